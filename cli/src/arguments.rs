@@ -1,0 +1,145 @@
+//! The command line. Its doc comments are the help text.
+
+use std::ffi::OsString;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use wpd_daemon::RebuildRequest;
+use wpd_engine::{Options, Selection};
+
+/// Keeps the HLODs of a large game world fresh as you save.
+#[derive(Parser)]
+#[command(
+    name = "wpd",
+    version,
+    after_help = "Exit status: 0 fine; 1 the world has errors or a check failed; 2 wpd could not run."
+)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    pub(crate) global: Global,
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub(crate) struct Global {
+    /// The world's folder [default: found upward from here]
+    #[arg(short = 'C', global = true, value_name = "WORLD")]
+    pub(crate) world: Option<PathBuf>,
+    /// Print JSON alone on standard output
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+    /// Threads that bake [default: one for each core]
+    #[arg(short, long, global = true, value_name = "N")]
+    pub(crate) jobs: Option<NonZeroUsize>,
+    /// Decoded meshes, textures and pieces to keep in memory
+    #[arg(long, global = true, value_name = "MiB", default_value = "1024")]
+    pub(crate) memory: NonZeroU32,
+    /// Write a Chrome trace of this process
+    #[arg(long, global = true, value_name = "FILE")]
+    pub(crate) trace: Option<PathBuf>,
+}
+
+impl Global {
+    pub(crate) fn options(&self, background: bool) -> Options {
+        let defaults = Options::default();
+        Options {
+            jobs: self.jobs.map_or(defaults.jobs, usize::from),
+            memory: u64::from(self.memory.get()) << 20,
+            background,
+        }
+    }
+
+    /// The flags that give another process the same options.
+    pub(crate) fn engine_flags(&self) -> std::io::Result<Vec<OsString>> {
+        let mut flags = vec!["--memory".into(), self.memory.to_string().into()];
+        flags.extend(self.jobs.into_iter().flat_map(|jobs| ["--jobs".into(), jobs.to_string().into()]));
+        if let Some(trace) = &self.trace {
+            flags.extend(["--trace".into(), std::path::absolute(trace)?.into()]);
+        }
+        Ok(flags)
+    }
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Generate a small town, build it, and keep watching it
+    Demo {
+        /// Where it goes; a town that is there already is used as it is [default: wpd-demo]
+        folder: Option<PathBuf>,
+        /// Exit once it is built
+        #[arg(long)]
+        once: bool,
+    },
+    /// Create an empty world
+    Init {
+        /// [default: the current folder]
+        folder: Option<PathBuf>,
+    },
+    /// Keep every HLOD fresh, in the foreground
+    Watch,
+    /// Keep every HLOD fresh, in the background
+    #[command(subcommand)]
+    Daemon(DaemonCommand),
+    /// Make the HLODs fresh, and wait for it
+    Rebuild(Rebuild),
+    /// Count actors and HLODs, and show the problems
+    Status,
+    /// List the HLODs
+    List,
+    /// List the actors
+    Actors,
+    /// List the streaming cells
+    Cells,
+    /// Say why an HLOD was or will be rebuilt, or where an actor went and why
+    Explain {
+        /// An HLOD's name or label, or an actor's GUID, label or path
+        subject: String,
+    },
+    /// Check the cache against its hashes, and drop what is damaged
+    Verify,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum DaemonCommand {
+    /// Start it, unless it is running
+    Start,
+    /// Stop it, and wait until it has
+    Stop,
+    /// Show what it has printed
+    Logs {
+        /// How many of the last lines
+        #[arg(short = 'n', long, default_value = "100")]
+        lines: usize,
+        /// Go on showing new lines until it stops
+        #[arg(short, long)]
+        follow: bool,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Rebuild {
+    /// HLODs by name or label, or actors by GUID, label or path; `*` matches any text [default: everything]
+    #[arg(value_name = "SELECTOR")]
+    selectors: Vec<String>,
+    /// Only this layer's HLODs, and the stale children that they need
+    #[arg(long)]
+    layer: Option<String>,
+    /// Bake from scratch, even what is fresh
+    #[arg(long)]
+    force: bool,
+    /// Say what would be done and why, and do nothing
+    #[arg(long)]
+    report_only: bool,
+    /// Have a running daemon walk the files, where the system may not report changes
+    #[arg(long)]
+    rescan: bool,
+}
+
+impl From<Rebuild> for RebuildRequest {
+    fn from(Rebuild { selectors, layer, force, report_only, rescan }: Rebuild) -> Self {
+        Self { selection: Selection { patterns: selectors, layer }, force, report_only, rescan }
+    }
+}

@@ -1,0 +1,83 @@
+//! `wpd daemon`: runs `wpd watch` as a process of its own, with its output in the cache folder.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use serde_json::json;
+use wpd_daemon::{running_daemon, stop_daemon};
+
+use crate::arguments::{DaemonCommand, Global};
+use crate::console::{self, print_either};
+
+pub(crate) fn run(global: &Global, world: &Path, command: DaemonCommand) -> Result<ExitCode> {
+    match command {
+        DaemonCommand::Start => {
+            let running = running_daemon(world)?;
+            let pid = running.map_or_else(|| start(global, world), Ok)?;
+            let state = if running.is_some() { "was already running" } else { "is running" };
+            let text = format!("The daemon {state} (process {pid}). `wpd daemon logs` shows what it does.");
+            print_either(global.json, &json!({ "started": running.is_none(), "pid": pid }), &text);
+        }
+        DaemonCommand::Stop => {
+            let stopped = stop_daemon(world)?;
+            let text = if stopped { "The daemon has stopped." } else { "No daemon was running." };
+            print_either(global.json, &json!({ "stopped": stopped }), text);
+        }
+        DaemonCommand::Logs { lines, follow } => logs(global, world, lines, follow)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn log_path(world: &Path) -> PathBuf {
+    world.join(wpd_engine::CACHE_FOLDER).join("daemon.log")
+}
+
+fn start(global: &Global, world: &Path) -> Result<u32> {
+    let path = log_path(world);
+    let _ = fs::rename(&path, path.with_extension("old.log"));
+    let log = File::options()
+        .create(true)
+        .append(true)
+        .open(&path)
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg("-C").arg(world).arg("watch").args(global.engine_flags()?);
+    command.current_dir(world).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+    // Out of reach of the terminal's Ctrl-C, and of its closing.
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    #[cfg(windows)]
+    std::os::windows::process::CommandExt::creation_flags(&mut command, 0x0000_0008 | 0x0000_0200);
+    let mut child = command.spawn().context("cannot start the daemon")?;
+    loop {
+        let has_exited = child.try_wait()?.is_some();
+        match running_daemon(world)? {
+            Some(pid) if has_exited || pid == child.id() => return Ok(pid),
+            None if has_exited => break,
+            _ => sleep(Duration::from_millis(10)),
+        }
+    }
+    bail!("the daemon did not start: {}", fs::read_to_string(&path)?.lines().last().unwrap_or("it said nothing"))
+}
+
+fn logs(global: &Global, world: &Path, count: usize, follow: bool) -> Result<()> {
+    let Ok(file) = File::open(log_path(world)) else {
+        print_either(global.json, &json!({ "lines": [] }), "There is no log; `wpd daemon start` begins one.");
+        return Ok(());
+    };
+    let mut reader = BufReader::new(file);
+    let mut new_lines = || (&mut reader).lines().map_while(Result::ok).collect::<Vec<_>>();
+    let show = |lines: &[String]| print_either(global.json, &json!({ "lines": lines }), &lines.join("\n"));
+    let lines = new_lines();
+    show(&lines[lines.len().saturating_sub(count)..]);
+    while follow && !console::is_closed() && running_daemon(world)?.is_some() {
+        sleep(Duration::from_millis(100));
+        Some(new_lines()).filter(|lines| !lines.is_empty()).inspect(|lines| show(lines));
+    }
+    Ok(())
+}

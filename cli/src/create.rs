@@ -1,0 +1,69 @@
+//! `wpd init` and `wpd demo`: the commands that make a world. Neither overwrites a file.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use serde_json::json;
+use wpd_daemon::{RebuildRequest, Request};
+use wpd_engine::{ACTORS_FOLDER, SETTINGS_FILE};
+use wpd_fixtures::{LANDMARK_FILE, Town, settings_text};
+
+use crate::arguments::Global;
+use crate::console::print_either;
+
+/// `folder` counts from `-C`, as any path does.
+fn target(global: &Global, folder: Option<PathBuf>, default: &str) -> PathBuf {
+    match (&global.world, folder) {
+        (Some(world), Some(folder)) => world.join(folder),
+        (world, folder) => folder.or(world.clone()).unwrap_or(default.into()),
+    }
+}
+
+fn make_folder(folder: &Path) -> Result<PathBuf> {
+    fs::create_dir_all(folder)
+        .and_then(|()| folder.canonicalize())
+        .with_context(|| format!("cannot create {}", folder.display()))
+}
+
+pub(crate) fn init(global: &Global, folder: Option<PathBuf>) -> Result<ExitCode> {
+    let world = make_folder(&target(global, folder, "."))?;
+    let settings = world.join(SETTINGS_FILE);
+    if settings.exists() {
+        bail!("{} exists already", settings.display());
+    }
+    make_folder(&world.join(ACTORS_FOLDER))?;
+    make_folder(&world.join("Meshes"))?;
+    let name = world.file_name().map_or("World".into(), |name| name.to_string_lossy());
+    let text = settings_text(&name, Town::default().builders);
+    fs::write(&settings, text).with_context(|| format!("cannot write {}", settings.display()))?;
+    let text =
+        format!("Created {}.\nPut an actor a file under {ACTORS_FOLDER}, then run `wpd watch`.", settings.display());
+    print_either(global.json, &json!({ "world": world.to_string_lossy() }), &text);
+    Ok(ExitCode::SUCCESS)
+}
+
+pub(crate) fn demo(global: &Global, folder: Option<PathBuf>, once: bool) -> Result<ExitCode> {
+    let shown = target(global, folder, "wpd-demo");
+    let world = make_folder(&shown)?;
+    if !(world.join(SETTINGS_FILE).exists() && world.join(LANDMARK_FILE).exists()) {
+        if fs::read_dir(&world)?.next().is_some() {
+            bail!("{} holds something other than the demo; name an empty folder: `wpd demo FOLDER`", world.display());
+        }
+        let actors =
+            Town::default().write(&world).with_context(|| format!("cannot write the town to {}", world.display()))?;
+        eprintln!("Generated a town of {actors} actors in {}", shown.display());
+    }
+    if once {
+        return crate::ask(global, &world, &Request::Rebuild(RebuildRequest::default()));
+    }
+    let hint = format!(
+        "\nThe town is built, and wpd is watching it. To see a refresh, open\n\n    {}\n\n\
+         change a number of its \"translation\", and save: only its cell's HLOD and the ancestors bake again.\n\
+         In another terminal, try `wpd -C {folder} list` or `wpd -C {folder} explain ClockTower`. Ctrl-C stops.",
+        shown.join(LANDMARK_FILE).display(),
+        folder = shown.display(),
+    );
+    crate::watch(global, &world, Some(hint))
+}

@@ -1,0 +1,124 @@
+//! What is shown while work goes on: a progress bar with the time left, on a terminal, and a line for each event.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use wpd_daemon::{Notice, Progress};
+use wpd_engine::Event;
+
+use crate::arguments::Global;
+use crate::console::{self, grouped, plain};
+use crate::tables::problem_line;
+
+/// A rebuild that is larger than this only counts its HLODs.
+const MAX_LINES: usize = 40;
+
+pub(crate) struct Live {
+    json: bool,
+    watching: bool,
+    bar: Option<ProgressBar>,
+    lines: usize,
+    started: Instant,
+    hint: Option<String>,
+}
+
+impl Live {
+    pub(crate) fn for_command(global: &Global) -> Self {
+        let reading = ProgressBar::new_spinner().with_message("Reading the world");
+        reading.enable_steady_tick(Duration::from_millis(100));
+        Self { json: global.json, watching: false, bar: Some(reading), lines: 0, started: Instant::now(), hint: None }
+    }
+
+    pub(crate) fn for_watch(global: &Global, world: &Path, hint: Option<String>) -> Self {
+        if !global.json {
+            console::print(&format!("{} Watching {}", now(), world.display()));
+        }
+        let mut live = Self::for_command(global);
+        (live.watching, live.hint) = (true, hint);
+        live
+    }
+
+    pub(crate) fn show(&mut self, notice: Notice) {
+        match notice {
+            Notice::Waiting => self.above_bar(|| eprintln!("Waiting for another wpd to finish with this world")),
+            Notice::Progress(progress) => self.show_progress(progress),
+            Notice::Event(event) => self.show_event(&event),
+        }
+    }
+
+    /// Returns how long it all took.
+    pub(crate) fn finish(mut self) -> Duration {
+        self.clear_bar();
+        self.started.elapsed()
+    }
+
+    fn show_progress(&mut self, Progress { done, remaining }: Progress) {
+        if remaining == 0 || self.bar.as_ref().is_some_and(|bar| bar.length().is_none()) {
+            self.clear_bar();
+        }
+        if remaining > 0 {
+            let style = ProgressStyle::with_template("Baking {wide_bar} {pos}/{len} HLODs, {eta} left");
+            let bar =
+                self.bar.get_or_insert_with(|| ProgressBar::new(0).with_style(style.expect("the template is valid")));
+            bar.set_length((done + remaining) as u64);
+            bar.set_position(done as u64);
+        }
+    }
+
+    fn show_event(&mut self, event: &Event) {
+        if *event == Event::Idle {
+            self.clear_bar();
+        }
+        match (self.watching, self.json) {
+            (true, true) => self.above_bar(|| console::print_json(event)),
+            (true, false) => self.above_bar(|| console::print(&format!("{} {}", now(), line(event)))),
+            (false, false) if matches!(event, Event::Built { .. } | Event::Deleted { .. }) => {
+                self.lines += 1;
+                if self.lines <= MAX_LINES {
+                    self.above_bar(|| console::print(&line(event)));
+                }
+            }
+            (false, _) => {}
+        }
+        if let Some(hint) = self.hint.take_if(|_| *event == Event::Idle) {
+            if self.json { eprintln!("{hint}") } else { console::print(&hint) }
+        }
+    }
+
+    fn above_bar(&self, print: impl FnOnce()) {
+        match &self.bar {
+            Some(bar) => bar.suspend(print),
+            None => print(),
+        }
+    }
+
+    fn clear_bar(&mut self) {
+        if let Some(bar) = self.bar.take() {
+            bar.finish_and_clear();
+        }
+    }
+}
+
+impl Drop for Live {
+    fn drop(&mut self) {
+        self.clear_bar();
+    }
+}
+
+fn now() -> String {
+    chrono::Local::now().format("%H:%M:%S%.3f").to_string()
+}
+
+fn line(event: &Event) -> String {
+    plain(&match event {
+        Event::Built { label, cached: true, reason, .. } => format!("restored {label} from the cache: {reason}"),
+        Event::Built { label, triangles, seconds, reason, .. } => {
+            format!("baked    {label} ({} triangles, {:.0} ms): {reason}", grouped(*triangles), seconds * 1000.0)
+        }
+        Event::Deleted { label, .. } => format!("deleted  {label}"),
+        Event::Problem(problem) => problem_line(problem),
+        Event::Resolved(problem) => format!("resolved {}: {}", problem.path, problem.message),
+        Event::Idle => "idle".into(),
+    })
+}

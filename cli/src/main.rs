@@ -1,0 +1,113 @@
+//! The `wpd` binary: arguments and printing only.
+
+mod arguments;
+mod background;
+mod console;
+mod create;
+mod live;
+mod tables;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use clap::Parser;
+use serde_json::json;
+use tracing_subscriber::prelude::*;
+use wpd_daemon::{Answer, Daemon, Request};
+use wpd_engine::SETTINGS_FILE;
+
+use arguments::{Arguments, Command, Global};
+use live::Live;
+
+/// The system's allocator hands large buffers back at once, and a bake then spends its time on page faults.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// The world has errors, or a check failed.
+const FAULTY: u8 = 1;
+const COULD_NOT_RUN: u8 = 2;
+
+fn main() -> ExitCode {
+    let Arguments { global, command } = Arguments::parse();
+    run(&global, command).unwrap_or_else(|error| {
+        eprintln!("wpd: {error:#}");
+        if global.json {
+            console::print_json(&json!({ "error": format!("{error:#}") }));
+        }
+        ExitCode::from(COULD_NOT_RUN)
+    })
+}
+
+fn run(global: &Global, command: Command) -> Result<ExitCode> {
+    // A daemon that is started in the background writes the trace itself.
+    let _trace =
+        global.trace.as_deref().filter(|_| !matches!(command, Command::Daemon(_))).map(start_trace).transpose()?;
+    let request = match command {
+        Command::Init { folder } => return create::init(global, folder),
+        Command::Demo { folder, once } => return create::demo(global, folder, once),
+        Command::Watch => return watch(global, &find_world(global)?, None),
+        Command::Daemon(command) => return background::run(global, &find_world(global)?, command),
+        Command::Status => Request::Status,
+        Command::List => Request::List,
+        Command::Actors => Request::Actors,
+        Command::Cells => Request::Cells,
+        Command::Explain { subject } => Request::Explain(subject),
+        Command::Verify => Request::Verify,
+        Command::Rebuild(rebuild) => Request::Rebuild(rebuild.into()),
+    };
+    ask(global, &find_world(global)?, &request)
+}
+
+fn ask(global: &Global, world: &Path, request: &Request) -> Result<ExitCode> {
+    let mut live = Live::for_command(global);
+    let response = wpd_daemon::ask(world, &global.options(false), request, &mut |notice| live.show(notice))?;
+    let elapsed = live.finish();
+    if global.json {
+        console::print_answer_json(&response.answer);
+    } else {
+        console::print(&tables::render(request, &response, elapsed));
+    }
+    let check_failed = matches!(&response.answer, Answer::Verification(result) if !result.damaged.is_empty());
+    Ok(if response.world_has_errors || check_failed { ExitCode::from(FAULTY) } else { ExitCode::SUCCESS })
+}
+
+/// `hint` is shown once the first build is done.
+fn watch(global: &Global, world: &Path, hint: Option<String>) -> Result<ExitCode> {
+    let daemon = Daemon::default();
+    let (stopper, mut asked) = (daemon.stopper(), false);
+    // The cache survives any kill, so a second signal need not wait for a long scan to end.
+    let on_signal = move || {
+        if std::mem::replace(&mut asked, true) { std::process::exit(COULD_NOT_RUN.into()) } else { stopper.stop() }
+    };
+    ctrlc::set_handler(on_signal).context("cannot handle Ctrl-C")?;
+    let (mut live, stopper) = (Live::for_watch(global, world, hint), daemon.stopper());
+    daemon.run(world, &global.options(true), &mut |notice| {
+        live.show(notice);
+        if console::is_closed() {
+            stopper.stop();
+        }
+    })?;
+    live.finish();
+    Ok(ExitCode::SUCCESS)
+}
+
+fn find_world(global: &Global) -> Result<PathBuf> {
+    let start = global.world.as_deref().unwrap_or(Path::new("."));
+    let start = start.canonicalize().with_context(|| format!("cannot open {}", start.display()))?;
+    let mut candidates = start.ancestors().take(if global.world.is_some() { 1 } else { usize::MAX });
+    match candidates.find(|folder| folder.join(SETTINGS_FILE).exists()) {
+        Some(world) => Ok(world.to_owned()),
+        None if global.world.is_some() => bail!("{} has no {SETTINGS_FILE}; `wpd init` makes one", start.display()),
+        None => bail!("no {SETTINGS_FILE} in {} or above it; use -C WORLD, `wpd init` or `wpd demo`", start.display()),
+    }
+}
+
+/// The trace is complete once the guard is dropped.
+fn start_trace(path: &Path) -> Result<tracing_chrome::FlushGuard> {
+    let file = std::fs::File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
+    let (layer, guard) = tracing_chrome::ChromeLayerBuilder::new().writer(file).include_locations(false).build();
+    let ours = tracing_subscriber::filter::filter_fn(|metadata| metadata.target().starts_with("wpd"));
+    tracing_subscriber::registry().with(layer.with_filter(ours)).init();
+    Ok(guard)
+}

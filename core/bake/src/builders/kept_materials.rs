@@ -1,0 +1,119 @@
+//! Merging and simplifying for layers that keep the source materials: one draw for each material.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use glam::DAffine3;
+use serde::{Deserialize, Serialize};
+use wpd_base::{Digest, Weigh};
+use wpd_scene::{Geometry, Library, Model, Primitive};
+
+use super::Output;
+use crate::Reduction;
+use crate::copies::{Copies, scale_of};
+use crate::shape::{Step, collapse_with_attributes};
+use crate::workshop::{Memo, Result, Workshop, key};
+
+#[derive(Default)]
+struct Draws(BTreeMap<(Digest, [bool; 5]), Primitive>);
+
+impl Draws {
+    fn add(&mut self, model: &Model, geometries: &[Geometry], transforms: &[DAffine3]) {
+        for (stored, geometry) in model.primitives.iter().zip(geometries).filter(|(_, kept)| !kept.indices.is_empty()) {
+            let draw = self.0.entry((Digest::of(&stored.material), geometry.attributes()));
+            let draw =
+                draw.or_insert_with(|| Primitive { geometry: Geometry::default(), material: stored.material.clone() });
+            transforms.iter().for_each(|transform| draw.geometry.append(geometry, transform));
+        }
+    }
+
+    fn write(self, output: &mut Output) {
+        output.add_primitives(&self.0.into_values().collect::<Vec<_>>());
+    }
+}
+
+pub(super) fn merge(meshes: &[Copies], library: &Library, output: &mut Output) -> Result<()> {
+    super::check_merged_size(meshes)?;
+    let mut draws = Draws::default();
+    for copies in meshes {
+        draws.add(&copies.model, &library.mesh(&copies.model)?.0, &copies.transforms);
+    }
+    draws.write(output);
+    Ok(())
+}
+
+#[derive(Serialize, Deserialize)]
+struct Simplified(Vec<Geometry>);
+
+impl Simplified {
+    fn triangles(&self) -> usize {
+        self.0.iter().map(|geometry| geometry.triangles().len()).sum()
+    }
+}
+
+impl Weigh for Simplified {
+    fn weight(&self) -> usize {
+        self.0.iter().map(Geometry::byte_size).sum()
+    }
+}
+
+impl Memo for Simplified {}
+
+/// Gives every mesh the same error on screen, and raises that error until the cap is met.
+pub(super) fn simplify(
+    meshes: &[Copies],
+    reduction: Reduction,
+    pixel: f32,
+    workshop: &Workshop,
+    output: &mut Output,
+) -> Result<()> {
+    let mut groups: Vec<(Step, Copies)> = Vec::new();
+    for copies in meshes {
+        let mut by_step: BTreeMap<Step, Vec<DAffine3>> = BTreeMap::new();
+        for transform in &copies.transforms {
+            let error = reduction.error_pixels * pixel / (scale_of(transform) * copies.detail);
+            by_step.entry(Step::below(error)).or_default().push(*transform);
+        }
+        groups.extend(by_step.into_iter().map(|(step, transforms)| (step, copies.with_transforms(transforms))));
+    }
+    let attempt = |coarser: i32| -> Result<Vec<Arc<Simplified>>> {
+        workshop.memos(
+            &groups,
+            |(step, copies)| {
+                let layouts: Vec<_> = copies.model.primitives.iter().map(|primitive| &primitive.layout).collect();
+                key("simplified", &(copies.model.buffer, layouts, step.plus(coarser)))
+            },
+            |(step, copies)| {
+                let (mesh, error) = (workshop.library.mesh(&copies.model)?, step.plus(coarser).length());
+                Ok(Simplified(mesh.0.iter().map(|geometry| collapse_with_attributes(geometry, error)).collect()))
+            },
+        )
+    };
+    let fits = |simplified: &[Arc<Simplified>]| {
+        let counts =
+            simplified.iter().zip(&groups).map(|(mesh, (_, copies))| mesh.triangles() * copies.transforms.len());
+        reduction.max_triangles.is_none_or(|cap| counts.sum::<usize>() <= cap)
+    };
+
+    // A mesh vanishes once the error exceeds its size, so the doubling ends.
+    let (mut too_fine, mut coarser, mut best) = (-1, 0, attempt(0)?);
+    while !fits(&best) {
+        (too_fine, coarser) = (coarser, (coarser * 2).max(Step::PER_OCTAVE));
+        best = attempt(coarser)?;
+    }
+    while coarser - too_fine > 1 {
+        let middle = (too_fine + coarser) / 2;
+        match attempt(middle)? {
+            simplified if fits(&simplified) => (coarser, best) = (middle, simplified),
+            _ => too_fine = middle,
+        }
+    }
+
+    let mut draws = Draws::default();
+    for (simplified, (_, copies)) in best.iter().zip(&groups) {
+        draws.add(&copies.model, &simplified.0, &copies.transforms);
+        output.report.culled += if simplified.triangles() == 0 { copies.transforms.len() as u64 } else { 0 };
+    }
+    draws.write(output);
+    Ok(())
+}

@@ -1,0 +1,22 @@
+//! Internal to wpd. The HLOD builders and the material baker.
+//!
+//! [`bake`] is a pure function of its recipe: on the CPU, the same recipe gives the same bytes at any thread count and
+//! whatever the store remembers. It knows nothing of paths, salsa or SQLite.
+
+mod builders;
+mod copies;
+mod recipe;
+mod shape;
+mod texture;
+mod workshop;
+
+pub use builders::bake;
+pub use recipe::{
+    Baked, Builder, Channels, Lod, MeshUse, MinimumSize, Recipe, Reduction, Report, Shape, Source, Sources,
+    TextureOptions, TextureSize, VERSION,
+};
+pub use workshop::{BakeError, Workshop};
+
+pub(crate) fn tune(name: &str, default: f32) -> f32 {
+    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+}

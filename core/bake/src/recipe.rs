@@ -1,0 +1,164 @@
+//! What goes into a bake, all of it by content, and what comes out.
+
+use glam::DAffine3;
+use serde::{Deserialize, Serialize};
+use wpd_base::{Blob, Digest};
+
+/// Raise it with any change to what a recipe bakes into. It is part of every recipe's and memo's key.
+pub const VERSION: u32 = 1;
+
+/// At a distance of this many metres, one pixel of the reference camera covers one metre.
+const FOCAL_PIXELS: f64 = 960.0;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Recipe {
+    pub builder: Builder,
+    /// Metres from which the HLOD is seen; 0 where neither the builder nor a source heeds it.
+    pub distance: f64,
+    pub sources: Sources,
+}
+
+impl Recipe {
+    pub fn digest(&self) -> Digest {
+        Digest::of(&(VERSION, self))
+    }
+
+    /// Metres that one pixel covers.
+    pub(crate) fn pixel(&self) -> f32 {
+        (self.distance / FOCAL_PIXELS) as f32
+    }
+}
+
+/// Each variant holds only the settings that it heeds, so that no other setting causes a bake.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum Builder {
+    Instancing(MinimumSize),
+    /// Without texture options, the source materials are kept.
+    Merge(Option<TextureOptions>),
+    Simplify(Reduction, Option<TextureOptions>),
+    Approximate(Reduction, TextureOptions),
+}
+
+impl Builder {
+    pub fn simplifies(&self) -> bool {
+        matches!(self, Self::Simplify(..) | Self::Approximate(..))
+    }
+
+    pub fn heeds_distance(&self) -> bool {
+        let by_distance = |options: &TextureOptions| matches!(options.size, TextureSize::PerPixel(_));
+        self.simplifies() || matches!(self, Self::Merge(Some(options)) if by_distance(options))
+    }
+}
+
+/// An instance is dropped if its placed box is below any of these: metres, square metres and cubic metres.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct MinimumSize {
+    pub extent: f64,
+    pub area: f64,
+    pub volume: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Reduction {
+    pub error_pixels: f32,
+    /// Wins over `error_pixels`.
+    pub max_triangles: Option<usize>,
+    /// Metres. Only the approximating builder has voxels; by default their size follows from the distance.
+    pub voxel_size: Option<f32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct TextureOptions {
+    pub size: TextureSize,
+    /// Of all maps together. Texels grow until the maps fit. A fixed size ignores it.
+    pub max_texels: u64,
+    /// Texels on each side of a chart.
+    pub gutter: u32,
+    pub channels: Channels,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum TextureSize {
+    /// Texels across one pixel, at the recipe's distance.
+    PerPixel(f32),
+    PerMetre(f32),
+    /// The side of a square atlas.
+    Fixed(u32),
+}
+
+/// Which maps may be written. One that is not becomes a factor: its mean.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Channels {
+    pub base_color: bool,
+    pub normal: bool,
+    pub packed: bool,
+    pub emissive: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sources {
+    pub own: Vec<Source>,
+    /// The stored [`Sources`] of children.
+    pub inherited: Vec<Blob>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    pub shape: Shape,
+    /// To world space.
+    pub transforms: Vec<DAffine3>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Shape {
+    Mesh(MeshUse),
+    /// A child's artifact, for a parent that would otherwise undo the child's simplification.
+    Artifact(Blob),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MeshUse {
+    /// The record of a model.
+    pub model: Blob,
+    /// From fine to coarse.
+    pub lods: Vec<Lod>,
+    pub tint: [f32; 3],
+    /// Above 1, it gets a finer mesh and finer texels than its neighbours.
+    pub detail: f32,
+    pub force_instancing: bool,
+}
+
+impl MeshUse {
+    pub fn plain(model: Blob) -> Self {
+        Self { model, lods: Vec::new(), tint: [1.0; 3], detail: 1.0, force_instancing: false }
+    }
+}
+
+/// An artist's own model, which stands in from `distance` metres on.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lod {
+    pub model: Blob,
+    pub distance: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Baked {
+    pub artifact: Blob,
+    /// The stored [`Sources`], which a parent bakes from rather than from a bake of a bake.
+    pub sources: Blob,
+    /// What the artifact refers to.
+    pub references: Vec<Blob>,
+    pub report: Report,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub source_triangles: u64,
+    pub triangles: u64,
+    pub draw_calls: u64,
+    pub texels: u64,
+    /// Copies that were left out: too small, hidden, or beyond the cap.
+    pub culled: u64,
+    /// What the user should know about, such as a setting that had to be clamped.
+    pub warnings: Vec<String>,
+}

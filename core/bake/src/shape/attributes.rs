@@ -1,0 +1,54 @@
+//! Simplifies a primitive that keeps its own material, so its UVs, normals and colours must survive.
+
+use meshopt::{SimplifyOptions, SimplifyVertex};
+use rustc_hash::FxHashMap;
+use wpd_scene::Geometry;
+
+use super::adapter;
+
+/// Normal, two UV sets and colour.
+const WIDTH: usize = 11;
+
+/// `error` is in the geometry's units. The result is empty once the error exceeds the geometry's size.
+pub(crate) fn collapse_with_attributes(geometry: &Geometry, error: f32) -> Geometry {
+    let _span = tracing::info_span!("collapse").entered();
+    let size = meshopt::simplify_scale(&adapter(&geometry.positions));
+    if error > 2.0 * size {
+        return Geometry::default();
+    }
+    let mut known = FxHashMap::default();
+    let mut weld = |index: u32| {
+        let position = geometry.positions[index as usize].to_array().map(f32::to_bits);
+        *known.entry((position, attributes(geometry, index as usize).map(f32::to_bits))).or_insert(index)
+    };
+    let welded = geometry.subset(&geometry.indices.iter().map(|&index| weld(index)).collect::<Vec<_>>());
+
+    let values: Vec<[f32; WIDTH]> = (0..welded.positions.len()).map(|index| attributes(&welded, index)).collect();
+    // Hard edges may soften, but a UV seam that moved would smear another part of the texture across the mesh.
+    let twins = meshopt::generate_position_remap(&adapter(&welded.positions));
+    let on_seam = |(index, &twin): (usize, &u32)| values[index][3..7] != values[twin as usize][3..7];
+    let flag = |vertex| if on_seam(vertex) { SimplifyVertex::Protect } else { SimplifyVertex::None };
+    let flags: Vec<SimplifyVertex> = twins.iter().enumerate().map(flag).collect();
+    // Weights count against the mesh's size: a whole unit of an attribute weighs as a few errors of distance.
+    let weights = [1.0, 1.0, 1.0, 4.0, 4.0, 4.0, 4.0, 3.0, 3.0, 3.0, 3.0].map(|errors| errors * error / size);
+    let indices = meshopt::simplify_with_attributes_and_locks(
+        &welded.indices,
+        &adapter(&welded.positions),
+        values.as_flattened(),
+        &weights,
+        WIDTH * 4,
+        &flags,
+        0,
+        error,
+        SimplifyOptions::ErrorAbsolute | SimplifyOptions::Permissive | SimplifyOptions::Prune,
+        None,
+    );
+    welded.subset(&indices)
+}
+
+fn attributes(geometry: &Geometry, index: usize) -> [f32; WIDTH] {
+    let normal = geometry.normals.get(index).copied().unwrap_or_default();
+    let [first, second] = [0, 1].map(|set| geometry.uvs[set].get(index).copied().unwrap_or_default());
+    let [r, g, b, a] = geometry.colors.get(index).copied().unwrap_or_default();
+    [normal.x, normal.y, normal.z, first.x, first.y, second.x, second.y, r, g, b, a]
+}

@@ -1,0 +1,71 @@
+//! Simplifies bare triangles by collapsing edges (Garland and Heckbert 1997, as meshoptimizer does it).
+
+use glam::Vec3;
+use meshopt::{SimplifyOptions, SimplifyVertex};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Rung;
+
+/// Where open borders must stay, so that kit parts and tiles which meet there do not crack apart.
+#[derive(Default)]
+pub(super) struct Pins(FxHashSet<[u32; 3]>);
+
+impl Pins {
+    /// The corners of the open borders that run along the upright sides of the mesh's box.
+    pub(super) fn of(rung: &Rung) -> Self {
+        let (min, max) = rung.positions.iter().fold((Vec3::MAX, Vec3::MIN), |(min, max), &p| (min.min(p), max.max(p)));
+        let slack = Vec3::splat(min.distance(max) * 1e-4);
+        // A flat mesh lies wholly on two sides, which says nothing about where it meets its neighbours.
+        let thick = (max - min).cmpgt(slack).bitmask() & 0b101;
+        let sides = |vertex: u32| {
+            let position = rung.positions[vertex as usize];
+            ((position - min).cmplt(slack).bitmask() & thick) | ((max - position).cmplt(slack).bitmask() & thick) << 3
+        };
+        let edges = rung.triangles.iter().flat_map(|&[a, b, c]| [(a, b), (b, c), (c, a)]);
+        let along_sides: FxHashSet<(u32, u32)> = edges.filter(|&(a, b)| sides(a) & sides(b) != 0).collect();
+        let mut directions: FxHashMap<u32, (u32, Vec3)> = FxHashMap::default();
+        for &(a, b) in along_sides.iter().filter(|&&(a, b)| !along_sides.contains(&(b, a))) {
+            let direction = (rung.positions[b as usize] - rung.positions[a as usize]).normalize_or_zero();
+            for (vertex, outward) in [(a, direction), (b, -direction)] {
+                let (count, sum) = directions.entry(vertex).or_default();
+                (*count, *sum) = (*count + 1, *sum + outward);
+            }
+        }
+        let corners = directions.into_iter().filter(|(_, (count, sum))| *count != 2 || sum.length() > 1e-3);
+        Self(corners.map(|(vertex, _)| bits(rung.positions[vertex as usize])).collect())
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+fn bits(position: Vec3) -> [u32; 3] {
+    position.to_array().map(f32::to_bits)
+}
+
+/// Stops at `triangles` or at `max_error`, whichever comes first, or where the topology allows no more.
+pub(super) fn collapse(rung: &Rung, pins: &Pins, triangles: usize, max_error: f32) -> Rung {
+    let _span = tracing::info_span!("collapse").entered();
+    let flag =
+        |&position: &Vec3| if pins.0.contains(&bits(position)) { SimplifyVertex::Lock } else { SimplifyVertex::None };
+    let locks: Option<Vec<_>> = (!pins.is_empty()).then(|| rung.positions.iter().map(flag).collect());
+    let (mut positions, mut indices, mut error) = (rung.positions.clone(), rung.triangles.as_flattened().to_vec(), 0.0);
+    let options =
+        SimplifyOptions::ErrorAbsolute | SimplifyOptions::from_bits_truncate(crate::tune("SOPT", 40.0) as u32);
+    let target = (triangles * 3).min(indices.len());
+    let length = meshopt::simplify_with_update(
+        &mut indices,
+        bytemuck::cast_slice_mut(&mut positions),
+        &mut [],
+        &[],
+        0,
+        locks.as_deref(),
+        target,
+        max_error,
+        options,
+        Some(&mut error),
+    );
+    let kept = indices[..length].as_chunks().0.iter().copied();
+    Rung { error: (rung.error * rung.error + error * error).sqrt(), ..rung.compacted(&positions, kept) }
+}

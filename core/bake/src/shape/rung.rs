@@ -1,0 +1,106 @@
+//! One level of detail of a piece: bare triangles, before they have UVs.
+
+use glam::Vec3;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::Part;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Rung {
+    pub(crate) positions: Vec<Vec3>,
+    /// For each position. A triangle's corners agree.
+    pub(crate) two_sided: Vec<bool>,
+    pub(crate) triangles: Vec<[u32; 3]>,
+    pub(crate) kind: Kind,
+    /// Roughly the farthest that it strays from the source, in the model's units.
+    pub(crate) error: f32,
+    /// The area that looks wrong, in the model's units, as a mean over the directions of view.
+    pub(crate) harm: f32,
+}
+
+/// How the source's triangles relate to the rung's.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) enum Kind {
+    /// They are the same, one for one.
+    Exact,
+    /// They lie within the rung's error of each other.
+    #[default]
+    Near,
+    /// Triangles 2k and 2k + 1 are card k; this gives each source triangle's card.
+    Cards(Vec<u32>),
+}
+
+impl Rung {
+    /// Joins corners that fall in the same cube of side `grain`. Keeps every triangle, in order.
+    pub(super) fn welded(triangles: impl Iterator<Item = ([Vec3; 3], bool)>, grain: f32) -> Self {
+        let mut rung = Self::default();
+        let mut known = FxHashMap::with_capacity_and_hasher(triangles.size_hint().0, Default::default());
+        for (corners, two_sided) in triangles {
+            let triangle = corners.map(|corner| {
+                // The odd offset keeps round coordinates away from the cubes' walls.
+                let cube = (corner.as_dvec3() / f64::from(grain) + 0.382).to_array().map(|value| value as i64);
+                *known.entry((cube, two_sided)).or_insert_with(|| {
+                    rung.positions.push(corner);
+                    rung.two_sided.push(two_sided);
+                    rung.positions.len() as u32 - 1
+                })
+            });
+            rung.triangles.push(triangle);
+        }
+        rung
+    }
+
+    pub(super) fn of_part(part: &Part) -> Self {
+        let triangles = part.triangles.iter().map(|triangle| (triangle.corners, triangle.two_sided));
+        Self { kind: Kind::Exact, ..Self::welded(triangles, (part.size() * 1e-5).max(1e-12)) }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.triangles.is_empty()
+    }
+
+    pub(crate) fn corners(&self, triangle: usize) -> [Vec3; 3] {
+        self.triangles[triangle].map(|index| self.positions[index as usize])
+    }
+
+    pub(crate) fn is_two_sided(&self, triangle: usize) -> bool {
+        self.two_sided[self.triangles[triangle][0] as usize]
+    }
+
+    /// A rung of `triangles` over `positions`, without what has collapsed or is unused.
+    pub(super) fn compacted(&self, positions: &[Vec3], triangles: impl Iterator<Item = [u32; 3]>) -> Self {
+        let mut rung = Self { error: self.error, harm: self.harm, ..Self::default() };
+        let mut new_index = vec![u32::MAX; positions.len()];
+        for triangle in triangles.filter(|[a, b, c]| a != b && b != c && c != a) {
+            let triangle = triangle.map(|old| {
+                let new = &mut new_index[old as usize];
+                if *new == u32::MAX {
+                    *new = rung.positions.len() as u32;
+                    rung.positions.push(positions[old as usize]);
+                    rung.two_sided.push(self.two_sided[old as usize]);
+                }
+                *new
+            });
+            rung.triangles.push(triangle);
+        }
+        rung
+    }
+
+    /// For each triangle, the lowest-numbered vertex that it is connected to.
+    pub(super) fn components(&self) -> Vec<u32> {
+        let mut parent: Vec<u32> = (0..self.positions.len() as u32).collect();
+        fn root(parent: &mut [u32], mut vertex: u32) -> u32 {
+            while parent[vertex as usize] != vertex {
+                parent[vertex as usize] = parent[parent[vertex as usize] as usize];
+                vertex = parent[vertex as usize];
+            }
+            vertex
+        }
+        for triangle in &self.triangles {
+            let roots = triangle.map(|vertex| root(&mut parent, vertex));
+            roots.iter().for_each(|&other| parent[other as usize] = roots[0].min(roots[1]).min(roots[2]));
+        }
+        self.triangles.iter().map(|triangle| root(&mut parent, triangle[0])).collect()
+    }
+}

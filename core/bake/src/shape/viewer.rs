@@ -1,0 +1,138 @@
+//! Looks at a rung from all around, to measure how wrong it looks and to find the triangles that nobody sees.
+//!
+//! Only depth is compared, since the bake restores colour and normals: a sample is wholly wrong where the outlines
+//! differ, and partly wrong where the surface has shifted, which slides the texture.
+
+use glam::{Affine3A, Mat3, Vec3, Vec3Swizzles};
+use wpd_render::ScreenTriangle;
+
+use super::Rung;
+
+const EMPTY: f32 = f32::MIN;
+
+/// Elevation in degrees, the number of views at it, and their share of the harm for an upright copy.
+const RINGS: [(f32, usize, f32); 5] =
+    [(9.0, 7, 0.46), (33.0, 5, 0.37), (66.0, 3, 0.14), (-22.0, 4, 0.025), (-62.0, 3, 0.005)];
+
+pub(super) struct Viewer {
+    views: Vec<View>,
+    /// The side of a sample, in the model's units.
+    sample: f32,
+    pixel: f32,
+}
+
+struct View {
+    to_screen: Affine3A,
+    size: [usize; 2],
+    weight: f32,
+    reference: Vec<f32>,
+}
+
+#[derive(Default)]
+struct Canvas {
+    projected: Vec<Vec3>,
+    depth: Vec<f32>,
+    nearest: Vec<u32>,
+}
+
+impl Viewer {
+    pub(super) fn new(reference: &Rung, pixel: f32, upright: bool) -> Self {
+        let (min, max) =
+            reference.positions.iter().fold((Vec3::MAX, Vec3::MIN), |(min, max), &p| (min.min(p), max.max(p)));
+        let size = min.distance(max).max(1e-12);
+        let sample = size / (size / pixel * crate::tune("VRES", 0.25)).clamp(crate::tune("VMIN", 48.0), 400.0);
+        let mut canvas = Canvas::default();
+        let mut views = Vec::new();
+        for (ring, (elevation, count, share)) in RINGS.into_iter().enumerate() {
+            for number in 0..count {
+                let azimuth = (number as f32 + 0.17 + 0.41 * ring as f32) * std::f32::consts::TAU / count as f32;
+                let turn = Mat3::from_rotation_x(elevation.to_radians()) * Mat3::from_rotation_y(azimuth);
+                let linear = Mat3::from_diagonal(Vec3::new(1.0 / sample, -1.0 / sample, 1.0)) * turn;
+                let projected = reference.positions.iter().map(|&position| linear * position);
+                let (low, high) = projected.fold((Vec3::MAX, Vec3::MIN), |(min, max), p| (min.min(p), max.max(p)));
+                // The margin catches a rung that bulges.
+                let (low, high) = (low - 3.0, high + 3.0);
+                let mut view = View {
+                    to_screen: Affine3A::from_mat3_translation(linear, -low),
+                    size: (high - low).xy().to_array().map(|side| (side as usize).min(512) + 1),
+                    weight: if upright { share } else { 1.0 / RINGS.len() as f32 } / count as f32,
+                    reference: Vec::new(),
+                };
+                canvas.draw(reference, &view);
+                view.reference = std::mem::take(&mut canvas.depth);
+                views.push(view);
+            }
+        }
+        Self { views, sample, pixel }
+    }
+
+    /// The harm of drawing nothing.
+    pub(super) fn seen_area(&self) -> f32 {
+        let covered = |view: &View| view.reference.iter().filter(|&&depth| depth > EMPTY).count() as f32 * view.weight;
+        self.views.iter().map(covered).sum::<f32>() * self.sample * self.sample
+    }
+
+    /// `rung` with its harm filled in, and without the triangles that no view shows.
+    pub(super) fn assess(&self, rung: &Rung) -> Rung {
+        let _span = tracing::info_span!("assess").entered();
+        let (mut canvas, mut harm) = (Canvas::default(), 0.0);
+        // One more entry takes the samples that show nothing.
+        let mut seen = vec![false; rung.triangles.len() + 1];
+        let (shift_harm, per_shift) = (crate::tune("SHIFTH", 0.6), 1.0 / (crate::tune("SHIFTPX", 8.0) * self.pixel));
+        for view in &self.views {
+            canvas.draw(rung, view);
+            let wrong = canvas.depth.iter().zip(&view.reference).map(|(&depth, &reference)| {
+                let shift = ((depth - reference).abs() * per_shift).min(1.0) * shift_harm;
+                // Integers, so that the sum is vectorised and still has one result.
+                (if (depth == EMPTY) == (reference == EMPTY) { shift } else { 1.0 } * 1024.0) as i32
+            });
+            harm += wrong.sum::<i32>() as f32 / 1024.0 * view.weight;
+            canvas.nearest.iter().for_each(|&triangle| seen[triangle as usize] = true);
+            for (triangle, seen) in seen[..rung.triangles.len()].iter_mut().enumerate().filter(|(_, seen)| !**seen) {
+                *seen = canvas.shows_centre(rung, triangle, view, self.sample * crate::tune("BIAS", 0.5));
+            }
+        }
+        let visible = rung.triangles.iter().zip(seen).filter_map(|(triangle, seen)| seen.then_some(*triangle));
+        Rung { harm: harm * self.sample * self.sample, ..rung.compacted(&rung.positions, visible) }
+    }
+}
+
+impl Canvas {
+    fn on_screen(&self, rung: &Rung, triangle: usize) -> Option<ScreenTriangle> {
+        let screen = ScreenTriangle(rung.triangles[triangle].map(|index| self.projected[index as usize]));
+        let facing = screen.facing();
+        (facing > 0.0 || (facing < 0.0 && rung.is_two_sided(triangle))).then_some(screen)
+    }
+
+    fn draw(&mut self, rung: &Rung, view: &View) {
+        let [width, height] = view.size;
+        self.projected.clear();
+        self.projected.extend(rung.positions.iter().map(|&position| view.to_screen.transform_point3(position)));
+        self.depth.clear();
+        self.depth.resize(width * height, EMPTY);
+        self.nearest.clear();
+        self.nearest.resize(width * height, rung.triangles.len() as u32);
+        for triangle in 0..rung.triangles.len() {
+            let Some(screen) = self.on_screen(rung, triangle).filter(|screen| screen.may_cover(view.size)) else {
+                continue;
+            };
+            let plane = screen.plane();
+            screen.spans(view.size, |y, xs| {
+                let (mut depth, row) = (plane.at(xs.start, y), y * width + xs.start..y * width + xs.end);
+                for (known, nearest) in self.depth[row.clone()].iter_mut().zip(&mut self.nearest[row]) {
+                    (*known, *nearest) = if depth > *known { (depth, triangle as u32) } else { (*known, *nearest) };
+                    depth += plane.slope.x;
+                }
+            });
+        }
+    }
+
+    /// For a triangle that fell between the samples.
+    fn shows_centre(&self, rung: &Rung, triangle: usize, view: &View, slack: f32) -> bool {
+        self.on_screen(rung, triangle).is_some_and(|ScreenTriangle([a, b, c])| {
+            let centre = (a + b + c) / 3.0;
+            let (x, y) = ((centre.x as usize).min(view.size[0] - 1), (centre.y as usize).min(view.size[1] - 1));
+            centre.z + slack >= self.depth[y * view.size[0] + x]
+        })
+    }
+}

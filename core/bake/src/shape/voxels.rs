@@ -1,0 +1,29 @@
+//! Replaces a heap of overlapping parts by one skin around them, through a voxel grid.
+//!
+//! The skin has no inside, and can be simplified much further than separate parts can. Sheets thinner than a voxel
+//! come out with two sides rather than vanishing.
+
+use glam::Vec3;
+use meshopt::RemeshOptions;
+
+use super::{Rung, adapter};
+
+/// The remesher aborts outside this range.
+pub(super) const RESOLUTIONS: (f32, f32) = (4.0, 256.0);
+
+/// `resolution` counts voxels along the longest side.
+pub(super) fn remesh(rung: &Rung, resolution: f32) -> Rung {
+    let _span = tracing::info_span!("remesh").entered();
+    let resolution = resolution.max(RESOLUTIONS.0).min(RESOLUTIONS.1);
+    let voxel = longest_side(rung) / resolution;
+    let options = RemeshOptions::from_bits_truncate(crate::tune("ROPT", 2.0) as u32);
+    let corners = meshopt::remesh(rung.triangles.as_flattened(), &adapter(&rung.positions), resolution as u32, options);
+    let triangles = corners.as_chunks::<3>().0.iter().map(|corners| (corners.map(Vec3::from), false));
+    let skin = Rung::welded(triangles, voxel * 1e-3);
+    let error = (rung.error * rung.error + voxel * voxel * 0.0625).sqrt();
+    Rung { error, ..skin.compacted(&skin.positions, skin.triangles.iter().copied()) }
+}
+
+pub(super) fn longest_side(rung: &Rung) -> f32 {
+    meshopt::simplify_scale(&adapter(&rung.positions))
+}

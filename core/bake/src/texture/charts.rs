@@ -1,0 +1,148 @@
+//! Cuts a rung into charts: connected triangles that face nearly one way, and do not overlap when seen from there.
+//!
+//! A chart's UVs are that flat view, so baking it is drawing the source from the same side. No rays are needed.
+
+use glam::{Mat3, Vec2, Vec3, Vec3Swizzles};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use wpd_base::Weigh;
+
+use crate::shape::{Kind, Rung};
+use crate::workshop::Memo;
+
+/// Bounds the overlap test, which is quadratic.
+const MAX_TRIANGLES: usize = 512;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Chart {
+    pub(super) triangles: Vec<u32>,
+    /// From the model to the view: x right, y down, z towards the viewer.
+    pub(super) view: Mat3,
+    pub(super) min: Vec2,
+    pub(super) size: Vec2,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Charts(pub(super) Vec<Chart>);
+
+impl Weigh for Charts {
+    fn weight(&self) -> usize {
+        self.0.iter().map(|chart| size_of::<Chart>() + chart.triangles.len() * 4).sum()
+    }
+}
+
+impl Memo for Charts {}
+
+impl Chart {
+    pub(super) fn right(&self) -> Vec3 {
+        self.view.row(0)
+    }
+
+    pub(super) fn facing(&self) -> Vec3 {
+        self.view.row(2)
+    }
+}
+
+/// Twice the area, along the normal.
+pub(super) fn area_vector(rung: &Rung, triangle: u32) -> Vec3 {
+    let [a, b, c] = rung.corners(triangle as usize);
+    (b - a).cross(c - a)
+}
+
+pub(super) fn cut(rung: &Rung) -> Charts {
+    let _span = tracing::info_span!("chart").entered();
+    let count = rung.triangles.len() as u32;
+    let areas: Vec<Vec3> = (0..count).map(|triangle| area_vector(rung, triangle)).collect();
+    if let Kind::Cards(_) = rung.kind {
+        let card = |first: u32| frame(rung, vec![first, first + 1], areas[first as usize].normalize_or(Vec3::Y));
+        return Charts((0..count).step_by(2).map(card).collect());
+    }
+    let edges = |triangle: u32| {
+        let [a, b, c] = rung.triangles[triangle as usize];
+        [(a, b), (b, c), (c, a)]
+    };
+    let owners: FxHashMap<(u32, u32), u32> = (0..count).flat_map(|t| edges(t).map(|edge| (edge, t))).collect();
+    let mut seeds: Vec<u32> = (0..count).collect();
+    seeds.sort_by_cached_key(|&triangle| std::cmp::Reverse(areas[triangle as usize].length_squared().to_bits()));
+
+    let cone = crate::tune("CONE", 0.65);
+    let (mut charts, mut taken) = (Vec::new(), vec![false; count as usize]);
+    for seed in seeds {
+        if std::mem::replace(&mut taken[seed as usize], true) {
+            continue;
+        }
+        let facing = areas[seed as usize].normalize_or(Vec3::Y);
+        let (right, up) = facing.any_orthonormal_pair();
+        let origin = rung.corners(seed as usize)[0];
+        let flatten = |triangle: u32| {
+            Flat::new(rung.corners(triangle as usize).map(|p| Vec2::new((p - origin).dot(right), (p - origin).dot(up))))
+        };
+        let (mut members, mut flats, mut next) = (vec![seed], vec![flatten(seed)], 0);
+        while next < members.len() && members.len() < MAX_TRIANGLES {
+            for (a, b) in edges(members[next]) {
+                let Some(&other) = owners.get(&(b, a)).filter(|&&other| !taken[other as usize]) else { continue };
+                if areas[other as usize].normalize_or(facing).dot(facing) < cone {
+                    continue;
+                }
+                let flat = flatten(other);
+                if !flats.iter().any(|known| known.overlaps(&flat)) {
+                    taken[other as usize] = true;
+                    members.push(other);
+                    flats.push(flat);
+                }
+            }
+            next += 1;
+        }
+        charts.push(frame(rung, members, facing));
+    }
+    Charts(charts)
+}
+
+/// Turns the view so that the chart's box is small, trying the directions of its first edges.
+fn frame(rung: &Rung, triangles: Vec<u32>, facing: Vec3) -> Chart {
+    let corners: Vec<Vec3> = triangles.iter().flat_map(|&triangle| rung.corners(triangle as usize)).collect();
+    let along = |direction: Vec3| {
+        let right = (direction - facing * direction.dot(facing)).normalize_or(facing.any_orthonormal_vector());
+        let view = Mat3::from_cols(right, right.cross(facing), facing).transpose();
+        let flat = corners.iter().map(|&corner| (view * corner).xy());
+        let (min, max) = flat.fold((Vec2::MAX, Vec2::MIN), |(min, max), point| (min.min(point), max.max(point)));
+        (view, min, max - min)
+    };
+    let directions = corners.as_chunks().0.iter().take(4).flat_map(|&[a, b, c]| [b - a, c - b, a - c]);
+    let best = directions.map(along).min_by(|a, b| a.2.element_product().total_cmp(&b.2.element_product()));
+    let (view, _, size) = best.expect("a chart has a triangle");
+    // Lying rather than standing, which packs better.
+    let (view, min, size) = along(view.row(usize::from(size.y > size.x)));
+    Chart { triangles, view, min, size }
+}
+
+struct Flat {
+    corners: [Vec2; 3],
+    min: Vec2,
+    max: Vec2,
+}
+
+impl Flat {
+    /// Shrunk a little, so that neighbours which only touch do not count as overlapping.
+    fn new([a, b, c]: [Vec2; 3]) -> Self {
+        let centre = (a + b + c) / 3.0;
+        let [a, b, c] = [a, b, c].map(|corner| centre + (corner - centre) * 0.98);
+        Self { corners: [a, b, c], min: a.min(b).min(c), max: a.max(b).max(c) }
+    }
+
+    fn overlaps(&self, other: &Self) -> bool {
+        self.min.cmplt(other.max).all()
+            && other.min.cmplt(self.max).all()
+            && !self.excludes(other)
+            && !other.excludes(self)
+    }
+
+    /// Whether `other` lies wholly outside one of the edges.
+    fn excludes(&self, other: &Self) -> bool {
+        let [a, b, c] = self.corners;
+        let winding = (b - a).perp_dot(c - a);
+        let outside =
+            |from: Vec2, to: Vec2| other.corners.iter().all(|&p| (to - from).perp_dot(p - from) * winding <= 0.0);
+        outside(a, b) || outside(b, c) || outside(c, a)
+    }
+}

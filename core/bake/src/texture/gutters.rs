@@ -1,0 +1,71 @@
+//! Gives every texel that the projection left bare the value of the nearest painted one, so that neither filtering
+//! nor mips ever meet black, or another chart's colour.
+
+use glam::UVec2;
+
+/// A rectangle of a row-major image.
+#[derive(Clone, Copy)]
+pub(super) struct Window {
+    pub(super) corner: UVec2,
+    pub(super) size: UVec2,
+    pub(super) stride: usize,
+}
+
+impl Window {
+    pub(super) fn rows(self) -> impl Iterator<Item = std::ops::Range<usize>> {
+        let start = move |y: u32| (self.corner.y + y) as usize * self.stride + self.corner.x as usize;
+        (0..self.size.y).map(move |y| start(y)..start(y) + self.size.x as usize)
+    }
+}
+
+/// Floods outwards from the texels that are `known`, within the window. `copy(from, to)` must make `to` known.
+/// Returns whether there was any to start from.
+pub(super) fn flood<T: Copy>(
+    texels: &mut [T],
+    window: Window,
+    known: impl Fn(&T) -> bool,
+    copy: impl Fn(&T, &mut T),
+) -> bool {
+    let UVec2 { x: width, y: height } = window.size;
+    let index = |x: u32, y: u32| (window.corner.y + y) as usize * window.stride + (window.corner.x + x) as usize;
+    let mut front = Vec::new();
+    let mut any = false;
+    for (y, row) in (0..).zip(window.rows()) {
+        for (x, at) in (0..).zip(row) {
+            if known(&texels[at]) {
+                any = true;
+                continue;
+            }
+            let from = [(x > 0).then(|| at - 1), (x + 1 < width).then(|| at + 1), (y > 0).then(|| at - window.stride)];
+            let mut from = from.into_iter().chain([(y + 1 < height).then(|| at + window.stride)]).flatten();
+            front.extend(from.find(|&from| known(&texels[from])).map(|from| (x, y, texels[from])));
+        }
+    }
+    let mut queue: Vec<(u32, u32)> = front.iter().map(|&(x, y, _)| (x, y)).collect();
+    front.iter().for_each(|(x, y, from)| copy(from, &mut texels[index(*x, *y)]));
+    let mut next = 0;
+    while let Some(&(x, y)) = queue.get(next) {
+        let from = texels[index(x, y)];
+        for (x, y) in [(x.wrapping_sub(1), y), (x + 1, y), (x, y.wrapping_sub(1)), (x, y + 1)] {
+            if x < width && y < height && !known(&texels[index(x, y)]) {
+                copy(&from, &mut texels[index(x, y)]);
+                queue.push((x, y));
+            }
+        }
+        next += 1;
+    }
+    any
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_texel_takes_its_nearest_and_nothing_leaves_the_window() {
+        let mut texels = [0, 1, 0, 0, 0, 0, 2, 0];
+        let window = Window { corner: UVec2::new(1, 0), size: UVec2::new(6, 1), stride: 8 };
+        assert!(flood(&mut texels, window, |&texel| texel != 0, |from, to| *to = *from));
+        assert_eq!(texels, [0, 1, 1, 1, 2, 2, 2, 0]);
+    }
+}

@@ -1,0 +1,197 @@
+//! The CPU's per-texel work: draws the source over a tile, and shades and filters what each texel sees.
+
+use glam::{Affine2, Vec2, Vec3, Vec4};
+use wpd_scene::{Surface, SurfaceTriangle, linear_to_srgb, to_byte};
+
+use super::tiles::{Subject, Tile, tangent};
+use crate::shape::Fill;
+
+const NONE: u32 = u32::MAX;
+
+/// The four maps' bytes. The normal's fourth byte is a [`Coverage`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub(super) struct Texel {
+    pub(super) base_color: [u8; 4],
+    pub(super) normal: [u8; 4],
+    pub(super) packed: [u8; 4],
+    pub(super) emissive: [u8; 4],
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Coverage {
+    /// On the proxy, but with no source behind it.
+    Bare = 1,
+    Painted = 2,
+}
+
+impl Texel {
+    pub(super) fn is_at_least(&self, coverage: Coverage) -> bool {
+        self.normal[3] >= coverage as u8
+    }
+}
+
+/// What each sample of a tile sees.
+struct Samples {
+    extent: [usize; 2],
+    proxy: Vec<u32>,
+    proxy_depth: Vec<f32>,
+    source: Vec<u32>,
+    score: Vec<f32>,
+}
+
+/// A source triangle, with the way from a sample to its corner weights.
+struct Prepared<'a> {
+    surface: SurfaceTriangle<'a>,
+    weights: Affine2,
+    /// -1 where its back is seen.
+    side: f32,
+}
+
+pub(super) fn project(subject: &Subject, tile: &Tile) -> Vec<Texel> {
+    let extent = tile.size.to_array().map(|side| side as usize * subject.samples());
+    let count = extent[0] * extent[1];
+    let mut samples = Samples {
+        extent,
+        proxy: vec![NONE; count],
+        // Nothing compares as near to this, so samples off the proxy take no source.
+        proxy_depth: vec![f32::NAN; count],
+        source: vec![NONE; count],
+        score: vec![-subject.limit(); count],
+    };
+    samples.draw_proxy(tile);
+    samples.draw_sources(subject, tile);
+    match subject.samples() {
+        2 => samples.resolve::<2, 4>(subject, tile),
+        _ => samples.resolve::<4, 16>(subject, tile),
+    }
+}
+
+/// `spacing` is the distance between the places where it will be sampled, in samples.
+fn prepare<'a>(subject: &'a Subject, tile: &Tile, source: usize, spacing: f32) -> Prepared<'a> {
+    let (screen, number) = &tile.sources[source];
+    let triangle = &subject.part.triangles[*number as usize];
+    let (primitive, weights) = (triangle.primitive as usize, screen.weights());
+    let steps = [weights.matrix2.x_axis * spacing, weights.matrix2.y_axis * spacing];
+    let surface = subject.shaders[primitive].triangle(&subject.part.mesh.0[primitive], triangle.indices, steps);
+    Prepared { surface, weights, side: screen.facing().signum() }
+}
+
+impl Samples {
+    fn draw_proxy(&mut self, tile: &Tile) {
+        for (number, (screen, _)) in tile.proxy.iter().enumerate() {
+            let plane = screen.plane();
+            screen.spans(self.extent, |y, xs| {
+                let (start, row) = (plane.at(xs.start, y), y * self.extent[0] + xs.start..y * self.extent[0] + xs.end);
+                self.proxy[row.clone()].fill(number as u32);
+                (0i32..)
+                    .zip(&mut self.proxy_depth[row])
+                    .for_each(|(x, depth)| *depth = start + x as f32 * plane.slope.x);
+            });
+        }
+    }
+
+    /// Within reach the frontmost source wins, as it would for a viewer. Beyond reach, the nearest does.
+    fn draw_sources(&mut self, subject: &Subject, tile: &Tile) {
+        let reach = subject.reach;
+        for (number, (screen, _)) in tile.sources.iter().enumerate() {
+            let plane = screen.plane();
+            let holes = (subject.fill == Fill::CutOut).then(|| prepare(subject, tile, number, 1.0));
+            screen.spans(self.extent, |y, xs| {
+                let (start, row) = (plane.at(xs.start, y), y * self.extent[0] + xs.start..y * self.extent[0] + xs.end);
+                let (proxy, best, source) =
+                    (&self.proxy_depth[row.clone()], &mut self.score[row.clone()], &mut self.source[row]);
+                let score_at = |x: usize| {
+                    let ahead = start + x as i32 as f32 * plane.slope.x - proxy[x];
+                    if ahead <= reach { ahead } else { -ahead }
+                };
+                let Some(holes) = &holes else {
+                    for x in 0..proxy.len().min(best.len()).min(source.len()) {
+                        let score = score_at(x);
+                        (best[x], source[x]) =
+                            if score >= best[x] { (score, number as u32) } else { (best[x], source[x]) };
+                    }
+                    return;
+                };
+                for x in 0..proxy.len() {
+                    let at = Vec2::new((xs.start + x) as f32, y as f32) + 0.5;
+                    if score_at(x) >= best[x] && holes.surface.is_solid_at(holes.weights.transform_point2(at)) {
+                        (best[x], source[x]) = (score_at(x), number as u32);
+                    }
+                }
+            });
+        }
+    }
+
+    /// Shades each source triangle once a texel, at the middle of its samples there.
+    fn resolve<const SIDE: usize, const COUNT: usize>(&self, subject: &Subject, tile: &Tile) -> Vec<Texel> {
+        let proxy_weights: Vec<Affine2> = tile.proxy.iter().map(|(screen, _)| screen.weights()).collect();
+        let (mut prepared, mut places) = (Vec::new(), vec![NONE; tile.sources.len()]);
+        let offsets: [Vec2; COUNT] = std::array::from_fn(|i| Vec2::new((i % SIDE) as f32, (i / SIDE) as f32) + 0.5);
+        let mut texels = Vec::with_capacity(tile.size.element_product() as usize);
+        for (x, y) in
+            (0..tile.size.y as usize).flat_map(|y| (0..tile.size.x as usize).map(move |x| (x * SIDE, y * SIDE)))
+        {
+            let gather = |all: &[u32]| -> [u32; COUNT] {
+                std::array::from_fn(|i| all[(y + i / SIDE) * self.extent[0] + x + i % SIDE])
+            };
+            let (proxies, mut sources) = (gather(&self.proxy), gather(&self.source));
+            let Some(first) = proxies.iter().position(|&proxy| proxy != NONE) else {
+                texels.push(Texel::default());
+                continue;
+            };
+            let corner = Vec2::new(x as i32 as f32, y as i32 as f32);
+            let (mut sum, mut hits) = (Surface::default(), 0.0);
+            for start in 0..COUNT {
+                let source = sources[start];
+                if source == NONE {
+                    continue;
+                }
+                let (mut middle, mut share) = (Vec2::ZERO, 0.0);
+                for (other, offset) in sources.iter_mut().zip(offsets).filter(|(other, _)| **other == source) {
+                    (*other, middle, share) = (NONE, middle + offset, share + 1.0);
+                }
+                if places[source as usize] == NONE {
+                    places[source as usize] = prepared.len() as u32;
+                    prepared.push(prepare(subject, tile, source as usize, SIDE as f32));
+                }
+                let Prepared { surface, weights, side } = &prepared[places[source as usize] as usize];
+                let seen = surface.surface(weights.transform_point2(corner + middle / share));
+                sum.base_color += seen.base_color * share;
+                sum.normal += seen.normal * (share * side);
+                sum.packed += seen.packed * share;
+                sum.emissive += seen.emissive * share;
+                hits += share;
+            }
+            let proxy = proxies[first] as usize;
+            let ([a, b, c], at) = (tile.proxy[proxy].1, proxy_weights[proxy].transform_point2(corner + offsets[first]));
+            let normal = (a + (b - a) * at.x + (c - a) * at.y).normalize_or(a);
+            let inside = proxies.iter().filter(|&&proxy| proxy != NONE).count() as f32;
+            texels.push(encode(&sum, hits, inside, normal, tile.right, subject.brightest));
+        }
+        texels
+    }
+}
+
+#[inline]
+fn encode(sum: &Surface, hits: f32, inside: f32, normal: Vec3, right: Vec3, brightest: f32) -> Texel {
+    if hits == 0.0 {
+        return Texel { normal: [0, 0, 0, Coverage::Bare as u8], ..Texel::default() };
+    }
+    let along = tangent(normal, right);
+    let bump = Vec3::new(sum.normal.dot(along), sum.normal.dot(normal.cross(along)), sum.normal.dot(normal).max(0.0));
+    let bump = bump.normalize_or(Vec3::Z) * 0.5 + 0.501;
+    let srgb =
+        |color: Vec3, alpha: u8| [linear_to_srgb(color.x), linear_to_srgb(color.y), linear_to_srgb(color.z), alpha];
+    let mean = 1.0 / hits;
+    Texel {
+        base_color: srgb(sum.base_color * mean, to_byte(hits / inside)),
+        normal: [to_byte(bump.x), to_byte(bump.y), to_byte(bump.z), Coverage::Painted as u8],
+        packed: Vec4::to_array(&(sum.packed * mean)).map(to_byte),
+        emissive: if sum.emissive == Vec3::ZERO {
+            [0, 0, 0, 255]
+        } else {
+            srgb(sum.emissive * (mean / brightest), 255)
+        },
+    }
+}

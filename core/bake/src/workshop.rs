@@ -1,0 +1,124 @@
+//! What a bake works with: the library, a thread pool, and memos of work that bakes share.
+//!
+//! A bake runs on a thread outside the pool, and only that thread ever waits for another bake's work.
+//! Were pool threads to wait, one could steal a task that waits for the value it is in the middle of making.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rayon::ThreadPool;
+use rayon::prelude::*;
+use serde::{Serialize, de::DeserializeOwned};
+use wpd_base::{Digest, Lookup, Store, StoreError, Weigh};
+use wpd_scene::Library;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum BakeError {
+    #[error("the bake was cancelled")]
+    Cancelled,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("{0}")]
+    Impossible(String),
+}
+
+pub(crate) type Result<T> = std::result::Result<T, BakeError>;
+
+pub struct Workshop<'a> {
+    pub library: &'a Library,
+    pub pool: &'a ThreadPool,
+    pub cancelled: &'a AtomicBool,
+    /// For a forced bake: the keys of the memos made afresh so far. No other memo is trusted.
+    pub redone: Option<&'a Mutex<HashSet<Digest>>>,
+}
+
+/// Work that is worth keeping between bakes and between runs.
+pub(crate) trait Memo: Weigh + Serialize + DeserializeOwned {
+    /// Whether the blobs that it names are still there.
+    fn is_whole(&self, _: &dyn Store) -> bool {
+        true
+    }
+}
+
+/// The key of a memo. `kind` keeps memos of different types apart.
+pub(crate) fn key(kind: &str, inputs: &impl Serialize) -> Digest {
+    Digest::of(&(crate::VERSION, kind, inputs))
+}
+
+impl Workshop<'_> {
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.cancelled.load(Ordering::Relaxed) { Err(BakeError::Cancelled) } else { Ok(()) }
+    }
+
+    pub(crate) fn map<I: Sync, T: Send>(&self, items: &[I], work: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
+        self.pool
+            .install(|| items.par_iter().with_max_len(1).map(|item| self.check().and_then(|()| work(item))).collect())
+    }
+
+    /// One memo, made on this thread.
+    pub(crate) fn memo<T: Memo>(&self, key: Digest, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        let trusted = self.trust::<T>(key);
+        if let Lookup::Found(found) = self.library.memory.lookup::<T>(key, false)
+            && !found.is_whole(&*self.library.store)
+        {
+            self.library.memory.forget::<T>(key);
+        }
+        self.library.memory.get_or_make(key, || self.load_or_make(key, trusted, make))
+    }
+
+    /// A memo for each item. Those that nobody has or is making are made in parallel.
+    pub(crate) fn memos<I: Sync, T: Memo>(
+        &self,
+        items: &[I],
+        key: impl Fn(&I) -> Digest,
+        make: impl Fn(&I) -> Result<T> + Sync,
+    ) -> Result<Vec<Arc<T>>> {
+        let mut found: Vec<Option<Arc<T>>> = Vec::with_capacity(items.len());
+        let mut claims = Vec::new();
+        let keys: Vec<Digest> = items.iter().map(key).collect();
+        for (index, &key) in keys.iter().enumerate() {
+            let trusted = self.trust::<T>(key);
+            found.push(match self.library.memory.lookup(key, false) {
+                Lookup::Found(value) => Some(value),
+                Lookup::Busy => None,
+                Lookup::Claimed(claim) => {
+                    claims.push((index, trusted, claim));
+                    None
+                }
+            });
+        }
+        if !claims.is_empty() {
+            let made = claims.into_par_iter().with_max_len(1).map(|(index, trusted, claim)| {
+                Ok((index, claim.fulfil(self.load_or_make(keys[index], trusted, || make(&items[index]))?)))
+            });
+            for (index, value) in self.pool.install(|| made.collect::<Result<Vec<_>>>())? {
+                found[index] = Some(value);
+            }
+        }
+        let await_other = |index: usize| self.memo(keys[index], || self.pool.install(|| make(&items[index])));
+        found.into_iter().enumerate().map(|(index, value)| value.map_or_else(|| await_other(index), Ok)).collect()
+    }
+
+    fn trust<T: Memo>(&self, key: Digest) -> bool {
+        let first_forced =
+            self.redone.is_some_and(|redone| redone.lock().unwrap_or_else(PoisonError::into_inner).insert(key));
+        if first_forced {
+            self.library.memory.forget::<T>(key);
+        }
+        !first_forced
+    }
+
+    fn load_or_make<T: Memo>(&self, key: Digest, trusted: bool, make: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.check()?;
+        let store = &*self.library.store;
+        let load = || wpd_base::decode::<T>(&lz4_flex::decompress_size_prepended(&store.read_memo(key)?).ok()?);
+        if let Some(stored) = trusted.then(load).flatten().filter(|stored| stored.is_whole(store)) {
+            return Ok(stored);
+        }
+        let made = make()?;
+        let _span = tracing::info_span!("store memo").entered();
+        store.write_memo(key, &lz4_flex::compress_prepend_size(&wpd_base::encode(&made)));
+        Ok(made)
+    }
+}

@@ -1,0 +1,111 @@
+//! Immutable files named by their content, and the interface of whatever keeps them.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Digest;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum BlobKind {
+    Glb,
+    Buffer,
+    Png,
+    Jpeg,
+    /// A value in wpd's own encoding.
+    Record,
+}
+
+impl BlobKind {
+    const ALL: [Self; 5] = [Self::Glb, Self::Buffer, Self::Png, Self::Jpeg, Self::Record];
+
+    fn extension(self) -> &'static str {
+        match self {
+            Self::Glb => "glb",
+            Self::Buffer => "bin",
+            Self::Png => "png",
+            Self::Jpeg => "jpg",
+            Self::Record => "rec",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Blob {
+    pub digest: Digest,
+    pub kind: BlobKind,
+}
+
+impl Blob {
+    pub fn of(kind: BlobKind, bytes: &[u8]) -> Self {
+        Self { digest: Digest::of_bytes(bytes), kind }
+    }
+
+    /// Its place among the other blobs, such as `3f/3f09….png`.
+    pub fn name(&self) -> String {
+        let hex = self.digest.to_string();
+        format!("{}/{hex}.{}", &hex[..2], self.kind.extension())
+    }
+
+    /// How any other blob refers to this one.
+    pub fn uri(&self) -> String {
+        format!("../{}", self.name())
+    }
+
+    /// The inverse of [`Self::name`] and [`Self::uri`].
+    pub fn from_name(name: &str) -> Option<Self> {
+        let (hex, extension) = name.rsplit('/').next()?.split_once('.')?;
+        let kind = BlobKind::ALL.into_iter().find(|kind| kind.extension() == extension)?;
+        Some(Self { digest: Digest::from_hex(hex)?, kind })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum StoreError {
+    #[error("the cache has lost {}, or it is damaged", .0.name())]
+    Lost(Blob),
+    #[error("{0}")]
+    Io(String),
+}
+
+/// Blobs are durable once written. Memos are work that can be done again, and may vanish at any time.
+pub trait Store: Send + Sync {
+    fn read(&self, blob: Blob) -> Result<Vec<u8>, StoreError>;
+    fn write(&self, kind: BlobKind, bytes: &[u8]) -> Result<Blob, StoreError>;
+    fn contains(&self, blob: Blob) -> bool;
+    fn read_memo(&self, key: Digest) -> Option<Vec<u8>>;
+    fn write_memo(&self, key: Digest, bytes: &[u8]);
+}
+
+/// A store that touches no disk, and keeps no memos.
+#[derive(Default)]
+pub struct MemoryStore(Mutex<HashMap<Blob, Vec<u8>>>);
+
+impl MemoryStore {
+    fn blobs(&self) -> MutexGuard<'_, HashMap<Blob, Vec<u8>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Store for MemoryStore {
+    fn read(&self, blob: Blob) -> Result<Vec<u8>, StoreError> {
+        self.blobs().get(&blob).cloned().ok_or(StoreError::Lost(blob))
+    }
+
+    fn write(&self, kind: BlobKind, bytes: &[u8]) -> Result<Blob, StoreError> {
+        let blob = Blob::of(kind, bytes);
+        self.blobs().insert(blob, bytes.to_vec());
+        Ok(blob)
+    }
+
+    fn contains(&self, blob: Blob) -> bool {
+        self.blobs().contains_key(&blob)
+    }
+
+    fn read_memo(&self, _: Digest) -> Option<Vec<u8>> {
+        None
+    }
+
+    fn write_memo(&self, _: Digest, _: &[u8]) {}
+}

@@ -1,0 +1,11 @@
+//! Internal to wpd. The few types that every other crate shares; no I/O.
+
+mod blob;
+mod bounds;
+mod digest;
+mod memory;
+
+pub use blob::{Blob, BlobKind, MemoryStore, Store, StoreError};
+pub use bounds::Bounds;
+pub use digest::{Digest, decode, encode};
+pub use memory::{Claim, Lookup, Memory, Weigh};

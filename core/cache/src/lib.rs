@@ -1,0 +1,39 @@
+//! Internal to wpd. A world's `.wpd` folder: immutable files named by their content, and a SQLite index.
+//!
+//! A file is synced and renamed to its hash before any row names it, so a crash at any moment leaves no row that lies.
+
+mod files;
+mod index;
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+pub use files::{Files, Scrub};
+pub use index::{Index, Table};
+
+pub const CACHE_FOLDER: &str = ".wpd";
+
+#[derive(Debug, thiserror::Error)]
+pub enum CacheError {
+    #[error("{}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+    #[error("{}: {cause}", path.display())]
+    Index { path: PathBuf, cause: rusqlite::Error },
+    #[error("{}: a newer wpd wrote this cache (format {found}); upgrade wpd, or delete the folder", path.display())]
+    TooNew { path: PathBuf, found: u32 },
+}
+
+fn at(path: &Path) -> impl FnOnce(io::Error) -> CacheError {
+    move |cause| CacheError::Io { path: path.to_owned(), cause }
+}
+
+/// Makes the world's cache folder if need be, and returns it.
+pub fn prepare_folder(world: &Path) -> Result<PathBuf, CacheError> {
+    let folder = world.join(CACHE_FOLDER);
+    let ignore = folder.join(".gitignore");
+    if !ignore.metadata().is_ok_and(|metadata| metadata.len() > 0) {
+        fs::create_dir_all(&folder).map_err(at(&folder))?;
+        fs::write(&ignore, "*\n").map_err(at(&ignore))?;
+    }
+    Ok(folder)
+}

@@ -1,0 +1,82 @@
+//! From a layer's settings to the builder that they ask for.
+
+use wpd_bake::{Builder, Channels, MinimumSize, Reduction, TextureOptions, TextureSize};
+use wpd_world::{Channel, Layer, LayerType, TextureSizing};
+
+pub(crate) fn builder_of(layer: &Layer) -> Builder {
+    let has = |channel| layer.channels.contains(&channel);
+    let size = match layer.texture_sizing {
+        TextureSizing::PerPixel(texels) => TextureSize::PerPixel(texels),
+        TextureSizing::PerMetre(texels) => TextureSize::PerMetre(texels),
+        TextureSizing::Fixed(side) => TextureSize::Fixed(side),
+    };
+    let textures = TextureOptions {
+        size,
+        max_texels: if matches!(size, TextureSize::Fixed(_)) { 0 } else { layer.max_texels },
+        gutter: layer.gutter,
+        channels: Channels {
+            base_color: has(Channel::BaseColor),
+            normal: has(Channel::Normal),
+            packed: has(Channel::Mrs),
+            emissive: has(Channel::Emissive),
+        },
+    };
+    let atlas = layer.merge_materials.then_some(textures);
+    let reduction =
+        Reduction { error_pixels: layer.error_pixels, max_triangles: layer.max_triangles, voxel_size: None };
+    match layer.kind {
+        LayerType::Instancing => Builder::Instancing(MinimumSize {
+            extent: layer.min_extent,
+            area: layer.min_area,
+            volume: layer.min_volume,
+        }),
+        LayerType::Custom => Builder::Instancing(MinimumSize::default()),
+        LayerType::MeshMerge => Builder::Merge(atlas),
+        LayerType::MeshSimplify => Builder::Simplify(reduction, atlas),
+        LayerType::MeshApproximate => {
+            Builder::Approximate(Reduction { voxel_size: layer.voxel_size, ..reduction }, textures)
+        }
+    }
+}
+
+/// As `world.toml` spells it.
+pub(crate) fn type_name(kind: LayerType) -> &'static str {
+    match kind {
+        LayerType::Instancing => "instancing",
+        LayerType::MeshMerge => "mesh_merge",
+        LayerType::MeshSimplify => "mesh_simplify",
+        LayerType::MeshApproximate => "mesh_approximate",
+        LayerType::Custom => "custom",
+    }
+}
+
+/// The settings that the layer's builder heeds, by their names in `world.toml`.
+pub(crate) fn heeded_settings(layer: &Layer) -> Vec<(&'static str, String)> {
+    let mut heeded = vec![("type", type_name(layer.kind).to_owned())];
+    let (reduction, textures) = match builder_of(layer) {
+        Builder::Instancing(MinimumSize { extent, area, volume }) => {
+            let sizes = [("min_extent", extent), ("min_area", area), ("min_volume", volume)];
+            heeded.extend(sizes.map(|(name, size)| (name, size.to_string())));
+            return heeded;
+        }
+        Builder::Merge(textures) => (None, textures),
+        Builder::Simplify(reduction, textures) => (Some(reduction), textures),
+        Builder::Approximate(reduction, textures) => (Some(reduction), Some(textures)),
+    };
+    heeded.push(("merge_materials", textures.is_some().to_string()));
+    if let Some(Reduction { error_pixels, max_triangles, voxel_size }) = reduction {
+        heeded.push(("error_pixels", error_pixels.to_string()));
+        heeded.push(("max_triangles", max_triangles.map_or("none".into(), |cap| cap.to_string())));
+        heeded.push(("voxel_size", voxel_size.map_or("automatic".into(), |size| size.to_string())));
+    }
+    if let Some(TextureOptions { size, max_texels, gutter, .. }) = textures {
+        let size = match size {
+            TextureSize::PerPixel(texels) => format!("{texels} texels a pixel"),
+            TextureSize::PerMetre(texels) => format!("{texels} texels a metre"),
+            TextureSize::Fixed(side) => side.to_string(),
+        };
+        heeded.extend([("texture_size", size), ("max_texels", max_texels.to_string()), ("gutter", gutter.to_string())]);
+        heeded.push(("channels", format!("{:?}", layer.channels)));
+    }
+    heeded
+}

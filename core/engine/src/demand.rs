@@ -1,0 +1,147 @@
+//! Which HLODs are wanted fresh. Until some are, the engine only looks: it bakes, restores and deletes nothing.
+
+use std::collections::BTreeSet;
+
+use wpd_world::did_you_mean;
+
+use crate::db::{HlodId, Member, settings};
+use crate::scheduler::Forcing;
+use crate::{Engine, EngineError, Result};
+
+/// Empty, it selects everything.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Selection {
+    /// HLODs by name or label, or actors by GUID, label or path. `*` matches any text.
+    pub patterns: Vec<String>,
+    pub layer: Option<String>,
+}
+
+/// Some HLODs with all their descendants, or (`None`) all that there are or will be.
+#[derive(Clone)]
+pub struct Demand(Option<BTreeSet<HlodId>>);
+
+impl Demand {
+    pub(crate) const NOTHING: Self = Self(Some(BTreeSet::new()));
+
+    pub(crate) fn includes(&self, id: HlodId) -> bool {
+        self.0.as_ref().is_none_or(|ids| ids.contains(&id))
+    }
+
+    pub(crate) fn is_nothing(&self) -> bool {
+        self.0.as_ref().is_some_and(BTreeSet::is_empty)
+    }
+}
+
+pub(crate) fn matches(pattern: &str, text: &str) -> bool {
+    let Some((head, tail)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, end) = tail.rsplit_once('*').unwrap_or(("", tail));
+    let inner = text.strip_prefix(head).and_then(|rest| rest.strip_suffix(end));
+    inner.and_then(|inner| middle.split('*').try_fold(inner, |rest, part| Some(rest.split_once(part)?.1))).is_some()
+}
+
+impl Engine {
+    /// Starts to make the selection fresh, and tries failed bakes again. With `force`, bakes it even if it is fresh.
+    pub fn demand(&mut self, selection: &Selection, force: bool) -> Result<Demand> {
+        let selected = self.select(selection)?;
+        let demand = self.with_descendants(&selected);
+        match (&mut self.wanted.0, &demand.0) {
+            (Some(wanted), Some(more)) => wanted.extend(more),
+            (wanted, _) => *wanted = None,
+        }
+        let forcing = force.then(Forcing::default);
+        let concerned: Vec<HlodId> = self.hlods.live().map(|(id, ..)| id).filter(|&id| demand.includes(id)).collect();
+        for id in concerned {
+            self.reopen(id, forcing.as_ref().filter(|_| selected.includes(id)));
+            if self.hlods.stale.contains(&id) {
+                self.hlods.mark(id);
+            }
+        }
+        self.settle()?;
+        Ok(demand)
+    }
+
+    /// How many of its HLODs are yet to be dealt with.
+    pub fn remaining(&self, demand: &Demand) -> usize {
+        match &demand.0 {
+            None => self.hlods.stale.len(),
+            Some(ids) => ids.iter().filter(|id| self.hlods.stale.contains(id)).count(),
+        }
+    }
+
+    pub(crate) fn select(&self, selection: &Selection) -> Result<Demand> {
+        let mut selected: Option<BTreeSet<HlodId>> = None;
+        for pattern in &selection.patterns {
+            let of_actors = self.actors_matching(pattern).into_iter().flat_map(|member| self.chain_of(member));
+            let matched: Vec<HlodId> = self.hlods_matching(pattern).into_iter().chain(of_actors).collect();
+            if matched.is_empty() {
+                return Err(EngineError::NoMatch(format!("no HLOD, and no actor with an HLOD, matches `{pattern}`")));
+            }
+            selected.get_or_insert_default().extend(matched);
+        }
+        let Some(layer) = &selection.layer else { return Ok(Demand(selected)) };
+        let settings = settings(&self.db);
+        if settings.layer(layer).is_none() {
+            let hint = did_you_mean(layer, settings.layers.iter().map(|layer| &**layer.name()));
+            return Err(EngineError::NoMatch(format!("no HLOD layer is called `{layer}`{hint}")));
+        }
+        let selected = Demand(selected);
+        let in_layer = self.hlods.live().filter(|(id, _, setup)| *setup.layer == **layer && selected.includes(*id));
+        match in_layer.map(|(id, ..)| id).collect::<BTreeSet<_>>() {
+            ids if ids.is_empty() => Err(EngineError::NoMatch(format!("no HLOD of the layer `{layer}` matches"))),
+            ids => Ok(Demand(Some(ids))),
+        }
+    }
+
+    pub(crate) fn with_descendants(&self, selected: &Demand) -> Demand {
+        let Some(selected) = &selected.0 else { return Demand(None) };
+        let (mut all, mut pending) = (selected.clone(), Vec::from_iter(selected.iter().copied()));
+        while let Some(id) = pending.pop() {
+            let children = self.hlods.get(id).setup.iter().flat_map(|setup| &setup.children);
+            pending.extend(children.map(|child| child.id(&self.db)).filter(|&child| all.insert(child)));
+        }
+        Demand(Some(all))
+    }
+
+    pub(crate) fn hlods_matching(&self, pattern: &str) -> Vec<HlodId> {
+        let named =
+            self.hlods.live().filter(|(_, _, setup)| matches(pattern, &setup.name) || matches(pattern, &setup.label));
+        named.map(|(id, ..)| id).collect()
+    }
+
+    /// By path.
+    pub(crate) fn actors_matching(&self, pattern: &str) -> Vec<&Member> {
+        if let Some((member, _)) = pattern.parse().ok().and_then(|guid| self.cells.actor(guid)) {
+            return vec![member];
+        }
+        let path = pattern.replace('\\', "/");
+        let is_match =
+            |member: &&Member| matches(pattern, member.label()) || matches(path.trim_start_matches("./"), &member.path);
+        let mut members: Vec<&Member> = self.cells.actors().map(|(member, _)| &**member).filter(is_match).collect();
+        members.sort_by_key(|member| &member.path);
+        members
+    }
+
+    /// The HLOD that takes the actor directly, then its ancestors.
+    pub(crate) fn chain_of(&self, member: &Member) -> Vec<HlodId> {
+        let stand_ins =
+            self.cells.actor(member.actor.guid).into_iter().flat_map(|&(_, cell)| &self.cells.get(cell).stand_ins);
+        let own =
+            stand_ins.copied().find(|&id| Some(self.hlods.get(id).input.layer(&self.db)) == member.layer.as_ref());
+        std::iter::successors(own, |&id| self.parent_of(self.hlods.get(id).setup.as_ref()?)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::matches;
+
+    #[test]
+    fn a_star_matches_any_text() {
+        for (pattern, expected) in
+            [("Near/*", true), ("*X-2*Y1", true), ("*", true), ("Near", false), ("*Y1*X-2", false)]
+        {
+            assert_eq!(matches(pattern, "Near/MainGrid_L0_X-2_Y1"), expected, "{pattern}");
+        }
+        assert!(!matches("ab*ba", "aba"));
+    }
+}

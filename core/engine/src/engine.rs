@@ -1,0 +1,247 @@
+//! The engine's state, and the path of a change through it: file → descriptor → cell → recipe → bake → event.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use salsa::Setter;
+use wpd_base::{Blob, Bounds};
+use wpd_cache::{CacheError, Files, Index, Table};
+use wpd_partition::{Assignment, CellKey, Cluster};
+use wpd_scene::Library;
+use wpd_world::{ACTORS_FOLDER, Guid, Role, SETTINGS_FILE};
+
+use crate::cells::Cells;
+use crate::db::{AssetInput, Database, Member, Query, SettingsInput, settings};
+use crate::hlods::Hlods;
+use crate::problems::{Owner, Problems};
+use crate::scheduler::Scheduler;
+use crate::sources::{ActorFiles, Assets, is_actor_path, is_within, read_settings_file};
+use crate::{Demand, Event, Finished, Problem, Result, Severity};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Threads that bake.
+    pub jobs: usize,
+    /// Bytes of decoded meshes, images and pieces to keep.
+    pub memory: u64,
+    /// Bake at low priority.
+    pub background: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { jobs: std::thread::available_parallelism().map_or(1, usize::from), memory: 1 << 30, background: false }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum EngineError {
+    #[error(transparent)]
+    Cache(#[from] CacheError),
+    #[error("cannot start a thread: {0}")]
+    Threads(String),
+    /// The request names nothing; the engine is unharmed.
+    #[error("{0}")]
+    NoMatch(String),
+}
+
+pub struct Engine {
+    root: PathBuf,
+    pub(crate) db: Database,
+    pub(crate) index: Index,
+    pub(crate) files: Arc<Files>,
+    pub(crate) library: Arc<Library>,
+    pub(crate) scheduler: Scheduler,
+    actor_files: ActorFiles,
+    pub(crate) assets: Assets,
+    pub(crate) cells: Cells,
+    pub(crate) hlods: Hlods,
+    pub(crate) problems: Problems,
+    pub(crate) wanted: Demand,
+    pub(crate) events: Vec<Event>,
+    /// Counts the looks at the world, so that later saves outrank earlier ones.
+    pub(crate) saves: u64,
+    pub(crate) owes_idle: bool,
+    /// Blobs that a bake has missed. Each earns one recovery, so that one which cannot be made again ends in a failure.
+    pub(crate) missed: HashSet<Blob>,
+}
+
+impl Engine {
+    /// Reads the world as it is now. The caller holds the cache's lock, and passes each `Finished` to [`Self::finish`].
+    pub fn open(
+        root: &Path,
+        options: &Options,
+        on_finished: impl Fn(Finished) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let span = tracing::info_span!("scan").entered();
+        let folder = wpd_cache::prepare_folder(root)?;
+        let (mut index, files) = (Index::open(&folder)?, Arc::new(Files::open(&folder)?));
+        let library = Arc::new(Library::new(files.clone(), options.memory));
+        let (db, mut problems, mut hlods) = (Database::default(), Problems::default(), Hlods::default());
+        let (settings, broken) = read_settings_file(root, &index, &mut problems)?;
+        SettingsInput::new(&db, Arc::new(settings), broken);
+        index.for_each(Table::Hlods, |name, taken| drop(hlods.left_over.insert(name.into(), taken)))?;
+        let mut engine = Self {
+            root: root.to_owned(),
+            actor_files: ActorFiles::open(root, ACTORS_FOLDER, &mut index, &db, &mut problems)?,
+            scheduler: Scheduler::new(library.clone(), options, Box::new(on_finished))?,
+            assets: Assets::default(),
+            cells: Cells::default(),
+            wanted: Demand::NOTHING,
+            events: Vec::new(),
+            saves: 0,
+            owes_idle: true,
+            missed: HashSet::new(),
+            db,
+            index,
+            files,
+            library,
+            hlods,
+            problems,
+        };
+        drop(span);
+        engine.place(Vec::new())?;
+        engine.settle()?;
+        Ok(engine)
+    }
+
+    /// Whether the engine has read the file at `path`, or one under it.
+    pub fn knows(&self, path: &str) -> bool {
+        path.is_empty() || path == SETTINGS_FILE || self.actor_files.knows(path) || self.assets.knows(path)
+    }
+
+    /// Takes in whatever has become of these files and folders. They are from the world's root, which is "".
+    pub fn look_at(&mut self, paths: &BTreeSet<String>) -> Result<()> {
+        self.saves += 1;
+        let mut to_place = Vec::new();
+        if paths.contains("") || paths.contains(SETTINGS_FILE) {
+            let (new, broken) = read_settings_file(&self.root, &self.index, &mut self.problems)?;
+            let input = SettingsInput::get(&self.db);
+            if new != *settings(&self.db) || broken != input.broken(&self.db) {
+                input.set_settings(&mut self.db).to(Arc::new(new));
+                input.set_broken(&mut self.db).to(broken);
+                to_place.extend(self.cells.actors().map(|(member, _)| member.actor.guid));
+            }
+        }
+        let is_covered = |path: &str| path.match_indices('/').any(|(slash, _)| paths.contains(&path[..slash]));
+        let outermost =
+            paths.iter().map(String::as_str).filter(|path| is_within(path, ACTORS_FOLDER) && !is_covered(path));
+        let actor_paths: Vec<&str> = if paths.contains("") { vec![ACTORS_FOLDER] } else { outermost.collect() };
+        self.actor_files.look_at(&self.root, &actor_paths, &self.index, &self.db, &mut self.problems)?;
+        paths.iter().filter(|path| !is_actor_path(path)).for_each(|path| self.assets.look_at(path));
+        self.place(to_place)?;
+        self.settle()
+    }
+
+    pub fn finish(&mut self, finished: Finished) -> Result<()> {
+        self.take_in(finished)?;
+        self.settle()
+    }
+
+    /// Stops the bakes and closes the index, but frees nothing else: for a large world that takes longer than to open it.
+    pub fn abandon(self) {
+        let Self { scheduler, index, db, actor_files, assets, cells, hlods, library, .. } = self;
+        drop((scheduler, index));
+        std::mem::forget((db, actor_files, assets, cells, hlods, library));
+    }
+
+    pub fn take_events(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.events)
+    }
+
+    /// The work done since the last call. The first call starts the log.
+    pub fn take_query_log(&self) -> Vec<Query> {
+        self.db.take_log()
+    }
+
+    /// Follows what changed through to the queue of bakes, and commits before any event can be seen.
+    pub(crate) fn settle(&mut self) -> Result<()> {
+        self.run_setup()?;
+        self.review_hlods()?;
+        self.scheduler.start_more()?;
+        self.problems.announce(&mut self.events);
+        if !self.wanted.is_nothing() {
+            self.delete_left_over()?;
+            if self.hlods.stale.is_empty() && std::mem::take(&mut self.owes_idle) {
+                self.events.push(Event::Idle);
+            }
+        }
+        Ok(self.index.commit()?)
+    }
+
+    /// After files of the cache were lost: stores the sources again, and returns the HLODs that lost their results.
+    pub(crate) fn recover(&mut self) -> Result<Vec<String>> {
+        self.assets.look_at("");
+        self.place(Vec::new())?;
+        self.drop_lost_results()
+    }
+
+    /// Places `guids` anew, and with them the actors whose files or assets have changed.
+    fn place(&mut self, mut guids: Vec<Guid>) -> Result<()> {
+        guids.append(&mut self.actor_files.take_changed());
+        guids.sort_unstable();
+        guids.dedup();
+        for claim in guids.iter().filter_map(|&guid| self.actor_files.claims(guid).next()) {
+            for asset in claim.actor.components.iter().flat_map(|component| component.assets()) {
+                self.assets.input_for(asset, &self.db);
+            }
+        }
+        let span = tracing::info_span!("load assets").entered();
+        guids.extend(self.assets.refresh(&self.root, &self.library, &self.index, &mut self.db, &mut self.problems)?);
+        drop(span);
+        guids.sort_unstable();
+        guids.dedup();
+
+        let _span = tracing::info_span!("place").entered();
+        let mut maybe_unused: HashSet<AssetInput> = HashSet::new();
+        self.cells.reserve(guids.len());
+        for guid in guids {
+            let place = self.resolve(guid);
+            let new = place.as_ref().map(|(member, _)| member.assets.clone()).unwrap_or_default();
+            let old = self.cells.place_actor(guid, place, &self.db);
+            let old = old.as_ref().map_or(&[][..], |member| &member.assets);
+            self.assets.change_user(guid, old, &new);
+            maybe_unused.extend(old);
+        }
+        self.assets.release(maybe_unused, &mut self.problems);
+        Ok(())
+    }
+
+    /// The actor as its cell will hold it, and that cell. None if no file has this GUID.
+    fn resolve(&mut self, guid: Guid) -> Option<(Member, CellKey)> {
+        let mut claims = self.actor_files.claims(guid);
+        let Some(claim) = claims.next() else {
+            self.problems.set(Owner::Actor(guid), Vec::new());
+            return None;
+        };
+        let mut warnings = Vec::new();
+        let assignment = Assignment::of(claim.actor, settings(&self.db), &mut warnings);
+        let duplicates = claims.map(|other| {
+            let message = format!("{} has the GUID {guid} of {}, and is ignored", other.path, claim.path);
+            Problem::new(Severity::Error, other.path, message)
+        });
+        let warnings = warnings.into_iter().map(|warning| Problem::new(Severity::Warning, claim.path, warning));
+        self.problems.set(Owner::Actor(guid), duplicates.chain(warnings).collect());
+
+        let assets = claim.actor.components.iter().flat_map(|component| component.assets());
+        let assets = assets.map(|asset| self.assets.input_for(asset, &self.db)).collect();
+        let (actor, path) = (claim.actor.clone(), claim.path.clone());
+        let mut member = Member { actor, path, broken: claim.broken, assets, bounds: None, layer: None };
+        let bounds_of = |role: Role| {
+            let components = member.components().filter(|(component, _)| component.role == role);
+            let components =
+                components.filter_map(|(component, assets)| Some((component, self.assets.bounds(assets[0])?)));
+            Bounds::around(
+                components
+                    .flat_map(|(component, own)| member.actor.placements(component).map(move |at| own.placed(&at))),
+            )
+        };
+        member.bounds = bounds_of(Role::Content).or_else(|| bounds_of(Role::CustomHlod));
+        // A broken asset may have something to draw, so it must be able to block its HLOD.
+        let may_draw = member.bounds.is_some() || member.assets.iter().any(|asset| asset.broken_by(&self.db).is_some());
+        member.layer = assignment.hlod_layer.clone().filter(|_| may_draw);
+        let cell = Cluster { members: &[(&assignment, member.placement_bounds())] }.cell();
+        Some((member, cell))
+    }
+}

@@ -1,0 +1,34 @@
+//! What the engine tells whoever watches.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Change, Problem};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    /// Its artifact can now be read.
+    Built {
+        name: String,
+        label: String,
+        level: u32,
+        cached: bool,
+        /// `changes`, as a sentence.
+        reason: String,
+        changes: Vec<Change>,
+        artifact: String,
+        triangles: u64,
+        /// How long the bake took, whenever that was.
+        seconds: f32,
+    },
+    Deleted {
+        name: String,
+        label: String,
+        level: u32,
+    },
+    Problem(Problem),
+    /// An earlier problem is gone.
+    Resolved(Problem),
+    /// The first build, or a later change that touched an HLOD, is wholly dealt with.
+    Idle,
+}

@@ -1,0 +1,324 @@
+//! The ledger of HLODs: reuses, creates and retires them as setup says, and sees each to a fresh result.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use salsa::Setter;
+use serde::{Deserialize, Serialize};
+use wpd_bake::BakeError;
+use wpd_base::{Blob, Digest};
+use wpd_cache::{Files, Table};
+use wpd_world::SETTINGS_FILE;
+
+use crate::cells::CellId;
+use crate::db::{HlodId, HlodInput, Product, Slot};
+use crate::problems::Owner;
+use crate::queries::{Outcome, RecipeState, Setup, baked, cell_setup, recipe};
+use crate::reasons::{Fields, Reasons};
+use crate::report::State;
+use crate::scheduler::{Finished, Forcing, Job, Rank};
+use crate::{Change, Engine, Event, Problem, Result, Severity};
+
+pub(crate) struct Hlod {
+    pub(crate) input: HlodInput,
+    /// None while it stands for nothing. It is kept, since salsa cannot delete an input.
+    pub(crate) setup: Option<Arc<Setup>>,
+    /// Never `Building`; the scheduler knows that.
+    pub(crate) state: State,
+    /// The number of the last save that reached it.
+    save: u64,
+    forcing: Option<Forcing>,
+    failure: Option<String>,
+}
+
+/// A row of the index: the recipe that an HLOD last took.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Taken {
+    label: String,
+    level: u32,
+    recipe: Digest,
+}
+
+/// A row of the index: what a recipe baked into.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Stored {
+    pub(crate) product: Arc<Product>,
+    references: Vec<Blob>,
+}
+
+impl Stored {
+    pub(crate) fn blobs(&self) -> impl Iterator<Item = Blob> {
+        self.references.iter().copied().chain([self.product.artifact, self.product.sources])
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Hlods {
+    all: Vec<Hlod>,
+    by_name: FxHashMap<Arc<str>, HlodId>,
+    /// HLODs of the index that setup has not, or no longer, asked for.
+    pub(crate) left_over: BTreeMap<Arc<str>, Taken>,
+    /// With their level, so that children come first.
+    dirty: BTreeSet<(u32, HlodId)>,
+    pub(crate) stale: FxHashSet<HlodId>,
+    /// Files that were found in this pass; many artifacts share theirs.
+    present: FxHashSet<Blob>,
+}
+
+impl Hlods {
+    pub(crate) fn get(&self, id: HlodId) -> &Hlod {
+        &self.all[id.0]
+    }
+
+    pub(crate) fn live(&self) -> impl Iterator<Item = (HlodId, &Hlod, &Arc<Setup>)> {
+        self.all.iter().enumerate().filter_map(|(id, hlod)| Some((HlodId(id), hlod, hlod.setup.as_ref()?)))
+    }
+
+    pub(crate) fn mark(&mut self, id: HlodId) {
+        self.dirty.extend(self.all[id.0].setup.as_ref().map(|setup| (setup.level, id)));
+    }
+}
+
+impl Engine {
+    /// Asks each dirty cell, level by level, which HLODs stand for it.
+    pub(crate) fn run_setup(&mut self) -> Result<()> {
+        let _span = tracing::info_span!("setup").entered();
+        loop {
+            let cells = self.cells.take_dirty(&mut self.db);
+            if cells.is_empty() {
+                return Ok(());
+            }
+            cells.into_iter().try_for_each(|cell| self.set_up_cell(cell))?;
+        }
+    }
+
+    fn set_up_cell(&mut self, cell: CellId) -> Result<()> {
+        let source = self.cells.get(cell).input;
+        let mut stand_ins = Vec::new();
+        for setup in cell_setup(&self.db, source).clone() {
+            let known = self.hlods.by_name.get(&setup.name).copied();
+            let id = known.unwrap_or(HlodId(self.hlods.all.len()));
+            if known.is_none_or(|id| self.hlods.get(id).setup.is_none()) {
+                let taken = self.hlods.left_over.remove(&setup.name);
+                let result = taken.map(|taken| self.find_result(taken.recipe)).transpose()?.flatten();
+                let slot = Slot { result, ..Slot::default() };
+                if known.is_some() {
+                    self.set_slot(id, slot);
+                } else {
+                    let input = HlodInput::new(&self.db, id, source, setup.layer.clone(), slot);
+                    self.hlods.all.push(Hlod {
+                        input,
+                        setup: None,
+                        state: State::Stale,
+                        save: 0,
+                        forcing: None,
+                        failure: None,
+                    });
+                    self.hlods.by_name.insert(setup.name.clone(), id);
+                }
+            }
+            let hlod = &mut self.hlods.all[id.0];
+            let old = hlod.setup.replace(setup.clone());
+            hlod.save = self.saves;
+            let from = old.as_ref().map(|old| &old.streams_in);
+            self.cells.place_hlod(&setup.name, hlod.input, from, Some(&setup.streams_in), &self.db);
+            self.hlods.mark(id);
+            stand_ins.push(id);
+        }
+        let before = std::mem::replace(&mut self.cells.get_mut(cell).stand_ins, stand_ins.clone());
+        before.into_iter().filter(|id| !stand_ins.contains(id)).try_for_each(|id| self.retire(id))
+    }
+
+    fn retire(&mut self, id: HlodId) -> Result<()> {
+        let hlod = &mut self.hlods.all[id.0];
+        let Some(setup) = hlod.setup.take() else { return Ok(()) };
+        (hlod.forcing, hlod.failure) = (None, None);
+        self.cells.place_hlod(&setup.name, hlod.input, Some(&setup.streams_in), None, &self.db);
+        self.hlods
+            .left_over
+            .extend(self.index.get(Table::Hlods, &setup.name)?.map(|taken| (setup.name.clone(), taken)));
+        self.hlods.stale.remove(&id);
+        self.scheduler.cancel(id);
+        self.problems.set(Owner::Hlod(id), Vec::new());
+        self.owes_idle = true;
+        Ok(())
+    }
+
+    /// Finds each dirty HLOD's state, and restores or queues those that are stale and wanted.
+    pub(crate) fn review_hlods(&mut self) -> Result<()> {
+        let _span = tracing::info_span!("recipes").entered();
+        while let Some((_, id)) = self.hlods.dirty.pop_first() {
+            let Some(setup) = self.hlods.get(id).setup.clone() else { continue };
+            let state = self.review(id, &setup)?;
+            let hlod = &mut self.hlods.all[id.0];
+            self.owes_idle |= state == State::Stale || state != hlod.state;
+            hlod.state = state;
+            let product = hlod.input.slot(&self.db).result.as_ref().filter(|_| state == State::Fresh);
+            let warnings =
+                product.iter().flat_map(|(_, product)| &product.report.warnings).map(|text| (Severity::Warning, text));
+            let failure = hlod.failure.iter().filter(|_| state == State::Failed).map(|text| (Severity::Error, text));
+            let problem = |(severity, text)| Problem::new(severity, SETTINGS_FILE, format!("{}: {text}", setup.label));
+            self.problems.set(Owner::Hlod(id), failure.chain(warnings).map(problem).collect());
+            if state == State::Stale {
+                self.hlods.stale.insert(id);
+            } else {
+                self.hlods.stale.remove(&id);
+                self.scheduler.cancel(id);
+            }
+            self.parent_of(&setup).into_iter().for_each(|parent| self.hlods.mark(parent));
+        }
+        self.hlods.present = FxHashSet::default();
+        Ok(())
+    }
+
+    fn review(&mut self, id: HlodId, setup: &Setup) -> Result<State> {
+        let input = self.hlods.get(id).input;
+        let order = match (baked(&self.db, input), recipe(&self.db, input)) {
+            (Outcome::Fresh(_), _) => return Ok(State::Fresh),
+            (Outcome::Kept(_), RecipeState::Blocked(_)) => return Ok(State::Blocked),
+            (Outcome::Kept(_), _) => return Ok(State::Failed),
+            (Outcome::Pending, RecipeState::Ready(order)) if self.wanted.includes(id) => order.clone(),
+            (Outcome::Pending, _) => {
+                self.scheduler.cancel(id);
+                return Ok(State::Stale);
+            }
+        };
+        let Hlod { save, forcing, .. } = self.hlods.get(id);
+        let (rank, forcing) = (Rank { save: Reverse(*save), level: setup.level, hlod: id }, forcing.clone());
+        if let Some((digest, product)) =
+            forcing.is_none().then(|| self.find_result(order.digest)).transpose()?.flatten()
+        {
+            self.adopt(id, digest, product, true)?;
+            return Ok(State::Fresh);
+        }
+        self.scheduler.submit(rank, Job { order, forcing });
+        Ok(State::Stale)
+    }
+
+    pub(crate) fn parent_of(&self, setup: &Setup) -> Option<HlodId> {
+        self.cells.find(&setup.streams_in)?.stand_ins.first().copied()
+    }
+
+    /// A late result is stored all the same, in case the edit is made again.
+    pub(crate) fn take_in(&mut self, finished: Finished) -> Result<()> {
+        let is_wanted = self.scheduler.retire(&finished);
+        let Finished { hlod: id, job: Job { order, .. }, result, seconds, .. } = finished;
+        match result {
+            Ok(baked) => {
+                let product = Arc::new(Product {
+                    artifact: baked.artifact,
+                    sources: baked.sources,
+                    simplified: order.recipe.builder.simplifies(),
+                    sources_heed_distance: order.sources_heed_distance,
+                    report: baked.report,
+                    backend: "cpu".into(),
+                    seconds,
+                });
+                let stored = Stored { product: product.clone(), references: baked.references };
+                self.index.put(Table::Results, &order.digest.to_string(), &stored)?;
+                if is_wanted {
+                    self.adopt(id, order.digest, product, false)?;
+                }
+            }
+            Err(_) if !is_wanted => {}
+            Err(BakeError::Store(wpd_base::StoreError::Lost(blob))) if self.missed.insert(blob) => {
+                drop(self.recover()?)
+            }
+            Err(error) => {
+                let hlod = &mut self.hlods.all[id.0];
+                (hlod.forcing, hlod.failure) = (None, Some(format!("the bake failed: {error}")));
+                let result = hlod.input.slot(&self.db).result.clone();
+                self.set_slot(id, Slot { result, failed: Some(order.digest), forced: false });
+            }
+        }
+        self.hlods.mark(id);
+        Ok(())
+    }
+
+    fn adopt(&mut self, id: HlodId, recipe: Digest, product: Arc<Product>, cached: bool) -> Result<()> {
+        let Some(setup) = self.hlods.get(id).setup.clone() else { return Ok(()) };
+        let reasons = self.reasons(id, &setup)?;
+        let (name, label, level) = (setup.name.to_string(), setup.label.clone(), setup.level);
+        self.index.put(Table::Hlods, &name, &Taken { label: label.clone(), level, recipe })?;
+        self.index.put(Table::Reasons, &name, &reasons)?;
+        self.events.push(Event::Built {
+            name,
+            label,
+            level,
+            cached,
+            reason: Change::summary(&reasons.changes),
+            changes: reasons.changes,
+            artifact: Files::path_in_world(product.artifact),
+            triangles: product.report.triangles,
+            seconds: product.seconds,
+        });
+        self.hlods.all[id.0].forcing = None;
+        self.set_slot(id, Slot { result: Some((recipe, product)), ..Slot::default() });
+        self.owes_idle = true;
+        Ok(())
+    }
+
+    /// Today's fields, and how they differ from those of the HLOD's last result.
+    pub(crate) fn reasons(&self, id: HlodId, setup: &Setup) -> Result<Reasons> {
+        let old: Option<Reasons> = self.index.get(Table::Reasons, &setup.name)?;
+        let fields = Fields::of(&self.db, setup);
+        let mut changes = fields.changes_since(old.as_ref().map(|old| &old.fields), setup);
+        if self.hlods.get(id).forcing.is_some() {
+            changes.retain(|change| change.field != "artifact");
+            changes.insert(0, Change::new("forced", ""));
+        }
+        Ok(Reasons { fields, changes })
+    }
+
+    /// Lets a failed bake be tried again; with `forcing`, bakes the HLOD even if it is fresh.
+    pub(crate) fn reopen(&mut self, id: HlodId, forcing: Option<&Forcing>) {
+        let hlod = &mut self.hlods.all[id.0];
+        if hlod.state == State::Failed || (forcing.is_some() && hlod.state != State::Blocked) {
+            hlod.forcing = forcing.cloned();
+            let result = hlod.input.slot(&self.db).result.clone();
+            self.set_slot(id, Slot { result, failed: None, forced: forcing.is_some() });
+            self.hlods.mark(id);
+        }
+    }
+
+    /// Makes every HLOD whose files are gone stale, and returns their names.
+    pub(crate) fn drop_lost_results(&mut self) -> Result<Vec<String>> {
+        let with_results =
+            self.hlods.live().map(|(id, hlod, setup)| (id, setup.name.to_string(), hlod.input.slot(&self.db).clone()));
+        let mut lost = Vec::new();
+        for (id, name, slot) in with_results.collect::<Vec<_>>() {
+            if let Some((digest, _)) = slot.result
+                && self.find_result(digest)?.is_none()
+            {
+                self.set_slot(id, Slot { result: None, ..slot });
+                self.hlods.mark(id);
+                lost.push(name);
+            }
+        }
+        Ok(lost)
+    }
+
+    pub(crate) fn delete_left_over(&mut self) -> Result<()> {
+        for (name, Taken { label, level, .. }) in std::mem::take(&mut self.hlods.left_over) {
+            self.index.remove(Table::Hlods, &name)?;
+            self.index.remove(Table::Reasons, &name)?;
+            self.events.push(Event::Deleted { name: name.to_string(), label, level });
+        }
+        Ok(())
+    }
+
+    /// Only if all its files are still there.
+    fn find_result(&mut self, recipe: Digest) -> Result<Option<(Digest, Arc<Product>)>> {
+        let Some(stored) = self.index.get::<Stored>(Table::Results, &recipe.to_string())? else { return Ok(None) };
+        let (present, store) = (&mut self.hlods.present, &self.library.store);
+        let is_whole =
+            stored.blobs().all(|blob| present.contains(&blob) || (store.contains(blob) && present.insert(blob)));
+        Ok(is_whole.then_some((recipe, stored.product)))
+    }
+
+    fn set_slot(&mut self, id: HlodId, slot: Slot) {
+        self.hlods.get(id).input.set_slot(&mut self.db).to(slot);
+    }
+}

@@ -1,0 +1,30 @@
+//! Internal to wpd. Keeps a world's HLODs in step with its files.
+//!
+//! One thread owns the [`Engine`]. It is told where to look, turns what changed into salsa inputs, asks only the cells
+//! that those touch, and hands recipes to workers that hold no database.
+
+mod builder;
+mod cells;
+mod db;
+mod demand;
+mod engine;
+mod event;
+mod hlods;
+mod problems;
+mod queries;
+mod reasons;
+pub mod report;
+mod scheduler;
+mod sources;
+
+pub use db::Query;
+pub use demand::{Demand, Selection};
+pub use engine::{Engine, EngineError, Options};
+pub use event::Event;
+pub use problems::{Problem, Severity};
+pub use reasons::Change;
+pub use scheduler::Finished;
+pub use wpd_cache::{CACHE_FOLDER, prepare_folder};
+pub use wpd_world::{ACTORS_FOLDER, SETTINGS_FILE};
+
+type Result<T> = std::result::Result<T, EngineError>;

@@ -1,0 +1,162 @@
+//! Runs bakes, the latest save first, and cancels those that nobody wants any more.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+use std::time::Instant;
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use rustc_hash::FxHashMap;
+use wpd_bake::{BakeError, Baked, Workshop};
+use wpd_base::Digest;
+use wpd_scene::Library;
+
+use crate::db::HlodId;
+use crate::queries::Order;
+use crate::{EngineError, Options, Result};
+
+/// Shared by the bakes of one forced rebuild, so that each piece is made afresh once.
+pub(crate) type Forcing = Arc<Mutex<HashSet<Digest>>>;
+
+/// The least runs first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Rank {
+    pub(crate) save: Reverse<u64>,
+    pub(crate) level: u32,
+    pub(crate) hlod: HlodId,
+}
+
+#[derive(Clone)]
+pub(crate) struct Job {
+    pub(crate) order: Arc<Order>,
+    pub(crate) forcing: Option<Forcing>,
+}
+
+/// A bake's outcome, on its way back to the thread that owns the engine.
+pub struct Finished {
+    ticket: u64,
+    pub(crate) hlod: HlodId,
+    pub(crate) job: Job,
+    pub(crate) result: std::result::Result<Baked, BakeError>,
+    pub(crate) seconds: f32,
+}
+
+struct Running {
+    hlod: HlodId,
+    job: Job,
+    cancelled: Arc<AtomicBool>,
+    thread: JoinHandle<()>,
+}
+
+struct Shop {
+    library: Arc<Library>,
+    pool: ThreadPool,
+    report: Box<dyn Fn(Finished) + Send + Sync>,
+    background: bool,
+}
+
+pub(crate) struct Scheduler {
+    shop: Arc<Shop>,
+    queue: BTreeMap<Rank, Job>,
+    queued: FxHashMap<HlodId, Rank>,
+    /// By ticket. A cancelled bake stays until it has stopped.
+    running: BTreeMap<u64, Running>,
+    tickets: u64,
+}
+
+impl Scheduler {
+    pub(crate) fn new(
+        library: Arc<Library>,
+        options: &Options,
+        report: Box<dyn Fn(Finished) + Send + Sync>,
+    ) -> Result<Self> {
+        let background = options.background;
+        let pool = ThreadPoolBuilder::new().num_threads(options.jobs).thread_name(|number| format!("baker {number}"));
+        let pool = pool.start_handler(move |_| yield_to_others(background)).build();
+        let pool = pool.map_err(|error| EngineError::Threads(error.to_string()))?;
+        let shop = Arc::new(Shop { library, pool, report, background });
+        Ok(Self { shop, queue: BTreeMap::new(), queued: FxHashMap::default(), running: BTreeMap::new(), tickets: 0 })
+    }
+
+    /// Replaces whatever else was asked for this HLOD.
+    pub(crate) fn submit(&mut self, rank: Rank, job: Job) {
+        let is_same = |running: &Running| {
+            running.job.order.digest == job.order.digest && running.job.forcing.is_some() == job.forcing.is_some()
+        };
+        if !self.wanted(rank.hlod).is_some_and(is_same) {
+            self.cancel(rank.hlod);
+            self.queued.insert(rank.hlod, rank);
+            self.queue.insert(rank, job);
+        }
+    }
+
+    pub(crate) fn cancel(&mut self, hlod: HlodId) {
+        self.queued.remove(&hlod).map(|rank| self.queue.remove(&rank));
+        if let Some(running) = self.wanted(hlod) {
+            running.cancelled.store(true, Ordering::Relaxed);
+        }
+    }
+
+    pub(crate) fn is_building(&self, hlod: HlodId) -> bool {
+        self.wanted(hlod).is_some()
+    }
+
+    pub(crate) fn start_more(&mut self) -> Result<()> {
+        while self.running.len() < self.shop.pool.current_num_threads() {
+            let Some((Rank { hlod, .. }, job)) = self.queue.pop_first() else { break };
+            self.queued.remove(&hlod);
+            self.tickets += 1;
+            let (ticket, cancelled) = (self.tickets, Arc::new(AtomicBool::new(false)));
+            let (shop, its_job, flag) = (self.shop.clone(), job.clone(), cancelled.clone());
+            let thread =
+                thread::Builder::new().name("bake".into()).spawn(move || shop.run(ticket, hlod, its_job, &flag));
+            let thread = thread.map_err(|error| EngineError::Threads(error.to_string()))?;
+            self.running.insert(ticket, Running { hlod, job, cancelled, thread });
+        }
+        Ok(())
+    }
+
+    /// Whether the bake was still wanted.
+    pub(crate) fn retire(&mut self, finished: &Finished) -> bool {
+        self.running.remove(&finished.ticket).is_some_and(|running| !running.cancelled.load(Ordering::Relaxed))
+    }
+
+    fn wanted(&self, hlod: HlodId) -> Option<&Running> {
+        self.running.values().find(|running| running.hlod == hlod && !running.cancelled.load(Ordering::Relaxed))
+    }
+}
+
+/// So that nothing writes to the cache once its lock is released.
+impl Drop for Scheduler {
+    fn drop(&mut self) {
+        self.running.values().for_each(|running| running.cancelled.store(true, Ordering::Relaxed));
+        std::mem::take(&mut self.running).into_values().for_each(|running| drop(running.thread.join()));
+    }
+}
+
+impl Shop {
+    fn run(&self, ticket: u64, hlod: HlodId, job: Job, cancelled: &AtomicBool) {
+        yield_to_others(self.background);
+        let (started, span) = (Instant::now(), tracing::info_span!("bake").entered());
+        let workshop = Workshop { library: &self.library, pool: &self.pool, cancelled, redone: job.forcing.as_deref() };
+        let result =
+            catch_unwind(AssertUnwindSafe(|| wpd_bake::bake(&job.order.recipe, &workshop))).unwrap_or_else(|panic| {
+                let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+                Err(BakeError::Impossible(format!("wpd has a bug: {}", text.unwrap_or("a bake panicked"))))
+            });
+        drop(span);
+        (self.report)(Finished { ticket, hlod, job, result, seconds: started.elapsed().as_secs_f32() });
+    }
+}
+
+/// Lowers this thread's priority, so that the editor stays smooth. Best effort.
+fn yield_to_others(background: bool) {
+    if background {
+        // Only Linux gives each thread a niceness of its own.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10);
+    }
+}

@@ -1,0 +1,14 @@
+//! Reads the world's files, and remembers the last good content of each. Nothing here ever writes to them.
+
+mod actor_files;
+mod assets;
+mod load_asset;
+mod reader;
+mod scan;
+mod settings_file;
+mod stamp;
+
+pub(crate) use actor_files::ActorFiles;
+pub(crate) use assets::Assets;
+pub(crate) use scan::{is_actor_path, is_within};
+pub(crate) use settings_file::read_settings_file;

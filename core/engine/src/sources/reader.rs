@@ -1,0 +1,78 @@
+//! Reads files for assets, noting each one, so that an asset knows exactly what it depends on.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::{fs, io};
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use wpd_base::Digest;
+
+use super::stamp::{Stamp, read_stamped};
+
+/// A file as it was when an asset was made from it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Sighting {
+    pub(super) path: String,
+    stamp: Option<Stamp>,
+    /// None if it was missing or unreadable.
+    digest: Option<Digest>,
+}
+
+/// The world's files during one pass over some assets. A file that many of them use is hashed once.
+pub(super) struct Disk<'a> {
+    root: &'a Path,
+    hashed: Mutex<FxHashMap<String, Arc<OnceLock<Sighting>>>>,
+}
+
+/// Reads for one asset.
+pub(super) struct Reader<'a> {
+    disk: &'a Disk<'a>,
+    sightings: Mutex<Vec<Sighting>>,
+}
+
+impl<'a> Disk<'a> {
+    pub(super) fn new(root: &'a Path) -> Self {
+        Self { root, hashed: Mutex::default() }
+    }
+
+    /// The file as it is now, if its content is still what `earlier` saw.
+    pub(super) fn confirm(&self, earlier: &Sighting) -> Option<Sighting> {
+        let stamp = fs::metadata(self.root.join(&earlier.path)).ok().map(|metadata| Stamp::of(&metadata));
+        if stamp.is_some() && stamp == earlier.stamp {
+            return Some(earlier.clone());
+        }
+        Some(self.hash(&earlier.path)).filter(|now| now.digest == earlier.digest)
+    }
+
+    fn hash(&self, path: &str) -> Sighting {
+        let once = self.hashed.lock().unwrap_or_else(PoisonError::into_inner).entry(path.into()).or_default().clone();
+        once.get_or_init(|| self.read(path).0).clone()
+    }
+
+    fn read(&self, path: &str) -> (Sighting, io::Result<Vec<u8>>) {
+        let read = read_stamped(&self.root.join(path));
+        let (stamp, digest) =
+            read.as_ref().map_or((None, None), |(bytes, stamp)| (*stamp, Some(Digest::of_bytes(bytes))));
+        (Sighting { path: path.into(), stamp, digest }, read.map(|(bytes, _)| bytes))
+    }
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(disk: &'a Disk<'a>) -> Self {
+        Self { disk, sightings: Mutex::default() }
+    }
+
+    pub(super) fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        let (sighting, bytes) = self.disk.read(path);
+        self.sightings.lock().unwrap_or_else(PoisonError::into_inner).push(sighting);
+        bytes
+    }
+
+    pub(super) fn into_sightings(self) -> Vec<Sighting> {
+        let mut sightings = self.sightings.into_inner().unwrap_or_else(PoisonError::into_inner);
+        sightings.sort_by(|a, b| a.path.cmp(&b.path));
+        sightings.dedup();
+        sightings
+    }
+}

@@ -1,0 +1,64 @@
+//! Tells, without reading a file, that it has not changed.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read};
+use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+const SECOND: i64 = 1_000_000_000;
+
+/// Times are nanoseconds. The change time cannot be set back, so it catches a rewrite that keeps the other fields.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Stamp {
+    size: u64,
+    modified: i64,
+    changed: i64,
+    inode: u64,
+}
+
+fn nanoseconds(time: SystemTime) -> i64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64)
+}
+
+impl Stamp {
+    pub(super) fn of(metadata: &Metadata) -> Self {
+        let modified = metadata.modified().map_or(0, nanoseconds);
+        #[cfg(unix)]
+        let (changed, inode) = {
+            use std::os::unix::fs::MetadataExt;
+            (metadata.ctime().wrapping_mul(SECOND).wrapping_add(metadata.ctime_nsec()), metadata.ino())
+        };
+        #[cfg(not(unix))]
+        let (changed, inode) = (modified, metadata.created().map_or(0, nanoseconds) as u64);
+        Self { size: metadata.len(), modified, changed, inode }
+    }
+
+    /// A second write within one tick of the file system's clock would leave the same stamp.
+    fn is_settled(&self) -> bool {
+        let tick = if self.changed % (SECOND / 100) == 0 { 2 * SECOND } else { SECOND / 50 };
+        nanoseconds(SystemTime::now()).saturating_sub(self.changed) > tick
+    }
+}
+
+/// The file's bytes, and a stamp that vouches for them unless the file is too young for that.
+pub(super) fn read_stamped(path: &Path) -> io::Result<(Vec<u8>, Option<Stamp>)> {
+    let metadata = fs::metadata(path)?;
+    // Opening a pipe would wait for ever.
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let stamp = Some(Stamp::of(&metadata)).filter(Stamp::is_settled);
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(metadata.len() as usize + 1)?;
+    File::open(path)?.take(u64::MAX).read_to_end(&mut bytes)?;
+    Ok((bytes, stamp))
+}
+
+pub(super) fn describe(error: &io::Error) -> String {
+    match error.kind() {
+        io::ErrorKind::NotFound => "the file is missing".into(),
+        _ => format!("it cannot be read: {error}"),
+    }
+}

@@ -1,0 +1,48 @@
+//! An HLOD is one layer's stand-in for one cell. This names it, and finds the cell that it streams in.
+
+use wpd_base::{Bounds, Digest};
+use wpd_world::{Layer, Settings};
+
+use crate::{CellKey, Square};
+
+/// Stable across edits: it depends on where the HLOD is, and never on what it holds.
+pub fn hlod_name(layer: &str, source: &CellKey) -> String {
+    format!("{layer}_{:016X}", Digest::of(&(layer, source)).short())
+}
+
+pub fn hlod_label(layer: &str, source: &CellKey, settings: &Settings) -> String {
+    format!("{layer}/{}", source.name(settings))
+}
+
+/// `bounds` are those of the HLOD's sources. Data layers and bundles are inherited, so that they never mix.
+pub fn parent_cell(layer: &Layer, source: &CellKey, bounds: &Bounds) -> CellKey {
+    CellKey {
+        depth: source.depth + 1,
+        layer: Some(layer.name().clone()),
+        square: Some(Square::of(bounds, layer.grid.cell_size)),
+        ..source.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Users' exports and scripts refer to HLODs by name, so this must never change.
+    #[test]
+    fn names_and_labels_are_stable() {
+        let mut key = CellKey {
+            depth: 0,
+            main_grid: "MainGrid".into(),
+            layer: None,
+            square: Some(Square { level: 0, x: -2, y: 1, z: 0 }),
+            data_layers: Vec::new(),
+            content_bundle: None,
+        };
+        assert_eq!(hlod_name("Near", &key), "NAME");
+        assert_eq!(hlod_label("Near", &key, &Settings::default()), "Near/MainGrid_L0_X-2_Y1");
+        key.data_layers = vec!["Night".into()];
+        assert_ne!(hlod_name("Near", &key), "NAME");
+        assert_eq!(hlod_label("Near", &key, &Settings::default()), "Near/MainGrid_L0_X-2_Y1_DL-Night");
+    }
+}

@@ -1,0 +1,166 @@
+//! Indexed triangles with their vertex attributes, and their layout in a glTF buffer.
+
+use bytemuck::Pod;
+use glam::{Affine3A, DAffine3, Mat3, Vec2, Vec3};
+use serde::{Deserialize, Serialize};
+use wpd_base::Bounds;
+
+/// Each attribute is either empty or has a value for every position.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Geometry {
+    pub positions: Vec<Vec3>,
+    /// Of unit length. Without them the faces are flat.
+    pub normals: Vec<Vec3>,
+    pub tangents: Vec<[f32; 4]>,
+    pub uvs: [Vec<Vec2>; 2],
+    pub colors: Vec<[f32; 4]>,
+    pub indices: Vec<u32>,
+}
+
+/// Where the arrays of one [`Geometry`] lie in a buffer, as byte offsets.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Layout {
+    pub vertex_count: usize,
+    pub index_count: usize,
+    pub min: Vec3,
+    pub max: Vec3,
+    pub(crate) positions: usize,
+    pub(crate) normals: Option<usize>,
+    pub(crate) tangents: Option<usize>,
+    pub(crate) uvs: [Option<usize>; 2],
+    pub(crate) colors: Option<usize>,
+    pub(crate) indices: usize,
+}
+
+impl Geometry {
+    pub fn triangles(&self) -> &[[u32; 3]] {
+        self.indices.as_chunks().0
+    }
+
+    /// Which optional attributes it has. Only geometries that agree can be appended to each other.
+    pub fn attributes(&self) -> [bool; 5] {
+        [self.normals.len(), self.tangents.len(), self.uvs[0].len(), self.uvs[1].len(), self.colors.len()]
+            .map(|n| n > 0)
+    }
+
+    /// Adds a placed copy of `other`. A mirrored copy is rewound, so that it still faces outward.
+    pub fn append(&mut self, other: &Self, transform: &DAffine3) {
+        let place: Affine3A = transform.as_affine3a();
+        let linear = Mat3::from(place.matrix3);
+        let flip = if transform.matrix3.determinant() < 0.0 { -1.0 } else { 1.0 };
+        // Cofactors rather than an inverse, so that a flattened copy keeps usable normals.
+        let [x, y, z] = [linear.x_axis, linear.y_axis, linear.z_axis].map(|axis| axis / max_scale(&linear));
+        let for_normals = Mat3::from_cols(y.cross(z), z.cross(x), x.cross(y)) * flip;
+        let first = self.positions.len() as u32;
+
+        self.positions.extend(other.positions.iter().map(|&p| linear * p + Vec3::from(place.translation)));
+        self.normals.extend(other.normals.iter().map(|&n| (for_normals * n).normalize_or(Vec3::Y)));
+        self.tangents.extend(other.tangents.iter().map(|&[x, y, z, w]| {
+            let tangent = (linear * Vec3::new(x, y, z)).normalize_or(Vec3::X);
+            [tangent.x, tangent.y, tangent.z, w * flip]
+        }));
+        self.uvs.iter_mut().zip(&other.uvs).for_each(|(ours, theirs)| ours.extend(theirs));
+        self.colors.extend(&other.colors);
+        for &[a, b, c] in other.triangles() {
+            self.indices.extend(if flip < 0.0 { [a, c, b] } else { [a, b, c] }.map(|index| index + first));
+        }
+    }
+
+    /// The triangles `indices`, with only the vertices that they use.
+    pub fn subset(&self, indices: &[u32]) -> Self {
+        let mut new_index = vec![u32::MAX; self.positions.len()];
+        let mut used = Vec::new();
+        let indices = indices.iter().map(|&old| {
+            let new = &mut new_index[old as usize];
+            if *new == u32::MAX {
+                *new = used.len() as u32;
+                used.push(old);
+            }
+            *new
+        });
+        let indices = indices.collect();
+        fn pick<T: Copy>(values: &[T], used: &[u32]) -> Vec<T> {
+            used.iter().filter_map(|&index| values.get(index as usize).copied()).collect()
+        }
+        Self {
+            positions: pick(&self.positions, &used),
+            normals: pick(&self.normals, &used),
+            tangents: pick(&self.tangents, &used),
+            uvs: [pick(&self.uvs[0], &used), pick(&self.uvs[1], &used)],
+            colors: pick(&self.colors, &used),
+            indices,
+        }
+    }
+
+    pub fn byte_size(&self) -> usize {
+        let floats = (self.positions.len() + self.normals.len()) * 3
+            + (self.tangents.len() + self.colors.len()) * 4
+            + (self.uvs[0].len() + self.uvs[1].len()) * 2;
+        (floats + self.indices.len()) * 4
+    }
+
+    pub(crate) fn write_to(&self, buffer: &mut Vec<u8>) -> Layout {
+        fn push<T: Pod>(buffer: &mut Vec<u8>, values: &[T]) -> Option<usize> {
+            let offset = buffer.len();
+            buffer.extend_from_slice(bytemuck::cast_slice(values));
+            buffer.resize(buffer.len().next_multiple_of(4), 0);
+            (!values.is_empty()).then_some(offset)
+        }
+        let indices = if Layout::has_short_indices(self.positions.len()) {
+            push(buffer, &self.indices.iter().map(|&index| index as u16).collect::<Vec<_>>())
+        } else {
+            push(buffer, &self.indices)
+        };
+        Layout {
+            vertex_count: self.positions.len(),
+            index_count: self.indices.len(),
+            min: self.positions.iter().fold(Vec3::MAX, |min, &p| min.min(p)),
+            max: self.positions.iter().fold(Vec3::MIN, |max, &p| max.max(p)),
+            indices: indices.unwrap_or(0),
+            positions: push(buffer, &self.positions).unwrap_or(0),
+            normals: push(buffer, &self.normals),
+            tangents: push(buffer, &self.tangents),
+            uvs: [push(buffer, &self.uvs[0]), push(buffer, &self.uvs[1])],
+            colors: push(buffer, &self.colors),
+        }
+    }
+}
+
+fn max_scale(linear: &Mat3) -> f32 {
+    linear.x_axis.length().max(linear.y_axis.length()).max(linear.z_axis.length()).max(f32::MIN_POSITIVE)
+}
+
+impl Layout {
+    /// glTF reserves the index 65,535.
+    pub(crate) fn has_short_indices(vertex_count: usize) -> bool {
+        vertex_count <= usize::from(u16::MAX)
+    }
+
+    pub fn has_colors(&self) -> bool {
+        self.colors.is_some()
+    }
+
+    pub fn bounds(&self) -> Bounds {
+        Bounds { min: self.min.as_dvec3(), max: self.max.as_dvec3() }
+    }
+
+    /// `buffer` must be the one that this layout was written into.
+    pub(crate) fn read_from(&self, buffer: &[u8]) -> Geometry {
+        fn take<T: Pod>(buffer: &[u8], offset: Option<usize>, count: usize) -> Vec<T> {
+            offset.map_or_else(Vec::new, |at| bytemuck::pod_collect_to_vec(&buffer[at..at + count * size_of::<T>()]))
+        }
+        let count = self.vertex_count;
+        Geometry {
+            positions: take(buffer, Some(self.positions), count),
+            normals: take(buffer, self.normals, count),
+            tangents: take(buffer, self.tangents, count),
+            uvs: self.uvs.map(|offset| take(buffer, offset, count)),
+            colors: take(buffer, self.colors, count),
+            indices: if Self::has_short_indices(count) {
+                take::<u16>(buffer, Some(self.indices), self.index_count).into_iter().map(u32::from).collect()
+            } else {
+                take(buffer, Some(self.indices), self.index_count)
+            },
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! 8-bit RGBA pixels: decoding, fast PNG encoding, and the sRGB curve.
+
+use std::io::Cursor;
+use std::sync::LazyLock;
+
+use wpd_base::{BlobKind, Weigh};
+
+const MAX_SIDE: u32 = 16_384;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Image {
+    pub width: u32,
+    pub height: u32,
+    pub pixels: Vec<[u8; 4]>,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum ImageError {
+    #[error("it is a Git LFS pointer, not the image; run `git lfs pull`")]
+    LfsPointer,
+    #[error("it is not a PNG, JPEG, WebP or KTX2 image")]
+    UnknownFormat,
+    #[error("the image cannot be decoded: {0}")]
+    Damaged(String),
+}
+
+pub(crate) fn is_lfs_pointer(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"version https://git-lfs")
+}
+
+impl Image {
+    pub fn from_fn(width: u32, height: u32, mut pixel: impl FnMut(u32, u32) -> [u8; 4]) -> Self {
+        let pixels = (0..width * height).map(|index| pixel(index % width, index / width)).collect();
+        Self { width, height, pixels }
+    }
+
+    /// The formats that core glTF allows.
+    pub(crate) fn core_kind(bytes: &[u8]) -> Option<BlobKind> {
+        match bytes {
+            [0x89, b'P', b'N', b'G', ..] => Some(BlobKind::Png),
+            [0xFF, 0xD8, ..] => Some(BlobKind::Jpeg),
+            _ => None,
+        }
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, ImageError> {
+        let _span = tracing::info_span!("decode image").entered();
+        if is_lfs_pointer(bytes) {
+            return Err(ImageError::LfsPointer);
+        }
+        if bytes.starts_with(b"\xABKTX 20\xBB") {
+            return Self::decode_basis(bytes);
+        }
+        let format = ::image::guess_format(bytes).map_err(|_| ImageError::UnknownFormat)?;
+        if format == ::image::ImageFormat::Jpeg && !has_jpeg_end(bytes) {
+            return Err(ImageError::Damaged("the JPEG is cut short".into()));
+        }
+        let mut limits = ::image::Limits::no_limits();
+        (limits.max_image_width, limits.max_image_height) = (Some(MAX_SIDE), Some(MAX_SIDE));
+        let mut reader = ::image::ImageReader::with_format(Cursor::new(bytes), format);
+        reader.limits(limits);
+        let decoded = reader.decode().map_err(|error| ImageError::Damaged(error.to_string()))?;
+        let (width, height) = (decoded.width(), decoded.height());
+        let pixels = match decoded {
+            ::image::DynamicImage::ImageRgb8(rgb) => {
+                rgb.as_chunks().0.iter().map(|&[r, g, b]| [r, g, b, 255]).collect()
+            }
+            other => other.into_rgba8().as_chunks().0.to_vec(),
+        };
+        Self { width, height, pixels }.not_empty()
+    }
+
+    fn decode_basis(bytes: &[u8]) -> Result<Self, ImageError> {
+        let damaged = |error: basisu::Error| ImageError::Damaged(format!("not a Basis Universal texture ({error:?})"));
+        let texture = basisu::Transcoder::new(bytes).map_err(damaged)?;
+        let (width, height) = texture.base_dimensions();
+        if width.max(height) > MAX_SIDE {
+            return Err(ImageError::Damaged(format!("a side is longer than {MAX_SIDE} pixels")));
+        }
+        let rgba = texture.transcode(0, basisu::TargetFormat::Rgba32, basisu::DecodeFlags::NONE).map_err(damaged)?;
+        Self { width, height, pixels: rgba.as_chunks().0.to_vec() }.not_empty()
+    }
+
+    fn not_empty(self) -> Result<Self, ImageError> {
+        let whole = !self.pixels.is_empty() && self.pixels.len() == self.width as usize * self.height as usize;
+        if whole { Ok(self) } else { Err(ImageError::Damaged("it has no pixels".into())) }
+    }
+
+    pub fn min_alpha(&self) -> u8 {
+        self.pixels.iter().fold(u8::MAX, |min, pixel| min.min(pixel[3]))
+    }
+
+    /// Favours speed over size, since a save may wait for it. Leaves alpha out where it is not used.
+    pub fn encode_png(&self) -> Vec<u8> {
+        let _span = tracing::info_span!("encode PNG").entered();
+        let opaque = self.min_alpha() == u8::MAX;
+        let rgb: Vec<[u8; 3]> =
+            if opaque { self.pixels.iter().map(|&[r, g, b, _]| [r, g, b]).collect() } else { vec![] };
+        let mut bytes = Vec::new();
+        let mut encoder = png::Encoder::new(&mut bytes, self.width, self.height);
+        encoder.set_color(if opaque { png::ColorType::Rgb } else { png::ColorType::Rgba });
+        encoder.set_compression(png::Compression::Fast);
+        encoder.set_filter(png::Filter::Up);
+        let data = if opaque { rgb.as_flattened() } else { self.pixels.as_flattened() };
+        let written = encoder.write_header().and_then(|mut writer| writer.write_image_data(data));
+        written.expect("an image has as many pixels as its size says");
+        bytes
+    }
+}
+
+/// The decoder fills a half-saved JPEG with grey, so look for the end marker after the last scan starts.
+fn has_jpeg_end(bytes: &[u8]) -> bool {
+    bytes.windows(2).rev().find(|pair| matches!(pair, [0xFF, 0xD9 | 0xDA])).is_some_and(|pair| pair[1] == 0xD9)
+}
+
+impl Weigh for Image {
+    fn weight(&self) -> usize {
+        self.pixels.len() * 4
+    }
+}
+
+const LINEAR_STEPS: usize = 8192;
+
+pub(crate) static FROM_SRGB: LazyLock<[f32; 256]> = LazyLock::new(|| {
+    std::array::from_fn(|byte| match byte as f32 / 255.0 {
+        dark @ ..=0.04045 => dark / 12.92,
+        light => libm::powf((light + 0.055) / 1.055, 2.4),
+    })
+});
+
+static TO_SRGB: LazyLock<[u8; LINEAR_STEPS]> = LazyLock::new(|| {
+    std::array::from_fn(|step| match step as f32 / (LINEAR_STEPS - 1) as f32 {
+        dark @ ..=0.003_130_8 => to_byte(dark * 12.92),
+        light => to_byte(1.055 * libm::powf(light, 1.0 / 2.4) - 0.055),
+    })
+});
+
+#[inline]
+pub fn srgb_to_linear(byte: u8) -> f32 {
+    FROM_SRGB[usize::from(byte)]
+}
+
+#[inline]
+pub fn linear_to_srgb(value: f32) -> u8 {
+    TO_SRGB[((value * (LINEAR_STEPS - 1) as f32 + 0.5) as u32 as usize).min(LINEAR_STEPS - 1)]
+}
+
+#[inline]
+pub fn to_byte(value: f32) -> u8 {
+    (value * 255.0 + 0.5) as u8
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_srgb_byte_survives_linear_light() {
+        assert!((0..=255).all(|byte| linear_to_srgb(srgb_to_linear(byte)) == byte));
+    }
+
+    #[test]
+    fn a_png_round_trips_with_and_without_alpha() {
+        for alpha in [255, 7] {
+            let image = Image::from_fn(5, 3, |x, y| [x as u8 * 40, y as u8 * 90, 3, alpha]);
+            assert_eq!(Image::decode(&image.encode_png()), Ok(image));
+        }
+    }
+
+    #[test]
+    fn half_an_image_is_refused() {
+        let noise = ::image::RgbImage::from_fn(64, 64, |x, y| [(x * y) as u8, (x * 37) as u8, (y * 91) as u8].into());
+        for format in [::image::ImageFormat::Png, ::image::ImageFormat::Jpeg, ::image::ImageFormat::WebP] {
+            let mut bytes = Vec::new();
+            noise.write_to(&mut Cursor::new(&mut bytes), format).unwrap();
+            assert_eq!(Image::decode(&bytes).unwrap().width, 64);
+            assert!(matches!(Image::decode(&bytes[..bytes.len() / 2]), Err(ImageError::Damaged(_))), "{format:?}");
+        }
+    }
+}

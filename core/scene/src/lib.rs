@@ -1,0 +1,23 @@
+//! Internal to wpd. Meshes, materials and images, and checked glTF reading and writing.
+//!
+//! Whatever this crate returns is safe to hand to C++: indices are in range and numbers are finite.
+
+mod geometry;
+mod image;
+mod library;
+mod material;
+mod mips;
+mod model;
+mod read;
+mod shading;
+mod write;
+
+pub use geometry::{Geometry, Layout};
+pub use image::{Image, ImageError, linear_to_srgb, srgb_to_linear, to_byte};
+pub use library::{Library, LibraryError};
+pub use material::{AlphaMode, Extension, ImageRef, Material, Sampler, Slot, Texture, Wrap};
+pub use mips::Mips;
+pub use model::{Mesh, Model, Primitive, StoredPrimitive};
+pub use read::{Files, MeshFile, ReadError, read_artifact, read_gltf};
+pub use shading::{Corner, Shader, Surface, SurfaceTriangle};
+pub use write::{GlbWriter, Instance, NodeId};

@@ -1,0 +1,87 @@
+//! Models and images by digest: stored once, and decoded once for as long as memory allows.
+
+use std::sync::Arc;
+
+use serde::{Serialize, de::DeserializeOwned};
+use wpd_base::{Blob, BlobKind, Digest, Memory, Store, StoreError};
+
+use crate::{Image, ImageError, ImageRef, Mesh, Mips, Model, Primitive, StoredPrimitive};
+
+pub struct Library {
+    pub store: Arc<dyn Store>,
+    pub memory: Memory,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum LibraryError {
+    #[error(transparent)]
+    Image(#[from] ImageError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl Library {
+    pub fn new(store: Arc<dyn Store>, memory_budget: u64) -> Self {
+        Self { store, memory: Memory::new(memory_budget) }
+    }
+
+    pub fn add_record(&self, value: &impl Serialize) -> Result<Blob, StoreError> {
+        self.store.write(BlobKind::Record, &wpd_base::encode(value))
+    }
+
+    pub fn record<T: DeserializeOwned>(&self, blob: Blob) -> Result<T, StoreError> {
+        wpd_base::decode(&self.store.read(blob)?).ok_or(StoreError::Lost(blob))
+    }
+
+    /// Checks an image file and stores it: as it is if core glTF allows its format, and otherwise as a PNG.
+    pub fn add_image_file(&self, bytes: &[u8]) -> Result<ImageRef, LibraryError> {
+        let image = self.memory.get_or_make(Digest::of_bytes(bytes), || Image::decode(bytes))?;
+        Ok(match Image::core_kind(bytes) {
+            Some(kind) => describe(self.store.write(kind, bytes)?, &image),
+            None => self.add_image(&image)?,
+        })
+    }
+
+    pub fn add_image(&self, image: &Image) -> Result<ImageRef, StoreError> {
+        Ok(describe(self.store.write(BlobKind::Png, &image.encode_png())?, image))
+    }
+
+    pub fn image(&self, blob: Blob) -> Result<Arc<Image>, StoreError> {
+        self.memory
+            .get_or_make(blob.digest, || Image::decode(&self.store.read(blob)?).map_err(|_| StoreError::Lost(blob)))
+    }
+
+    pub fn mips(&self, blob: Blob, srgb: bool) -> Result<Arc<Mips>, StoreError> {
+        self.memory.get_or_make(Digest::of(&(blob, srgb)), || Ok(Mips::new(self.image(blob)?, srgb)))
+    }
+
+    /// Stores the primitives, and returns the record of their [`Model`].
+    pub fn add_model(&self, primitives: &[Primitive]) -> Result<Blob, StoreError> {
+        let mut buffer = Vec::new();
+        let primitives = primitives
+            .iter()
+            .map(|Primitive { geometry, material }| StoredPrimitive {
+                layout: geometry.write_to(&mut buffer),
+                material: material.clone(),
+            })
+            .collect();
+        let stored = self.store.write(BlobKind::Buffer, &buffer)?;
+        self.add_record(&Model { buffer: stored, buffer_length: buffer.len(), primitives })
+    }
+
+    pub fn model(&self, blob: Blob) -> Result<Arc<Model>, StoreError> {
+        self.memory.get_or_make(blob.digest, || self.record(blob))
+    }
+
+    pub fn mesh(&self, model: &Model) -> Result<Arc<Mesh>, StoreError> {
+        let layouts: Vec<_> = model.primitives.iter().map(|primitive| &primitive.layout).collect();
+        self.memory.get_or_make(Digest::of(&(model.buffer, &layouts)), || {
+            let buffer = self.store.read(model.buffer)?;
+            Ok(Mesh(layouts.iter().map(|layout| layout.read_from(&buffer)).collect()))
+        })
+    }
+}
+
+fn describe(blob: Blob, image: &Image) -> ImageRef {
+    ImageRef { blob, width: image.width, height: image.height, min_alpha: image.min_alpha() }
+}

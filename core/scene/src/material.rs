@@ -1,0 +1,174 @@
+//! One metallic-roughness material model, with images named by their content.
+
+use glam::{Affine2, Vec2};
+use serde::{Deserialize, Serialize};
+use wpd_base::Blob;
+
+/// A stored PNG or JPEG.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ImageRef {
+    pub blob: Blob,
+    pub width: u32,
+    pub height: u32,
+    pub min_alpha: u8,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Wrap {
+    #[default]
+    Repeat,
+    Clamp,
+    Mirror,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sampler {
+    pub wrap: [Wrap; 2],
+    /// Texels stay square when magnified.
+    pub nearest: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Texture {
+    pub image: ImageRef,
+    pub sampler: Sampler,
+    /// 0 or 1.
+    pub uv_set: usize,
+    pub offset: Vec2,
+    pub rotation: f32,
+    pub scale: Vec2,
+}
+
+impl Texture {
+    pub fn new(image: ImageRef) -> Self {
+        Self { image, sampler: Sampler::default(), uv_set: 0, offset: Vec2::ZERO, rotation: 0.0, scale: Vec2::ONE }
+    }
+
+    pub fn clamped(image: ImageRef) -> Self {
+        Self { sampler: Sampler { wrap: [Wrap::Clamp; 2], nearest: false }, ..Self::new(image) }
+    }
+
+    pub fn uv_transform(&self) -> Affine2 {
+        // glTF turns counter-clockwise as seen, with v pointing down.
+        Affine2::from_scale_angle_translation(self.scale, -self.rotation, self.offset)
+    }
+}
+
+/// What a texture is for; channels are as in glTF.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    BaseColor,
+    MetallicRoughness,
+    Normal,
+    Occlusion,
+    Emissive,
+    Specular,
+}
+
+impl Slot {
+    pub const ALL: [Self; 6] =
+        [Self::BaseColor, Self::MetallicRoughness, Self::Normal, Self::Occlusion, Self::Emissive, Self::Specular];
+
+    pub fn is_srgb(self) -> bool {
+        matches!(self, Self::BaseColor | Self::Emissive)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum AlphaMode {
+    Opaque,
+    Mask { cutoff: f32 },
+    Blend,
+}
+
+/// A `KHR_materials_*` extension that the baker cannot draw, but that a kept material passes on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Extension {
+    pub(crate) name: String,
+    /// Its JSON object, without the textures.
+    pub(crate) factors: String,
+    pub(crate) textures: Vec<(String, Texture)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Material {
+    pub base_color: [f32; 4],
+    pub metallic: f32,
+    pub roughness: f32,
+    pub specular: f32,
+    /// With its strength multiplied in, so it may exceed 1.
+    pub emissive: [f32; 3],
+    pub normal_scale: f32,
+    pub occlusion_strength: f32,
+    /// Indexed by [`Slot`].
+    pub textures: [Option<Texture>; 6],
+    pub alpha: AlphaMode,
+    pub two_sided: bool,
+    pub unlit: bool,
+    pub extensions: Vec<Extension>,
+}
+
+/// glTF's default material.
+impl Default for Material {
+    fn default() -> Self {
+        Self {
+            base_color: [1.0; 4],
+            metallic: 1.0,
+            roughness: 1.0,
+            specular: 1.0,
+            emissive: [0.0; 3],
+            normal_scale: 1.0,
+            occlusion_strength: 1.0,
+            textures: [None; 6],
+            alpha: AlphaMode::Opaque,
+            two_sided: false,
+            unlit: false,
+            extensions: Vec::new(),
+        }
+    }
+}
+
+impl Material {
+    pub fn matte(base_color: [f32; 4]) -> Self {
+        Self { base_color, metallic: 0.0, ..Self::default() }
+    }
+
+    pub fn with(mut self, slot: Slot, texture: Texture) -> Self {
+        self.textures[slot as usize] = Some(texture);
+        self
+    }
+
+    pub fn texture(&self, slot: Slot) -> Option<&Texture> {
+        self.textures[slot as usize].as_ref()
+    }
+
+    pub fn all_textures(&self) -> impl Iterator<Item = &Texture> {
+        let passed_on = self.extensions.iter().flat_map(|extension| &extension.textures).map(|(_, texture)| texture);
+        self.textures.iter().flatten().chain(passed_on)
+    }
+
+    /// Drops the textures for which `keep` is false; it may also change them.
+    pub fn retain_textures(&mut self, mut keep: impl FnMut(&mut Texture) -> bool) {
+        for slot in &mut self.textures {
+            slot.take_if(|texture| !keep(texture));
+        }
+        for extension in &mut self.extensions {
+            extension.textures.retain_mut(|(_, texture)| keep(texture));
+        }
+    }
+
+    /// The alpha below which nothing is drawn. A blended material counts as cut out at one half.
+    pub fn cutoff(&self) -> f32 {
+        match self.alpha {
+            AlphaMode::Opaque => 0.0,
+            AlphaMode::Mask { cutoff } => cutoff,
+            AlphaMode::Blend => 0.5,
+        }
+    }
+
+    pub fn tinted(&self, tint: [f32; 3]) -> Self {
+        let mut tinted = self.clone();
+        tinted.base_color.iter_mut().zip(tint).for_each(|(channel, tint)| *channel = (*channel * tint).min(1.0));
+        tinted
+    }
+}

@@ -1,0 +1,157 @@
+//! An image with its mip chain, filtered and sampled in linear light.
+
+use std::sync::Arc;
+
+use glam::{Vec2, Vec4};
+use wpd_base::Weigh;
+
+use crate::image::FROM_SRGB;
+use crate::{Image, Sampler, Wrap, linear_to_srgb};
+
+pub struct Mips {
+    levels: Vec<Arc<Image>>,
+    srgb: bool,
+    /// From a colour byte to linear light.
+    curve: [f32; 256],
+}
+
+impl Mips {
+    pub fn new(image: Arc<Image>, srgb: bool) -> Self {
+        let _span = tracing::info_span!("mips").entered();
+        let curve = if srgb { *FROM_SRGB } else { std::array::from_fn(|byte| byte as f32 / 255.0) };
+        let mut levels = vec![image];
+        while let Some(last) = levels.last().filter(|last| last.pixels.len() > 1) {
+            levels.push(Arc::new(last.halved(srgb)));
+        }
+        Self { levels, srgb, curve }
+    }
+
+    pub fn levels(&self) -> &[Arc<Image>] {
+        &self.levels
+    }
+
+    pub fn is_srgb(&self) -> bool {
+        self.srgb
+    }
+
+    /// The level to sample when neighbouring samples lie these steps apart in UV space.
+    #[inline]
+    pub fn level(&self, step_x: Vec2, step_y: Vec2) -> usize {
+        let size = Vec2::new(self.levels[0].width as f32, self.levels[0].height as f32);
+        let squared = (step_x * size).length_squared().max((step_y * size).length_squared());
+        // Half the exponent of twice the square is log2 of the step, rounded to nearest.
+        let exponent = ((squared * 2.0).to_bits() >> 23) as i32 - 127;
+        ((exponent >> 1).max(0) as usize).min(self.levels.len() - 1)
+    }
+
+    #[inline]
+    pub fn sample(&self, uv: Vec2, level: usize, sampler: Sampler) -> Vec4 {
+        let ([a, b, c, d], across, down) = self.taps(uv, level, sampler);
+        let [a, b, c, d] = [a, b, c, d].map(|[r, g, b, a]| {
+            let [r, g, b] = [r, g, b].map(|byte| self.curve[usize::from(byte)]);
+            Vec4::new(r, g, b, f32::from(a) * (1.0 / 255.0))
+        });
+        let (top, bottom) = (a + (b - a) * across, c + (d - c) * across);
+        top + (bottom - top) * down
+    }
+
+    #[inline]
+    pub fn sample_alpha(&self, uv: Vec2, level: usize, sampler: Sampler) -> f32 {
+        let (taps, across, down) = self.taps(uv, level, sampler);
+        let [a, b, c, d] = taps.map(|pixel| f32::from(pixel[3]));
+        let (top, bottom) = (a + (b - a) * across, c + (d - c) * across);
+        (top + (bottom - top) * down) * (1.0 / 255.0)
+    }
+
+    /// The four texels around `uv`, and how far across and down it lies between them.
+    #[inline]
+    fn taps(&self, uv: Vec2, level: usize, sampler: Sampler) -> ([[u8; 4]; 4], f32, f32) {
+        let image = &*self.levels[level];
+        let snap = sampler.nearest && level == 0;
+        let (left, right, across) = neighbours(uv.x, image.width, sampler.wrap[0], snap);
+        let (top, bottom, down) = neighbours(uv.y, image.height, sampler.wrap[1], snap);
+        let at = |x: usize, y: usize| image.pixels[y * image.width as usize + x];
+        ([at(left, top), at(right, top), at(left, bottom), at(right, bottom)], across, down)
+    }
+}
+
+#[inline]
+fn neighbours(coordinate: f32, size: u32, wrap: Wrap, snap: bool) -> (usize, usize, f32) {
+    let position = (coordinate * size as f32 - 0.5).clamp(-1e9, 1e9);
+    // Not `floor`, which is a library call on baseline x86-64.
+    let first = position as i32 - i32::from((position as i32 as f32) > position);
+    let fraction = position - first as f32;
+    let size = size as i32;
+    let wrapped = |index: i32| match wrap {
+        _ if (0..size).contains(&index) => index,
+        Wrap::Repeat => index.rem_euclid(size),
+        Wrap::Clamp => index.clamp(0, size - 1),
+        Wrap::Mirror => index.rem_euclid(2 * size).min(2 * size - 1 - index.rem_euclid(2 * size)),
+    };
+    (wrapped(first) as usize, wrapped(first + 1) as usize, if snap { f32::from(fraction >= 0.5) } else { fraction })
+}
+
+impl Image {
+    /// Each pixel is the mean of four, in linear light.
+    pub fn halved(&self, srgb: bool) -> Self {
+        let (width, height) = (self.width.div_ceil(2), self.height.div_ceil(2));
+        let curve = &*FROM_SRGB;
+        let mean = |quad: [[u8; 4]; 4]| {
+            let mut mean = mean_of_bytes(quad);
+            if srgb {
+                for (channel, mean) in mean[..3].iter_mut().enumerate() {
+                    let [a, b, c, d] = quad.map(|pixel| curve[usize::from(pixel[channel])]);
+                    *mean = linear_to_srgb(((a + b) + (c + d)) * 0.25);
+                }
+            }
+            mean
+        };
+        let mut pixels = Vec::with_capacity((width * height) as usize);
+        for rows in self.pixels.chunks(2 * self.width as usize) {
+            let (top, bottom) = (&rows[..self.width as usize], &rows[rows.len() - self.width as usize..]);
+            let ((top, top_rest), (bottom, bottom_rest)) = (top.as_chunks::<2>(), bottom.as_chunks::<2>());
+            pixels.extend(top.iter().zip(bottom).map(|(&[a, b], &[c, d])| mean([a, b, c, d])));
+            pixels.extend(top_rest.iter().zip(bottom_rest).map(|(&a, &c)| mean([a, a, c, c])));
+        }
+        Self { width, height, pixels }
+    }
+}
+
+/// Two channels at a time, in the even and the odd bytes of a word.
+#[inline]
+fn mean_of_bytes(quad: [[u8; 4]; 4]) -> [u8; 4] {
+    const EVEN: u32 = 0x00FF_00FF;
+    let words = quad.map(u32::from_le_bytes);
+    let mean = |shift: u32| ((words.iter().map(|word| (word >> shift) & EVEN).sum::<u32>() + 0x0002_0002) >> 2) & EVEN;
+    (mean(0) | mean(8) << 8).to_le_bytes()
+}
+
+impl Weigh for Mips {
+    fn weight(&self) -> usize {
+        self.levels.iter().map(|level| level.weight()).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn black_and_white() -> Mips {
+        Mips::new(Arc::new(Image::from_fn(2, 1, |x, _| [x as u8 * 255; 4])), true)
+    }
+
+    #[test]
+    fn black_and_white_average_in_linear_light() {
+        assert_eq!(black_and_white().levels()[1].pixels, [[188, 188, 188, 128]]);
+    }
+
+    #[test]
+    fn each_wrap_mode_finds_its_own_texel() {
+        for (wrap, u, expected) in
+            [(Wrap::Repeat, 1.25, 0.0), (Wrap::Clamp, 1.25, 1.0), (Wrap::Mirror, 1.25, 1.0), (Wrap::Mirror, 1.75, 0.0)]
+        {
+            let sampler = Sampler { wrap: [wrap; 2], nearest: false };
+            assert_eq!(black_and_white().sample(Vec2::new(u, 0.5), 0, sampler).x, expected, "{wrap:?} at {u}");
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! A mesh file's content, decoded and as stored.
+
+use serde::{Deserialize, Serialize};
+use wpd_base::{Blob, Bounds, Weigh};
+
+use crate::{Geometry, Layout, Material};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Primitive {
+    pub geometry: Geometry,
+    pub material: Material,
+}
+
+/// The geometry of a [`Model`], in the order of its primitives.
+pub struct Mesh(pub Vec<Geometry>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredPrimitive {
+    pub layout: Layout,
+    pub material: Material,
+}
+
+/// Primitives in one space, without names. An artifact can draw from `buffer` as it is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Model {
+    pub buffer: Blob,
+    pub buffer_length: usize,
+    pub primitives: Vec<StoredPrimitive>,
+}
+
+impl Model {
+    pub fn bounds(&self) -> Option<Bounds> {
+        Bounds::around(self.primitives.iter().map(|primitive| primitive.layout.bounds()))
+    }
+
+    pub fn triangles(&self) -> usize {
+        self.primitives.iter().map(|primitive| primitive.layout.index_count / 3).sum()
+    }
+
+    /// The buffer and the images.
+    pub fn blobs(&self) -> impl Iterator<Item = Blob> {
+        let textures = self.primitives.iter().flat_map(|primitive| primitive.material.all_textures());
+        textures.map(|texture| texture.image.blob).chain([self.buffer])
+    }
+}
+
+impl Weigh for Model {
+    fn weight(&self) -> usize {
+        self.primitives.len() * size_of::<StoredPrimitive>()
+    }
+}
+
+impl Weigh for Mesh {
+    fn weight(&self) -> usize {
+        self.0.iter().map(Geometry::byte_size).sum()
+    }
+}

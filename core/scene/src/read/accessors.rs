@@ -1,0 +1,121 @@
+//! Accessors of any component type, interleaved or sparse, read with every bound checked.
+
+use gltf::json::Accessor;
+use gltf::json::accessor::{ComponentType, GenericComponentType, IndexComponentType};
+use gltf::json::validation::Checked::Valid;
+
+use super::buffers::Buffers;
+use super::document::Document;
+use super::{Result, invalid, item};
+
+pub(super) const MAX_ELEMENTS: usize = 150_000_000;
+
+#[derive(Clone, Copy)]
+pub(super) struct Accessors<'a> {
+    pub(super) document: &'a Document<'a>,
+    pub(super) buffers: &'a Buffers<'a>,
+}
+
+/// A run of elements in a buffer view.
+struct Run {
+    view: usize,
+    offset: u64,
+    count: usize,
+    width: usize,
+    component: ComponentType,
+}
+
+impl Accessors<'_> {
+    pub(super) fn get(&self, index: usize) -> Result<&Accessor> {
+        item(&self.document.root.accessors, index, "accessor")
+    }
+
+    /// The number of components in an element.
+    pub(super) fn width(&self, index: usize) -> Result<usize> {
+        match self.get(index)?.type_ {
+            Valid(kind) => Ok(kind.multiplicity()),
+            _ => invalid(format!("accessor {index} has an unknown type")),
+        }
+    }
+
+    pub(super) fn floats(&self, index: usize) -> Result<Vec<f32>> {
+        let normalized = self.get(index)?.normalized;
+        let scaled = |value: f32, full: f32| if normalized { (value / full).max(-1.0) } else { value };
+        self.read(index, |component, bytes| match component {
+            ComponentType::F32 => f32::from_bits(unsigned(component, bytes)),
+            ComponentType::I8 => scaled(f32::from(bytes[0] as i8), 127.0),
+            ComponentType::U8 => scaled(f32::from(bytes[0]), 255.0),
+            ComponentType::I16 => scaled(f32::from(unsigned(component, bytes) as i16), 32_767.0),
+            ComponentType::U16 => scaled(unsigned(component, bytes) as f32, 65_535.0),
+            ComponentType::U32 => unsigned(component, bytes) as f32,
+        })
+    }
+
+    pub(super) fn vectors<const N: usize>(&self, index: usize) -> Result<Vec<[f32; N]>> {
+        if self.width(index)? != N {
+            return invalid(format!("accessor {index} should have {N} components an element"));
+        }
+        Ok(self.floats(index)?.as_chunks().0.to_vec())
+    }
+
+    pub(super) fn indices(&self, index: usize) -> Result<Vec<u32>> {
+        self.read(index, unsigned)
+    }
+
+    fn read<T: Copy + Default>(&self, index: usize, convert: impl Fn(ComponentType, &[u8]) -> T) -> Result<Vec<T>> {
+        let (accessor, width) = (self.get(index)?, self.width(index)?);
+        let Valid(GenericComponentType(component)) = accessor.component_type else {
+            return invalid(format!("accessor {index} has an unknown component type"));
+        };
+        let count = accessor.count.0 as usize;
+        if count.saturating_mul(width) > 4 * MAX_ELEMENTS || count > MAX_ELEMENTS {
+            return invalid(format!("accessor {index} has {count} elements, more than wpd reads"));
+        }
+        let mut values = match accessor.buffer_view {
+            Some(view) => {
+                let offset = accessor.byte_offset.map_or(0, |offset| offset.0);
+                self.run(&Run { view: view.value(), offset, count, width, component }, &convert)?
+            }
+            None => vec![T::default(); count * width],
+        };
+        let Some(sparse) = &accessor.sparse else { return Ok(values) };
+        let Valid(IndexComponentType(index_type)) = sparse.indices.component_type else {
+            return invalid(format!("accessor {index} has sparse indices of an unknown type"));
+        };
+        let (count, view, offset) = (sparse.count.0 as usize, sparse.indices.buffer_view, sparse.indices.byte_offset.0);
+        let places = self.run(&Run { view: view.value(), offset, count, width: 1, component: index_type }, unsigned)?;
+        let (view, offset) = (sparse.values.buffer_view.value(), sparse.values.byte_offset.0);
+        let replacements = self.run(&Run { view, offset, count, width, component }, &convert)?;
+        for (&place, replacement) in places.iter().zip(replacements.chunks(width)) {
+            match values.chunks_mut(width).nth(place as usize) {
+                Some(element) => element.copy_from_slice(replacement),
+                None => return invalid(format!("accessor {index} has a sparse index out of range")),
+            }
+        }
+        Ok(values)
+    }
+
+    fn run<T>(&self, run: &Run, convert: impl Fn(ComponentType, &[u8]) -> T) -> Result<Vec<T>> {
+        let bytes = self.buffers.view(run.view)?;
+        let (size, element) = (run.component.size(), run.component.size() * run.width);
+        let stride = self.document.root.buffer_views[run.view].byte_stride.map_or(0, |stride| stride.0).max(element);
+        let needed = run.count.checked_sub(1).map_or(0, |last| last.saturating_mul(stride).saturating_add(element));
+        let Some(bytes) = bytes.get(run.offset as usize..).and_then(|bytes| bytes.get(..needed)) else {
+            return invalid(format!("an accessor runs past the end of buffer view {}", run.view));
+        };
+        let mut values = Vec::with_capacity(run.count * run.width);
+        for bytes in bytes.chunks(stride) {
+            values.extend(bytes[..element].chunks_exact(size).map(|bytes| convert(run.component, bytes)));
+        }
+        Ok(values)
+    }
+}
+
+#[inline]
+fn unsigned(_: ComponentType, bytes: &[u8]) -> u32 {
+    match *bytes {
+        [a, b, c, d] => u32::from_le_bytes([a, b, c, d]),
+        [a, b] => u32::from(u16::from_le_bytes([a, b])),
+        _ => u32::from(bytes[0]),
+    }
+}

@@ -1,0 +1,84 @@
+//! Reads the default scene of a glTF or GLB file into primitives in one space.
+//!
+//! No input panics or reaches C++ unchecked. The `gltf` crate gives the schema only, since its readers do neither.
+
+mod accessors;
+mod buffers;
+mod compression;
+mod document;
+mod materials;
+mod nodes;
+mod primitives;
+mod specular_glossiness;
+mod textures;
+
+use std::collections::BTreeSet;
+use std::io;
+
+use wpd_base::{Blob, StoreError};
+
+use crate::{Library, Primitive};
+
+/// The files beside a glTF file.
+pub trait Files: Sync {
+    /// `uri` is relative to the glTF file, and already unescaped.
+    fn read(&self, uri: &str) -> io::Result<Vec<u8>>;
+}
+
+pub struct MeshFile {
+    pub primitives: Vec<Primitive>,
+    /// The name of each primitive's material.
+    pub material_names: Vec<String>,
+    pub warnings: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum ReadError {
+    #[error("{0}")]
+    Invalid(String),
+    /// The fault lies in a file that the glTF file refers to.
+    #[error("{uri}: {cause}")]
+    Referenced { uri: String, cause: String },
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+type Result<T> = std::result::Result<T, ReadError>;
+
+fn invalid<T>(cause: impl Into<String>) -> Result<T> {
+    Err(ReadError::Invalid(cause.into()))
+}
+
+fn item<'a, T>(list: &'a [T], index: usize, what: &str) -> Result<&'a T> {
+    list.get(index).map_or_else(|| invalid(format!("it refers to {what} {index}, but has {}", list.len())), Ok)
+}
+
+/// The images that it uses are added to `library`.
+pub fn read_gltf(bytes: &[u8], files: &dyn Files, library: &Library) -> Result<MeshFile> {
+    read_document(&document::Document::parse(bytes)?, files, library)
+}
+
+fn read_document(document: &document::Document, files: &dyn Files, library: &Library) -> Result<MeshFile> {
+    let _span = tracing::info_span!("read glTF").entered();
+    let buffers = buffers::Buffers::load(document, files)?;
+    let draws = nodes::draws(document, &buffers)?;
+    let mut warnings = BTreeSet::new();
+    let materials = materials::read_used(document, &draws, &buffers, files, library, &mut warnings)?;
+    let (primitives, material_names) = primitives::flatten(document, &buffers, &draws, &materials, &mut warnings)?;
+    Ok(MeshFile { primitives, material_names, warnings })
+}
+
+/// An artifact's primitives, relative to its root node, and where that node stands.
+pub fn read_artifact(artifact: Blob, library: &Library) -> Result<(Vec<Primitive>, glam::DVec3)> {
+    struct Siblings<'a>(&'a Library);
+    impl Files for Siblings<'_> {
+        fn read(&self, uri: &str) -> io::Result<Vec<u8>> {
+            let blob = Blob::from_name(uri).ok_or(io::ErrorKind::InvalidInput)?;
+            self.0.store.read(blob).map_err(io::Error::other)
+        }
+    }
+    let bytes = library.store.read(artifact)?;
+    let mut document = document::Document::parse(&bytes)?;
+    let origin = document.take_root_translation();
+    Ok((read_document(&document, &Siblings(library), library)?.primitives, origin))
+}

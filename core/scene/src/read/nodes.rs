@@ -1,0 +1,99 @@
+//! Walks the default scene, and says which meshes are drawn where.
+
+use glam::{DAffine3, DMat4, DQuat, DVec3, Mat4, Quat, Vec3};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::accessors::Accessors;
+use super::buffers::Buffers;
+use super::document::Document;
+use super::{Result, invalid, item};
+
+pub(super) struct Draw {
+    pub(super) mesh: usize,
+    pub(super) transforms: Vec<DAffine3>,
+    /// From bind space to the scene's, for each joint at rest; empty without a skin.
+    pub(super) joints: Vec<DAffine3>,
+    pub(super) morph_weights: Vec<f32>,
+}
+
+pub(super) fn draws(document: &Document, buffers: &Buffers) -> Result<Vec<Draw>> {
+    let (root, accessors) = (&document.root, Accessors { document, buffers });
+    if root.scenes.is_empty() {
+        return Ok(Vec::new());
+    }
+    let scene = item(&root.scenes, root.scene.map_or(0, |scene| scene.value()), "scene")?;
+    let mut placed: Vec<Option<DAffine3>> = vec![None; root.nodes.len()];
+    let mut shown = Vec::new();
+    let mut pending: Vec<_> = scene.nodes.iter().rev().map(|node| (node.value(), DAffine3::IDENTITY, true)).collect();
+    while let Some((index, parent, parent_visible)) = pending.pop() {
+        let (node, json) = (item(&root.nodes, index, "node")?, &document.json["nodes"][index]);
+        let transform = parent * local_transform(json);
+        if placed[index].replace(transform).is_some() {
+            return invalid(format!("node {index} is its own ancestor, or has two parents"));
+        }
+        let visible = parent_visible && json["extensions"]["KHR_node_visibility"]["visible"] != false;
+        pending.extend(node.children.iter().flatten().rev().map(|child| (child.value(), transform, visible)));
+        shown.extend(node.mesh.filter(|_| visible).map(|mesh| (index, mesh.value(), transform)));
+    }
+
+    let draw = |(index, mesh, transform): (usize, usize, DAffine3)| {
+        let node = &root.nodes[index];
+        let default_weights = &item(&root.meshes, mesh, "mesh")?.weights;
+        let morph_weights = node.weights.clone().or_else(|| default_weights.clone()).unwrap_or_default();
+        if let Some(skin) = node.skin {
+            // glTF places a skinned mesh by its joints alone.
+            let joints = joints(accessors, skin.value(), &placed)?;
+            return Ok(Draw { mesh, transforms: vec![DAffine3::IDENTITY], joints, morph_weights });
+        }
+        let attributes = &document.json["nodes"][index]["extensions"]["EXT_mesh_gpu_instancing"]["attributes"];
+        let transforms = instances(accessors, attributes)?.into_iter().map(|instance| transform * instance).collect();
+        Ok(Draw { mesh, transforms, joints: Vec::new(), morph_weights })
+    };
+    shown.into_iter().map(draw).collect()
+}
+
+fn local_transform(node: &Value) -> DAffine3 {
+    if let Ok(matrix) = <[f64; 16]>::deserialize(&node["matrix"]) {
+        return DAffine3::from_mat4(DMat4::from_cols_array(&matrix));
+    }
+    compose(
+        DVec3::deserialize(&node["scale"]).unwrap_or(DVec3::ONE),
+        DQuat::deserialize(&node["rotation"]).unwrap_or_default(),
+        DVec3::deserialize(&node["translation"]).unwrap_or_default(),
+    )
+}
+
+fn compose(scale: DVec3, rotation: DQuat, translation: DVec3) -> DAffine3 {
+    let rotation = if rotation.length_squared() > 0.0 { rotation.normalize() } else { DQuat::IDENTITY };
+    DAffine3::from_scale_rotation_translation(scale, rotation, translation)
+}
+
+/// One identity, for a node without GPU instancing.
+fn instances(accessors: Accessors, attributes: &Value) -> Result<Vec<DAffine3>> {
+    let index = |name: &str| attributes[name].as_u64().map(|index| index as usize);
+    let translations = index("TRANSLATION").map_or(Ok(Vec::new()), |index| accessors.vectors::<3>(index))?;
+    let rotations = index("ROTATION").map_or(Ok(Vec::new()), |index| accessors.vectors::<4>(index))?;
+    let scales = index("SCALE").map_or(Ok(Vec::new()), |index| accessors.vectors::<3>(index))?;
+    let instance = |i: usize| {
+        compose(
+            scales.get(i).map_or(Vec3::ONE, |&scale| scale.into()).as_dvec3(),
+            rotations.get(i).map_or(Quat::IDENTITY, |&rotation| Quat::from_array(rotation)).as_dquat(),
+            translations.get(i).map_or(Vec3::ZERO, |&translation| translation.into()).as_dvec3(),
+        )
+    };
+    Ok((0..translations.len().max(rotations.len()).max(scales.len()).max(1)).map(instance).collect())
+}
+
+fn joints(accessors: Accessors, skin: usize, placed: &[Option<DAffine3>]) -> Result<Vec<DAffine3>> {
+    let skin = item(&accessors.document.root.skins, skin, "skin")?;
+    let inverse_binds =
+        skin.inverse_bind_matrices.map_or(Ok(Vec::new()), |index| accessors.vectors::<16>(index.value()))?;
+    let joint = |(number, node): (usize, &gltf::json::Index<gltf::json::Node>)| {
+        let inverse_bind = inverse_binds.get(number).map_or(Mat4::IDENTITY, Mat4::from_cols_array);
+        // A joint outside the scene has no pose, so it leaves its vertices as they were bound.
+        let posed = item(placed, node.value(), "node")?.map(|at| at * DAffine3::from_mat4(inverse_bind.as_dmat4()));
+        Ok(posed.unwrap_or(DAffine3::IDENTITY))
+    };
+    skin.joints.iter().enumerate().map(joint).collect()
+}

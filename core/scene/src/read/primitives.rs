@@ -1,0 +1,221 @@
+//! Reads each drawn primitive at rest, places it, and joins those that share a material.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use glam::{DAffine3, DMat4, Vec2, Vec3};
+use serde_json::Value;
+
+use super::accessors::Accessors;
+use super::buffers::Buffers;
+use super::compression::DracoMesh;
+use super::document::Document;
+use super::materials::NamedMaterial;
+use super::nodes::Draw;
+use super::{Result, invalid};
+use crate::{Geometry, Material, Primitive};
+
+const MAX_TRIANGLES: usize = 50_000_000;
+/// Metres. Far below where squares of `f32` overflow, and far beyond where they are of any use.
+const MAX_COORDINATE: f32 = 1e9;
+
+pub(super) fn flatten(
+    document: &Document,
+    buffers: &Buffers,
+    draws: &[Draw],
+    materials: &BTreeMap<Option<usize>, NamedMaterial>,
+    warnings: &mut BTreeSet<String>,
+) -> Result<(Vec<Primitive>, Vec<String>)> {
+    let accessors = Accessors { document, buffers };
+    let (mut primitives, mut names, mut triangles) = (Vec::<Primitive>::new(), Vec::new(), 0usize);
+    let mut joined = BTreeMap::new();
+    for draw in draws {
+        for (number, primitive) in document.root.meshes[draw.mesh].primitives.iter().enumerate() {
+            let json = &document.json["meshes"][draw.mesh]["primitives"][number];
+            let material_index = primitive.material.map(|index| index.value());
+            let NamedMaterial { name, material } = &materials[&material_index];
+            let Some(read) = read_primitive(&Attributes::of(accessors, json)?, draw, material, warnings)? else {
+                continue;
+            };
+            triangles += read.geometry.triangles().len() * draw.transforms.len();
+            if triangles > MAX_TRIANGLES {
+                return invalid(format!("it draws more than {MAX_TRIANGLES} triangles"));
+            }
+            let key = (material_index, read.geometry.attributes(), read.material.all_textures().count());
+            let target = *joined.entry(key).or_insert_with(|| {
+                names.push(name.clone());
+                primitives.push(Primitive { geometry: Geometry::default(), material: read.material });
+                primitives.len() - 1
+            });
+            draw.transforms.iter().for_each(|transform| primitives[target].geometry.append(&read.geometry, transform));
+        }
+    }
+    let mut positions = primitives.iter().flat_map(|primitive| &primitive.geometry.positions);
+    if !positions.all(|position| position.abs().cmple(Vec3::splat(MAX_COORDINATE)).all()) {
+        return invalid("a vertex position is not finite, or lies beyond a million kilometres");
+    }
+    Ok((primitives, names))
+}
+
+/// A primitive's attributes, from its accessors or its Draco data.
+struct Attributes<'a> {
+    accessors: Accessors<'a>,
+    json: &'a Value,
+    draco: Option<DracoMesh>,
+}
+
+const DRACO: &str = "KHR_draco_mesh_compression";
+
+fn as_index(value: &Value) -> Option<usize> {
+    value.as_u64().map(|index| index as usize)
+}
+
+impl<'a> Attributes<'a> {
+    fn of(accessors: Accessors<'a>, json: &'a Value) -> Result<Self> {
+        let view = as_index(&json["extensions"][DRACO]["bufferView"]);
+        let draco = view.map(|view| DracoMesh::decode(accessors.buffers.view(view)?)).transpose()?;
+        Ok(Self { accessors, json, draco })
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.json["attributes"].get(name).is_some()
+    }
+
+    /// Empty if absent. Components that the file lacks are 1, as a colour's alpha is.
+    fn read<const N: usize>(&self, name: &str, count: Option<usize>) -> Result<Vec<[f32; N]>> {
+        let Some(index) = as_index(&self.json["attributes"][name]) else { return Ok(Vec::new()) };
+        let width = self.accessors.width(index)?;
+        let values = match (&self.draco, self.json["extensions"][DRACO]["attributes"][name].as_u64()) {
+            (Some(draco), Some(id)) => draco.attribute(id as u32, width, self.accessors.get(index)?.normalized)?,
+            _ => self.accessors.floats(index)?,
+        };
+        if width != N && (name, width) != ("COLOR_0", 3) {
+            return invalid(format!("its {name} attribute has {width} components instead of {N}"));
+        }
+        if count.is_some_and(|count| values.len() < count * width) {
+            return invalid(format!("its {name} attribute has fewer elements than POSITION"));
+        }
+        // Exporters do write NaN normals and UVs; only a position cannot be mended.
+        let mended = |value: f32| if value.is_finite() || count.is_none() { value } else { 0.0 };
+        let elements = values.chunks_exact(width).take(count.unwrap_or(usize::MAX));
+        Ok(elements
+            .map(|element| std::array::from_fn(|i| element.get(i).map_or(1.0, |&value| mended(value))))
+            .collect())
+    }
+
+    /// `None` for points and lines.
+    fn triangle_list(&self, vertex_count: usize) -> Result<Option<Vec<u32>>> {
+        let mode = self.json["mode"].as_u64().unwrap_or(4);
+        if mode < 4 {
+            return Ok(None);
+        }
+        let list = match (&self.draco, as_index(&self.json["indices"])) {
+            (Some(draco), _) => draco.indices(),
+            (None, Some(index)) => self.accessors.indices(index)?,
+            (None, None) => (0..vertex_count as u32).collect(),
+        };
+        if let Some(index) = list.iter().find(|&&index| index as usize >= vertex_count) {
+            return invalid(format!("a triangle uses vertex {index}, but there are {vertex_count}"));
+        }
+        let strip = |(i, w): (usize, &[u32])| if i % 2 == 0 { [w[0], w[1], w[2]] } else { [w[0], w[2], w[1]] };
+        let triangles: Vec<[u32; 3]> = match if self.draco.is_some() { 4 } else { mode } {
+            4 => list.as_chunks().0.to_vec(),
+            5 => list.windows(3).enumerate().map(strip).collect(),
+            6 => list.windows(2).skip(1).map(|pair| [pair[0], pair[1], list[0]]).collect(),
+            _ => return invalid(format!("a primitive has the unknown mode {mode}")),
+        };
+        Ok(Some(triangles.into_iter().filter(|[a, b, c]| a != b && b != c && c != a).flatten().collect()))
+    }
+}
+
+fn read_primitive(
+    attributes: &Attributes,
+    draw: &Draw,
+    material: &Material,
+    warnings: &mut BTreeSet<String>,
+) -> Result<Option<Primitive>> {
+    let positions: Vec<Vec3> = bytemuck::cast_vec(attributes.read::<3>("POSITION", None)?);
+    if positions.is_empty() {
+        return Ok(None);
+    }
+    let Some(indices) = attributes.triangle_list(positions.len())? else {
+        warnings.insert("its points and lines are left out; only triangles are drawn".into());
+        return Ok(None);
+    };
+    let count = Some(positions.len());
+    let normals: Vec<Vec3> = bytemuck::cast_vec(attributes.read::<3>("NORMAL", count)?);
+    let tangents = if normals.is_empty() { Vec::new() } else { attributes.read::<4>("TANGENT", count)? };
+    let tangents = tangents.into_iter().map(|[x, y, z, w]| [x, y, z, if w < 0.0 { -1.0 } else { 1.0 }]).collect();
+    let colors = attributes.read::<4>("COLOR_0", count)?.into_iter().map(|c| c.map(|c| c.clamp(0.0, 1.0))).collect();
+    let (material, uv_sets) = bind_uv_sets(material, attributes, warnings);
+    let mut uvs: [Vec<Vec2>; 2] = Default::default();
+    for (uvs, set) in uvs.iter_mut().zip(uv_sets) {
+        *uvs = bytemuck::cast_vec(attributes.read::<2>(&format!("TEXCOORD_{set}"), count)?);
+    }
+    let mut geometry = Geometry { positions, normals, tangents, uvs, colors, indices: Vec::new() };
+    morph(&mut geometry, attributes, &draw.morph_weights)?;
+    skin(&mut geometry, attributes, &draw.joints)?;
+    Ok((!indices.is_empty()).then(|| Primitive { geometry: geometry.subset(&indices), material }))
+}
+
+/// Renumbers the UV sets that the material uses to 0 and 1, and returns their numbers in the file.
+fn bind_uv_sets(
+    material: &Material,
+    attributes: &Attributes,
+    warnings: &mut BTreeSet<String>,
+) -> (Material, Vec<usize>) {
+    let mut sets: BTreeSet<usize> = material.all_textures().map(|texture| texture.uv_set).collect();
+    if sets.is_empty() {
+        // An actor may yet override the material with a textured one.
+        sets.insert(0);
+    }
+    let sets: Vec<usize> = sets.into_iter().filter(|set| attributes.has(&format!("TEXCOORD_{set}"))).take(2).collect();
+    let mut material = material.clone();
+    material.retain_textures(|texture| {
+        let position = sets.iter().position(|&set| set == texture.uv_set);
+        if position.is_none() {
+            warnings.insert(format!("a texture is left out: UV set {} is missing, or is a third one", texture.uv_set));
+        }
+        position.map(|position| texture.uv_set = position).is_some()
+    });
+    (material, sets)
+}
+
+fn morph(geometry: &mut Geometry, attributes: &Attributes, weights: &[f32]) -> Result<()> {
+    let targets = attributes.json["targets"].as_array().into_iter().flatten();
+    for (target, &weight) in targets.zip(weights).filter(|(_, weight)| **weight != 0.0) {
+        for (name, values) in [("POSITION", &mut geometry.positions), ("NORMAL", &mut geometry.normals)] {
+            let Some(index) = as_index(&target[name]) else { continue };
+            let offsets = attributes.accessors.vectors::<3>(index)?;
+            values.iter_mut().zip(offsets).for_each(|(value, offset)| *value += Vec3::from(offset) * weight);
+        }
+    }
+    Ok(())
+}
+
+fn skin(geometry: &mut Geometry, attributes: &Attributes, joints: &[DAffine3]) -> Result<()> {
+    if joints.is_empty() {
+        return Ok(());
+    }
+    let count = geometry.positions.len();
+    let mut blends = vec![DMat4::ZERO; count];
+    for set in (0..).take_while(|set| attributes.has(&format!("JOINTS_{set}"))) {
+        let numbers = attributes.read::<4>(&format!("JOINTS_{set}"), Some(count))?;
+        let weights = attributes.read::<4>(&format!("WEIGHTS_{set}"), Some(count))?;
+        for (blend, (numbers, weights)) in blends.iter_mut().zip(numbers.into_iter().zip(weights)) {
+            for (number, weight) in numbers.into_iter().zip(weights).filter(|&(_, weight)| weight > 0.0) {
+                *blend += DMat4::from(*super::item(joints, number as usize, "joint")?) * f64::from(weight);
+            }
+        }
+    }
+    for (index, blend) in blends.into_iter().enumerate().filter(|(_, blend)| blend.w_axis.w > 0.0) {
+        let blend = DAffine3::from_mat4(blend / blend.w_axis.w).as_affine3a();
+        geometry.positions[index] = blend.transform_point3(geometry.positions[index]);
+        if let Some(normal) = geometry.normals.get_mut(index) {
+            *normal = blend.transform_vector3(*normal);
+        }
+        if let Some([x, y, z, _]) = geometry.tangents.get_mut(index) {
+            [*x, *y, *z] = blend.transform_vector3(Vec3::new(*x, *y, *z)).to_array();
+        }
+    }
+    Ok(())
+}

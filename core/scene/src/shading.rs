@@ -1,0 +1,180 @@
+//! What a material gives at a point of a triangle, before any light falls on it.
+
+use std::sync::Arc;
+
+use glam::{Affine2, Vec2, Vec3, Vec4};
+use wpd_base::StoreError;
+
+use crate::{Geometry, Library, Material, Mips, Sampler, Slot};
+
+/// A material with its textures at hand.
+pub struct Shader {
+    pub material: Material,
+    maps: [Option<Map>; 6],
+}
+
+struct Map {
+    mips: Arc<Mips>,
+    sampler: Sampler,
+    uv_set: usize,
+    transform: Affine2,
+}
+
+/// In linear light. An unlit material is black, without highlights, and emits its colour.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Surface {
+    pub base_color: Vec3,
+    /// Of the front face, in the geometry's space.
+    pub normal: Vec3,
+    /// Occlusion, roughness, metallic and specular.
+    pub packed: Vec4,
+    pub emissive: Vec3,
+}
+
+/// The weights of a triangle's second and third corner.
+pub type Corner = Vec2;
+
+/// One triangle, ready to be sampled at a fixed footprint.
+pub struct SurfaceTriangle<'a> {
+    shader: &'a Shader,
+    geometry: &'a Geometry,
+    indices: [usize; 3],
+    /// For each slot: from corner weights to UVs, and the mip level.
+    lookups: [(Affine2, usize); 6],
+}
+
+impl Shader {
+    pub fn new(material: &Material, library: &Library) -> Result<Self, StoreError> {
+        let mut maps = [const { None }; 6];
+        for slot in Slot::ALL {
+            if let Some(texture) = material.texture(slot) {
+                let mips = library.mips(texture.image.blob, slot.is_srgb())?;
+                let (sampler, uv_set, transform) = (texture.sampler, texture.uv_set, texture.uv_transform());
+                maps[slot as usize] = Some(Map { mips, sampler, uv_set, transform });
+            }
+        }
+        Ok(Self { material: material.clone(), maps })
+    }
+
+    pub fn mips(&self, slot: Slot) -> Option<&Arc<Mips>> {
+        self.maps[slot as usize].as_ref().map(|map| &map.mips)
+    }
+
+    /// `steps` are how the corner weights change from one sample to the next, across and down.
+    #[inline]
+    pub fn triangle<'a>(
+        &'a self,
+        geometry: &'a Geometry,
+        triangle: [u32; 3],
+        steps: [Corner; 2],
+    ) -> SurfaceTriangle<'a> {
+        let indices = triangle.map(|index| index as usize);
+        let mut lookups = [(Affine2::IDENTITY, 0); 6];
+        for (lookup, map) in lookups.iter_mut().zip(&self.maps) {
+            let Some(map) = map else { continue };
+            let [a, b, c] = indices.map(|index| geometry.uvs[map.uv_set][index]);
+            let to_uv = map.transform * Affine2::from_cols(b - a, c - a, a);
+            *lookup = (to_uv, map.mips.level(to_uv.matrix2 * steps[0], to_uv.matrix2 * steps[1]));
+        }
+        SurfaceTriangle { shader: self, geometry, indices, lookups }
+    }
+}
+
+impl SurfaceTriangle<'_> {
+    /// Whether the material's cut-out leaves this point.
+    #[inline]
+    pub fn is_solid_at(&self, at: Corner) -> bool {
+        let material = &self.shader.material;
+        let mut alpha = material.base_color[3] * self.vertex_color(at).w;
+        if let Some(map) = &self.shader.maps[Slot::BaseColor as usize] {
+            let (to_uv, level) = &self.lookups[Slot::BaseColor as usize];
+            alpha *= map.mips.sample_alpha(to_uv.transform_point2(at), *level, map.sampler);
+        }
+        alpha >= material.cutoff()
+    }
+
+    #[inline]
+    pub fn surface(&self, at: Corner) -> Surface {
+        let material = &self.shader.material;
+        let sample = |slot: Slot| self.sample(slot, at).unwrap_or(Vec4::ONE);
+        let base_color = (Vec4::from(material.base_color) * self.vertex_color(at) * sample(Slot::BaseColor)).truncate();
+        let normal = self.normal(at);
+        if material.unlit {
+            return Surface {
+                base_color: Vec3::ZERO,
+                normal,
+                packed: Vec4::new(1.0, 1.0, 0.0, 0.0),
+                emissive: base_color,
+            };
+        }
+        let metallic_roughness = sample(Slot::MetallicRoughness);
+        let packed = Vec4::new(
+            1.0 + material.occlusion_strength * (sample(Slot::Occlusion).x - 1.0),
+            material.roughness * metallic_roughness.y,
+            material.metallic * metallic_roughness.z,
+            material.specular * sample(Slot::Specular).w,
+        );
+        Surface {
+            base_color,
+            normal,
+            packed,
+            emissive: Vec3::from(material.emissive) * sample(Slot::Emissive).truncate(),
+        }
+    }
+
+    #[inline]
+    fn sample(&self, slot: Slot, at: Corner) -> Option<Vec4> {
+        let map = self.shader.maps[slot as usize].as_ref()?;
+        let (to_uv, level) = &self.lookups[slot as usize];
+        Some(map.mips.sample(to_uv.transform_point2(at), *level, map.sampler))
+    }
+
+    #[inline]
+    fn blend4(&self, values: &[[f32; 4]], at: Corner) -> Option<Vec4> {
+        let [a, b, c] = (!values.is_empty()).then(|| self.indices.map(|index| Vec4::from(values[index])))?;
+        Some(a + (b - a) * at.x + (c - a) * at.y)
+    }
+
+    #[inline]
+    fn vertex_color(&self, at: Corner) -> Vec4 {
+        self.blend4(&self.geometry.colors, at).unwrap_or(Vec4::ONE)
+    }
+
+    #[inline]
+    fn edges(&self) -> (Vec3, Vec3) {
+        let [a, b, c] = self.indices.map(|index| self.geometry.positions[index]);
+        (b - a, c - a)
+    }
+
+    #[inline]
+    fn normal(&self, at: Corner) -> Vec3 {
+        let normal = if self.geometry.normals.is_empty() {
+            let (first, second) = self.edges();
+            first.cross(second)
+        } else {
+            let [a, b, c] = self.indices.map(|index| self.geometry.normals[index]);
+            a + (b - a) * at.x + (c - a) * at.y
+        };
+        let normal = normal.normalize_or(Vec3::Y);
+        let Some(texel) = self.sample(Slot::Normal, at) else { return normal };
+        let (tangent, bitangent) = self.tangent_frame(normal, at);
+        let (bump, scale) = (texel * 2.0 - 1.0, self.shader.material.normal_scale);
+        (tangent * (bump.x * scale) + bitangent * (bump.y * scale) + normal * bump.z).normalize_or(normal)
+    }
+
+    /// From the vertices if they have tangents, and otherwise from how the normal map's UVs run.
+    fn tangent_frame(&self, normal: Vec3, at: Corner) -> (Vec3, Vec3) {
+        if let Some(tangent) = self.blend4(&self.geometry.tangents, at) {
+            let along = tangent.truncate().normalize_or_zero();
+            return (along, normal.cross(along) * tangent.w.signum());
+        }
+        let (first, second) = self.edges();
+        let to_uv = self.lookups[Slot::Normal as usize].0.matrix2;
+        let sign = (to_uv.x_axis.x * to_uv.y_axis.y - to_uv.x_axis.y * to_uv.y_axis.x).signum();
+        let along_u = (first * to_uv.y_axis.y - second * to_uv.x_axis.y) * sign;
+        // A normal map's green points up the image, against v.
+        let against_v = (first * to_uv.y_axis.x - second * to_uv.x_axis.x) * sign;
+        let flat = |axis: Vec3| (axis - normal * axis.dot(normal)).normalize_or_zero();
+        (flat(along_u), flat(against_v))
+    }
+}

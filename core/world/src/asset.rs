@@ -1,0 +1,69 @@
+//! What a component draws, described by the files that it is made from. Paths are from the world's root.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Asset {
+    /// With changes to its materials, by their names; `*` is all of them.
+    Mesh {
+        path: Box<str>,
+        materials: Box<[(String, MaterialSpec)]>,
+    },
+    Landscape(Box<Landscape>),
+}
+
+impl Asset {
+    /// The file that users know it by.
+    pub fn path(&self) -> &str {
+        match self {
+            Self::Mesh { path, .. } => path,
+            Self::Landscape(landscape) => &landscape.heightmap,
+        }
+    }
+}
+
+/// The parts of a material to set. Colours are linear, as in glTF.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct MaterialSpec {
+    pub base_color: Option<[f32; 4]>,
+    pub metallic: Option<f32>,
+    pub roughness: Option<f32>,
+    pub emissive: Option<[f32; 3]>,
+    pub base_color_texture: Option<String>,
+    pub normal_texture: Option<String>,
+    pub metallic_roughness_texture: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Landscape {
+    pub heightmap: String,
+    /// Samples across and down, for a raw file that is not square.
+    pub size: Option<[u32; 2]>,
+    /// The first sample, then the quads across and down. Neighbours share their edge samples.
+    pub region: Option<[u32; 4]>,
+    /// Metres between samples.
+    pub spacing: f64,
+    /// Metres at the lowest and the highest value of an integer format, or at 0 and 1 of any other.
+    pub height_range: Option<[f64; 2]>,
+    pub detail: LandscapeDetail,
+    /// Metres; by default, enough to close the gap to any neighbour.
+    pub skirt: Option<f32>,
+    pub layers: Vec<LandscapeLayer>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum LandscapeDetail {
+    Automatic,
+    /// Every 2^n-th sample.
+    Specific(u32),
+    Lowest,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LandscapeLayer {
+    /// An image that spans the whole heightmap, and its channel. A layer without one takes what the others leave.
+    pub weights: Option<(String, usize)>,
+    /// Metres that the textures cover before they repeat.
+    pub tile_size: f32,
+    pub material: MaterialSpec,
+}

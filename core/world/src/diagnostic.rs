@@ -1,0 +1,44 @@
+//! What a reader has to say about a file. The caller knows the path.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Diagnostic {
+    pub line: Option<usize>,
+    pub message: String,
+}
+
+/// A value with its warnings, or the one error that stopped the reader.
+pub type Reading<T> = Result<(T, Vec<Diagnostic>), Diagnostic>;
+
+impl Diagnostic {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { line: None, message: message.into() }
+    }
+
+    pub(crate) fn at_offset(text: &str, offset: usize, message: impl Into<String>) -> Self {
+        let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        Self { line: Some(line), message: message.into() }
+    }
+
+    /// At the line where `word` first stands whole.
+    pub(crate) fn at_word(text: &str, word: &str, message: impl Into<String>) -> Self {
+        let in_word = |neighbour: Option<char>| neighbour.is_some_and(|c| c.is_alphanumeric() || c == '_');
+        let is_whole =
+            |&at: &usize| !in_word(text[..at].chars().next_back()) && !in_word(text[at + word.len()..].chars().next());
+        match text.match_indices(word).map(|(at, _)| at).find(is_whole) {
+            Some(at) => Self::at_offset(text, at, message),
+            None => Self::new(message),
+        }
+    }
+}
+
+/// The end of a sentence about an unknown name: the nearest known one, or nothing if none is known.
+pub fn did_you_mean<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let likeness = |name: &str| strsim::jaro_winkler(&unknown.to_lowercase(), &name.to_lowercase());
+    match known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(nearest) if likeness(nearest) > 0.8 => format!("; did you mean `{nearest}`?"),
+        Some(nearest) => format!("; the nearest known name is `{nearest}`"),
+        None => String::new(),
+    }
+}

@@ -1,0 +1,27 @@
+//! An actor's identity.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Guid([u8; 16]);
+
+impl FromStr for Guid {
+    type Err = String;
+
+    /// In either case, with or without dashes and braces.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let digits = text.trim_start_matches('{').trim_end_matches('}').replace('-', "");
+        let is_hex = digits.len() == 32 && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
+        let number = u128::from_str_radix(&digits, 16).ok().filter(|_| is_hex);
+        number.map(|number| Self(number.to_be_bytes())).ok_or_else(|| format!("the GUID {text:?} is not 32 hex digits"))
+    }
+}
+
+impl fmt::Display for Guid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:032X}", u128::from_be_bytes(self.0))
+    }
+}

@@ -1,0 +1,25 @@
+//! Internal to wpd. A world's settings and actor descriptors, and their readers. No I/O: bytes in, values out.
+
+mod actor;
+mod asset;
+mod diagnostic;
+mod fields;
+mod guid;
+mod read_actor;
+mod read_component;
+mod read_settings;
+mod settings;
+mod text;
+mod transform;
+
+pub use actor::{Actor, Component, MeshOptions, Role, Streaming};
+pub use asset::{Asset, Landscape, LandscapeDetail, LandscapeLayer, MaterialSpec};
+pub use diagnostic::{Diagnostic, Reading, did_you_mean};
+pub use guid::Guid;
+pub use read_actor::read_actor;
+pub use read_settings::read_settings;
+pub use settings::{Channel, DataLayer, Grid, Layer, LayerType, Settings, TextureSizing};
+pub use text::resolve_path;
+
+pub const SETTINGS_FILE: &str = "world.toml";
+pub const ACTORS_FOLDER: &str = "__ExternalActors__";

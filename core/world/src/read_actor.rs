@@ -1,0 +1,152 @@
+//! Reads an actor file.
+
+use serde::de::IgnoredAny;
+
+use crate::actor::DEFAULT_STREAMING;
+use crate::fields::{Report, WrittenGuid, written_table};
+use crate::read_component::{self, WrittenComponent};
+use crate::transform::{self, WrittenTransform};
+use crate::{Actor, Diagnostic, Reading, Streaming, text};
+
+/// Squares of larger scales would overflow the floats that geometry is held in.
+const MAX_SCALE: f64 = 1e9;
+
+written_table! {
+    struct WrittenActor {
+        guid: WrittenGuid,
+        label: String,
+        transform: WrittenTransform,
+        components: Vec<WrittenComponent>,
+        grid: String,
+        hlod_layer: String,
+        hlod_relevant: bool,
+        spatially_loaded: bool,
+        data_layers: Vec<String>,
+        content_bundle: String,
+        references: Vec<WrittenGuid>,
+        extras: IgnoredAny,
+    }
+}
+
+pub fn read_actor(bytes: &[u8]) -> Reading<Actor> {
+    let text = text::decode(bytes)?;
+    let written: WrittenActor = serde_json::from_str(&text).map_err(|error| from_json_error(&error))?;
+    let report = &mut Report { text: &text, warnings: Vec::new() };
+    written.warn_of_unknown(report);
+    let missing = |field: &str| Diagnostic::at_offset("", 0, format!("the required field `{field}` is missing"));
+    let WrittenActor { extras: _for_its_editor, .. } = written;
+
+    let guid = written.guid.ok_or_else(|| missing("guid"))?.0;
+    let components = written.components.ok_or_else(|| missing("components"))?.into_iter();
+    let components = components.filter_map(|component| read_component::read(component, report).transpose());
+    let streaming = Streaming {
+        grid: written.grid.filter(|name| !name.is_empty()),
+        hlod_layer: written.hlod_layer.filter(|name| !name.is_empty()),
+        hlod_relevant: written.hlod_relevant.unwrap_or(true),
+        spatially_loaded: written.spatially_loaded.unwrap_or(true),
+        data_layers: written.data_layers.unwrap_or_default(),
+        content_bundle: written.content_bundle.filter(|name| !name.is_empty()),
+        references: written.references.into_iter().flatten().map(|guid| guid.0).collect(),
+    };
+    let actor = Actor {
+        guid,
+        label: written.label.map(String::into_boxed_str),
+        components: components.collect::<Result<_, _>>()?,
+        transform: transform::read(written.transform.as_ref(), report)?,
+        streaming: (streaming != DEFAULT_STREAMING).then(|| Box::new(streaming)),
+    };
+    for placed in actor.components.iter().flat_map(|component| actor.placements(component)) {
+        if placed.matrix3.to_cols_array().iter().any(|value| value.abs() > MAX_SCALE) {
+            return Err(report.at("scale", format!("the scales multiply to more than {MAX_SCALE:e}")));
+        }
+        if placed.matrix3.determinant() == 0.0 {
+            report.warn("scale", "a scale of zero flattens the mesh");
+        }
+    }
+    Ok((actor, std::mem::take(&mut report.warnings)))
+}
+
+fn from_json_error(error: &serde_json::Error) -> Diagnostic {
+    let text = error.to_string();
+    let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
+    let message = if error.is_eof() { "the file ends in the middle of its JSON".into() } else { cause.to_owned() };
+    Diagnostic { line: Some(error.line().max(1)), message }
+}
+
+#[cfg(test)]
+mod tests {
+    use glam::DVec3;
+
+    use super::*;
+
+    const ACTOR: &str = r#"{
+  "guid": "9F3A6C0E5B7D4E21A8C4D1F07B2E6A55",
+  "label": "Bäckerei",
+  "transform": { "translation": [12, 0, -40] },
+  "components": [{ "type": "static_mesh", "mesh": "Meshes/bakery.glb" }]
+}"#;
+
+    fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+        text.encode_utf16().flat_map(bytes).collect()
+    }
+
+    #[test]
+    fn ordinary_spellings_give_the_same_actor() {
+        let marked = format!("\u{feff}{}", ACTOR.replace('\n', "\r\n"));
+        for bytes in [
+            marked.clone().into_bytes(),
+            utf16(&marked, u16::to_le_bytes),
+            utf16(&marked, u16::to_be_bytes),
+            utf16(ACTOR, u16::to_le_bytes),
+            ACTOR.replace('/', r"\\").into_bytes(),
+            ACTOR.replace("9F3A6C0E5B7D", "9f3a6c0e-5b7d-").into_bytes(),
+            ACTOR.replace("12, 0,", "1.2e1, -0.0,").into_bytes(),
+            ACTOR.replace("\"label\"", "\"extras\": {\"any\": [1]}, \"label\"").into_bytes(),
+        ] {
+            assert_eq!(read_actor(&bytes), read_actor(ACTOR.as_bytes()));
+        }
+        assert_eq!(read_actor(ACTOR.as_bytes()).unwrap().1, []);
+    }
+
+    #[test]
+    fn instances_are_placed_by_actor_then_component_then_instance() {
+        let component = r#""transform": {"scale": [2, 2, 2]}, "instances": [{}, {"translation": [1, 0, 0]}], "mesh""#;
+        let (actor, _) = read_actor(ACTOR.replace("\"mesh\"", component).as_bytes()).unwrap();
+        let places: Vec<DVec3> = actor.placements(&actor.components[0]).map(|placed| placed.translation).collect();
+        assert_eq!(places, [DVec3::new(12.0, 0.0, -40.0), DVec3::new(14.0, 0.0, -40.0)]);
+    }
+
+    #[test]
+    fn an_error_gives_its_line_and_cause() {
+        for (text, line, cause) in [
+            (ACTOR[..60].to_owned(), 3, "ends in the middle"),
+            (String::new(), 1, "empty"),
+            (ACTOR.replace("  \"label", "<<<<<<< ours\n  \"label"), 3, "merge conflict"),
+            (ACTOR.replace("9F3A", "9F"), 2, "not 32 hex digits"),
+            (ACTOR.replace("[12, 0, -40]", "[12, 0]"), 4, "length 2"),
+            (ACTOR.replace("[12, 0, -40]", "[1e300, 0, 0]"), 4, "finite"),
+            (ACTOR.replace("\"translation\": [12, 0, -40]", "\"rotation\": [0, 0, 0, 0]"), 4, "rotation is zero"),
+            (ACTOR.replace("Meshes/", "../"), 5, "out of the world"),
+            (ACTOR.replace("\"mesh\"", "\"mseh\""), 5, "needs a `mesh`"),
+            (ACTOR.replace("guid", "id"), 1, "`guid` is missing"),
+            ("[".repeat(200_000), 1, "expected an object"),
+        ] {
+            let error = read_actor(text.as_bytes()).unwrap_err();
+            assert!(error.line == Some(line) && error.message.contains(cause), "{error:?} should say {cause}");
+        }
+    }
+
+    #[test]
+    fn unknown_names_are_warnings_with_the_nearest_known_name() {
+        let text = ACTOR.replace("translation", "transaltion").replace("static_mesh", "statc_mesh");
+        let warnings = read_actor(text.as_bytes()).unwrap().1;
+        let said: Vec<_> = warnings.iter().map(|warning| (warning.line.unwrap(), warning.message.as_str())).collect();
+        assert_eq!(
+            said,
+            [
+                (5, "a component of the unknown type `statc_mesh` is left out; did you mean `static_mesh`?"),
+                (4, "unknown field `transaltion`; did you mean `translation`?")
+            ]
+        );
+    }
+}

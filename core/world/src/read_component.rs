@@ -1,0 +1,181 @@
+//! Reads one component of an actor.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::actor::DEFAULT_OPTIONS;
+use crate::fields::{Coordinate, Fraction, NotNegative, Positive, Report, WorldPath, written_table};
+use crate::transform::{self, WrittenTransform};
+use crate::{
+    Asset, Component, Diagnostic, Landscape, LandscapeDetail, LandscapeLayer, MaterialSpec, MeshOptions, Role,
+    did_you_mean,
+};
+
+const TYPES: [&str; 3] = ["static_mesh", "landscape", "custom_hlod"];
+
+written_table! {
+    pub(crate) struct WrittenComponent {
+        r#type: String,
+        transform: WrittenTransform,
+        extras: IgnoredAny,
+        mesh: WorldPath,
+        instances: Vec<WrittenTransform>,
+        materials: BTreeMap<String, WrittenMaterial>,
+        tint: [NotNegative; 3],
+        detail: Positive,
+        proxy_mesh: WorldPath,
+        lods: Vec<WrittenLod>,
+        force_instancing: bool,
+        heightmap: WorldPath,
+        size: [u32; 2],
+        region: [u32; 4],
+        spacing: Positive,
+        height_range: [Coordinate; 2],
+        lod: WrittenDetail,
+        skirt: NotNegative,
+        layers: Vec<WrittenLayer>,
+    }
+}
+
+written_table! {
+    struct WrittenLod { mesh: WorldPath, distance: NotNegative }
+}
+
+written_table! {
+    struct WrittenMaterial {
+        base_color: Vec<Fraction>,
+        metallic: Fraction,
+        roughness: Fraction,
+        emissive: [NotNegative; 3],
+        base_color_texture: WorldPath,
+        normal_texture: WorldPath,
+        metallic_roughness_texture: WorldPath,
+    }
+}
+
+written_table! {
+    struct WrittenLayer { name: IgnoredAny, weights: WorldPath, channel: WrittenChannel, tile_size: Positive, material: WrittenMaterial }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum WrittenChannel {
+    R,
+    G,
+    B,
+    A,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "`lod` is \"auto\", \"lowest\" or a level from 0")]
+enum WrittenDetail {
+    Level(u32),
+    Named(NamedDetail),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum NamedDetail {
+    Auto,
+    Lowest,
+}
+
+/// `None` for a component that wpd leaves out.
+pub(crate) fn read(written: WrittenComponent, report: &mut Report) -> Result<Option<Component>, Diagnostic> {
+    let WrittenComponent { extras: _for_its_editor, .. } = written;
+    let kind = written.r#type.clone().ok_or_else(|| report.at("components", "a component needs a `type`"))?;
+    if !TYPES.contains(&kind.as_str()) {
+        let message = match kind.as_str() {
+            "level_instance" => "a `level_instance` is left out: this version of wpd does not read them".into(),
+            _ => format!("a component of the unknown type `{kind}` is left out{}", did_you_mean(&kind, TYPES)),
+        };
+        report.warn(&kind, message);
+        return Ok(None);
+    }
+    written.warn_of_unknown(report);
+    let base = transform::read(written.transform.as_ref(), report)?;
+    let transforms = match &written.instances {
+        Some(instances) => {
+            instances.iter().map(|i| Ok(base * transform::read(Some(i), report)?)).collect::<Result<_, _>>()?
+        }
+        None => [base].into(),
+    };
+    let role = if kind == "custom_hlod" { Role::CustomHlod } else { Role::Content };
+    let (asset, options) =
+        if kind == "landscape" { landscape(written, report)? } else { mesh(written, &kind, report)? };
+    Ok(Some(Component { role, asset, transforms, options: (options != DEFAULT_OPTIONS).then(|| Box::new(options)) }))
+}
+
+fn mesh(written: WrittenComponent, kind: &str, report: &mut Report) -> Result<(Asset, MeshOptions), Diagnostic> {
+    let materials = written.materials.into_iter().flatten().map(|(name, spec)| Ok((name, material(spec, report)?)));
+    let materials: Box<[_]> = materials.collect::<Result<_, _>>()?;
+    let asset = |path: WorldPath| Asset::Mesh { path: path.0.into(), materials: materials.clone() };
+    let own = asset(written.mesh.ok_or_else(|| report.at(kind, format!("a `{kind}` needs a `mesh`")))?);
+    let mut lods = Vec::new();
+    for lod in written.lods.into_iter().flatten() {
+        lod.warn_of_unknown(report);
+        let path = lod.mesh.ok_or_else(|| report.at("lods", "each of `lods` needs a `mesh`"))?;
+        lods.push((lod.distance.map_or(0.0, |distance| distance.0), asset(path)));
+    }
+    lods.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let options = MeshOptions {
+        lods: written.proxy_mesh.map_or(lods, |proxy| vec![(0.0, asset(proxy))]),
+        tint: written.tint.map_or([1.0; 3], |tint| tint.map(|channel| channel.0 as f32)),
+        detail: written.detail.map_or(1.0, |detail| detail.0 as f32),
+        force_instancing: written.force_instancing.unwrap_or(false),
+    };
+    Ok((own, options))
+}
+
+fn material(written: WrittenMaterial, report: &mut Report) -> Result<MaterialSpec, Diagnostic> {
+    written.warn_of_unknown(report);
+    let base_color = match written.base_color.as_deref() {
+        None => None,
+        Some(&[r, g, b]) => Some([r.0, g.0, b.0, 1.0]),
+        Some(&[r, g, b, a]) => Some([r.0, g.0, b.0, a.0]),
+        Some(_) => return Err(report.at("base_color", "a `base_color` has three or four numbers")),
+    };
+    Ok(MaterialSpec {
+        base_color: base_color.map(|color| color.map(|channel| channel as f32)),
+        metallic: written.metallic.map(|value| value.0 as f32),
+        roughness: written.roughness.map(|value| value.0 as f32),
+        emissive: written.emissive.map(|color| color.map(|channel| channel.0 as f32)),
+        base_color_texture: written.base_color_texture.map(|path| path.0),
+        normal_texture: written.normal_texture.map(|path| path.0),
+        metallic_roughness_texture: written.metallic_roughness_texture.map(|path| path.0),
+    })
+}
+
+fn landscape(written: WrittenComponent, report: &mut Report) -> Result<(Asset, MeshOptions), Diagnostic> {
+    if written.region.is_some_and(|[_, _, across, down]| across == 0 || down == 0) {
+        return Err(report.at("region", "a `region` is [x, y, quads across, quads down], with at least one quad"));
+    }
+    let mut layers = Vec::new();
+    for layer in written.layers.into_iter().flatten() {
+        layer.warn_of_unknown(report);
+        let WrittenLayer { name: _for_people, .. } = layer;
+        layers.push(LandscapeLayer {
+            weights: layer.weights.map(|path| (path.0, layer.channel.map_or(0, |channel| channel as usize))),
+            tile_size: layer.tile_size.map_or(4.0, |size| size.0 as f32),
+            material: layer.material.map(|spec| material(spec, report)).transpose()?.unwrap_or_default(),
+        });
+    }
+    let landscape = Landscape {
+        heightmap: written.heightmap.ok_or_else(|| report.at("landscape", "a `landscape` needs a `heightmap`"))?.0,
+        size: written.size,
+        region: written.region,
+        spacing: written.spacing.map_or(1.0, |spacing| spacing.0),
+        height_range: written.height_range.map(|range| range.map(|end| end.0)),
+        detail: match written.lod {
+            None | Some(WrittenDetail::Named(NamedDetail::Auto)) => LandscapeDetail::Automatic,
+            Some(WrittenDetail::Named(NamedDetail::Lowest)) => LandscapeDetail::Lowest,
+            Some(WrittenDetail::Level(level)) => LandscapeDetail::Specific(level),
+        },
+        skirt: written.skirt.map(|depth| depth.0 as f32),
+        layers,
+    };
+    let detail = written.detail.map_or(1.0, |detail| detail.0 as f32);
+    Ok((Asset::Landscape(Box::new(landscape)), MeshOptions { detail, ..DEFAULT_OPTIONS.clone() }))
+}

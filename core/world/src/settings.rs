@@ -1,0 +1,110 @@
+//! What `world.toml` says, with defaults filled in. Every name in it refers to something, and parents form no cycle.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub name: String,
+    pub default_hlod_layer: Option<Arc<str>>,
+    /// Never empty; the first is the default.
+    pub grids: Vec<Grid>,
+    pub layers: Vec<Layer>,
+    pub data_layers: Vec<DataLayer>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Grid {
+    pub name: Arc<str>,
+    pub cell_size: f64,
+    pub loading_range: f64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DataLayer {
+    pub name: Arc<str>,
+    pub runtime: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LayerType {
+    Instancing,
+    MeshMerge,
+    MeshSimplify,
+    MeshApproximate,
+    Custom,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Channel {
+    BaseColor,
+    Normal,
+    Mrs,
+    Emissive,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TextureSizing {
+    PerPixel(f32),
+    PerMetre(f32),
+    Fixed(u32),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Layer {
+    /// The grid in which its HLODs stream; it has the layer's name.
+    pub grid: Grid,
+    pub kind: LayerType,
+    pub parent: Option<Arc<str>>,
+    pub merge_materials: bool,
+    pub max_triangles: Option<usize>,
+    pub error_pixels: f32,
+    pub voxel_size: Option<f32>,
+    pub texture_sizing: TextureSizing,
+    pub max_texels: u64,
+    pub gutter: u32,
+    pub channels: Vec<Channel>,
+    pub min_extent: f64,
+    pub min_area: f64,
+    pub min_volume: f64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            name: "World".into(),
+            default_hlod_layer: None,
+            grids: vec![Grid { name: "MainGrid".into(), cell_size: 64.0, loading_range: 128.0 }],
+            layers: Vec::new(),
+            data_layers: Vec::new(),
+        }
+    }
+}
+
+impl Settings {
+    pub fn grid(&self, name: &str) -> Option<&Grid> {
+        self.grids.iter().find(|grid| *grid.name == *name)
+    }
+
+    pub fn layer(&self, name: &str) -> Option<&Layer> {
+        self.layers.iter().find(|layer| **layer.name() == *name)
+    }
+
+    pub fn data_layer(&self, name: &str) -> Option<&DataLayer> {
+        self.data_layers.iter().find(|layer| *layer.name == *name)
+    }
+
+    /// The layer called `first`, its parent, and so on.
+    pub fn chain(&self, first: Option<&str>) -> impl Iterator<Item = &Layer> {
+        std::iter::successors(first.and_then(|name| self.layer(name)), |layer| self.layer(layer.parent.as_ref()?))
+    }
+}
+
+impl Layer {
+    pub fn name(&self) -> &Arc<str> {
+        &self.grid.name
+    }
+}

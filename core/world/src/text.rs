@@ -1,0 +1,68 @@
+//! Text and paths as people and their tools save them.
+
+use std::borrow::Cow;
+
+use crate::Diagnostic;
+
+/// Takes UTF-8 or UTF-16, with or without a byte-order mark, and names what stands in for a file after a mishap.
+pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Diagnostic> {
+    let text = match bytes {
+        [0xFF, 0xFE, rest @ ..] => from_utf16(rest, u16::from_le_bytes)?,
+        [0xFE, 0xFF, rest @ ..] => from_utf16(rest, u16::from_be_bytes)?,
+        [1..=255, 0, ..] => from_utf16(bytes, u16::from_le_bytes)?,
+        [0, 1..=255, ..] => from_utf16(bytes, u16::from_be_bytes)?,
+        _ => from_utf8(bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes))?,
+    };
+    if text.trim().is_empty() {
+        return Err(Diagnostic::at_offset("", 0, "the file is empty"));
+    }
+    if text.starts_with("version https://git-lfs") {
+        return Err(Diagnostic::at_offset("", 0, "it is a Git LFS pointer, not the file itself; run `git lfs pull`"));
+    }
+    match if text.starts_with("<<<<<<<") { Some(0) } else { text.find("\n<<<<<<<").map(|at| at + 1) } {
+        Some(at) => Err(Diagnostic::at_offset(&text, at, "it has an unresolved merge conflict")),
+        None => Ok(text),
+    }
+}
+
+fn from_utf8(bytes: &[u8]) -> Result<Cow<'_, str>, Diagnostic> {
+    str::from_utf8(bytes).map(Cow::Borrowed).map_err(|error| {
+        let good = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
+        Diagnostic::at_offset(&good, good.len(), "the text is neither UTF-8 nor UTF-16; save it as UTF-8")
+    })
+}
+
+fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'static, str>, Diagnostic> {
+    let units: Vec<u16> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
+    String::from_utf16(&units).map(Cow::Owned).map_err(|_| Diagnostic::new("its UTF-16 text is damaged"))
+}
+
+/// `path`, taken from the world's folder `base`, as a path from the world's root with forward slashes.
+pub fn resolve_path(base: &str, path: &str) -> Result<String, String> {
+    if path.starts_with(['/', '\\']) || path.contains(':') {
+        return Err(format!("{path:?} is not a relative path; files must lie inside the world"));
+    }
+    let mut parts: Vec<&str> = Vec::new();
+    for part in base.split('/').chain(path.split(['/', '\\'])) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop().ok_or_else(|| format!("{path:?} leads out of the world"))?),
+            _ => parts.push(part),
+        }
+    }
+    if parts.is_empty() { Err(format!("{path:?} names no file")) } else { Ok(parts.join("/")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_are_tidied_and_stay_inside_the_world() {
+        assert_eq!(resolve_path("", r".\Meshes\\a.glb").unwrap(), "Meshes/a.glb");
+        assert_eq!(resolve_path("Meshes/kit", "../wood.png").unwrap(), "Meshes/wood.png");
+        for outside in ["../a.glb", "/a.glb", r"C:\a.glb", "a/../../b", "https://example.com/a.glb", ""] {
+            assert!(resolve_path("", outside).is_err(), "{outside}");
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! A transform as written: parts, any of which may be left out, or a matrix.
+
+use glam::{DAffine3, DMat4, DQuat, DVec3, DVec4};
+
+use crate::Diagnostic;
+use crate::fields::{Coordinate, Report, written_table};
+
+written_table! {
+    pub(crate) struct WrittenTransform {
+        translation: [Coordinate; 3],
+        rotation: [Coordinate; 4],
+        scale: [Coordinate; 3],
+        matrix: [Coordinate; 16],
+    }
+}
+
+fn values<const N: usize>(written: [Coordinate; N]) -> [f64; N] {
+    written.map(|coordinate| coordinate.0)
+}
+
+pub(crate) fn read(written: Option<&WrittenTransform>, report: &mut Report) -> Result<DAffine3, Diagnostic> {
+    let Some(written) = written else { return Ok(DAffine3::IDENTITY) };
+    written.warn_of_unknown(report);
+    if let Some(matrix) = written.matrix {
+        let matrix = DMat4::from_cols_array(&values(matrix));
+        if written.translation.is_some() || written.rotation.is_some() || written.scale.is_some() {
+            return Err(report.at("matrix", "a transform has either a `matrix` or parts, not both"));
+        }
+        if !matrix.row(3).abs_diff_eq(DVec4::W, 1e-6) {
+            return Err(
+                report.at("matrix", "the matrix is not affine; write it column by column, the translation last")
+            );
+        }
+        return Ok(DAffine3::from_mat4(matrix));
+    }
+    let rotation = written.rotation.map_or(DQuat::IDENTITY, |rotation| DQuat::from_array(values(rotation)));
+    if rotation.length_squared() < 1e-12 {
+        return Err(report.at("rotation", "the rotation is zero; no rotation is [0, 0, 0, 1]"));
+    }
+    let scale = written.scale.map_or(DVec3::ONE, |scale| values(scale).into());
+    let translation = written.translation.map_or(DVec3::ZERO, |translation| values(translation).into());
+    Ok(DAffine3::from_scale_rotation_translation(scale, rotation.normalize(), translation))
+}

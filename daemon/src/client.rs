@@ -1,0 +1,106 @@
+//! Puts a request to the world's daemon if there is one, and otherwise runs the engine for it.
+
+use std::io::{self, BufReader};
+use std::net::{Ipv4Addr, TcpStream};
+use std::path::Path;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use wpd_engine::{Engine, Options};
+
+use crate::desk::{self, Handling};
+use crate::locks::{Address, Locks};
+use crate::protocol::{Call, Reply, VERSION, receive, send};
+use crate::{Notice, Request, Response};
+
+pub(crate) const RETRY: Duration = Duration::from_millis(10);
+/// For a daemon that holds its lock to start listening, or to stop.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Meant to be a process's last act: where it runs the engine, it leaves freeing it to the process's exit.
+pub fn ask(world: &Path, options: &Options, request: &Request, listen: &mut dyn FnMut(Notice)) -> Result<Response> {
+    let (mut unreachable_since, mut said_waiting) = (None, false);
+    loop {
+        let locks = Locks::of(world)?;
+        if locks.has_daemon()? {
+            match locks.address().map(|address| ask_daemon(&address, request, listen)) {
+                Some(Ok(outcome)) => return outcome,
+                // It is starting or stopping, or has just died.
+                _ if unreachable_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE => {}
+                _ => bail!("a daemon has this world, but does not answer"),
+            }
+        } else if let Some(_lock) = locks.try_engine()? {
+            return run_alone(world, options, request, listen);
+        } else if !std::mem::replace(&mut said_waiting, true) {
+            listen(Notice::Waiting);
+        }
+        sleep(RETRY);
+    }
+}
+
+/// The process id of the world's daemon, once it listens.
+pub fn running_daemon(world: &Path) -> Result<Option<u32>> {
+    let locks = Locks::of(world)?;
+    Ok(locks.has_daemon()?.then(|| locks.address()).flatten().map(|address| address.pid))
+}
+
+/// Waits until it has stopped. Returns whether one was running.
+pub fn stop_daemon(world: &Path) -> Result<bool> {
+    let (locks, started, mut was_running, mut asked) = (Locks::of(world)?, Instant::now(), false, false);
+    while locks.has_daemon()? {
+        was_running = true;
+        asked = asked || locks.address().is_some_and(|address| call(&address, None).is_ok());
+        if started.elapsed() > PATIENCE {
+            bail!("the daemon did not stop within {} s", PATIENCE.as_secs());
+        }
+        sleep(RETRY);
+    }
+    Ok(was_running)
+}
+
+fn call(address: &Address, request: Option<Request>) -> io::Result<TcpStream> {
+    let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, address.port))?;
+    send(&mut stream, &Call { token: address.token.clone(), request })?;
+    Ok(stream)
+}
+
+/// The outer error is a lost connection, after which it is safe to ask again.
+fn ask_daemon(address: &Address, request: &Request, listen: &mut dyn FnMut(Notice)) -> io::Result<Result<Response>> {
+    if address.version != VERSION {
+        let theirs = &address.version;
+        return Ok(Err(anyhow::anyhow!(
+            "the daemon is wpd {theirs} and this is {VERSION}; run `wpd daemon stop` first"
+        )));
+    }
+    let mut stream = BufReader::new(call(address, Some(request.clone()))?);
+    loop {
+        match receive(&mut stream)? {
+            Reply::Notice(notice) => listen(notice),
+            Reply::Done(response) => return Ok(Ok(response)),
+            Reply::Refused(cause) => return Ok(Err(anyhow::Error::msg(cause))),
+        }
+    }
+}
+
+fn run_alone(world: &Path, options: &Options, request: &Request, listen: &mut dyn FnMut(Notice)) -> Result<Response> {
+    let (sender, finished) = crossbeam_channel::unbounded();
+    let mut engine = Engine::open(world, options, move |outcome| drop(sender.send(outcome)))?;
+    let response = match desk::handle(&mut engine, request, false)? {
+        Handling::Answered(response) => response,
+        Handling::Rebuilding(mut rebuild) => loop {
+            for event in engine.take_events() {
+                rebuild.note(&event);
+                listen(Notice::Event(event));
+            }
+            let progress = rebuild.progress(&engine);
+            listen(Notice::Progress(progress));
+            if progress.remaining == 0 {
+                break rebuild.conclude(&engine);
+            }
+            engine.finish(finished.recv()?)?;
+        },
+    };
+    engine.abandon();
+    Ok(response)
+}

@@ -1,0 +1,72 @@
+//! Answers requests from an engine, the same way with or without a daemon.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use wpd_engine::report::State;
+use wpd_engine::{Demand, Engine, EngineError, Event};
+
+use crate::{Answer, Progress, Rebuilt, Request, Response};
+
+pub(crate) enum Handling {
+    Answered(Response),
+    Rebuilding(Rebuild),
+}
+
+/// A rebuild that waits for its bakes.
+pub(crate) struct Rebuild {
+    demand: Demand,
+    /// Whether each was really baked at any time during the rebuild.
+    made: BTreeMap<String, bool>,
+    deleted: BTreeSet<String>,
+}
+
+fn respond(engine: &Engine, answer: Answer) -> Response {
+    Response { answer, world_has_errors: engine.has_errors() }
+}
+
+pub(crate) fn handle(engine: &mut Engine, request: &Request, daemon: bool) -> Result<Handling, EngineError> {
+    let answer = match request {
+        Request::Status => Answer::Status(engine.status(daemon)),
+        Request::List => Answer::List(engine.hlod_list()),
+        Request::Actors => Answer::Actors(engine.actor_list()),
+        Request::Cells => Answer::Cells(engine.cell_list()),
+        Request::Explain(subject) => Answer::Explanation(engine.explain(subject)?),
+        Request::Verify => Answer::Verification(engine.verify()?),
+        Request::Rebuild(rebuild) if rebuild.report_only => {
+            let (would_build, would_delete) = engine.plan(&rebuild.selection, rebuild.force)?;
+            Answer::Rebuilt(Rebuilt { would_build, would_delete, ..troubles(engine) })
+        }
+        Request::Rebuild(rebuild) => {
+            let demand = engine.demand(&rebuild.selection, rebuild.force)?;
+            return Ok(Handling::Rebuilding(Rebuild { demand, made: BTreeMap::new(), deleted: BTreeSet::new() }));
+        }
+    };
+    Ok(Handling::Answered(respond(engine, answer)))
+}
+
+fn troubles(engine: &Engine) -> Rebuilt {
+    let (failed, blocked) = (engine.names_in_state(State::Failed), engine.names_in_state(State::Blocked));
+    Rebuilt { failed, blocked, problems: engine.problems(), ..Rebuilt::default() }
+}
+
+impl Rebuild {
+    pub(crate) fn note(&mut self, event: &Event) {
+        match event {
+            Event::Built { name, cached, .. } => *self.made.entry(name.clone()).or_default() |= !cached,
+            Event::Deleted { name, .. } => drop(self.deleted.insert(name.clone())),
+            _ => {}
+        }
+    }
+
+    pub(crate) fn progress(&self, engine: &Engine) -> Progress {
+        Progress { done: self.made.len(), remaining: engine.remaining(&self.demand) }
+    }
+
+    pub(crate) fn conclude(self, engine: &Engine) -> Response {
+        let names = |baked: bool| {
+            self.made.iter().filter(|(_, really)| **really == baked).map(|(name, _)| name.clone()).collect()
+        };
+        let (built, restored, deleted) = (names(true), names(false), self.deleted.into_iter().collect());
+        respond(engine, Answer::Rebuilt(Rebuilt { built, restored, deleted, ..troubles(engine) }))
+    }
+}

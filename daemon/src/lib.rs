@@ -1,0 +1,15 @@
+//! Internal to wpd. Runs the engine, for one request or for as long as a world is watched, and carries requests to a
+//! daemon that is running. Only this crate knows the wire format.
+
+mod changes;
+mod client;
+mod desk;
+mod locks;
+mod main_loop;
+mod protocol;
+mod server;
+mod watcher;
+
+pub use client::{ask, running_daemon, stop_daemon};
+pub use main_loop::{Daemon, Stopper};
+pub use protocol::{Answer, Notice, Progress, RebuildRequest, Rebuilt, Request, Response};

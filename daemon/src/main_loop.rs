@@ -1,0 +1,249 @@
+//! The daemon: one thread that owns the engine and takes one closed set of messages. Idle, it sleeps without a timer.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::path::Path;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use crossbeam_channel::{Receiver, Sender};
+use wpd_engine::{ACTORS_FOLDER, Demand, Engine, EngineError, Event, Finished, Options, SETTINGS_FILE, Selection};
+
+use crate::changes::{Changes, Kind};
+use crate::client::RETRY;
+use crate::desk::{self, Handling, Rebuild};
+use crate::locks::Locks;
+use crate::protocol::Reply;
+use crate::server::Server;
+use crate::watcher::{Hint, Watcher};
+use crate::{Notice, Progress, Request};
+
+/// If a marker's event takes longer than this, the tree is walked instead.
+const MARKER_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub(crate) enum Message {
+    Hint(Hint),
+    Finished(Box<Finished>),
+    Request(Request, Sender<Reply>),
+    Stop,
+}
+
+pub struct Daemon {
+    sender: Sender<Message>,
+    messages: Receiver<Message>,
+}
+
+/// Stops a daemon from another thread.
+pub struct Stopper(Sender<Message>);
+
+impl Stopper {
+    pub fn stop(&self) {
+        let _ = self.0.send(Message::Stop);
+    }
+}
+
+#[derive(PartialEq)]
+enum End {
+    Stopped,
+    CacheDeleted,
+}
+
+impl Default for Daemon {
+    fn default() -> Self {
+        let (sender, messages) = crossbeam_channel::unbounded();
+        Self { sender, messages }
+    }
+}
+
+impl Daemon {
+    pub fn stopper(&self) -> Stopper {
+        Stopper(self.sender.clone())
+    }
+
+    /// Watches until it is stopped. If the cache is deleted meanwhile, it starts over.
+    pub fn run(&self, world: &Path, options: &Options, listen: &mut dyn FnMut(Notice)) -> Result<()> {
+        while self.run_once(world, options, listen)? == End::CacheDeleted {
+            // Lets the deletion finish. What is queued belongs to the old engine; clients ask again by themselves.
+            sleep(Duration::from_millis(300));
+            if self.messages.try_iter().any(|message| matches!(message, Message::Stop)) {
+                break;
+            }
+            if !world.join(SETTINGS_FILE).exists() {
+                bail!("{} is gone", world.display());
+            }
+        }
+        Ok(())
+    }
+
+    fn run_once(&self, world: &Path, options: &Options, listen: &mut dyn FnMut(Notice)) -> Result<End> {
+        let locks = Locks::of(world)?;
+        let _only_daemon = become_daemon(&locks)?;
+        let _server = Server::start(&locks, self.sender.clone())?;
+        let _only_engine = wait_for_engine(&locks, listen)?;
+        // Before the first scan, so that no save falls between the two.
+        let watcher = Watcher::start(world, self.sender.clone())?;
+        let sender = self.sender.clone();
+        let mut engine =
+            Engine::open(world, options, move |done| drop(sender.send(Message::Finished(Box::new(done)))))?;
+        let everything = engine.demand(&Selection::default(), false)?;
+        let mut session = Session {
+            world,
+            engine,
+            everything,
+            watcher,
+            changes: Changes::default(),
+            waiting: VecDeque::new(),
+            last_marker: 0,
+            rebuilds: Vec::new(),
+            progress: Progress::default(),
+        };
+        match session.run(&self.messages, listen) {
+            Err(_) if !world.join(wpd_engine::CACHE_FOLDER).join(".gitignore").exists() => Ok(End::CacheDeleted),
+            end => end,
+        }
+    }
+}
+
+/// A client that looks for a daemon holds the lock for an instant, so one refusal proves nothing.
+fn become_daemon(locks: &Locks) -> Result<File> {
+    for _ in 0..20 {
+        match locks.try_daemon()? {
+            Some(lock) => return Ok(lock),
+            None => sleep(RETRY),
+        }
+    }
+    let pid = locks.address().map(|address| format!(" (process {})", address.pid)).unwrap_or_default();
+    bail!("a daemon already watches this world{pid}; see `wpd daemon logs`, or run `wpd daemon stop`")
+}
+
+fn wait_for_engine(locks: &Locks, listen: &mut dyn FnMut(Notice)) -> Result<File> {
+    let mut lock = locks.try_engine()?;
+    if lock.is_none() {
+        listen(Notice::Waiting);
+    }
+    loop {
+        match lock {
+            Some(lock) => return Ok(lock),
+            None => sleep(RETRY),
+        }
+        lock = locks.try_engine()?;
+    }
+}
+
+/// A request that waits for the events of every save made before it.
+struct Waiting {
+    marker: u64,
+    deadline: Instant,
+    request: Request,
+    client: Sender<Reply>,
+}
+
+struct Session<'a> {
+    world: &'a Path,
+    engine: Engine,
+    everything: Demand,
+    watcher: Watcher,
+    changes: Changes,
+    waiting: VecDeque<Waiting>,
+    last_marker: u64,
+    rebuilds: Vec<(Rebuild, Sender<Reply>)>,
+    progress: Progress,
+}
+
+impl Session<'_> {
+    fn run(&mut self, messages: &Receiver<Message>, listen: &mut dyn FnMut(Notice)) -> Result<End> {
+        loop {
+            self.publish(listen);
+            let first = match self.changes.due().into_iter().chain(self.waiting.front().map(|next| next.deadline)).min()
+            {
+                Some(deadline) => messages.recv_deadline(deadline).ok(),
+                None => messages.recv().ok(),
+            };
+            for message in first.into_iter().chain(messages.try_iter().take(messages.len())) {
+                match message {
+                    Message::Stop => return Ok(End::Stopped),
+                    Message::Hint(Hint::CacheDeleted) => return Ok(End::CacheDeleted),
+                    Message::Hint(Hint::Marker(number)) => self.last_marker = self.last_marker.max(number),
+                    Message::Hint(Hint::Look { path, reshaped }) => self.note_change(path, reshaped),
+                    Message::Finished(finished) => self.engine.finish(*finished)?,
+                    Message::Request(request, client) => {
+                        let (marker, deadline) = (self.watcher.drop_marker(), Instant::now() + MARKER_TIMEOUT);
+                        self.waiting.push_back(Waiting { marker, deadline, request, client });
+                    }
+                }
+            }
+            self.act()?;
+        }
+    }
+
+    fn note_change(&mut self, path: String, reshaped: bool) {
+        let is_known = self.engine.knows(&path);
+        let is_text = path == SETTINGS_FILE || path.starts_with(ACTORS_FOLDER);
+        if !(is_known || is_text || (reshaped && !path.contains('/'))) {
+            return;
+        }
+        if reshaped {
+            self.changes.reshaped.insert(path.clone());
+        }
+        let kind = match is_known {
+            true if reshaped && !self.world.join(&path).exists() => Kind::Gone,
+            true if !is_text => Kind::Asset,
+            _ => Kind::Text,
+        };
+        self.changes.add(path, kind, Instant::now());
+    }
+
+    /// Looks at the changes if it is time to, or if a request needs it, and then takes up the requests.
+    fn act(&mut self) -> Result<()> {
+        let now = Instant::now();
+        let count =
+            self.waiting.iter().take_while(|next| next.marker <= self.last_marker || next.deadline <= now).count();
+        let ready: Vec<Waiting> = self.waiting.drain(..count).collect();
+        let wants_rescan = |request: &Request| matches!(request, Request::Rebuild(rebuild) if rebuild.rescan);
+        if ready.iter().any(|next| next.marker > self.last_marker || wants_rescan(&next.request)) {
+            self.note_change(String::new(), true);
+        }
+        if self.changes.due().is_some_and(|due| due <= now || !ready.is_empty()) {
+            let Changes { paths, reshaped, .. } = std::mem::take(&mut self.changes);
+            self.watcher.follow(&reshaped.iter().map(String::as_str).collect::<Vec<_>>())?;
+            self.engine.look_at(&paths)?;
+        }
+        for Waiting { request, client, .. } in ready {
+            // A client that has left needs no answer.
+            match desk::handle(&mut self.engine, &request, true) {
+                Ok(Handling::Answered(response)) => drop(client.send(Reply::Done(response))),
+                Ok(Handling::Rebuilding(rebuild)) => self.rebuilds.push((rebuild, client)),
+                Err(EngineError::NoMatch(cause)) => drop(client.send(Reply::Refused(cause))),
+                Err(fatal) => return Err(fatal.into()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Events go out before any answer that they lead to.
+    fn publish(&mut self, listen: &mut dyn FnMut(Notice)) {
+        let events = self.engine.take_events();
+        let remaining = self.engine.remaining(&self.everything);
+        let built = events.iter().filter(|event| matches!(event, Event::Built { .. })).count();
+        let progress = Progress { done: if remaining == 0 { 0 } else { self.progress.done + built }, remaining };
+        if std::mem::replace(&mut self.progress, progress) != progress {
+            listen(Notice::Progress(progress));
+        }
+        for event in events {
+            for (rebuild, client) in &mut self.rebuilds {
+                rebuild.note(&event);
+                let _ = client.send(Reply::Notice(Notice::Event(event.clone())));
+            }
+            listen(Notice::Event(event));
+        }
+        for (rebuild, client) in std::mem::take(&mut self.rebuilds) {
+            let progress = rebuild.progress(&self.engine);
+            if progress.remaining == 0 {
+                let _ = client.send(Reply::Done(rebuild.conclude(&self.engine)));
+            } else if client.send(Reply::Notice(Notice::Progress(progress))).is_ok() {
+                self.rebuilds.push((rebuild, client));
+            }
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! What is asked and answered. On the wire, each value is one line of JSON over a loopback connection.
+
+use std::io::{self, BufRead, Write};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use wpd_engine::report::{ActorList, CellList, Explanation, HlodList, Plan, Status, Verification};
+use wpd_engine::{Event, Problem, Selection};
+
+pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Request {
+    Status,
+    List,
+    Actors,
+    Cells,
+    Explain(String),
+    Verify,
+    Rebuild(RebuildRequest),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct RebuildRequest {
+    pub selection: Selection,
+    pub force: bool,
+    pub report_only: bool,
+    /// Walk the world's files rather than trust that the daemon was told of every change.
+    pub rescan: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Answer {
+    Status(Status),
+    List(HlodList),
+    Actors(ActorList),
+    Cells(CellList),
+    Explanation(Explanation),
+    Verification(Verification),
+    Rebuilt(Rebuilt),
+}
+
+/// Lists of names.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Rebuilt {
+    pub built: Vec<String>,
+    pub restored: Vec<String>,
+    pub deleted: Vec<String>,
+    pub failed: Vec<String>,
+    pub blocked: Vec<String>,
+    /// These two only with `report_only`.
+    pub would_build: Vec<Plan>,
+    pub would_delete: Vec<String>,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Response {
+    pub answer: Answer,
+    pub world_has_errors: bool,
+}
+
+/// In HLODs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub done: usize,
+    pub remaining: usize,
+}
+
+/// What is said while work goes on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Notice {
+    Event(Event),
+    Progress(Progress),
+    /// Another process has the cache.
+    Waiting,
+}
+
+/// A client's one line.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Call {
+    pub(crate) token: String,
+    /// None asks the daemon to stop, in a way that every version understands.
+    pub(crate) request: Option<Request>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Reply {
+    Notice(Notice),
+    Done(Response),
+    Refused(String),
+}
+
+pub(crate) fn send(stream: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(value)?;
+    line.push(b'\n');
+    stream.write_all(&line)
+}
+
+pub(crate) fn receive<T: DeserializeOwned>(stream: &mut impl BufRead) -> io::Result<T> {
+    let mut line = String::new();
+    stream.read_line(&mut line)?;
+    if !line.ends_with('\n') {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    serde_json::from_str(&line).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
+}

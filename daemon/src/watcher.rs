@@ -1,0 +1,107 @@
+//! Turns the operating system's file events into paths to look at.
+//!
+//! An event is only a hint of where to look, never of what happened. The cache and version control are not watched,
+//! apart from one folder of markers: once a marker's event arrives, so has that of every earlier save.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use crossbeam_channel::Sender;
+use notify::event::ModifyKind;
+use notify::{Config, ErrorKind, Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
+use wpd_engine::CACHE_FOLDER;
+
+use crate::main_loop::Message;
+
+const UNWATCHED: [&str; 4] = [CACHE_FOLDER, ".git", ".hg", ".svn"];
+const MARKERS: &str = ".wpd/markers";
+
+pub(crate) enum Hint {
+    /// From the world's root; empty for everything. With `reshaped`, it may have come, gone or moved.
+    Look {
+        path: String,
+        reshaped: bool,
+    },
+    Marker(u64),
+    CacheDeleted,
+}
+
+pub(crate) struct Watcher {
+    root: PathBuf,
+    inner: RecommendedWatcher,
+    markers: u64,
+}
+
+impl Watcher {
+    pub(crate) fn start(root: &Path, messages: Sender<Message>) -> Result<Self> {
+        let its_root = root.to_owned();
+        let forward =
+            move |event| hints(&its_root, event).into_iter().for_each(|hint| drop(messages.send(Message::Hint(hint))));
+        // The default mask also reports reads, ours among them.
+        let inner = RecommendedWatcher::new(forward, Config::default().with_event_kinds(EventKindMask::CORE))?;
+        let mut watcher = Self { root: root.to_owned(), inner, markers: 0 };
+        fs::create_dir_all(root.join(MARKERS))?;
+        watcher.watch("", RecursiveMode::NonRecursive)?;
+        watcher.follow(&[""])?;
+        Ok(watcher)
+    }
+
+    /// Call it with what was reshaped, before looking at it: a file made after the look then has its own event.
+    pub(crate) fn follow(&mut self, reshaped: &[&str]) -> Result<()> {
+        let mut top_level: Vec<String> =
+            reshaped.iter().filter(|path| !path.contains('/')).map(|&path| path.into()).collect();
+        if reshaped.contains(&"") {
+            top_level =
+                fs::read_dir(&self.root)?.flatten().map(|entry| entry.file_name().to_string_lossy().into()).collect();
+        }
+        top_level.retain(|name| !UNWATCHED.contains(&name.as_str()));
+        // All first, since a renamed folder's old and new name share their watches.
+        top_level.iter().for_each(|name| drop(self.inner.unwatch(&self.root.join(name))));
+        top_level.retain(|name| self.root.join(name).is_dir());
+        top_level.iter().try_for_each(|name| self.watch(name, RecursiveMode::Recursive))?;
+        // notify watches deeper new folders itself, but after it has reported them. Any call waits for that.
+        self.watch(MARKERS, RecursiveMode::NonRecursive)
+    }
+
+    /// The number that its [`Hint::Marker`] will have. If it cannot be written, that hint never comes.
+    pub(crate) fn drop_marker(&mut self) -> u64 {
+        self.markers += 1;
+        let path = self.root.join(MARKERS).join(self.markers.to_string());
+        let _ = fs::write(&path, "").and_then(|()| fs::remove_file(&path));
+        self.markers
+    }
+
+    fn watch(&mut self, path: &str, mode: RecursiveMode) -> Result<()> {
+        let path = if path.is_empty() { self.root.clone() } else { self.root.join(path) };
+        match self.inner.watch(&path, mode).map_err(|error| error.kind) {
+            // Its removal has an event of its own.
+            Ok(()) | Err(ErrorKind::PathNotFound) => Ok(()),
+            Err(ErrorKind::Io(error)) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
+            Err(ErrorKind::MaxFilesWatch) => {
+                Err(anyhow!("cannot watch {}: too many folders; raise fs.inotify.max_user_watches", path.display()))
+            }
+            Err(cause) => Err(anyhow!("cannot watch {}: {}", path.display(), notify::Error::new(cause))),
+        }
+    }
+}
+
+fn hints(root: &Path, event: notify::Result<Event>) -> Vec<Hint> {
+    let Some(event) = event.ok().filter(|event| !event.need_rescan()) else {
+        return vec![Hint::Look { path: String::new(), reshaped: true }];
+    };
+    let reshaped =
+        !matches!(event.kind, EventKind::Modify(ModifyKind::Data(_) | ModifyKind::Metadata(_) | ModifyKind::Any));
+    let hint = |path: &PathBuf| {
+        let parts: Vec<_> = path.strip_prefix(root).ok()?.iter().map(|part| part.to_string_lossy()).collect();
+        let path = parts.join("/");
+        match path.strip_prefix(MARKERS).and_then(|rest| rest.strip_prefix('/')) {
+            Some(number) => number.parse().ok().map(Hint::Marker),
+            None if path == CACHE_FOLDER || path == MARKERS => {
+                (!root.join(MARKERS).exists()).then_some(Hint::CacheDeleted)
+            }
+            None => (reshaped || !path.is_empty()).then_some(Hint::Look { path, reshaped }),
+        }
+    };
+    event.paths.iter().filter_map(hint).collect()
+}
