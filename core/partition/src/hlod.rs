@@ -39,10 +39,10 @@ mod tests {
             data_layers: Vec::new(),
             content_bundle: None,
         };
-        assert_eq!(hlod_name("Near", &key), "NAME");
+        assert_eq!(hlod_name("Near", &key), "Near_2606D46288BA80B6");
         assert_eq!(hlod_label("Near", &key, &Settings::default()), "Near/MainGrid_L0_X-2_Y1");
         key.data_layers = vec!["Night".into()];
-        assert_ne!(hlod_name("Near", &key), "NAME");
+        assert_ne!(hlod_name("Near", &key), "Near_2606D46288BA80B6");
         assert_eq!(hlod_label("Near", &key, &Settings::default()), "Near/MainGrid_L0_X-2_Y1_DL-Night");
     }
 }

@@ -1,0 +1,100 @@
+//! Times the real binary on generated worlds: `cargo bench -p wpd [NAME...]`.
+
+mod harness;
+
+use std::fs;
+
+use serde_json::{Value, json};
+use wpd_fixtures::{LANDMARK_FILE, Town};
+
+use harness::{World, median, report};
+
+const BENCHMARKS: [(&str, fn()); 6] = [
+    ("cold", cold),
+    ("builders", builders),
+    ("saves", saves),
+    ("unique", unique),
+    ("restart", restart),
+    ("memory", memory),
+];
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    for (name, run) in
+        BENCHMARKS.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
+    {
+        println!("{name}");
+        run();
+    }
+}
+
+fn cold() {
+    let world = World::town(&Town::default());
+    let [one, all] = [&["--jobs", "1"][..], &[]].map(|jobs| median(3, |_| world.cold_build(jobs)));
+    report("the demo town, one thread", one);
+    report(&format!("the demo town, every core ({:.2}x)", one / all), all);
+}
+
+fn builders() {
+    for builder in ["instancing", "mesh_merge", "mesh_simplify", "mesh_approximate"] {
+        let world = World::town(&Town { side: 1, builders: [builder; 3], ..Town::default() });
+        report(&format!("one cell from nothing, {builder}"), median(3, |_| world.cold_build(&["--layer", "Near"])));
+    }
+}
+
+fn edit_landmark(world: &World, edit: impl FnOnce(&mut Value)) {
+    let mut actor: Value = serde_json::from_slice(&fs::read(world.path(LANDMARK_FILE)).unwrap()).unwrap();
+    edit(&mut actor);
+    world.save(LANDMARK_FILE, actor.to_string());
+}
+
+fn lift_landmark(world: &World, step: usize) {
+    edit_landmark(world, |actor| actor["transform"]["translation"][1] = json!(step + 1));
+}
+
+fn saves() {
+    let world = World::town(&Town::default());
+    let mut daemon = world.watch(&[]);
+    daemon.report_saves("a move", 9, |step| lift_landmark(&world, step));
+    daemon.report_saves("a rescaled actor", 3, |step| {
+        edit_landmark(&world, |actor| actor["transform"]["scale"] = json!(vec![[0.45, 0.22, 1.3][step]; 3]));
+    });
+    daemon.report_saves("a mesh new to the world", 3, |step| {
+        let mesh = world.add_house(step);
+        edit_landmark(&world, |actor| actor["components"][0]["mesh"] = json!(mesh));
+    });
+    let textures =
+        ["stone", "plaster", "asphalt"].map(|name| fs::read(world.path(&format!("Meshes/{name}.png"))).unwrap());
+    daemon.report_saves("a texture that every cell uses", 3, |step| world.save("Meshes/shingles.png", &textures[step]));
+}
+
+fn unique() {
+    let world = World::town(&Town { side: 1, unique_houses: true, ..Town::default() });
+    report("one cell in which no house repeats", median(3, |_| world.cold_build(&["--layer", "Near"])));
+    let (mut daemon, house) = (world.watch(&[]), world.a_house_in_use());
+    daemon.report_saves("one of its meshes edited", 3, |step| {
+        world.save(&house, fs::read(world.path(&world.add_house(step))).unwrap())
+    });
+}
+
+fn restart() {
+    for side in [10, 50] {
+        let world = World::town(&Town { side, builders: ["instancing"; 3], ..Town::default() });
+        let actors = world.actors;
+        report(&format!("{actors} actors, instanced, from nothing"), world.cold_build(&[]));
+        report(&format!("{actors} actors, a restart"), median(3, |_| world.time(&["rebuild"])));
+        let mut daemon = world.watch(&[]);
+        daemon.report_saves(&format!("{actors} actors, a move"), 9, |step| lift_landmark(&world, step));
+        report(&format!("{actors} actors, status"), median(9, |_| world.time(&["status"])));
+        daemon.report_memory(&format!("{actors} actors, the daemon's peak"));
+    }
+}
+
+fn memory() {
+    for (side, budget) in [(4, "64"), (10, "64"), (10, "1024")] {
+        let world = World::town(&Town { side, unique_houses: true, ..Town::default() });
+        world
+            .watch(&["--memory", budget])
+            .report_memory(&format!("{} cells of unique houses, --memory {budget}", side * side));
+    }
+}

@@ -1,0 +1,151 @@
+//! What each kind of edit costs.
+
+use serde_json::json;
+use wpd_engine::Query;
+
+use crate::world::{Outcome, SIMPLIFIED, World, actor, actor_path, chain, sorted};
+
+#[test]
+fn a_move_decodes_no_mesh_and_asks_only_its_old_and_new_cells_and_their_ancestors() {
+    let mut world = World::village();
+    world.engine().take_query_log();
+    world.save(1, &actor(1, "crate", 10.0, 200.0));
+    let outcome = world.build();
+
+    let hlods = sorted([chain(0, 0), chain(0, 3)].concat());
+    let cells = hlods.iter().map(|label| label.split_once('/').unwrap().1).chain(["HLOD_2_L0_X0_Y0"]);
+    let per_hlod =
+        hlods.iter().flat_map(|label| [Query::Setup, Query::Recipe, Query::Baked].map(|query| query(label.clone())));
+    let allowed =
+        cells.map(|cell| Query::CellSetup(cell.into())).chain(per_hlod).chain([Query::ReadActor(actor_path(1))]);
+    let (allowed, ran) = (sorted(allowed), sorted(world.engine().take_query_log()));
+    assert!(ran.iter().all(|query| allowed.contains(query)), "{ran:#?}");
+    assert!(hlods.iter().all(|label| ran.contains(&Query::Recipe(label.clone()))), "{ran:#?}");
+    assert_eq!(sorted(outcome.baked), hlods);
+}
+
+#[test]
+fn a_move_within_a_cell_bakes_its_chain_children_first_and_says_why() {
+    let mut world = World::village();
+    world.save(1, &actor(1, "crate", 12.0, 10.0));
+    let (outcome, [near, mid, _]) = (world.build(), chain(0, 0));
+    assert_eq!(outcome.baked, chain(0, 0));
+    assert_eq!(
+        outcome.reasons,
+        ["the transform of Actor1 changed".into(), format!("{near} changed"), format!("{mid} changed")]
+    );
+}
+
+#[test]
+fn a_new_label_stops_at_the_recipe() {
+    let mut world = World::village();
+    world.engine().take_query_log();
+    world.replace_in(&actor_path(1), "Actor1", "Renamed");
+    assert_eq!(world.build(), Outcome::default());
+    assert!(!world.engine().take_query_log().iter().any(|query| matches!(query, Query::Baked(_))));
+}
+
+#[test]
+fn an_undo_and_a_restart_bake_nothing() {
+    let mut world = World::village();
+    let before = world.artifacts();
+    world.save(1, &actor(1, "crate", 12.0, 10.0));
+    world.build();
+    world.save(1, &actor(1, "crate", 10.0, 10.0));
+    let undone = world.build();
+    assert_eq!((undone.baked, undone.restored), (vec![], chain(0, 0).to_vec()));
+    world.stop();
+    assert_eq!(world.build(), Outcome::default());
+    assert_eq!(world.artifacts(), before);
+}
+
+#[test]
+fn an_emptied_cell_loses_its_hlods_also_while_nothing_runs() {
+    let mut world = World::village();
+    world.stop();
+    world.remove(&actor_path(4));
+    assert_eq!(sorted(world.build().deleted), sorted(chain(9, 9)));
+    assert_eq!(world.artifacts().len(), 4);
+}
+
+#[test]
+fn an_edited_texture_bakes_only_where_it_is_seen() {
+    let mut world = World::village();
+    world.make_crate(2.0, 10);
+    let outcome = world.build();
+    assert_eq!(outcome.baked, chain(0, 0));
+    assert_eq!(outcome.reasons[0], "Meshes/crate.glb changed");
+}
+
+#[test]
+fn a_mesh_exported_again_with_the_same_content_bakes_nothing() {
+    let mut world = World::village();
+    let mut bytes = world.read("Meshes/ball.glb");
+    let generator = bytes.windows(5).position(|window| window == b"\"wpd\"").unwrap();
+    bytes[generator + 1..generator + 4].copy_from_slice(b"new");
+    world.write("Meshes/ball.glb", bytes);
+    assert_eq!(world.build(), Outcome::default());
+}
+
+#[test]
+fn many_actors_that_share_a_mesh_load_it_once() {
+    let mut world = World::new(["instancing"; 3]);
+    world.engine().take_query_log();
+    (1..=300).for_each(|number| world.save(number, &actor(number, "ball", number as f64, 0.0)));
+    world.build();
+    let loads: Vec<_> =
+        world.engine().take_query_log().into_iter().filter(|query| matches!(query, Query::LoadAsset(_))).collect();
+    assert_eq!(loads, [Query::LoadAsset("Meshes/ball.glb".into())]);
+}
+
+#[test]
+fn each_setting_bakes_what_it_affects_and_nothing_else() {
+    let [near, mid, far] = chain(0, 0);
+    for (builders, from, to, baked, reason) in [
+        (
+            SIMPLIFIED,
+            "max_triangles = 15000",
+            "max_triangles = 50",
+            vec![near.clone()],
+            "max_triangles went from 15000 to 50",
+        ),
+        (
+            SIMPLIFIED,
+            "max_triangles = 30000",
+            "gutter = 1\nmax_triangles = 30000",
+            vec![mid],
+            "gutter went from 4 to 1",
+        ),
+        (
+            SIMPLIFIED,
+            "loading_range = 512",
+            "loading_range = 900",
+            vec![far],
+            "min_visible_distance went from 512 to 900",
+        ),
+        (SIMPLIFIED, "\"mesh_simplify\"", "\"mesh_merge\"", vec![near], "type went from mesh_simplify to mesh_merge"),
+        (SIMPLIFIED, "loading_range = 2048", "loading_range = 4096", vec![], ""),
+        (SIMPLIFIED, "max_triangles = 15000", "min_extent = 9\nmax_triangles = 15000", vec![], ""),
+        (["instancing"; 3], "max_triangles = 15000", "max_triangles = 5", vec![], ""),
+        (["instancing"; 3], "loading_range = 128", "loading_range = 100", vec![], ""),
+    ] {
+        let mut world = World::new(builders);
+        world.save(1, &actor(1, "ball", 10.0, 10.0));
+        world.build();
+        world.replace_in("world.toml", from, to);
+        let outcome = world.build();
+        assert_eq!((outcome.baked, outcome.reasons.concat().as_str()), (baked, reason), "{to}");
+    }
+}
+
+#[test]
+fn a_mesh_behind_a_proxy_can_change_without_a_bake() {
+    let mut world = World::new(SIMPLIFIED);
+    let mut ball = actor(1, "ball", 10.0, 10.0);
+    ball["components"][0]["proxy_mesh"] = json!("Meshes/crate.glb");
+    world.save(1, &ball);
+    world.build();
+    assert_eq!(world.hlod(&chain(0, 0)[0]).cost.unwrap().source_triangles, 12);
+    world.make_ball(1.4);
+    assert_eq!(world.build(), Outcome::default());
+}

@@ -1,0 +1,98 @@
+//! Never silently stale: after any edits that leave no errors, the artifacts equal a clean build's.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+use wpd_engine::{Selection, Severity};
+use wpd_fixtures::settings_text;
+
+use crate::world::{World, actor, actor_path};
+
+const BUILDERS: [&str; 5] = ["instancing", "mesh_merge", "mesh_simplify", "mesh_approximate", "custom"];
+
+fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
+}
+
+fn random_actor(rng: &mut Rng, guid: u128) -> Value {
+    let places = [-70.0, -1.0, 20.0, 63.5, 130.0];
+    let mut actor = actor(guid, pick(rng, &["crate", "ball"]), pick(rng, &places), pick(rng, &places));
+    actor["transform"]["scale"] = json!(pick(rng, &[[1, 1, 1], [1, 1, 1], [-2, 2, 2], [40, 1, 1]]));
+    match rng.u8(..12) {
+        0 => actor["hlod_layer"] = json!("Mid"),
+        1 => actor["data_layers"] = json!(["Night"]),
+        2 => actor["hlod_relevant"] = json!(false),
+        3 => {
+            actor["components"][0]["instances"] =
+                json!([{}, { "translation": [0, 0, 5], "rotation": [0, 0.4, 0, 0.9] }])
+        }
+        4 => actor["components"][0]["tint"] = json!([1, 0.5, 0.2]),
+        5 => actor["components"][0]["lods"] = json!([{ "mesh": "Meshes/crate.glb", "distance": 200 }]),
+        6 => actor["components"][0]["force_instancing"] = json!(true),
+        7 => actor["components"][0]["type"] = json!("custom_hlod"),
+        _ => {}
+    }
+    actor
+}
+
+fn random_settings(rng: &mut Rng) -> String {
+    let text = settings_text("Random", [(); 3].map(|()| pick(rng, &BUILDERS)));
+    let text = text.replace("cell_size = 64", pick(rng, &["cell_size = 64", "cell_size = 48"]));
+    let text = text.replace("loading_range = 128", pick(rng, &["loading_range = 128", "loading_range = 220"]));
+    let near = pick(rng, &["max_triangles = 15000", "max_triangles = 60", "merge_materials = false"]);
+    let text =
+        text.replace("max_triangles = 15000", near).replace("parent = \"Far\"", pick(rng, &["parent = \"Far\"", ""]));
+    // Small atlases keep it quick.
+    text.replace("type = ", "max_texels = 40000\ntype = ") + pick(rng, &["", "[[data_layer]]\nname = \"Night\"\n"])
+}
+
+fn run(seed: u64) {
+    let (mut rng, mut world) = (Rng::with_seed(seed), World::new(["instancing"; 3]));
+    world.write("world.toml", random_settings(&mut rng));
+    let mut broken: BTreeMap<String, Vec<u8>> = BTreeMap::new();
+    for _ in 0..40 {
+        let number = rng.u128(1..=8);
+        match rng.u8(..16) {
+            0..=5 => world.save(number, &random_actor(&mut rng, number)),
+            6 => world.remove(&actor_path(number)),
+            7 => world.make_crate(pick(&mut rng, &[2.0, 3.0, 70.0]), pick(&mut rng, &[10, 200])),
+            8 => world.make_ball(pick(&mut rng, &[1.5, 2.5])),
+            9 => world.write("world.toml", random_settings(&mut rng)),
+            10 => world.write("__ExternalActors__/0/twin.json", random_actor(&mut rng, number).to_string()),
+            11 | 12 => {
+                let path = pick(&mut rng, &[&actor_path(number), "Meshes/ball.glb", "Meshes/planks.png", "world.toml"])
+                    .to_owned();
+                if world.path(&path).exists() {
+                    broken.entry(path.clone()).or_insert_with(|| world.read(&path));
+                    world.write(&path, "<<<<<<< broken");
+                }
+            }
+            13 => broken.pop_first().into_iter().for_each(|(path, good)| world.write(&path, good)),
+            _ => world.stop(),
+        }
+        match rng.u8(..3) {
+            0 => drop(world.build()),
+            1 => world.begin(&Selection::default(), false),
+            _ => {}
+        }
+    }
+    broken.into_iter().for_each(|(path, good)| world.write(&path, good));
+    world.remove("__ExternalActors__/0/twin.json");
+    world.build();
+
+    let mut clean = world.clean_build();
+    assert!(
+        world.problems().iter().all(|problem| problem.severity == Severity::Warning),
+        "seed {seed}: {:?}",
+        world.problems()
+    );
+    assert_eq!(world.problems(), clean.problems(), "seed {seed}");
+    assert!(!clean.artifacts().is_empty() && world.artifacts() == clean.artifacts(), "seed {seed}");
+    assert_eq!(json!(world.engine().cell_list()), json!(clean.engine().cell_list()), "seed {seed}");
+}
+
+#[test]
+fn random_edits_end_where_a_clean_build_does() {
+    (0..16).for_each(run);
+}

@@ -1,0 +1,128 @@
+//! Runs `wpd` in a temporary world. Nothing here sleeps: a test waits for an event or an answer.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
+
+use serde_json::Value;
+use tempfile::TempDir;
+use wpd_fixtures::{Solid, Workbench, actor_json, settings_text, write_file};
+use wpd_scene::{Image, Material, Slot};
+
+/// Only a hang takes this long.
+const TIMEOUT: Duration = Duration::from_secs(120);
+
+pub(crate) const HUT: &str = "__ExternalActors__/hut.json";
+pub(crate) const CHAIN: [&str; 3] = ["Near/MainGrid_L0_X0_Y0", "Mid/HLOD_0_L0_X0_Y0", "Far/HLOD_1_L0_X0_Y0"];
+
+pub(crate) struct Sandbox(TempDir);
+
+pub(crate) fn hut(guid: u128, x: f64) -> String {
+    actor_json(guid, "Hut", "Meshes/hut.glb", [x, 0.0, 10.0]).to_string()
+}
+
+pub(crate) fn strings(list: &Value) -> Vec<&str> {
+    list.as_array().unwrap().iter().map(|item| item.as_str().unwrap()).collect()
+}
+
+impl Sandbox {
+    pub(crate) fn empty() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    /// A world with one textured hut.
+    pub(crate) fn with_hut() -> Self {
+        let sandbox = Self::empty();
+        sandbox.write("world.toml", settings_text("Hamlet", ["mesh_simplify"; 3]));
+        sandbox.make_hut(200);
+        sandbox.write(HUT, hut(1, 10.0));
+        sandbox
+    }
+
+    pub(crate) fn make_hut(&self, red: u8) {
+        let mut bench = Workbench::new(&self.path("Meshes"));
+        let walls = bench.texture("walls.png", &Image::from_fn(4, 4, |x, _| [red, x as u8 * 60, 40, 255])).unwrap();
+        let material = Material::matte([1.0; 4]).with(Slot::BaseColor, walls);
+        bench.mesh("hut.glb", &[Solid::default().cuboid([0.0; 3], [4.0; 3]).take().with(material)]).unwrap();
+    }
+
+    pub(crate) fn path(&self, path: &str) -> PathBuf {
+        self.0.path().join(path)
+    }
+
+    pub(crate) fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        write_file(&self.path(path), content).unwrap();
+    }
+
+    pub(crate) fn rename(&self, from: &str, to: &str) {
+        fs::rename(self.path(from), self.path(to)).unwrap();
+    }
+
+    pub(crate) fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_wpd"));
+        command.current_dir(self.0.path()).args(arguments.split(' '));
+        command
+    }
+
+    fn output(&self, arguments: &str, status: i32) -> Output {
+        let output = self.command(arguments).output().unwrap();
+        assert_eq!(output.status.code(), Some(status), "wpd {arguments}: {output:?}");
+        output
+    }
+
+    /// Standard output, then standard error.
+    pub(crate) fn text(&self, arguments: &str, status: i32) -> String {
+        let Output { stdout, stderr, .. } = self.output(arguments, status);
+        String::from_utf8([stdout, stderr].concat()).unwrap()
+    }
+
+    pub(crate) fn json(&self, arguments: &str, status: i32) -> Value {
+        serde_json::from_slice(&self.output(&format!("{arguments} --json"), status).stdout).unwrap()
+    }
+
+    /// Returns once the first build is done.
+    pub(crate) fn watch(&self, arguments: &str) -> Watch {
+        let mut child = self.command(&format!("{arguments} --json")).stdout(Stdio::piped()).spawn().unwrap();
+        let (lines, (sender, events)) = (BufReader::new(child.stdout.take().unwrap()).lines(), channel());
+        std::thread::spawn(move || lines.map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        let watch = Watch { child, events };
+        watch.until("idle");
+        watch
+    }
+}
+
+pub(crate) struct Watch {
+    child: Child,
+    events: Receiver<String>,
+}
+
+impl Watch {
+    /// The events up to and with the next of this kind.
+    pub(crate) fn until(&self, kind: &str) -> Vec<Value> {
+        let mut events: Vec<Value> = Vec::new();
+        while events.last().is_none_or(|last| last["event"] != kind) {
+            let line = self.events.recv_timeout(TIMEOUT).unwrap_or_else(|_| panic!("no {kind} event after {events:?}"));
+            events.push(serde_json::from_str(&line).unwrap());
+        }
+        events
+    }
+
+    /// The labels that are really baked before the next idle that follows a bake.
+    pub(crate) fn baked(&self) -> Vec<String> {
+        let mut baked = Vec::new();
+        while baked.is_empty() {
+            let events = self.until("idle").into_iter().filter(|event| event["cached"] == false);
+            baked.extend(events.map(|event| event["label"].as_str().unwrap().to_owned()));
+        }
+        baked
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}

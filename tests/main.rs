@@ -1,0 +1,5 @@
+//! The real binary, on real folders.
+
+mod commands;
+mod harness;
+mod watching;
