@@ -4,9 +4,10 @@ use std::ffi::OsString;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use wpd_daemon::RebuildRequest;
-use wpd_engine::{Options, Selection};
+use wpd_engine::{Backend, Options, Selection};
+use wpd_exchange::Tiling;
 
 /// Keeps the HLODs of a large game world fresh as you save.
 #[derive(Parser)]
@@ -37,17 +38,37 @@ pub(crate) struct Global {
     /// Decoded meshes, textures and pieces to keep in memory
     #[arg(long, global = true, value_name = "MiB", default_value = "1024")]
     pub(crate) memory: NonZeroU32,
+    /// Where textures are baked; `auto` takes a real GPU, and otherwise the CPU [default: auto]
+    #[arg(long, global = true, value_enum)]
+    backend: Option<BackendName>,
     /// Write a Chrome trace of this process
     #[arg(long, global = true, value_name = "FILE")]
     pub(crate) trace: Option<PathBuf>,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum BackendName {
+    Auto,
+    Cpu,
+    Gpu,
+}
+
 impl Global {
+    /// None unless it was given.
+    pub(crate) fn backend(&self) -> Option<Backend> {
+        self.backend.map(|name| match name {
+            BackendName::Auto => Backend::Auto,
+            BackendName::Cpu => Backend::Cpu,
+            BackendName::Gpu => Backend::Gpu,
+        })
+    }
+
     pub(crate) fn options(&self, background: bool) -> Options {
         let defaults = Options::default();
         Options {
             jobs: self.jobs.map_or(defaults.jobs, usize::from),
             memory: u64::from(self.memory.get()) << 20,
+            backend: self.backend().unwrap_or(Backend::Auto),
             background,
         }
     }
@@ -56,6 +77,8 @@ impl Global {
     pub(crate) fn engine_flags(&self) -> std::io::Result<Vec<OsString>> {
         let mut flags = vec!["--memory".into(), self.memory.to_string().into()];
         flags.extend(self.jobs.into_iter().flat_map(|jobs| ["--jobs".into(), jobs.to_string().into()]));
+        let backend = self.backend.and_then(|name| name.to_possible_value());
+        flags.extend(backend.iter().flat_map(|name| ["--backend".into(), name.get_name().into()]));
         if let Some(trace) = &self.trace {
             flags.extend(["--trace".into(), std::path::absolute(trace)?.into()]);
         }
@@ -98,6 +121,16 @@ pub(crate) enum Command {
         /// An HLOD's name or label, or an actor's GUID, label or path
         subject: String,
     },
+    /// Draw an HLOD beside its sources, from the distance at which it takes over
+    Preview {
+        /// An HLOD's name or label, or an actor's GUID, label or path
+        subject: String,
+        /// The PNG file to write [default: named after the HLOD, in the current folder]
+        #[arg(short, long, value_name = "FILE")]
+        out: Option<PathBuf>,
+    },
+    /// Split a heightmap into landscape actors
+    Tile(Tile),
     /// Check the cache against its hashes, and drop what is damaged
     Verify,
 }
@@ -138,8 +171,52 @@ pub(crate) struct Rebuild {
     rescan: bool,
 }
 
-impl From<Rebuild> for RebuildRequest {
-    fn from(Rebuild { selectors, layer, force, report_only, rescan }: Rebuild) -> Self {
-        Self { selection: Selection { patterns: selectors, layer }, force, report_only, rescan }
+impl Rebuild {
+    pub(crate) fn request(self, backend: Option<Backend>) -> RebuildRequest {
+        let Self { selectors, layer, force, report_only, rescan } = self;
+        RebuildRequest { selection: Selection { patterns: selectors, layer }, force, report_only, rescan, backend }
+    }
+}
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub(crate) struct Tile {
+    /// A 16-bit PNG, r16, TIFF or EXR file; one outside the world is copied to Terrain/
+    heightmap: PathBuf,
+    /// Metres between samples
+    #[arg(long, value_name = "METRES", default_value = "1")]
+    spacing: f64,
+    /// Metres at the lowest and highest value [default: -256 256 for PNG and r16; otherwise the values are metres]
+    #[arg(long, num_args = 2, value_names = ["LOW", "HIGH"], action = ArgAction::Set)]
+    height_range: Vec<f64>,
+    /// Quads along a tile's side [default: as many as fill a cell, and at least 32]
+    #[arg(long, value_name = "N")]
+    quads: Option<NonZeroU32>,
+    /// Where the first sample goes [default: 0 0 0]
+    #[arg(long, num_args = 3, value_names = ["X", "Y", "Z"], action = ArgAction::Set)]
+    origin: Vec<f64>,
+    /// Samples of an r16 file that is not square
+    #[arg(long, num_args = 2, value_names = ["ACROSS", "DOWN"], action = ArgAction::Set)]
+    size: Vec<u32>,
+    /// A JSON file with the list of `layers` to paint the tiles with
+    #[arg(long, value_name = "FILE")]
+    layers: Option<PathBuf>,
+    /// Replace this map's earlier tiles where they differ
+    #[arg(long)]
+    overwrite: bool,
+}
+
+impl From<Tile> for Tiling {
+    fn from(tile: Tile) -> Self {
+        Self {
+            heightmap: tile.heightmap,
+            size: tile.size.try_into().ok(),
+            spacing: tile.spacing,
+            height_range: tile.height_range.try_into().ok(),
+            quads: tile.quads.map(u32::from),
+            origin: tile.origin.try_into().unwrap_or_default(),
+            layers: tile.layers,
+            overwrite: tile.overwrite,
+        }
     }
 }

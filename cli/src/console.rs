@@ -32,6 +32,7 @@ pub(crate) fn print_answer_json(answer: &Answer) {
         Answer::Cells(cells) => print_json(cells),
         Answer::Explanation(explanation) => print_json(explanation),
         Answer::Verification(verification) => print_json(verification),
+        Answer::Preview(preview) => print_json(preview),
         Answer::Rebuilt(rebuilt) => print_json(rebuilt),
     }
 }

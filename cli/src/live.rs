@@ -117,6 +117,7 @@ fn line(event: &Event) -> String {
             format!("baked    {label} ({} triangles, {:.0} ms): {reason}", grouped(*triangles), seconds * 1000.0)
         }
         Event::Deleted { label, .. } => format!("deleted  {label}"),
+        Event::Backend(backend) => format!("baking on {backend}"),
         Event::Problem(problem) => problem_line(problem),
         Event::Resolved(problem) => format!("resolved {}: {}", problem.path, problem.message),
         Event::Idle => "idle".into(),

@@ -6,6 +6,7 @@ mod console;
 mod create;
 mod live;
 mod tables;
+mod tools;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -48,13 +49,15 @@ fn run(global: &Global, command: Command) -> Result<ExitCode> {
         Command::Demo { folder, once } => return create::demo(global, folder, once),
         Command::Watch => return watch(global, &find_world(global)?, None),
         Command::Daemon(command) => return background::run(global, &find_world(global)?, command),
+        Command::Preview { subject, out } => return tools::preview(global, &find_world(global)?, subject, out),
+        Command::Tile(tile) => return tools::tile(global, &find_world(global)?, &tile.into()),
         Command::Status => Request::Status,
         Command::List => Request::List,
         Command::Actors => Request::Actors,
         Command::Cells => Request::Cells,
         Command::Explain { subject } => Request::Explain(subject),
         Command::Verify => Request::Verify,
-        Command::Rebuild(rebuild) => Request::Rebuild(rebuild.into()),
+        Command::Rebuild(rebuild) => Request::Rebuild(rebuild.request(global.backend())),
     };
     ask(global, &find_world(global)?, &request)
 }
@@ -69,7 +72,11 @@ fn ask(global: &Global, world: &Path, request: &Request) -> Result<ExitCode> {
         console::print(&tables::render(request, &response, elapsed));
     }
     let check_failed = matches!(&response.answer, Answer::Verification(result) if !result.damaged.is_empty());
-    Ok(if response.world_has_errors || check_failed { ExitCode::from(FAULTY) } else { ExitCode::SUCCESS })
+    Ok(exit_status(response.world_has_errors || check_failed))
+}
+
+fn exit_status(is_faulty: bool) -> ExitCode {
+    if is_faulty { ExitCode::from(FAULTY) } else { ExitCode::SUCCESS }
 }
 
 /// `hint` is shown once the first build is done.

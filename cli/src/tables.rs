@@ -7,7 +7,7 @@ use wpd_daemon::{Answer, Rebuilt, Request, Response};
 use wpd_engine::report::{
     ActorExplanation, ActorList, CellList, HlodExplanation, HlodList, State, Status, Verification,
 };
-use wpd_engine::{Change, Problem, Severity};
+use wpd_engine::{Backend, Change, Problem, Severity};
 
 use crate::console::{counted, grouped, plain};
 
@@ -21,6 +21,7 @@ pub(crate) fn render(request: &Request, response: &Response, elapsed: Duration) 
             return plan(answer);
         }
         Answer::Rebuilt(answer) => return rebuilt(answer, elapsed),
+        Answer::Preview(answer) => plain(&answer.label),
         Answer::List(answer) => hlods(answer),
         Answer::Actors(answer) => actors(answer),
         Answer::Cells(answer) => cells(answer),
@@ -93,7 +94,8 @@ fn rebuilt(rebuilt: &Rebuilt, elapsed: Duration) -> String {
         none if none.is_empty() => "Nothing to bake".into(),
         some => format!("HLODs: {some}"),
     };
-    format!("{}{summary} ({:.2} s).", problems(&rebuilt.problems), elapsed.as_secs_f32())
+    let backend = rebuilt.backend.as_ref().map(|backend| format!(" on {backend}")).unwrap_or_default();
+    format!("{}{summary}, in {:.2} s{backend}.", problems(&rebuilt.problems), elapsed.as_secs_f32())
 }
 
 fn plan(rebuilt: &Rebuilt) -> String {
@@ -166,7 +168,16 @@ fn explain_hlod(explanation: &HlodExplanation) -> String {
             (cost.culled > 0).then(|| format!("left out as too small, hidden or over the cap: {}", cost.culled));
         let summary =
             format!("{triangles} triangles of {of}, {}, {texels} texels", counted(cost.draw_calls as usize, "draw"));
-        [summary, format!("baked in {:.0} ms on {}", cost.seconds * 1000.0, cost.backend)].into_iter().chain(culled)
+        [
+            summary,
+            format!(
+                "baked in {:.0} ms on {}",
+                cost.seconds * 1000.0,
+                if cost.backend == Backend::Gpu { "the GPU" } else { "the CPU" }
+            ),
+        ]
+        .into_iter()
+        .chain(culled)
     });
     let sections = [
         section("State", [state_name(hlod.state)]),

@@ -96,7 +96,7 @@ fn run_alone(world: &Path, options: &Options, request: &Request, listen: &mut dy
             let progress = rebuild.progress(&engine);
             listen(Notice::Progress(progress));
             if progress.remaining == 0 {
-                break rebuild.conclude(&engine);
+                break rebuild.conclude(&engine)?;
             }
             engine.finish(finished.recv()?)?;
         },

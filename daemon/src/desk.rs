@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use wpd_engine::report::State;
-use wpd_engine::{Demand, Engine, EngineError, Event};
+use wpd_engine::{Demand, Engine, EngineError, Event, Selection};
 
 use crate::{Answer, Progress, Rebuilt, Request, Response};
 
@@ -18,6 +18,8 @@ pub(crate) struct Rebuild {
     /// Whether each was really baked at any time during the rebuild.
     made: BTreeMap<String, bool>,
     deleted: BTreeSet<String>,
+    /// The HLOD to draw in the end.
+    preview: Option<String>,
 }
 
 fn respond(engine: &Engine, answer: Answer) -> Response {
@@ -37,8 +39,15 @@ pub(crate) fn handle(engine: &mut Engine, request: &Request, daemon: bool) -> Re
             Answer::Rebuilt(Rebuilt { would_build, would_delete, ..troubles(engine) })
         }
         Request::Rebuild(rebuild) => {
-            let demand = engine.demand(&rebuild.selection, rebuild.force)?;
-            return Ok(Handling::Rebuilding(Rebuild { demand, made: BTreeMap::new(), deleted: BTreeSet::new() }));
+            rebuild.backend.map(|backend| engine.use_backend(backend)).transpose()?;
+            return Ok(Rebuild::start(engine.demand(&rebuild.selection, rebuild.force)?, None));
+        }
+        Request::Preview(subject) => {
+            let name = engine.name_one(subject)?;
+            return Ok(Rebuild::start(
+                engine.demand(&Selection { patterns: vec![name.clone()], layer: None }, false)?,
+                Some(name),
+            ));
         }
     };
     Ok(Handling::Answered(respond(engine, answer)))
@@ -50,6 +59,10 @@ fn troubles(engine: &Engine) -> Rebuilt {
 }
 
 impl Rebuild {
+    fn start(demand: Demand, preview: Option<String>) -> Handling {
+        Handling::Rebuilding(Self { demand, made: BTreeMap::new(), deleted: BTreeSet::new(), preview })
+    }
+
     pub(crate) fn note(&mut self, event: &Event) {
         match event {
             Event::Built { name, cached, .. } => *self.made.entry(name.clone()).or_default() |= !cached,
@@ -62,11 +75,15 @@ impl Rebuild {
         Progress { done: self.made.len(), remaining: engine.remaining(&self.demand) }
     }
 
-    pub(crate) fn conclude(self, engine: &Engine) -> Response {
+    pub(crate) fn conclude(self, engine: &Engine) -> Result<Response, EngineError> {
+        if let Some(name) = &self.preview {
+            return Ok(respond(engine, Answer::Preview(engine.preview(name)?)));
+        }
+        let backend = engine.backend_in_use().filter(|_| self.made.values().any(|&really| really)).cloned();
         let names = |baked: bool| {
             self.made.iter().filter(|(_, really)| **really == baked).map(|(name, _)| name.clone()).collect()
         };
         let (built, restored, deleted) = (names(true), names(false), self.deleted.into_iter().collect());
-        respond(engine, Answer::Rebuilt(Rebuilt { built, restored, deleted, ..troubles(engine) }))
+        Ok(respond(engine, Answer::Rebuilt(Rebuilt { built, restored, deleted, backend, ..troubles(engine) })))
     }
 }

@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use crossbeam_channel::{Receiver, Sender};
-use wpd_engine::{ACTORS_FOLDER, Demand, Engine, EngineError, Event, Finished, Options, SETTINGS_FILE, Selection};
+use wpd_engine::{
+    ACTORS_FOLDER, Backend, Demand, Engine, EngineError, Event, Finished, Options, SETTINGS_FILE, Selection,
+};
 
 use crate::changes::{Changes, Kind};
 use crate::client::RETRY;
@@ -91,6 +93,7 @@ impl Daemon {
             world,
             engine,
             everything,
+            backend: options.backend,
             watcher,
             changes: Changes::default(),
             waiting: VecDeque::new(),
@@ -143,6 +146,7 @@ struct Session<'a> {
     world: &'a Path,
     engine: Engine,
     everything: Demand,
+    backend: Backend,
     watcher: Watcher,
     changes: Changes,
     waiting: VecDeque<Waiting>,
@@ -155,6 +159,10 @@ impl Session<'_> {
     fn run(&mut self, messages: &Receiver<Message>, listen: &mut dyn FnMut(Notice)) -> Result<End> {
         loop {
             self.publish(listen);
+            if self.rebuilds.is_empty() {
+                // A rebuild may have asked for another. If the daemon's own GPU has been lost since, any other will do.
+                self.engine.use_backend(self.backend).or_else(|_| self.engine.use_backend(Backend::Cpu))?;
+            }
             let first = match self.changes.due().into_iter().chain(self.waiting.front().map(|next| next.deadline)).min()
             {
                 Some(deadline) => messages.recv_deadline(deadline).ok(),
@@ -214,7 +222,7 @@ impl Session<'_> {
             match desk::handle(&mut self.engine, &request, true) {
                 Ok(Handling::Answered(response)) => drop(client.send(Reply::Done(response))),
                 Ok(Handling::Rebuilding(rebuild)) => self.rebuilds.push((rebuild, client)),
-                Err(EngineError::NoMatch(cause)) => drop(client.send(Reply::Refused(cause))),
+                Err(EngineError::Refused(cause)) => drop(client.send(Reply::Refused(cause))),
                 Err(fatal) => return Err(fatal.into()),
             }
         }
@@ -240,7 +248,9 @@ impl Session<'_> {
         for (rebuild, client) in std::mem::take(&mut self.rebuilds) {
             let progress = rebuild.progress(&self.engine);
             if progress.remaining == 0 {
-                let _ = client.send(Reply::Done(rebuild.conclude(&self.engine)));
+                let _ = client.send(
+                    rebuild.conclude(&self.engine).map_or_else(|error| Reply::Refused(error.to_string()), Reply::Done),
+                );
             } else if client.send(Reply::Notice(Notice::Progress(progress))).is_ok() {
                 self.rebuilds.push((rebuild, client));
             }

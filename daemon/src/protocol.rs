@@ -3,8 +3,8 @@
 use std::io::{self, BufRead, Write};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use wpd_engine::report::{ActorList, CellList, Explanation, HlodList, Plan, Status, Verification};
-use wpd_engine::{Event, Problem, Selection};
+use wpd_engine::report::{ActorList, CellList, Explanation, HlodList, Plan, Preview, Status, Verification};
+use wpd_engine::{Backend, BackendInUse, Event, Problem, Selection};
 
 pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -16,6 +16,8 @@ pub enum Request {
     Cells,
     Explain(String),
     Verify,
+    /// Builds the HLOD first, if need be.
+    Preview(String),
     Rebuild(RebuildRequest),
 }
 
@@ -26,6 +28,8 @@ pub struct RebuildRequest {
     pub report_only: bool,
     /// Walk the world's files rather than trust that the daemon was told of every change.
     pub rescan: bool,
+    /// In place of the daemon's own, while this rebuild lasts.
+    pub backend: Option<Backend>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -36,6 +40,7 @@ pub enum Answer {
     Cells(CellList),
     Explanation(Explanation),
     Verification(Verification),
+    Preview(Preview),
     Rebuilt(Rebuilt),
 }
 
@@ -51,6 +56,8 @@ pub struct Rebuilt {
     pub would_build: Vec<Plan>,
     pub would_delete: Vec<String>,
     pub problems: Vec<Problem>,
+    /// None if nothing was baked that could use a GPU.
+    pub backend: Option<BackendInUse>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use glam::{DAffine3, DVec3};
 use wpd_base::{Blob, Bounds};
-use wpd_scene::{Library, Model, ReadError};
+use wpd_scene::{Library, Model, Primitive, ReadError};
 
+use crate::landscape::Tile;
 use crate::workshop::{BakeError, Result};
-use crate::{MeshUse, Recipe, Shape, Sources};
+use crate::{MeshUse, Shape, Source, Sources, Terrain};
 
 /// Every copy of one model in one look.
 #[derive(Clone)]
@@ -24,6 +25,7 @@ pub(crate) struct Content {
     /// The world position that the transforms are relative to.
     pub(crate) origin: DVec3,
     pub(crate) meshes: Vec<Copies>,
+    pub(crate) tiles: Vec<Tile>,
 }
 
 /// The model, the bits of the tint and of the detail, and whether it is always instanced.
@@ -32,6 +34,11 @@ type Look = (Blob, [u32; 3], u32, bool);
 impl Copies {
     pub(crate) fn triangles(&self) -> u64 {
         (self.model.triangles() * self.transforms.len()) as u64
+    }
+
+    pub(crate) fn bounds(&self) -> Option<Bounds> {
+        let own = self.model.bounds()?;
+        Bounds::around(self.transforms.iter().map(|transform| own.placed(transform)))
     }
 
     pub(crate) fn with_transforms(&self, transforms: Vec<DAffine3>) -> Self {
@@ -45,48 +52,64 @@ pub(crate) fn scale_of(transform: &DAffine3) -> f32 {
     linear.x_axis.length().max(linear.y_axis.length()).max(linear.z_axis.length()) as f32
 }
 
-pub(crate) fn gather(recipe: &Recipe, library: &Library) -> Result<Content> {
-    let mut looks = BTreeMap::new();
-    collect(&recipe.sources, recipe.distance, library, &mut looks)?;
-    let mut meshes = Vec::new();
-    for ((model, tint, detail, force_instancing), transforms) in looks {
+/// LODs are chosen for `distance`.
+pub(crate) fn gather(sources: &Sources, distance: f64, library: &Library) -> Result<Content> {
+    let mut gatherer = Gatherer { distance, library, looks: BTreeMap::new(), tiles: Vec::new() };
+    gatherer.collect(sources)?;
+    let (mut meshes, mut tiles) = (Vec::new(), gatherer.tiles);
+    for ((model, tint, detail, force_instancing), transforms) in gatherer.looks {
         let model = tinted(library.model(model)?, tint.map(f32::from_bits));
         if !model.primitives.is_empty() && !transforms.is_empty() {
             meshes.push(Copies { model, detail: f32::from_bits(detail), force_instancing, transforms });
         }
     }
-    let boxes = meshes.iter().flat_map(|copies| {
-        let bounds = copies.model.bounds();
-        copies.transforms.iter().filter_map(move |transform| Some(bounds?.placed(transform)))
-    });
-    let origin = Bounds::around(boxes).map_or(DVec3::ZERO, |bounds| bounds.centre().round() + 0.0);
-    for transform in meshes.iter_mut().flat_map(|copies| &mut copies.transforms) {
-        transform.translation -= origin;
-    }
-    Ok(Content { origin, meshes })
+    let of_tiles = tiles.iter().map(|tile| tile.terrain.bounds().placed(&tile.transform));
+    let bounds = Bounds::around(meshes.iter().filter_map(Copies::bounds).chain(of_tiles));
+    let origin = bounds.map_or(DVec3::ZERO, |bounds| bounds.centre().round() + 0.0);
+    let of_meshes = meshes.iter_mut().flat_map(|copies| &mut copies.transforms);
+    of_meshes
+        .chain(tiles.iter_mut().map(|tile| &mut tile.transform))
+        .for_each(|transform| transform.translation -= origin);
+    Ok(Content { origin, meshes, tiles })
 }
 
-fn collect(
-    sources: &Sources,
+struct Gatherer<'a> {
     distance: f64,
-    library: &Library,
-    looks: &mut BTreeMap<Look, Vec<DAffine3>>,
-) -> Result<()> {
-    for source in &sources.own {
-        match &source.shape {
-            Shape::Mesh(mesh) => looks.entry(look(mesh, distance)).or_default().extend(&source.transforms),
-            Shape::Artifact(artifact) => {
-                let (primitives, origin) =
-                    wpd_scene::read_artifact(*artifact, library).map_err(|error| match error {
-                        ReadError::Store(error) => BakeError::Store(error),
-                        other => BakeError::Impossible(format!("a child's artifact cannot be read: {other}")),
-                    })?;
-                let mesh = MeshUse::plain(library.add_model(&primitives)?);
-                looks.entry(look(&mesh, distance)).or_default().push(DAffine3::from_translation(origin));
+    library: &'a Library,
+    looks: BTreeMap<Look, Vec<DAffine3>>,
+    tiles: Vec<Tile>,
+}
+
+impl Gatherer<'_> {
+    fn collect(&mut self, sources: &Sources) -> Result<()> {
+        for Source { shape, transforms } in &sources.own {
+            match *shape {
+                Shape::Mesh(ref mesh) => self.looks.entry(look(mesh, self.distance)).or_default().extend(transforms),
+                Shape::Landscape(record, detail) => {
+                    let terrain: Terrain = self.library.record(record)?;
+                    self.tiles.extend(transforms.iter().map(|&transform| Tile {
+                        record,
+                        terrain: terrain.clone(),
+                        detail,
+                        transform,
+                    }));
+                }
+                Shape::Artifact(artifact) => {
+                    let (primitives, origin) = read_artifact(artifact, self.library)?;
+                    let mesh = MeshUse::plain(self.library.add_model(&primitives)?);
+                    self.looks.entry(look(&mesh, self.distance)).or_default().push(DAffine3::from_translation(origin));
+                }
             }
         }
+        sources.inherited.iter().try_for_each(|&child| self.collect(&self.library.record(child)?))
     }
-    sources.inherited.iter().try_for_each(|&child| collect(&library.record(child)?, distance, library, looks))
+}
+
+pub(crate) fn read_artifact(artifact: Blob, library: &Library) -> Result<(Vec<Primitive>, DVec3)> {
+    wpd_scene::read_artifact(artifact, library).map_err(|error| match error {
+        ReadError::Store(error) => BakeError::Store(error),
+        other => BakeError::Impossible(format!("an artifact cannot be read back: {other}")),
+    })
 }
 
 fn look(mesh: &MeshUse, distance: f64) -> Look {

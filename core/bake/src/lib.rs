@@ -5,15 +5,21 @@
 
 mod builders;
 mod copies;
+mod gpu;
+mod landscape;
+mod preview;
 mod recipe;
 mod shape;
 mod texture;
 mod workshop;
 
 pub use builders::bake;
+pub use gpu::Gpu;
+pub use landscape::{Terrain, TerrainDetail, TerrainLayer, Window};
+pub use preview::preview;
 pub use recipe::{
-    Baked, Builder, Channels, Lod, MeshUse, MinimumSize, Recipe, Reduction, Report, Shape, Source, Sources,
-    TextureOptions, TextureSize, VERSION,
+    Baked, Builder, Channels, LandscapeOptions, Lod, MeshUse, MinimumSize, Recipe, Reduction, Report, Shape, Source,
+    Sources, TextureOptions, TextureSize, VERSION,
 };
 pub use workshop::{BakeError, Workshop};
 

@@ -7,14 +7,13 @@ use wpd_base::{Blob, Digest};
 /// Raise it with any change to what a recipe bakes into. It is part of every recipe's and memo's key.
 pub const VERSION: u32 = 1;
 
-/// At a distance of this many metres, one pixel of the reference camera covers one metre.
-const FOCAL_PIXELS: f64 = 960.0;
-
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Recipe {
     pub builder: Builder,
     /// Metres from which the HLOD is seen; 0 where neither the builder nor a source heeds it.
     pub distance: f64,
+    /// Present exactly when a source is landscape.
+    pub landscape: Option<LandscapeOptions>,
     pub sources: Sources,
 }
 
@@ -25,7 +24,7 @@ impl Recipe {
 
     /// Metres that one pixel covers.
     pub(crate) fn pixel(&self) -> f32 {
-        (self.distance / FOCAL_PIXELS) as f32
+        self.distance as f32 / wpd_render::FOCAL_PIXELS
     }
 }
 
@@ -44,10 +43,22 @@ impl Builder {
         matches!(self, Self::Simplify(..) | Self::Approximate(..))
     }
 
+    pub fn bakes_materials(&self) -> bool {
+        matches!(self, Self::Merge(Some(_)) | Self::Simplify(_, Some(_)) | Self::Approximate(..))
+    }
+
     pub fn heeds_distance(&self) -> bool {
         let by_distance = |options: &TextureOptions| matches!(options.size, TextureSize::PerPixel(_));
         self.simplifies() || matches!(self, Self::Merge(Some(options)) if by_distance(options))
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct LandscapeOptions {
+    pub error_pixels: f32,
+    /// For the whole HLOD, as the texels are. Landscape takes up to half where there are meshes too.
+    pub max_triangles: Option<usize>,
+    pub textures: TextureOptions,
 }
 
 /// An instance is dropped if its placed box is below any of these: metres, square metres and cubic metres.
@@ -112,6 +123,8 @@ pub struct Source {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Shape {
     Mesh(MeshUse),
+    /// The record of a [`crate::Terrain`], and how much more detail than others it should get.
+    Landscape(Blob, f32),
     /// A child's artifact, for a parent that would otherwise undo the child's simplification.
     Artifact(Blob),
 }
@@ -159,6 +172,8 @@ pub struct Report {
     pub texels: u64,
     /// Copies that were left out: too small, hidden, or beyond the cap.
     pub culled: u64,
+    /// Whether a GPU did any of the work.
+    pub on_gpu: bool,
     /// What the user should know about, such as a setting that had to be clamped.
     pub warnings: Vec<String>,
 }

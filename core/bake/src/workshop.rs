@@ -13,6 +13,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use wpd_base::{Digest, Lookup, Store, StoreError, Weigh};
 use wpd_scene::Library;
 
+use crate::Gpu;
+
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum BakeError {
     #[error("the bake was cancelled")]
@@ -28,6 +30,7 @@ pub(crate) type Result<T> = std::result::Result<T, BakeError>;
 pub struct Workshop<'a> {
     pub library: &'a Library,
     pub pool: &'a ThreadPool,
+    pub gpu: Option<&'a Gpu>,
     pub cancelled: &'a AtomicBool,
     /// For a forced bake: the keys of the memos made afresh so far. No other memo is trusted.
     pub redone: Option<&'a Mutex<HashSet<Digest>>>,

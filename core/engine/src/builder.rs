@@ -1,16 +1,16 @@
 //! From a layer's settings to the builder that they ask for.
 
-use wpd_bake::{Builder, Channels, MinimumSize, Reduction, TextureOptions, TextureSize};
+use wpd_bake::{Builder, Channels, LandscapeOptions, MinimumSize, Reduction, TextureOptions, TextureSize};
 use wpd_world::{Channel, Layer, LayerType, TextureSizing};
 
-pub(crate) fn builder_of(layer: &Layer) -> Builder {
+fn texture_options_of(layer: &Layer) -> TextureOptions {
     let has = |channel| layer.channels.contains(&channel);
     let size = match layer.texture_sizing {
         TextureSizing::PerPixel(texels) => TextureSize::PerPixel(texels),
         TextureSizing::PerMetre(texels) => TextureSize::PerMetre(texels),
         TextureSizing::Fixed(side) => TextureSize::Fixed(side),
     };
-    let textures = TextureOptions {
+    TextureOptions {
         size,
         max_texels: if matches!(size, TextureSize::Fixed(_)) { 0 } else { layer.max_texels },
         gutter: layer.gutter,
@@ -20,7 +20,16 @@ pub(crate) fn builder_of(layer: &Layer) -> Builder {
             packed: has(Channel::Mrs),
             emissive: has(Channel::Emissive),
         },
-    };
+    }
+}
+
+pub(crate) fn landscape_options_of(layer: &Layer) -> LandscapeOptions {
+    let max_triangles = layer.max_triangles.filter(|_| builder_of(layer).simplifies());
+    LandscapeOptions { error_pixels: layer.error_pixels, max_triangles, textures: texture_options_of(layer) }
+}
+
+pub(crate) fn builder_of(layer: &Layer) -> Builder {
+    let textures = texture_options_of(layer);
     let atlas = layer.merge_materials.then_some(textures);
     let reduction =
         Reduction { error_pixels: layer.error_pixels, max_triangles: layer.max_triangles, voxel_size: None };
@@ -51,21 +60,22 @@ pub(crate) fn type_name(kind: LayerType) -> &'static str {
 }
 
 /// The settings that the layer's builder heeds, by their names in `world.toml`.
-pub(crate) fn heeded_settings(layer: &Layer) -> Vec<(&'static str, String)> {
+pub(crate) fn heeded_settings(layer: &Layer, has_landscape: bool) -> Vec<(&'static str, String)> {
     let mut heeded = vec![("type", type_name(layer.kind).to_owned())];
     let (reduction, textures) = match builder_of(layer) {
         Builder::Instancing(MinimumSize { extent, area, volume }) => {
             let sizes = [("min_extent", extent), ("min_area", area), ("min_volume", volume)];
             heeded.extend(sizes.map(|(name, size)| (name, size.to_string())));
-            return heeded;
+            (None, None)
         }
         Builder::Merge(textures) => (None, textures),
         Builder::Simplify(reduction, textures) => (Some(reduction), textures),
         Builder::Approximate(reduction, textures) => (Some(reduction), Some(textures)),
     };
     heeded.push(("merge_materials", textures.is_some().to_string()));
-    if let Some(Reduction { error_pixels, max_triangles, voxel_size }) = reduction {
-        heeded.push(("error_pixels", error_pixels.to_string()));
+    heeded.extend((has_landscape || reduction.is_some()).then(|| ("error_pixels", layer.error_pixels.to_string())));
+    let textures = textures.or(has_landscape.then(|| texture_options_of(layer)));
+    if let Some(Reduction { max_triangles, voxel_size, .. }) = reduction {
         heeded.push(("max_triangles", max_triangles.map_or("none".into(), |cap| cap.to_string())));
         heeded.push(("voxel_size", voxel_size.map_or("automatic".into(), |size| size.to_string())));
     }

@@ -97,11 +97,16 @@ pub(crate) struct Product {
     pub(crate) sources: Blob,
     /// Its artifact has less detail than its sources.
     pub(crate) simplified: bool,
-    /// Some source looks different at another distance, whatever the builder.
-    pub(crate) sources_heed_distance: bool,
+    pub(crate) needs: Needs,
     pub(crate) report: Report,
-    pub(crate) backend: String,
     pub(crate) seconds: f32,
+}
+
+/// What the sources, at any depth, make a recipe depend on whatever its builder.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Needs {
+    pub(crate) distance: bool,
+    pub(crate) landscape_options: bool,
 }
 
 /// Work that was really done, for tests of what a change costs.

@@ -74,7 +74,7 @@ impl Engine {
             let of_actors = self.actors_matching(pattern).into_iter().flat_map(|member| self.chain_of(member));
             let matched: Vec<HlodId> = self.hlods_matching(pattern).into_iter().chain(of_actors).collect();
             if matched.is_empty() {
-                return Err(EngineError::NoMatch(format!("no HLOD, and no actor with an HLOD, matches `{pattern}`")));
+                return Err(EngineError::Refused(format!("no HLOD, and no actor with an HLOD, matches `{pattern}`")));
             }
             selected.get_or_insert_default().extend(matched);
         }
@@ -82,12 +82,12 @@ impl Engine {
         let settings = settings(&self.db);
         if settings.layer(layer).is_none() {
             let hint = did_you_mean(layer, settings.layers.iter().map(|layer| &**layer.name()));
-            return Err(EngineError::NoMatch(format!("no HLOD layer is called `{layer}`{hint}")));
+            return Err(EngineError::Refused(format!("no HLOD layer is called `{layer}`{hint}")));
         }
         let selected = Demand(selected);
         let in_layer = self.hlods.live().filter(|(id, _, setup)| *setup.layer == **layer && selected.includes(*id));
         match in_layer.map(|(id, ..)| id).collect::<BTreeSet<_>>() {
-            ids if ids.is_empty() => Err(EngineError::NoMatch(format!("no HLOD of the layer `{layer}` matches"))),
+            ids if ids.is_empty() => Err(EngineError::Refused(format!("no HLOD of the layer `{layer}` matches"))),
             ids => Ok(Demand(Some(ids))),
         }
     }

@@ -17,7 +17,7 @@ use crate::hlods::Hlods;
 use crate::problems::{Owner, Problems};
 use crate::scheduler::Scheduler;
 use crate::sources::{ActorFiles, Assets, is_actor_path, is_within, read_settings_file};
-use crate::{Demand, Event, Finished, Problem, Result, Severity};
+use crate::{Backend, BackendInUse, Demand, Event, Finished, Problem, Result, Severity};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -27,11 +27,17 @@ pub struct Options {
     pub memory: u64,
     /// Bake at low priority.
     pub background: bool,
+    pub backend: Backend,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { jobs: std::thread::available_parallelism().map_or(1, usize::from), memory: 1 << 30, background: false }
+        Self {
+            jobs: std::thread::available_parallelism().map_or(1, usize::from),
+            memory: 1 << 30,
+            background: false,
+            backend: Backend::Cpu,
+        }
     }
 }
 
@@ -41,9 +47,9 @@ pub enum EngineError {
     Cache(#[from] CacheError),
     #[error("cannot start a thread: {0}")]
     Threads(String),
-    /// The request names nothing; the engine is unharmed.
+    /// A request cannot be met, such as one that names nothing. The engine is unharmed.
     #[error("{0}")]
-    NoMatch(String),
+    Refused(String),
 }
 
 pub struct Engine {
@@ -63,6 +69,8 @@ pub struct Engine {
     /// Counts the looks at the world, so that later saves outrank earlier ones.
     pub(crate) saves: u64,
     pub(crate) owes_idle: bool,
+    /// As last announced.
+    pub(crate) backend_in_use: Option<BackendInUse>,
     /// Blobs that a bake has missed. Each earns one recovery, so that one which cannot be made again ends in a failure.
     pub(crate) missed: HashSet<Blob>,
 }
@@ -92,6 +100,7 @@ impl Engine {
             events: Vec::new(),
             saves: 0,
             owes_idle: true,
+            backend_in_use: None,
             missed: HashSet::new(),
             db,
             index,
@@ -101,6 +110,7 @@ impl Engine {
             problems,
         };
         drop(span);
+        engine.use_backend(options.backend)?;
         engine.place(Vec::new())?;
         engine.settle()?;
         Ok(engine)
@@ -144,6 +154,15 @@ impl Engine {
         let Self { scheduler, index, db, actor_files, assets, cells, hlods, library, .. } = self;
         drop((scheduler, index));
         std::mem::forget((db, actor_files, assets, cells, hlods, library));
+    }
+
+    /// For the bakes that start from now on.
+    pub fn use_backend(&mut self, backend: Backend) -> Result<()> {
+        self.scheduler.use_backend(backend)
+    }
+
+    pub fn backend_in_use(&self) -> Option<&BackendInUse> {
+        self.backend_in_use.as_ref()
     }
 
     pub fn take_events(&mut self) -> Vec<Event> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Change, Problem};
+use crate::{BackendInUse, Change, Problem};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -26,6 +26,8 @@ pub enum Event {
         label: String,
         level: u32,
     },
+    /// With the first bake that could use a GPU, and whenever that changes.
+    Backend(BackendInUse),
     Problem(Problem),
     /// An earlier problem is gone.
     Resolved(Problem),

@@ -204,16 +204,20 @@ impl Engine {
     /// A late result is stored all the same, in case the edit is made again.
     pub(crate) fn take_in(&mut self, finished: Finished) -> Result<()> {
         let is_wanted = self.scheduler.retire(&finished);
-        let Finished { hlod: id, job: Job { order, .. }, result, seconds, .. } = finished;
+        let Finished { hlod: id, job: Job { order, .. }, result, seconds, backend, .. } = finished;
+        if let Some(backend) = backend.filter(|backend| self.backend_in_use.as_ref() != Some(backend)) {
+            self.events.push(Event::Backend(backend.clone()));
+            self.backend_in_use = Some(backend);
+        }
         match result {
             Ok(baked) => {
                 let product = Arc::new(Product {
                     artifact: baked.artifact,
                     sources: baked.sources,
                     simplified: order.recipe.builder.simplifies(),
-                    sources_heed_distance: order.sources_heed_distance,
+                    needs: order.needs,
                     report: baked.report,
-                    backend: "cpu".into(),
+
                     seconds,
                 });
                 let stored = Stored { product: product.clone(), references: baked.references };
@@ -263,7 +267,7 @@ impl Engine {
     /// Today's fields, and how they differ from those of the HLOD's last result.
     pub(crate) fn reasons(&self, id: HlodId, setup: &Setup) -> Result<Reasons> {
         let old: Option<Reasons> = self.index.get(Table::Reasons, &setup.name)?;
-        let fields = Fields::of(&self.db, setup);
+        let fields = Fields::of(&self.db, self.hlods.get(id).input, setup);
         let mut changes = fields.changes_since(old.as_ref().map(|old| &old.fields), setup);
         if self.hlods.get(id).forcing.is_some() {
             changes.retain(|change| change.field != "artifact");

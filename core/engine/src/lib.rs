@@ -3,6 +3,7 @@
 //! One thread owns the [`Engine`]. It is told where to look, turns what changed into salsa inputs, asks only the cells
 //! that those touch, and hands recipes to workers that hold no database.
 
+mod backend;
 mod builder;
 mod cells;
 mod db;
@@ -17,6 +18,7 @@ pub mod report;
 mod scheduler;
 mod sources;
 
+pub use backend::{Backend, BackendInUse};
 pub use db::Query;
 pub use demand::{Demand, Selection};
 pub use engine::{Engine, EngineError, Options};

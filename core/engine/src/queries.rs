@@ -10,8 +10,8 @@ use wpd_base::{Bounds, Digest};
 use wpd_partition::CellKey;
 use wpd_world::{Asset, Component, LayerType, Role, SETTINGS_FILE};
 
-use crate::builder::builder_of;
-use crate::db::{AssetInput, CellInput, Db, HlodInput, Member, Product, Query, SettingsInput, settings};
+use crate::builder::{builder_of, landscape_options_of};
+use crate::db::{AssetInput, CellInput, Db, HlodInput, Member, Needs, Product, Query, SettingsInput, settings};
 
 /// One HLOD's place in the hierarchy.
 #[derive(Debug, PartialEq)]
@@ -31,7 +31,7 @@ pub(crate) struct Setup {
 pub(crate) struct Order {
     pub(crate) recipe: Recipe,
     pub(crate) digest: Digest,
-    pub(crate) sources_heed_distance: bool,
+    pub(crate) needs: Needs,
 }
 
 #[derive(Debug, PartialEq)]
@@ -108,12 +108,12 @@ pub(crate) fn recipe(db: &dyn Db, hlod: HlodInput) -> RecipeState {
         SettingsInput::get(db).broken(db).then(|| SETTINGS_FILE.into()).into_iter().collect();
     blockers.extend(setup.members.iter().filter(|member| member.broken).map(|member| member.path.to_string()));
 
-    let (mut sources, mut sources_heed_distance) = (Sources::default(), false);
+    let (mut sources, mut needs) = (Sources::default(), Needs::default());
     for (member, component, assets) in drawn_components(setup, layer.kind) {
         blockers.extend(assets.iter().filter_map(|asset| asset.broken_by(db).clone()));
         let Some(shape) = shape_of(db, component, assets) else { continue };
-        sources_heed_distance |= matches!(component.asset, Asset::Landscape(_));
-        sources_heed_distance |= component.options().lods.iter().any(|(distance, _)| *distance > 0.0);
+        needs.landscape_options |= matches!(shape, Shape::Landscape(..));
+        needs.distance |= component.options().lods.iter().any(|(distance, _)| *distance > 0.0);
         sources.own.push(Source { shape, transforms: member.actor.placements(component).collect() });
     }
     if !blockers.is_empty() {
@@ -133,7 +133,8 @@ pub(crate) fn recipe(db: &dyn Db, hlod: HlodInput) -> RecipeState {
             }
             Outcome::Fresh(product) | Outcome::Kept(Some(product)) => {
                 sources.inherited.push(product.sources);
-                sources_heed_distance |= product.sources_heed_distance;
+                needs.distance |= product.needs.distance;
+                needs.landscape_options |= product.needs.landscape_options;
             }
         }
     }
@@ -141,9 +142,14 @@ pub(crate) fn recipe(db: &dyn Db, hlod: HlodInput) -> RecipeState {
         return RecipeState::Blocked(blockers);
     }
     sources.own.shrink_to_fit();
-    let distance = if sources_heed_distance || builder.heeds_distance() { setup.min_visible_distance } else { 0.0 };
-    let recipe = Recipe { builder, distance, sources };
-    RecipeState::Ready(Arc::new(Order { digest: recipe.digest(), recipe, sources_heed_distance }))
+    let distance = if needs.distance || needs.landscape_options || builder.heeds_distance() {
+        setup.min_visible_distance
+    } else {
+        0.0
+    };
+    let recipe =
+        Recipe { builder, distance, landscape: needs.landscape_options.then(|| landscape_options_of(layer)), sources };
+    RecipeState::Ready(Arc::new(Order { digest: recipe.digest(), recipe, needs }))
 }
 
 /// An actor's own proxies replace its content. In a custom layer they replace the whole cell's, if it has any.
@@ -161,6 +167,9 @@ pub(crate) fn drawn_components(
 
 fn shape_of(db: &dyn Db, component: &Component, assets: &[AssetInput]) -> Option<Shape> {
     let (options, mut model) = (component.options(), assets[0].content(db)?);
+    if let Asset::Landscape(_) = component.asset {
+        return Some(Shape::Landscape(model, options.detail));
+    }
     let mut lods = Vec::new();
     for (&(distance, _), asset) in options.lods.iter().zip(&assets[1..]) {
         match asset.content(db)? {

@@ -8,7 +8,7 @@ use wpd_world::Guid;
 
 use crate::builder::heeded_settings;
 use crate::db::{Database, HlodInput, settings};
-use crate::queries::{Outcome, Setup, baked, setup};
+use crate::queries::{Outcome, RecipeState, Setup, baked, recipe, setup};
 
 /// A cell may hold thousands of actors, and a branch switch may move them all.
 const MAX_CHANGES: usize = 32;
@@ -75,8 +75,13 @@ fn short(value: &impl Serialize) -> u64 {
 }
 
 impl Fields {
-    pub(crate) fn of(db: &Database, hlod: &Setup) -> Self {
-        let heeded = settings(db).layer(&hlod.layer).map(heeded_settings).unwrap_or_default().into_iter();
+    pub(crate) fn of(db: &Database, input: HlodInput, hlod: &Setup) -> Self {
+        let has_landscape = matches!(recipe(db, input), RecipeState::Ready(order) if order.needs.landscape_options);
+        let heeded = settings(db)
+            .layer(&hlod.layer)
+            .map(|layer| heeded_settings(layer, has_landscape))
+            .unwrap_or_default()
+            .into_iter();
         let heeded = heeded.chain([("min_visible_distance", hlod.min_visible_distance.to_string())]);
         let actors = hlod.members.iter().map(|member| {
             let fields = ActorFields {

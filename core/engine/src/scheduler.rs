@@ -14,9 +14,10 @@ use wpd_bake::{BakeError, Baked, Workshop};
 use wpd_base::Digest;
 use wpd_scene::Library;
 
+use crate::backend::Adapters;
 use crate::db::HlodId;
 use crate::queries::Order;
-use crate::{EngineError, Options, Result};
+use crate::{Backend, BackendInUse, EngineError, Options, Result};
 
 /// Shared by the bakes of one forced rebuild, so that each piece is made afresh once.
 pub(crate) type Forcing = Arc<Mutex<HashSet<Digest>>>;
@@ -42,6 +43,8 @@ pub struct Finished {
     pub(crate) job: Job,
     pub(crate) result: std::result::Result<Baked, BakeError>,
     pub(crate) seconds: f32,
+    /// None if the builder has no per-texel work.
+    pub(crate) backend: Option<BackendInUse>,
 }
 
 struct Running {
@@ -56,6 +59,7 @@ struct Shop {
     pool: ThreadPool,
     report: Box<dyn Fn(Finished) + Send + Sync>,
     background: bool,
+    adapters: Adapters,
 }
 
 pub(crate) struct Scheduler {
@@ -65,6 +69,7 @@ pub(crate) struct Scheduler {
     /// By ticket. A cancelled bake stays until it has stopped.
     running: BTreeMap<u64, Running>,
     tickets: u64,
+    backend: Backend,
 }
 
 impl Scheduler {
@@ -77,8 +82,33 @@ impl Scheduler {
         let pool = ThreadPoolBuilder::new().num_threads(options.jobs).thread_name(|number| format!("baker {number}"));
         let pool = pool.start_handler(move |_| yield_to_others(background)).build();
         let pool = pool.map_err(|error| EngineError::Threads(error.to_string()))?;
-        let shop = Arc::new(Shop { library, pool, report, background });
-        Ok(Self { shop, queue: BTreeMap::new(), queued: FxHashMap::default(), running: BTreeMap::new(), tickets: 0 })
+        let shop = Arc::new(Shop { library, pool, report, background, adapters: Adapters::default() });
+        Ok(Self {
+            shop,
+            queue: BTreeMap::new(),
+            queued: FxHashMap::default(),
+            running: BTreeMap::new(),
+            tickets: 0,
+            backend: Backend::Cpu,
+        })
+    }
+
+    /// For the bakes that start from now on. A GPU that is insisted on must be there.
+    pub(crate) fn use_backend(&mut self, backend: Backend) -> Result<()> {
+        if backend == Backend::Gpu && self.backend != Backend::Gpu {
+            self.shop
+                .adapters
+                .gpu(backend)
+                .map_err(|cause| EngineError::Refused(format!("cannot bake on a GPU: {cause}")))?;
+        }
+        self.backend = backend;
+        Ok(())
+    }
+
+    /// For work on the caller's thread that is no bake.
+    pub(crate) fn with_workshop<T>(&self, work: impl FnOnce(&Workshop) -> T) -> T {
+        let (library, pool) = (&self.shop.library, &self.shop.pool);
+        work(&Workshop { library, pool, gpu: None, cancelled: &AtomicBool::new(false), redone: None })
     }
 
     /// Replaces whatever else was asked for this HLOD.
@@ -110,9 +140,10 @@ impl Scheduler {
             self.queued.remove(&hlod);
             self.tickets += 1;
             let (ticket, cancelled) = (self.tickets, Arc::new(AtomicBool::new(false)));
-            let (shop, its_job, flag) = (self.shop.clone(), job.clone(), cancelled.clone());
-            let thread =
-                thread::Builder::new().name("bake".into()).spawn(move || shop.run(ticket, hlod, its_job, &flag));
+            let (shop, its_job, flag, backend) = (self.shop.clone(), job.clone(), cancelled.clone(), self.backend);
+            let thread = thread::Builder::new()
+                .name("bake".into())
+                .spawn(move || shop.run(ticket, hlod, its_job, backend, &flag));
             let thread = thread.map_err(|error| EngineError::Threads(error.to_string()))?;
             self.running.insert(ticket, Running { hlod, job, cancelled, thread });
         }
@@ -138,17 +169,21 @@ impl Drop for Scheduler {
 }
 
 impl Shop {
-    fn run(&self, ticket: u64, hlod: HlodId, job: Job, cancelled: &AtomicBool) {
+    fn run(&self, ticket: u64, hlod: HlodId, job: Job, backend: Backend, cancelled: &AtomicBool) {
         yield_to_others(self.background);
         let (started, span) = (Instant::now(), tracing::info_span!("bake").entered());
-        let workshop = Workshop { library: &self.library, pool: &self.pool, cancelled, redone: job.forcing.as_deref() };
+        let choice = job.order.recipe.builder.bakes_materials().then_some(backend);
+        let gpu = choice.and_then(|choice| self.adapters.gpu(choice).ok());
+        let workshop =
+            Workshop { library: &self.library, pool: &self.pool, gpu, cancelled, redone: job.forcing.as_deref() };
         let result =
             catch_unwind(AssertUnwindSafe(|| wpd_bake::bake(&job.order.recipe, &workshop))).unwrap_or_else(|panic| {
                 let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
                 Err(BakeError::Impossible(format!("wpd has a bug: {}", text.unwrap_or("a bake panicked"))))
             });
         drop(span);
-        (self.report)(Finished { ticket, hlod, job, result, seconds: started.elapsed().as_secs_f32() });
+        let backend = choice.map(|choice| self.adapters.in_use(choice));
+        (self.report)(Finished { ticket, hlod, job, result, backend, seconds: started.elapsed().as_secs_f32() });
     }
 }
 

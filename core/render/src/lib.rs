@@ -1,5 +1,12 @@
-//! Internal to wpd. A triangle rasteriser.
+//! Internal to wpd. A triangle rasteriser, and pictures of a scene for previews and comparisons.
 
+mod camera;
+mod compare;
+mod light;
 mod raster;
+mod scene;
 
+pub use camera::{Camera, FOCAL_PIXELS};
+pub use compare::{Comparison, compare};
 pub use raster::{Plane, ScreenTriangle};
+pub use scene::Scene;

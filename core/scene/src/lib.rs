@@ -2,6 +2,7 @@
 //!
 //! Whatever this crate returns is safe to hand to C++: indices are in range and numbers are finite.
 
+mod field;
 mod geometry;
 mod image;
 mod library;
@@ -12,6 +13,7 @@ mod read;
 mod shading;
 mod write;
 
+pub use field::Field;
 pub use geometry::{Geometry, Layout};
 pub use image::{Image, ImageError, linear_to_srgb, srgb_to_linear, to_byte};
 pub use library::{Library, LibraryError};

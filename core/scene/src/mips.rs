@@ -10,7 +10,6 @@ use crate::{Image, Sampler, Wrap, linear_to_srgb};
 
 pub struct Mips {
     levels: Vec<Arc<Image>>,
-    srgb: bool,
     /// From a colour byte to linear light.
     curve: [f32; 256],
 }
@@ -23,15 +22,11 @@ impl Mips {
         while let Some(last) = levels.last().filter(|last| last.pixels.len() > 1) {
             levels.push(Arc::new(last.halved(srgb)));
         }
-        Self { levels, srgb, curve }
+        Self { levels, curve }
     }
 
     pub fn levels(&self) -> &[Arc<Image>] {
         &self.levels
-    }
-
-    pub fn is_srgb(&self) -> bool {
-        self.srgb
     }
 
     /// The level to sample when neighbouring samples lie these steps apart in UV space.

@@ -80,7 +80,23 @@ impl Shader {
     }
 }
 
+impl Surface {
+    /// For sums and means of surfaces.
+    #[inline]
+    pub fn add(&mut self, other: &Self, weight: f32) {
+        self.base_color += other.base_color * weight;
+        self.normal += other.normal * weight;
+        self.packed += other.packed * weight;
+        self.emissive += other.emissive * weight;
+    }
+}
+
 impl SurfaceTriangle<'_> {
+    /// The mip level at which it samples the slot's texture.
+    pub fn level(&self, slot: Slot) -> usize {
+        self.lookups[slot as usize].1
+    }
+
     /// Whether the material's cut-out leaves this point.
     #[inline]
     pub fn is_solid_at(&self, at: Corner) -> bool {

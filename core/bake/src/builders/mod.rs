@@ -1,6 +1,7 @@
 //! Sends each source to its builder, and writes what they make as one artifact.
 
 mod budget;
+mod enclosure;
 mod instancing;
 mod kept_materials;
 mod output;
@@ -11,34 +12,46 @@ use wpd_base::BlobKind;
 use crate::copies::{self, Copies};
 use crate::shape::Method;
 use crate::workshop::{BakeError, Result, Workshop};
-use crate::{Baked, Builder, MinimumSize, Recipe};
+use crate::{Baked, Builder, MinimumSize, Recipe, TextureOptions, landscape};
 use output::Output;
 
 pub fn bake(recipe: &Recipe, workshop: &Workshop) -> Result<Baked> {
     let library = workshop.library;
-    let content = copies::gather(recipe, library)?;
+    let (content, pixel) = (copies::gather(&recipe.sources, recipe.distance, library)?, recipe.pixel());
     let mut output = Output::default();
-    output.report.source_triangles = content.meshes.iter().map(Copies::triangles).sum();
+    let of_tiles = content.tiles.iter().map(|tile| 2 * u64::from(tile.terrain.quads.element_product()));
+    output.report.source_triangles = content.meshes.iter().map(Copies::triangles).chain(of_tiles).sum();
 
-    let (instanced, meshes): (Vec<_>, Vec<_>) = content.meshes.into_iter().partition(|copies| copies.force_instancing);
-    instancing::build(&instanced, MinimumSize::default(), library, &mut output)?;
-    let pixel = recipe.pixel();
+    if let Some(mut options) = recipe.landscape.filter(|_| !content.tiles.is_empty()) {
+        if !content.meshes.is_empty() {
+            options.max_triangles = options.max_triangles.map(|cap| cap / 2);
+            options.textures.max_texels /= 2;
+        }
+        let ground = landscape::build(&content.tiles, &options, pixel, workshop, &mut output.report.warnings)?;
+        output.add_primitives(&[ground]);
+    }
+    let ground_texels = output.texels();
+    let plan = |method, reduction, textures: TextureOptions| {
+        let max_texels = textures.max_texels.saturating_sub(ground_texels).max(textures.max_texels / 2);
+        pieces::Plan { method, reduction, textures: TextureOptions { max_texels, ..textures }, pixel }
+    };
+    let is_instancing = matches!(recipe.builder, Builder::Instancing(_));
+    let (forced, meshes): (Vec<_>, Vec<_>) =
+        content.meshes.into_iter().partition(|copies| copies.force_instancing && !is_instancing);
+    instancing::build(&forced, MinimumSize::default(), library, &mut output)?;
     match recipe.builder {
         Builder::Instancing(minimum) => instancing::build(&meshes, minimum, library, &mut output)?,
         Builder::Merge(None) => kept_materials::merge(&meshes, library, &mut output)?,
         Builder::Merge(Some(textures)) => {
-            let plan = pieces::Plan { method: Method::Exact, reduction: None, textures, pixel };
-            pieces::build(&meshes, &plan, workshop, &mut output)?;
+            pieces::build(&meshes, &plan(Method::Exact, None, textures), workshop, &mut output)?
         }
         Builder::Simplify(reduction, None) => {
-            let reduction = output.within_cap(reduction);
-            kept_materials::simplify(&meshes, reduction, pixel, workshop, &mut output)?;
+            kept_materials::simplify(&meshes, output.within_cap(reduction), pixel, workshop, &mut output)?;
         }
         Builder::Simplify(reduction, Some(textures)) | Builder::Approximate(reduction, textures) => {
             let method =
                 if matches!(recipe.builder, Builder::Simplify(..)) { Method::Collapse } else { Method::Voxels };
-            let plan = pieces::Plan { method, reduction: Some(output.within_cap(reduction)), textures, pixel };
-            pieces::build(&meshes, &plan, workshop, &mut output)?;
+            pieces::build(&meshes, &plan(method, Some(output.within_cap(reduction)), textures), workshop, &mut output)?;
         }
     }
 

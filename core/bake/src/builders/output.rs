@@ -31,6 +31,10 @@ impl Output {
         self.nodes.push(self.writer.add_instances(model, instances, mirrored));
     }
 
+    pub(crate) fn texels(&self) -> u64 {
+        self.texels.values().sum()
+    }
+
     pub(crate) fn warn(&mut self, warning: String) {
         if !self.report.warnings.contains(&warning) {
             self.report.warnings.push(warning);
@@ -53,7 +57,7 @@ impl Output {
         if triangles > source_triangles {
             self.warn(format!("the proxy outweighs its sources: {triangles} triangles against {source_triangles}"));
         }
-        self.report.texels = self.texels.values().sum();
+        self.report.texels = self.texels();
         let references = self.writer.references();
         (self.writer.finish(origin, &self.nodes, |blob| blob.uri()), references, self.report)
     }

@@ -7,12 +7,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use glam::DAffine3;
-use wpd_base::Digest;
+use glam::{DAffine3, Vec3};
+use wpd_base::{Bounds, Digest};
 use wpd_scene::{AlphaMode, Geometry, Material, Primitive};
 
 use super::Output;
 use super::budget::{self, Bidder, Offer};
+use super::enclosure::Enclosure;
 use crate::copies::{Copies, scale_of};
 use crate::shape::{Fill, Ladder, Method, Piece, Step};
 use crate::texture::{self, Order};
@@ -47,8 +48,13 @@ pub(super) fn build(meshes: &[Copies], plan: &Plan, workshop: &Workshop, output:
         super::check_merged_size(meshes)?;
     }
     let mut groups = group(meshes, plan);
-    let ladders = workshop.memos(&groups, |group| group.piece.key(), |group| group.piece.ladder(workshop))?;
+    let mut ladders = workshop.memos(&groups, |group| group.piece.key(), |group| group.piece.ladder(workshop))?;
     ladders.iter().flat_map(|ladder| &ladder.warnings).for_each(|warning| output.warn(warning.clone()));
+    let enclosure =
+        (plan.method == Method::Voxels).then(|| enclosure_of(meshes, &groups, &ladders, plan.pixel)).flatten();
+    if let Some(enclosure) = &enclosure {
+        (groups, ladders) = drop_enclosed(groups, ladders, enclosure, output);
+    }
     let rungs = choose_rungs(&mut groups, &ladders, plan, output);
 
     let chosen = groups.iter().zip(&ladders).zip(rungs).filter(|((_, ladder), rung)| !ladder.rungs[*rung].is_empty());
@@ -77,8 +83,58 @@ pub(super) fn build(meshes: &[Copies], plan: &Plan, workshop: &Workshop, output:
             }
         }
     }
+    for (Primitive { geometry, .. }, enclosure) in draws.iter_mut().filter_map(|draw| Some((draw, enclosure.as_ref()?)))
+    {
+        let is_exposed =
+            |triangle: &&[u32; 3]| enclosure.exposes(triangle.map(|index| geometry.positions[index as usize]));
+        *geometry =
+            geometry.subset(&geometry.triangles().iter().filter(is_exposed).flatten().copied().collect::<Vec<_>>());
+    }
+    output.report.on_gpu = kit.on_gpu;
     output.add_primitives(&draws);
     Ok(())
+}
+
+/// One copy of a rung that is true to within half a voxel.
+fn placed_triangles(ladder: &Ladder, transform: &DAffine3, voxel: f32) -> impl Iterator<Item = [Vec3; 3]> {
+    let within = ladder.coarsest_within(0.5 * voxel / scale_of(transform));
+    let rung = ladder.rungs[..=within].iter().rfind(|rung| !rung.is_empty()).unwrap_or(&ladder.rungs[0]);
+    let transform = transform.as_affine3a();
+    (0..rung.triangles.len())
+        .map(move |triangle| rung.corners(triangle).map(|corner| transform.transform_point3(corner)))
+}
+
+/// None if the cell shuts nothing in.
+fn enclosure_of(meshes: &[Copies], groups: &[Group], ladders: &[Arc<Ladder>], pixel: f32) -> Option<Enclosure> {
+    let _span = tracing::info_span!("enclosure").entered();
+    let bounds = Bounds::around(meshes.iter().filter_map(Copies::bounds))?;
+    let mut enclosure = Enclosure::empty(bounds.min.as_vec3(), bounds.max.as_vec3(), pixel);
+    for (group, ladder) in groups.iter().zip(ladders).filter(|(group, _)| group.piece.fill == Fill::Solid) {
+        for transform in &group.transforms {
+            placed_triangles(ladder, transform, enclosure.voxel()).for_each(|corners| enclosure.add_wall(corners));
+        }
+    }
+    enclosure.flood();
+    enclosure.hides_anything().then_some(enclosure)
+}
+
+/// Before the cap is shared, so that furniture takes no triangles from the walls around it.
+fn drop_enclosed(
+    groups: Vec<Group>,
+    ladders: Vec<Arc<Ladder>>,
+    enclosure: &Enclosure,
+    output: &mut Output,
+) -> (Vec<Group>, Vec<Arc<Ladder>>) {
+    let exposed = groups.into_iter().zip(ladders).filter_map(|(mut group, ladder)| {
+        let copies = group.transforms.len();
+        let is_exposed = |transform: &DAffine3| {
+            placed_triangles(&ladder, transform, enclosure.voxel()).any(|at| enclosure.exposes(at))
+        };
+        group.transforms.retain(is_exposed);
+        output.report.culled += if ladder.rungs[0].is_empty() { 0 } else { (copies - group.transforms.len()) as u64 };
+        (!group.transforms.is_empty()).then_some((group, ladder))
+    });
+    exposed.unzip()
 }
 
 /// The texel to start from; a fixed size then finds its own.

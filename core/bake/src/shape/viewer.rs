@@ -89,7 +89,7 @@ impl Viewer {
             harm += wrong.sum::<i32>() as f32 / 1024.0 * view.weight;
             canvas.nearest.iter().for_each(|&triangle| seen[triangle as usize] = true);
             for (triangle, seen) in seen[..rung.triangles.len()].iter_mut().enumerate().filter(|(_, seen)| !**seen) {
-                *seen = canvas.shows_centre(rung, triangle, view, self.sample * crate::tune("BIAS", 0.5));
+                *seen = canvas.shows_centre(rung, triangle, view, self.sample * 0.5);
             }
         }
         let visible = rung.triangles.iter().zip(seen).filter_map(|(triangle, seen)| seen.then_some(*triangle));

@@ -11,13 +11,14 @@ use super::skyline;
 use crate::Channels;
 use crate::workshop::{Result, Workshop};
 
+pub(crate) const MAX_ATLAS_SIDE: u32 = 8192;
 /// Sides are multiples of this, so that the first mips halve them exactly.
 const ATLAS_GRID: u32 = 32;
 const FLAT_NORMAL: [u8; 4] = [128, 128, 255, 255];
 
-pub(super) struct AtlasLayout {
-    pub(super) size: UVec2,
-    pub(super) corners: Vec<UVec2>,
+pub(crate) struct AtlasLayout {
+    pub(crate) size: UVec2,
+    pub(crate) corners: Vec<UVec2>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,15 +31,15 @@ enum Map {
 
 /// How the maps are written.
 #[derive(Clone, Copy)]
-pub(super) struct Maps {
-    pub(super) channels: Channels,
+pub(crate) struct Maps {
+    pub(crate) channels: Channels,
     /// Where emission is a surface's whole colour, it needs the base colour's resolution. Otherwise it gets half.
-    pub(super) sharp_emissive: bool,
+    pub(crate) sharp_emissive: bool,
 }
 
 impl Maps {
     /// The most texels that all maps together hold, for each texel of the atlas.
-    pub(super) fn weight(self, emits: bool) -> f64 {
+    pub(crate) fn weight(self, emits: bool) -> f64 {
         let Channels { base_color, normal, packed, emissive } = self.channels;
         let shares = [
             (base_color, 1.0),
@@ -51,7 +52,7 @@ impl Maps {
 }
 
 /// The smallest of a few nearly square arrangements, or one of the `fixed` side.
-pub(super) fn arrange(sizes: &[UVec2], fixed: Option<u32>) -> AtlasLayout {
+pub(crate) fn arrange(sizes: &[UVec2], fixed: Option<u32>) -> AtlasLayout {
     let widest = sizes.iter().map(|size| size.x).max().unwrap_or(1);
     let side = sizes.iter().map(|size| u64::from(size.x) * u64::from(size.y)).sum::<u64>().isqrt() as u32;
     let widths: Vec<u32> = match fixed {
@@ -69,7 +70,7 @@ pub(super) fn arrange(sizes: &[UVec2], fixed: Option<u32>) -> AtlasLayout {
 }
 
 impl AtlasLayout {
-    pub(super) fn area(&self) -> u64 {
+    pub(crate) fn area(&self) -> u64 {
         u64::from(self.size.x) * u64::from(self.size.y)
     }
 
@@ -154,7 +155,7 @@ fn constant(patches: &[Arc<Patch>], map: Map) -> Option<[u8; 4]> {
     same.then_some(first)
 }
 
-pub(super) fn material(
+pub(crate) fn material(
     patches: &[Arc<Patch>],
     layout: &AtlasLayout,
     maps: Maps,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use wpd_base::{Digest, Store, Weigh};
 use wpd_scene::{Geometry, Material, Slot};
 
-use super::atlas::{self, AtlasLayout, Maps};
+use super::atlas::{self, AtlasLayout, MAX_ATLAS_SIDE, Maps};
 use super::charts::{self, Charts};
 use super::layout::{self, Density, PatchLayout};
 use super::{patch, tiles};
@@ -16,7 +16,6 @@ use crate::shape::{Ladder, Part, Piece, Rung, Step};
 use crate::workshop::{BakeError, Memo, Result, Workshop, key};
 use crate::{TextureOptions, TextureSize};
 
-const MAX_ATLAS_SIDE: u32 = 8192;
 /// Thirty halvings or doublings of the texel reach any size that makes sense.
 const MAX_SHIFT: i32 = 30 * Step::PER_OCTAVE;
 
@@ -33,6 +32,7 @@ pub(crate) struct Kit {
     /// For each order, its one-sided and its two-sided triangles.
     pub(crate) meshes: Vec<[Geometry; 2]>,
     pub(crate) material: Material,
+    pub(crate) on_gpu: bool,
     pub(crate) warnings: Vec<String>,
 }
 
@@ -57,13 +57,15 @@ impl Order<'_> {
         Density { texel: self.texel.plus(shift), gutter, upright: self.piece.upright }
     }
 
-    fn patch_key(&self, density: Density) -> Digest {
-        key("patch", &(self.piece.key(), self.rung, &*self.piece.model, density))
+    /// A GPU's patches differ in their last bits, and must never turn up in what the CPU bakes.
+    fn patch_key(&self, density: Density, workshop: &Workshop) -> Digest {
+        key("patch", &(self.piece.key(), self.rung, &*self.piece.model, density, workshop.gpu.is_some()))
     }
 }
 
 pub(crate) fn kit(orders: &[Order], options: &TextureOptions, workshop: &Workshop) -> Result<Arc<Kit>> {
-    let patches: Vec<Digest> = orders.iter().map(|order| order.patch_key(order.density(0, options.gutter))).collect();
+    let patches: Vec<Digest> =
+        orders.iter().map(|order| order.patch_key(order.density(0, options.gutter), workshop)).collect();
     workshop.memo(key("kit", &(patches, options)), || make(orders, options, workshop))
 }
 
@@ -79,7 +81,7 @@ fn make(orders: &[Order], options: &TextureOptions, workshop: &Workshop) -> Resu
     let numbers: Vec<usize> = (0..orders.len()).collect();
     let patches = workshop.memos(
         &numbers,
-        |&n| orders[n].patch_key(orders[n].density(fit.shift, options.gutter)),
+        |&n| orders[n].patch_key(orders[n].density(fit.shift, options.gutter), workshop),
         |&n| patch::bake(&orders[n], &charts[n], &fit.patches[n], workshop),
     )?;
     let material = atlas::material(&patches, &fit.atlas, maps, workshop)?;
@@ -99,7 +101,12 @@ fn make(orders: &[Order], options: &TextureOptions, workshop: &Workshop) -> Resu
         }
         Ok(sides)
     })?;
-    Ok(Kit { meshes, material, warnings: fit.warning.into_iter().collect() })
+    Ok(Kit {
+        meshes,
+        material,
+        on_gpu: patches.iter().any(|patch| patch.on_gpu),
+        warnings: fit.warning.into_iter().collect(),
+    })
 }
 
 struct Fitter<'a> {

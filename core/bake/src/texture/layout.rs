@@ -9,7 +9,7 @@ use super::skyline;
 use crate::shape::Step;
 
 /// Patches start at multiples of this, so they stay apart for three mips and share no compression block.
-pub(super) const PATCH_GRID: u32 = 8;
+pub(crate) const PATCH_GRID: u32 = 8;
 /// A longer chart is squeezed, rather than making every other chart of the atlas coarser.
 const MAX_CHART_SIDE: f32 = 2000.0;
 

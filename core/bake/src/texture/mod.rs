@@ -10,4 +10,9 @@ mod project;
 mod skyline;
 mod tiles;
 
+pub(crate) use atlas::{AtlasLayout, MAX_ATLAS_SIDE, Maps, arrange, material};
 pub(crate) use kit::{Order, kit};
+pub(crate) use layout::PATCH_GRID;
+pub(crate) use patch::{Patch, emission};
+pub(crate) use project::Texel;
+pub(crate) use tiles::{Subject, Tile, tangent};

@@ -17,18 +17,19 @@ use crate::workshop::{Memo, Result, Workshop};
 
 /// One map of a patch.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Plane {
+pub(crate) enum Plane {
     Constant([u8; 4]),
     Texels(#[serde(with = "serde_bytes")] Vec<u8>),
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Patch {
-    pub(super) size: UVec2,
+pub(crate) struct Patch {
+    pub(crate) size: UVec2,
     /// Base colour, normal, packed and emissive.
-    pub(super) planes: [Plane; 4],
+    pub(crate) planes: [Plane; 4],
     /// The emission that a full byte stands for.
-    pub(super) brightest: f32,
+    pub(crate) brightest: f32,
+    pub(crate) on_gpu: bool,
 }
 
 impl Weigh for Patch {
@@ -40,7 +41,7 @@ impl Weigh for Patch {
 impl Memo for Patch {}
 
 impl Plane {
-    pub(super) fn of(texels: impl Iterator<Item = [u8; 4]> + Clone) -> Self {
+    pub(crate) fn of(texels: impl Iterator<Item = [u8; 4]> + Clone) -> Self {
         let first = texels.clone().next().unwrap_or_default();
         if texels.clone().all(|texel| texel == first) {
             return Self::Constant(first);
@@ -49,7 +50,7 @@ impl Plane {
     }
 }
 
-pub(super) fn emission(material: &Material) -> f32 {
+pub(crate) fn emission(material: &Material) -> f32 {
     if material.unlit { 1.0 } else { material.emissive.into_iter().fold(0.0, f32::max) }
 }
 
@@ -76,7 +77,10 @@ pub(super) fn bake(order: &Order, charts: &Charts, layout: &PatchLayout, worksho
         .flat_map_iter(|(number, (chart, frame))| subject.tiles(number, chart, *frame))
         .collect();
     workshop.check()?;
-    let projected: Vec<Vec<Texel>> = tiles.par_iter().with_min_len(4).map(|tile| project(&subject, tile)).collect();
+    let from_gpu = workshop.gpu.map_or_else(|| vec![None; tiles.len()], |gpu| gpu.project(&subject, &tiles));
+    let on_gpu = from_gpu.iter().any(Option::is_some);
+    let rest = tiles.par_iter().zip(from_gpu).with_min_len(4);
+    let projected: Vec<Vec<Texel>> = rest.map(|(tile, done)| done.unwrap_or_else(|| project(&subject, tile))).collect();
 
     let stride = layout.size.x as usize;
     let mut texels = vec![Texel::default(); stride * layout.size.y as usize];
@@ -85,15 +89,20 @@ pub(super) fn bake(order: &Order, charts: &Charts, layout: &PatchLayout, worksho
         rows.zip(projected.chunks(tile.size.x as usize)).for_each(|(row, values)| texels[row].copy_from_slice(values));
     }
     finish(&mut texels, layout, piece.fill);
-    let opaque = |[x, y, z, _]: [u8; 4]| [x, y, z, u8::MAX];
-    let solid = piece.fill == Fill::Solid;
-    let planes = [
-        Plane::of(texels.iter().map(|texel| if solid { opaque(texel.base_color) } else { texel.base_color })),
-        Plane::of(texels.iter().map(|texel| opaque(texel.normal))),
-        Plane::of(texels.iter().map(|texel| texel.packed)),
-        Plane::of(texels.iter().map(|texel| texel.emissive)),
-    ];
-    Ok(Patch { size: layout.size, planes, brightest: subject.brightest })
+    Ok(Patch { on_gpu, ..Patch::of(&texels, layout.size, piece.fill == Fill::Solid, subject.brightest) })
+}
+
+impl Patch {
+    pub(crate) fn of(texels: &[Texel], size: UVec2, solid: bool, brightest: f32) -> Self {
+        let opaque = |[x, y, z, _]: [u8; 4]| [x, y, z, u8::MAX];
+        let planes = [
+            Plane::of(texels.iter().map(|texel| if solid { opaque(texel.base_color) } else { texel.base_color })),
+            Plane::of(texels.iter().map(|texel| opaque(texel.normal))),
+            Plane::of(texels.iter().map(|texel| texel.packed)),
+            Plane::of(texels.iter().map(|texel| texel.emissive)),
+        ];
+        Self { size, planes, brightest, on_gpu: false }
+    }
 }
 
 fn finish(texels: &mut [Texel], layout: &PatchLayout, fill: Fill) {
@@ -125,20 +134,28 @@ fn finish(texels: &mut [Texel], layout: &PatchLayout, fill: Fill) {
 /// Rescales alpha so that the test at one half keeps as much area as the source covers (Castaño 2010).
 /// Otherwise sparse leaves and wire would vanish, and dense ones close up.
 fn keep_coverage(texels: &mut [Texel], window: Window) {
-    let mut counts = [0u64; 256];
-    for row in window.rows() {
-        let on_proxy = texels[row].iter().filter(|texel| texel.is_at_least(Coverage::Bare));
-        on_proxy.for_each(|texel| counts[usize::from(texel.base_color[3])] += 1);
+    // Alpha as a renderer meets it: filtered, between the texels.
+    let (mut counts, mut covered) = ([0u64; 256], 0);
+    for row in window.rows().take(window.size.y as usize - 1) {
+        for at in row.start..row.end - 1 {
+            let quad = [at, at + 1, at + window.stride, at + window.stride + 1].map(|at| &texels[at]);
+            if quad.iter().all(|texel| texel.is_at_least(Coverage::Bare)) {
+                let [a, b, c, d] = quad.map(|texel| usize::from(texel.base_color[3]));
+                for [near, beside, also_beside, far] in [[a, b, c, d], [b, a, d, c], [c, a, d, b], [d, b, c, a]] {
+                    counts[(9 * near + 3 * (beside + also_beside) + far) / 16] += 1;
+                    covered += near as u64;
+                }
+            }
+        }
     }
-    let covered: u64 = (0..).zip(counts).map(|(alpha, count)| alpha * count).sum();
     let miss = |threshold: usize| (counts[threshold..].iter().sum::<u64>() * 255).abs_diff(covered);
-    let threshold =
-        (8..248).step_by(8).min_by_key(|&threshold| (miss(threshold), threshold.abs_diff(128))).unwrap_or(128);
-    let rescaled = |alpha: usize| match alpha.checked_sub(threshold) {
-        None => alpha * 127 / threshold,
-        Some(above) => 128 + above * 127 / (255 - threshold),
+    let threshold = (4..252).step_by(2).min_by_key(|&threshold| (miss(threshold), threshold.abs_diff(128))).unwrap_or(128);
+    // Stretched away from whichever end is nearer, so that wholly clear and wholly solid stay so.
+    let rescaled = |alpha: usize| match threshold {
+        ..128 => (alpha * 128 / threshold).min(255),
+        _ => 255usize.saturating_sub((255 - alpha) * 127 / (255 - threshold)),
     };
     for row in window.rows() {
-        texels[row].iter_mut().for_each(|texel| texel.base_color[3] = rescaled(usize::from(texel.base_color[3])) as u8);
+        texels[row].iter_mut().for_each(|texel| texel.base_color[3] = rescaled(texel.base_color[3].into()) as u8);
     }
 }

@@ -1,9 +1,9 @@
 //! The CPU's per-texel work: draws the source over a tile, and shades and filters what each texel sees.
 
 use glam::{Affine2, Vec2, Vec3, Vec4};
-use wpd_scene::{Surface, SurfaceTriangle, linear_to_srgb, to_byte};
+use wpd_scene::{Surface, linear_to_srgb, to_byte};
 
-use super::tiles::{Subject, Tile, tangent};
+use super::tiles::{Prepared, Subject, Tile, tangent};
 use crate::shape::Fill;
 
 const NONE: u32 = u32::MAX;
@@ -11,22 +11,22 @@ const NONE: u32 = u32::MAX;
 /// The four maps' bytes. The normal's fourth byte is a [`Coverage`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-pub(super) struct Texel {
-    pub(super) base_color: [u8; 4],
-    pub(super) normal: [u8; 4],
-    pub(super) packed: [u8; 4],
-    pub(super) emissive: [u8; 4],
+pub(crate) struct Texel {
+    pub(crate) base_color: [u8; 4],
+    pub(crate) normal: [u8; 4],
+    pub(crate) packed: [u8; 4],
+    pub(crate) emissive: [u8; 4],
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(super) enum Coverage {
+pub(crate) enum Coverage {
     /// On the proxy, but with no source behind it.
     Bare = 1,
     Painted = 2,
 }
 
 impl Texel {
-    pub(super) fn is_at_least(&self, coverage: Coverage) -> bool {
+    pub(crate) fn is_at_least(&self, coverage: Coverage) -> bool {
         self.normal[3] >= coverage as u8
     }
 }
@@ -40,15 +40,7 @@ struct Samples {
     score: Vec<f32>,
 }
 
-/// A source triangle, with the way from a sample to its corner weights.
-struct Prepared<'a> {
-    surface: SurfaceTriangle<'a>,
-    weights: Affine2,
-    /// -1 where its back is seen.
-    side: f32,
-}
-
-pub(super) fn project(subject: &Subject, tile: &Tile) -> Vec<Texel> {
+pub(crate) fn project(subject: &Subject, tile: &Tile) -> Vec<Texel> {
     let extent = tile.size.to_array().map(|side| side as usize * subject.samples());
     let count = extent[0] * extent[1];
     let mut samples = Samples {
@@ -65,16 +57,6 @@ pub(super) fn project(subject: &Subject, tile: &Tile) -> Vec<Texel> {
         2 => samples.resolve::<2, 4>(subject, tile),
         _ => samples.resolve::<4, 16>(subject, tile),
     }
-}
-
-/// `spacing` is the distance between the places where it will be sampled, in samples.
-fn prepare<'a>(subject: &'a Subject, tile: &Tile, source: usize, spacing: f32) -> Prepared<'a> {
-    let (screen, number) = &tile.sources[source];
-    let triangle = &subject.part.triangles[*number as usize];
-    let (primitive, weights) = (triangle.primitive as usize, screen.weights());
-    let steps = [weights.matrix2.x_axis * spacing, weights.matrix2.y_axis * spacing];
-    let surface = subject.shaders[primitive].triangle(&subject.part.mesh.0[primitive], triangle.indices, steps);
-    Prepared { surface, weights, side: screen.facing().signum() }
 }
 
 impl Samples {
@@ -94,9 +76,9 @@ impl Samples {
     /// Within reach the frontmost source wins, as it would for a viewer. Beyond reach, the nearest does.
     fn draw_sources(&mut self, subject: &Subject, tile: &Tile) {
         let reach = subject.reach;
-        for (number, (screen, _)) in tile.sources.iter().enumerate() {
+        for (number, (screen, in_part)) in tile.sources.iter().enumerate() {
             let plane = screen.plane();
-            let holes = (subject.fill == Fill::CutOut).then(|| prepare(subject, tile, number, 1.0));
+            let holes = (subject.fill == Fill::CutOut).then(|| subject.prepare(screen, *in_part, 1.0));
             screen.spans(self.extent, |y, xs| {
                 let (start, row) = (plane.at(xs.start, y), y * self.extent[0] + xs.start..y * self.extent[0] + xs.end);
                 let (proxy, best, source) =
@@ -153,45 +135,47 @@ impl Samples {
                 }
                 if places[source as usize] == NONE {
                     places[source as usize] = prepared.len() as u32;
-                    prepared.push(prepare(subject, tile, source as usize, SIDE as f32));
+                    let (screen, in_part) = &tile.sources[source as usize];
+                    prepared.push(subject.prepare(screen, *in_part, SIDE as f32));
                 }
                 let Prepared { surface, weights, side } = &prepared[places[source as usize] as usize];
                 let seen = surface.surface(weights.transform_point2(corner + middle / share));
-                sum.base_color += seen.base_color * share;
-                sum.normal += seen.normal * (share * side);
-                sum.packed += seen.packed * share;
-                sum.emissive += seen.emissive * share;
+                sum.add(&Surface { normal: seen.normal * *side, ..seen }, share);
                 hits += share;
             }
             let proxy = proxies[first] as usize;
             let ([a, b, c], at) = (tile.proxy[proxy].1, proxy_weights[proxy].transform_point2(corner + offsets[first]));
             let normal = (a + (b - a) * at.x + (c - a) * at.y).normalize_or(a);
             let inside = proxies.iter().filter(|&&proxy| proxy != NONE).count() as f32;
-            texels.push(encode(&sum, hits, inside, normal, tile.right, subject.brightest));
+            texels.push(Texel::encode(&sum, hits, inside, normal, tile.right, subject.brightest));
         }
         texels
     }
 }
 
-#[inline]
-fn encode(sum: &Surface, hits: f32, inside: f32, normal: Vec3, right: Vec3, brightest: f32) -> Texel {
-    if hits == 0.0 {
-        return Texel { normal: [0, 0, 0, Coverage::Bare as u8], ..Texel::default() };
-    }
-    let along = tangent(normal, right);
-    let bump = Vec3::new(sum.normal.dot(along), sum.normal.dot(normal.cross(along)), sum.normal.dot(normal).max(0.0));
-    let bump = bump.normalize_or(Vec3::Z) * 0.5 + 0.501;
-    let srgb =
-        |color: Vec3, alpha: u8| [linear_to_srgb(color.x), linear_to_srgb(color.y), linear_to_srgb(color.z), alpha];
-    let mean = 1.0 / hits;
-    Texel {
-        base_color: srgb(sum.base_color * mean, to_byte(hits / inside)),
-        normal: [to_byte(bump.x), to_byte(bump.y), to_byte(bump.z), Coverage::Painted as u8],
-        packed: Vec4::to_array(&(sum.packed * mean)).map(to_byte),
-        emissive: if sum.emissive == Vec3::ZERO {
-            [0, 0, 0, 255]
-        } else {
-            srgb(sum.emissive * (mean / brightest), 255)
-        },
+impl Texel {
+    /// `sum` is of `hits` samples, out of those `inside` the proxy, whose own normal there is `normal`.
+    #[inline]
+    pub(crate) fn encode(sum: &Surface, hits: f32, inside: f32, normal: Vec3, right: Vec3, brightest: f32) -> Texel {
+        if hits == 0.0 {
+            return Texel { normal: [0, 0, 0, Coverage::Bare as u8], ..Texel::default() };
+        }
+        let along = tangent(normal, right);
+        let bump =
+            Vec3::new(sum.normal.dot(along), sum.normal.dot(normal.cross(along)), sum.normal.dot(normal).max(0.0));
+        let bump = bump.normalize_or(Vec3::Z) * 0.5 + 0.501;
+        let srgb =
+            |color: Vec3, alpha: u8| [linear_to_srgb(color.x), linear_to_srgb(color.y), linear_to_srgb(color.z), alpha];
+        let mean = 1.0 / hits;
+        Texel {
+            base_color: srgb(sum.base_color * mean, to_byte(hits / inside)),
+            normal: [to_byte(bump.x), to_byte(bump.y), to_byte(bump.z), Coverage::Painted as u8],
+            packed: Vec4::to_array(&(sum.packed * mean)).map(to_byte),
+            emissive: if sum.emissive == Vec3::ZERO {
+                [0, 0, 0, 255]
+            } else {
+                srgb(sum.emissive * (mean / brightest), 255)
+            },
+        }
     }
 }

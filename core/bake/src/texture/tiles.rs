@@ -2,10 +2,10 @@
 //!
 //! A tile is the unit of per-texel work, and holds all that a back end needs for it.
 
-use glam::{Affine3A, UVec2, Vec3, Vec3Swizzles};
+use glam::{Affine2, Affine3A, UVec2, Vec3, Vec3Swizzles};
 use rustc_hash::FxHashMap;
 use wpd_render::ScreenTriangle;
-use wpd_scene::Shader;
+use wpd_scene::{Shader, SurfaceTriangle};
 
 use super::charts::{Chart, area_vector};
 use super::layout::Frame;
@@ -14,38 +14,55 @@ use crate::shape::{Fill, Kind, Part, Rung};
 const TILE_SIDE: u32 = 64;
 
 /// What is baked onto what.
-pub(super) struct Subject<'a> {
-    pub(super) part: &'a Part,
-    pub(super) fill: Fill,
-    pub(super) rung: &'a Rung,
+pub(crate) struct Subject<'a> {
+    pub(crate) part: &'a Part,
+    pub(crate) fill: Fill,
+    pub(crate) rung: &'a Rung,
     /// For each primitive of the model.
-    pub(super) shaders: Vec<Shader>,
+    pub(crate) shaders: Vec<Shader>,
     /// Emission is stored as a share of this.
-    pub(super) brightest: f32,
+    pub(crate) brightest: f32,
     /// The source within this distance in front of the proxy is what the proxy stands for.
-    pub(super) reach: f32,
+    pub(crate) reach: f32,
 }
 
-pub(super) struct Tile {
+pub(crate) struct Tile {
     /// In the patch.
-    pub(super) corner: UVec2,
-    pub(super) size: UVec2,
+    pub(crate) corner: UVec2,
+    pub(crate) size: UVec2,
     /// The direction of u, in the model.
-    pub(super) right: Vec3,
+    pub(crate) right: Vec3,
     /// In samples, with the normals at their corners.
-    pub(super) proxy: Vec<(ScreenTriangle, [Vec3; 3])>,
+    pub(crate) proxy: Vec<(ScreenTriangle, [Vec3; 3])>,
     /// In samples, with their numbers in the part, in order.
-    pub(super) sources: Vec<(ScreenTriangle, u32)>,
+    pub(crate) sources: Vec<(ScreenTriangle, u32)>,
+}
+
+/// A source triangle, with the way from a sample to its corner weights.
+pub(crate) struct Prepared<'a> {
+    pub(crate) surface: SurfaceTriangle<'a>,
+    pub(crate) weights: Affine2,
+    /// -1 where its back is seen.
+    pub(crate) side: f32,
 }
 
 impl Subject<'_> {
+    /// `spacing` is the distance between the places where it will be sampled, in samples.
+    pub(crate) fn prepare(&self, screen: &ScreenTriangle, number: u32, spacing: f32) -> Prepared<'_> {
+        let triangle = &self.part.triangles[number as usize];
+        let (primitive, weights) = (triangle.primitive as usize, screen.weights());
+        let steps = [weights.matrix2.x_axis * spacing, weights.matrix2.y_axis * spacing];
+        let surface = self.shaders[primitive].triangle(&self.part.mesh.0[primitive], triangle.indices, steps);
+        Prepared { surface, weights, side: screen.facing().signum() }
+    }
+
     /// Along each side of a texel. Cut-outs need finer steps of coverage.
-    pub(super) fn samples(&self) -> usize {
+    pub(crate) fn samples(&self) -> usize {
         if self.fill == Fill::CutOut { 4 } else { 2 }
     }
 
     /// Beyond this distance from the proxy, the source is ignored.
-    pub(super) fn limit(&self) -> f32 {
+    pub(crate) fn limit(&self) -> f32 {
         match (&self.rung.kind, self.fill) {
             (Kind::Near, Fill::Solid) => self.reach * crate::tune("LIMIT", 3.0),
             (Kind::Near, Fill::CutOut) => self.reach,
@@ -118,6 +135,6 @@ pub(super) fn corner_normals(rung: &Rung, part: Option<&Part>, chart: &Chart) ->
 
 /// The tangent that goes with `normal` in a chart whose u runs along `right`. The bitangent is normal × tangent.
 #[inline]
-pub(super) fn tangent(normal: Vec3, right: Vec3) -> Vec3 {
+pub(crate) fn tangent(normal: Vec3, right: Vec3) -> Vec3 {
     (right - normal * right.dot(normal)).try_normalize().unwrap_or_else(|| normal.any_orthonormal_vector())
 }

@@ -62,7 +62,7 @@ impl Engine {
                 Some(problem) => format!("; that file has a problem: {}", problem.message),
                 None => did_you_mean(subject, labels.chain(self.cells.actors().map(|(member, _)| member.label()))),
             };
-            return Err(EngineError::NoMatch(format!("no HLOD or actor matches `{subject}`{hint}")));
+            return Err(EngineError::Refused(format!("no HLOD or actor matches `{subject}`{hint}")));
         }
         Ok(Explanation { hlods, actors })
     }

@@ -6,7 +6,7 @@ use wpd_cache::Files;
 
 use crate::db::{HlodId, Member, settings};
 use crate::queries::{RecipeState, Setup, recipe};
-use crate::{Change, Engine, Problem, Result, Selection};
+use crate::{Backend, Change, Engine, Problem, Result, Selection};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -62,7 +62,7 @@ pub struct Cost {
     pub draw_calls: u64,
     pub texels: u64,
     pub culled: u64,
-    pub backend: String,
+    pub backend: Backend,
     pub seconds: f32,
 }
 
@@ -215,7 +215,7 @@ impl Engine {
                 draw_calls: product.report.draw_calls,
                 texels: product.report.texels,
                 culled: product.report.culled,
-                backend: product.backend.clone(),
+                backend: if product.report.on_gpu { Backend::Gpu } else { Backend::Cpu },
                 seconds: product.seconds,
             }),
         }

@@ -2,8 +2,10 @@
 
 mod explain;
 mod listings;
+mod preview;
 mod verify;
 
 pub use explain::{ActorExplanation, Explanation, HlodExplanation, Link};
 pub use listings::{ActorEntry, ActorList, CellEntry, CellList, Cost, HlodEntry, HlodList, Plan, State, Status};
+pub use preview::Preview;
 pub use verify::Verification;

@@ -59,9 +59,7 @@ impl Loader<'_> {
     pub(super) fn load(&mut self, asset: &Asset) -> Result<Content, LoadError> {
         match asset {
             Asset::Mesh { path, materials } => self.mesh(path, materials),
-            Asset::Landscape(landscape) => {
-                Err(fault(&landscape.heightmap, "this version of wpd does not read landscapes"))
-            }
+            Asset::Landscape(landscape) => self.landscape(landscape),
         }
     }
 

@@ -3,6 +3,7 @@
 mod actor_files;
 mod assets;
 mod load_asset;
+mod load_landscape;
 mod reader;
 mod scan;
 mod settings_file;

@@ -1,14 +1,17 @@
 //! Reads files for assets, noting each one, so that an asset knows exactly what it depends on.
 
+use std::panic::catch_unwind;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::{fs, io};
 
+use glam::UVec2;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use wpd_base::Digest;
+use wpd_scene::Field;
 
-use super::stamp::{Stamp, read_stamped};
+use super::stamp::{Stamp, describe, read_stamped};
 
 /// A file as it was when an asset was made from it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -23,7 +26,12 @@ pub(super) struct Sighting {
 pub(super) struct Disk<'a> {
     root: &'a Path,
     hashed: Mutex<FxHashMap<String, Arc<OnceLock<Sighting>>>>,
+    fields: Mutex<FxHashMap<FieldKey, Arc<OnceLock<SeenField>>>>,
 }
+
+/// Path, size and channel.
+type FieldKey = (String, Option<UVec2>, usize);
+type SeenField = (Sighting, Result<Arc<Field>, String>);
 
 /// Reads for one asset.
 pub(super) struct Reader<'a> {
@@ -33,7 +41,7 @@ pub(super) struct Reader<'a> {
 
 impl<'a> Disk<'a> {
     pub(super) fn new(root: &'a Path) -> Self {
-        Self { root, hashed: Mutex::default() }
+        Self { root, hashed: Mutex::default(), fields: Mutex::default() }
     }
 
     /// The file as it is now, if its content is still what `earlier` saw.
@@ -67,6 +75,29 @@ impl<'a> Reader<'a> {
         let (sighting, bytes) = self.disk.read(path);
         self.sightings.lock().unwrap_or_else(PoisonError::into_inner).push(sighting);
         bytes
+    }
+
+    /// A map that is `shared` among tiles is decoded once for all of them.
+    pub(super) fn field(
+        &self,
+        path: &str,
+        size: Option<UVec2>,
+        channel: usize,
+        shared: bool,
+    ) -> Result<Arc<Field>, String> {
+        let mut fields = self.disk.fields.lock().unwrap_or_else(PoisonError::into_inner);
+        let once =
+            if shared { fields.entry((path.into(), size, channel)).or_default().clone() } else { Arc::default() };
+        drop(fields);
+        let (sighting, field) = once.get_or_init(|| {
+            let (sighting, bytes) = self.disk.read(path);
+            let decode = |bytes| {
+                catch_unwind(move || Field::decode(bytes, path, size, channel)).unwrap_or(Err("it is damaged".into()))
+            };
+            (sighting, bytes.map_err(|error| describe(&error)).and_then(decode).map(Arc::new))
+        });
+        self.sightings.lock().unwrap_or_else(PoisonError::into_inner).push(sighting.clone());
+        field.clone()
     }
 
     pub(super) fn into_sightings(self) -> Vec<Sighting> {

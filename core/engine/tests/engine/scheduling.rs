@@ -70,6 +70,6 @@ fn looking_changes_nothing() {
 fn a_selector_that_matches_nothing_is_an_error() {
     let mut world = World::village();
     for selection in [select(&["Nobody"], None), select(&[], Some("Naer")), select(&["Near/*"], Some("Far"))] {
-        assert!(matches!(world.engine().demand(&selection, false), Err(EngineError::NoMatch(_))));
+        assert!(matches!(world.engine().demand(&selection, false), Err(EngineError::Refused(_))));
     }
 }

@@ -1,0 +1,45 @@
+//! `wpd preview` and `wpd tile`: the commands that write a file for the user.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use serde_json::json;
+use wpd_daemon::{Answer, Request};
+use wpd_exchange::{Tiled, Tiling, tile_heightmap};
+
+use crate::arguments::Global;
+use crate::console::{counted, plain, print_either};
+use crate::live::Live;
+
+pub(crate) fn preview(global: &Global, world: &Path, subject: String, out: Option<PathBuf>) -> Result<ExitCode> {
+    let mut live = Live::for_command(global);
+    let response =
+        wpd_daemon::ask(world, &global.options(false), &Request::Preview(subject), &mut |notice| live.show(notice))?;
+    live.finish();
+    let Answer::Preview(preview) = &response.answer else { bail!("the daemon gave another answer than a preview") };
+    let safe = |c: char| if c.is_alphanumeric() || c == '-' { c } else { '_' };
+    let path = out.unwrap_or_else(|| (preview.label.chars().map(safe).collect::<String>() + ".png").into());
+    std::fs::write(&path, &preview.png).with_context(|| format!("cannot write {}", path.display()))?;
+    let (distance, difference, overlap) = (preview.distance, preview.difference, preview.overlap);
+    let text = format!(
+        "Wrote {}: the source, the proxy and their difference, from {distance} m.\n\
+         {} differs by {:.1}% in colour, and shares {:.1}% of the outline.",
+        path.display(),
+        plain(&preview.label),
+        difference * 100.0,
+        overlap * 100.0,
+    );
+    let (name, label, path) = (&preview.name, &preview.label, path.to_string_lossy());
+    let answer = json!({ "name": name, "label": label, "path": path, "distance": distance, "difference": difference, "overlap": overlap });
+    print_either(global.json, &answer, &text);
+    Ok(crate::exit_status(response.world_has_errors))
+}
+
+pub(crate) fn tile(global: &Global, world: &Path, tiling: &Tiling) -> Result<ExitCode> {
+    let Tiled { folder, tiles, added, changed, removed } = tile_heightmap(world, tiling)?;
+    let text = format!("{} in {folder}: {added} added, {changed} changed, {removed} removed.", counted(tiles, "tile"));
+    let answer = json!({ "folder": folder, "tiles": tiles, "added": added, "changed": changed, "removed": removed });
+    print_either(global.json, &answer, &text);
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,176 @@
+//! Lays tiles out for the shader. Records are words in one buffer and point to each other by offset;
+//! `project.wgsl` names their fields.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use glam::{UVec2, Vec2, Vec3Swizzles};
+use rustc_hash::FxHashMap;
+use wpd_render::ScreenTriangle;
+use wpd_scene::{Image, Shader, Slot};
+
+use crate::shape::Fill;
+use crate::texture::{Subject, Tile};
+
+/// Texels along a workgroup's side.
+const BLOCK: u32 = 8;
+/// Mesa's software adapter ends an invocation's loops after 65,535 rounds, without a word.
+const MAX_TRIANGLES_IN_BLOCK: usize = 3000;
+/// The least that WebGPU promises for a binding is 128 MiB, and 65,535 workgroups.
+const MAX_WORDS: usize = 32 << 20;
+const FULL_BLOCKS: usize = 30_000;
+const BLOCK_WORDS: usize = 12;
+
+pub(super) struct Batch<'a> {
+    subject: &'a Subject<'a>,
+    blocks: Vec<u32>,
+    records: Vec<u32>,
+    /// Only the mip levels that are sampled.
+    pixels: Vec<u32>,
+    texels: usize,
+    materials: Vec<u32>,
+    triangles: FxHashMap<u32, u32>,
+    levels: FxHashMap<*const Image, u32>,
+}
+
+impl<'a> Batch<'a> {
+    pub(super) fn new(subject: &'a Subject<'a>) -> Self {
+        let mut records = vec![subject.samples() as u32, u32::from(subject.fill == Fill::CutOut)];
+        records.extend([subject.reach, subject.limit(), subject.brightest].map(|value| value.min(1e30).to_bits()));
+        let materials = subject.shaders.iter().map(|shader| push_material(&mut records, shader)).collect();
+        let (triangles, levels) = Default::default();
+        Self { subject, blocks: Vec::new(), records, pixels: vec![0], texels: 0, materials, triangles, levels }
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.blocks.len() > FULL_BLOCKS * BLOCK_WORDS || self.records.len().max(self.pixels.len()) > MAX_WORDS / 4
+    }
+
+    /// The three input buffers, and the counts of blocks and texels. None if there is nothing, or too much.
+    pub(super) fn finish(self) -> Option<([Vec<u32>; 3], u32, usize)> {
+        let (count, fits) = (self.blocks.len() / BLOCK_WORDS, self.records.len().max(self.pixels.len()) <= MAX_WORDS);
+        (count > 0 && fits).then_some(([self.blocks, self.records, self.pixels], count as u32, self.texels))
+    }
+
+    /// Where the tile's texels will be, unless it is too dense.
+    pub(super) fn add(&mut self, tile: &Tile) -> Option<Range<usize>> {
+        let (blocks, side) =
+            (tile.size.map(|side| side.div_ceil(BLOCK)), (BLOCK * self.subject.samples() as u32) as f32);
+        let bin = |screens: &mut dyn Iterator<Item = &ScreenTriangle>| {
+            let mut bins = vec![Vec::new(); blocks.element_product() as usize];
+            for (number, ScreenTriangle([a, b, c])) in screens.enumerate() {
+                let [first, last] =
+                    [a.min(*b).min(*c), a.max(*b).max(*c)].map(|at| (at.xy() / side).as_uvec2().min(blocks - 1));
+                for (x, y) in (first.y..=last.y).flat_map(|y| (first.x..=last.x).map(move |x| (x, y))) {
+                    bins[(y * blocks.x + x) as usize].push(number);
+                }
+            }
+            bins
+        };
+        let proxy_bins = bin(&mut tile.proxy.iter().map(|(screen, _)| screen));
+        let source_bins = bin(&mut tile.sources.iter().map(|(screen, _)| screen));
+        if proxy_bins
+            .iter()
+            .zip(&source_bins)
+            .any(|(proxies, sources)| proxies.len() + sources.len() > MAX_TRIANGLES_IN_BLOCK)
+        {
+            return None;
+        }
+
+        let proxies = tile
+            .proxy
+            .iter()
+            .map(|(screen, normals)| push(&mut self.records, bytemuck::cast_slice(&[screen.0, *normals])));
+        let proxies: Vec<u32> = proxies.collect();
+        let sources: Vec<u32> = tile.sources.iter().map(|(screen, number)| self.push_source(screen, *number)).collect();
+        for (number, (proxy_bin, source_bin)) in (0..).zip(proxy_bins.iter().zip(&source_bins)) {
+            let (corner, list) = (UVec2::new(number % blocks.x, number / blocks.x) * BLOCK, self.records.len() as u32);
+            self.records
+                .extend(proxy_bin.iter().map(|&at| proxies[at]).chain(source_bin.iter().map(|&at| sources[at])));
+            let middle = list + proxy_bin.len() as u32;
+            self.blocks.extend([
+                corner.x,
+                corner.y,
+                tile.size.x,
+                tile.size.y,
+                self.texels as u32,
+                list,
+                middle,
+                self.records.len() as u32,
+            ]);
+            self.blocks.extend(tile.right.extend(0.0).to_array().map(f32::to_bits));
+        }
+        let first = self.texels;
+        self.texels += tile.size.element_product() as usize;
+        Some(first..self.texels)
+    }
+
+    fn push_source(&mut self, screen: &ScreenTriangle, number: u32) -> u32 {
+        let (subject, triangle) = (self.subject, self.push_triangle(number));
+        let shader = &subject.shaders[subject.part.triangles[number as usize].primitive as usize];
+        let for_shading = subject.prepare(screen, number, subject.samples() as f32).surface;
+        let mut levels = Slot::ALL.map(|slot| (slot, for_shading.level(slot))).to_vec();
+        levels.push((Slot::BaseColor, subject.prepare(screen, number, 1.0).surface.level(Slot::BaseColor)));
+        let levels: Vec<u32> = levels
+            .into_iter()
+            .map(|(slot, level)| shader.mips(slot).map_or(0, |mips| self.push_level(&mips.levels()[level])))
+            .collect();
+        let start = push(&mut self.records, bytemuck::cast_slice(&screen.0));
+        self.records.push(triangle);
+        self.records.extend(levels);
+        start
+    }
+
+    fn push_level(&mut self, image: &Arc<Image>) -> u32 {
+        *self.levels.entry(Arc::as_ptr(image)).or_insert_with(|| {
+            let start = self.pixels.len() as u32;
+            self.pixels.extend(
+                [image.width, image.height]
+                    .into_iter()
+                    .chain(image.pixels.iter().map(|&pixel| u32::from_le_bytes(pixel))),
+            );
+            start
+        })
+    }
+
+    fn push_triangle(&mut self, number: u32) -> u32 {
+        *self.triangles.entry(number).or_insert_with(|| {
+            let triangle = &self.subject.part.triangles[number as usize];
+            let (geometry, [a, b, c]) = (&self.subject.part.mesh.0[triangle.primitive as usize], triangle.corners);
+            let start = self.records.len() as u32;
+            self.records.push(self.materials[triangle.primitive as usize]);
+            for index in triangle.indices.map(|index| index as usize) {
+                let normal =
+                    geometry.normals.get(index).copied().unwrap_or_else(|| (b - a).cross(c - a).normalize_or_zero());
+                let uvs = geometry.uvs.each_ref().map(|uvs| uvs.get(index).copied().unwrap_or(Vec2::ZERO));
+                push(&mut self.records, bytemuck::cast_slice(&[geometry.positions[index], normal]));
+                push(&mut self.records, &geometry.tangents.get(index).copied().unwrap_or_default());
+                push(&mut self.records, &geometry.colors.get(index).copied().unwrap_or([1.0; 4]));
+                push(&mut self.records, bytemuck::cast_slice(&uvs));
+            }
+            start
+        })
+    }
+}
+
+fn push(records: &mut Vec<u32>, values: &[f32]) -> u32 {
+    records.extend(values.iter().map(|value| value.to_bits()));
+    (records.len() - values.len()) as u32
+}
+
+fn push_material(records: &mut Vec<u32>, shader: &Shader) -> u32 {
+    let material = &shader.material;
+    let start = push(records, &material.base_color);
+    push(records, &[material.occlusion_strength, material.roughness, material.metallic, material.specular]);
+    push(records, &material.emissive);
+    push(records, &[material.normal_scale, material.cutoff(), f32::from(material.unlit)]);
+    for texture in &material.textures {
+        push(records, &texture.map_or([0.0; 6], |texture| texture.uv_transform().to_cols_array()));
+        let flags = |texture: wpd_scene::Texture| {
+            let [across, down] = texture.sampler.wrap.map(|wrap| wrap as u32);
+            [texture.uv_set as u32, across, down, u32::from(texture.sampler.nearest), texture.image.width]
+        };
+        records.extend(texture.map_or([0; 5], flags));
+    }
+    start
+}

@@ -1,0 +1,252 @@
+//! The landscape builder, which terrain goes through whatever its layer's type: one draw for all of an HLOD's tiles.
+
+mod paint;
+mod refine;
+mod surface;
+mod terrain;
+
+use std::sync::Arc;
+
+use glam::{DAffine3, DVec3, UVec2, Vec2, Vec3};
+use serde::{Deserialize, Serialize};
+use wpd_base::{Blob, Weigh};
+use wpd_scene::{Geometry, Primitive, Slot};
+
+use crate::shape::Step;
+use crate::texture::{self, AtlasLayout, MAX_ATLAS_SIDE, Maps, PATCH_GRID};
+use crate::workshop::{BakeError, Memo, Result, Workshop, key};
+use crate::{LandscapeOptions, TextureSize};
+use paint::Canvas;
+pub use terrain::{Terrain, TerrainDetail, TerrainLayer, Window};
+
+/// Whatever is asked for, so that a huge tile cannot exhaust memory.
+const MAX_TILE_TRIANGLES: usize = 1 << 20;
+const TEXTURE_SIDES: (u32, u32) = (8, 4096);
+
+/// One placed tile.
+pub(crate) struct Tile {
+    pub(crate) record: Blob,
+    pub(crate) terrain: Terrain,
+    pub(crate) detail: f32,
+    pub(crate) transform: DAffine3,
+}
+
+/// How many triangles leave how much error, with the error falling.
+#[derive(Serialize, Deserialize)]
+struct Curve(Vec<(usize, f32)>);
+
+#[derive(Serialize, Deserialize)]
+struct TileMesh {
+    /// The skirts come after the first `surface_indices`.
+    geometry: Geometry,
+    surface_indices: usize,
+    is_clamped: bool,
+}
+
+impl Weigh for Curve {
+    fn weight(&self) -> usize {
+        self.0.len() * 16
+    }
+}
+
+impl Weigh for TileMesh {
+    fn weight(&self) -> usize {
+        self.geometry.byte_size()
+    }
+}
+
+impl Memo for Curve {}
+impl Memo for TileMesh {}
+
+impl Tile {
+    /// It is meshed and painted at its final scale, so that the normals are those of the slopes as they are seen.
+    /// Rounded, so that turning a tile does not change it.
+    fn scale(&self) -> Vec3 {
+        let linear = self.transform.matrix3;
+        let rounded = |length: f64| f32::from_bits(((length as f32).max(1e-6).to_bits() + 0x80) & !0xFF);
+        Vec3::from([linear.x_axis, linear.y_axis, linear.z_axis].map(|axis| rounded(axis.length())))
+    }
+
+    fn metres(&self) -> Vec3 {
+        self.scale() * Vec3::new(self.terrain.spacing, 1.0, self.terrain.spacing)
+    }
+
+    /// In the tile's own heights.
+    fn tolerance(&self, metres: f32) -> Step {
+        Step::below(metres / (self.scale().y * self.detail))
+    }
+
+    /// Colours play no part in it.
+    fn mesh_key(&self, tolerance: Step, limit: usize) -> wpd_base::Digest {
+        let Terrain { quads, heights, detail, skirt, neighbours, .. } = &self.terrain;
+        let automatic = (*detail == TerrainDetail::Automatic).then_some((tolerance, limit));
+        key("terrain mesh", &(quads, heights, detail, skirt, neighbours, self.metres(), automatic))
+    }
+
+    fn mesh(&self, tolerance: Step, limit: usize, workshop: &Workshop) -> Result<TileMesh> {
+        let (heights, quads) = (self.terrain.heights.open(workshop.library)?, self.terrain.quads);
+        let (height, mut is_clamped) = (|sample: UVec2| heights.at(sample), false);
+        let net = match self.terrain.detail {
+            TerrainDetail::Automatic => {
+                refine::refine(&height, quads, tolerance.length(), limit, |triangles, error| {
+                    is_clamped = triangles + 2 > MAX_TILE_TRIANGLES && error > tolerance.length();
+                })
+            }
+            TerrainDetail::Stride(mut stride) => {
+                while 2 * quads.x.div_ceil(stride) as usize * quads.y.div_ceil(stride) as usize > MAX_TILE_TRIANGLES {
+                    (stride, is_clamped) = (stride * 2, true);
+                }
+                refine::grid(quads, stride)
+            }
+        };
+        let mut geometry = surface::geometry(&net, quads, self.metres(), &height);
+        let surface_indices = geometry.indices.len();
+        surface::add_skirts(&mut geometry, &net, &self.terrain, self.metres(), &height);
+        Ok(TileMesh { geometry, surface_indices, is_clamped })
+    }
+
+    fn curve(&self, tolerance: Step, limit: usize, workshop: &Workshop) -> Result<Curve> {
+        let mut curve: Vec<(usize, f32)> = Vec::new();
+        if self.terrain.detail == TerrainDetail::Automatic {
+            let heights = self.terrain.heights.open(workshop.library)?;
+            refine::refine(
+                &|sample| heights.at(sample),
+                self.terrain.quads,
+                tolerance.length(),
+                limit,
+                |triangles, error| {
+                    curve.extend(curve.last().is_none_or(|&(_, least)| error < least).then_some((triangles, error)));
+                },
+            );
+        }
+        Ok(Curve(curve))
+    }
+}
+
+pub(crate) fn build(
+    tiles: &[Tile],
+    options: &LandscapeOptions,
+    pixel: f32,
+    workshop: &Workshop,
+    warnings: &mut Vec<String>,
+) -> Result<Primitive> {
+    let limit = options.max_triangles.unwrap_or(usize::MAX).min(MAX_TILE_TRIANGLES);
+    let (tolerances, meshes) = mesh_tiles(tiles, options, pixel, limit, workshop)?;
+    if meshes.iter().any(|mesh| mesh.is_clamped) {
+        warnings
+            .push(format!("landscape detail is clamped at {MAX_TILE_TRIANGLES} triangles a tile; use smaller tiles"));
+    }
+    let maps = Maps { channels: options.textures.channels, sharp_emissive: false };
+    let (canvases, atlas) = fit_canvases(tiles, options, pixel, maps, warnings)?;
+    let numbers: Vec<usize> = (0..tiles.len()).collect();
+    let patches = workshop.memos(
+        &numbers,
+        |&n| key("terrain patch", &(tiles[n].record, tiles[n].mesh_key(tolerances[n], limit), canvases[n])),
+        |&n| {
+            let surface = meshes[n].geometry.subset(&meshes[n].geometry.indices[..meshes[n].surface_indices]);
+            paint::paint(&tiles[n].terrain, &surface, tiles[n].metres(), canvases[n], workshop.library)
+        },
+    )?;
+    let material = texture::material(&patches, &atlas, maps, workshop)?;
+
+    let mut geometry = Geometry::default();
+    for (((tile, mesh), canvas), corner) in tiles.iter().zip(&meshes).zip(canvases).zip(&atlas.corners) {
+        let first = geometry.positions.len();
+        geometry.append(&mesh.geometry, &(tile.transform * DAffine3::from_scale(DVec3::ONE / tile.scale().as_dvec3())));
+        geometry.uvs[0][first..]
+            .iter_mut()
+            .for_each(|uv| *uv = (corner.as_vec2() + canvas.to_texels(*uv)) / atlas.size.as_vec2());
+    }
+    if material.texture(Slot::Normal).is_none() {
+        geometry.tangents = Vec::new();
+    }
+    Ok(Primitive { geometry, material })
+}
+
+/// Gives every tile the same error on screen, and raises it until the cap is met or nothing more can go.
+fn mesh_tiles(
+    tiles: &[Tile],
+    options: &LandscapeOptions,
+    pixel: f32,
+    limit: usize,
+    workshop: &Workshop,
+) -> Result<(Vec<Step>, Vec<Arc<TileMesh>>)> {
+    const MAX_COARSER: i32 = 40 * Step::PER_OCTAVE;
+    let tolerance = |tile: &Tile, coarser: i32| tile.tolerance(options.error_pixels * pixel).plus(coarser);
+    let mut coarser = 0;
+    if let Some(cap) = options.max_triangles {
+        let curve_key = |tile: &Tile| key("terrain curve", &tile.mesh_key(tolerance(tile, 0), limit));
+        let curves = workshop.memos(tiles, curve_key, |tile| tile.curve(tolerance(tile, 0), limit, workshop))?;
+        let least_triangles = |coarser: i32| -> usize {
+            let count = |(tile, curve): (&Tile, &Arc<Curve>)| {
+                let first_within = curve.0.partition_point(|&(_, error)| error > tolerance(tile, coarser).length());
+                curve
+                    .0
+                    .get(first_within)
+                    .map_or(if curve.0.is_empty() { 0 } else { limit + 1 }, |&(triangles, _)| triangles)
+            };
+            tiles.iter().zip(&curves).map(count).sum()
+        };
+        coarser = (0..MAX_COARSER).find(|&coarser| least_triangles(coarser) <= cap).unwrap_or(MAX_COARSER);
+    }
+    // The skirts are known only once there is a mesh.
+    loop {
+        let mesh_key = |tile: &Tile| tile.mesh_key(tolerance(tile, coarser), limit);
+        let meshes = workshop.memos(tiles, mesh_key, |tile| tile.mesh(tolerance(tile, coarser), limit, workshop))?;
+        let triangles: usize = meshes.iter().map(|mesh| mesh.geometry.triangles().len()).sum();
+        let can_give = |(tile, mesh): (&Tile, &Arc<TileMesh>)| {
+            tile.terrain.detail == TerrainDetail::Automatic && mesh.surface_indices > 6
+        };
+        if options.max_triangles.is_none_or(|cap| triangles <= cap)
+            || coarser >= MAX_COARSER
+            || !tiles.iter().zip(&meshes).any(can_give)
+        {
+            return Ok((tiles.iter().map(|tile| tolerance(tile, coarser)).collect(), meshes));
+        }
+        coarser += 1;
+    }
+}
+
+/// The largest canvases, up to those asked for, whose atlas stays within the layer's texels.
+fn fit_canvases(
+    tiles: &[Tile],
+    options: &LandscapeOptions,
+    pixel: f32,
+    maps: Maps,
+    warnings: &mut Vec<String>,
+) -> Result<(Vec<Canvas>, AtlasLayout)> {
+    let (textures, (least, most)) = (options.textures, TEXTURE_SIDES);
+    let emits =
+        tiles.iter().flat_map(|tile| &tile.terrain.layers).any(|layer| texture::emission(&layer.material) > 0.0);
+    let (texel, fixed, room) = match textures.size {
+        TextureSize::PerPixel(texels) => (pixel / texels, None, textures.max_texels as f64 / maps.weight(emits)),
+        TextureSize::PerMetre(texels) => (1.0 / texels, None, textures.max_texels as f64 / maps.weight(emits)),
+        TextureSize::Fixed(side) => (1e-4, Some(side), f64::from(side * side)),
+    };
+    let wish = |tile: &Tile, coarser: i32| {
+        let (metres, layers) = (tile.metres(), &tile.terrain.layers);
+        let texels = tile.terrain.quads.as_vec2() * Vec2::new(metres.x, metres.z) * tile.detail
+            / Step::nearest(texel).plus(coarser).length();
+        // Without textures, there is nothing finer than the samples to show.
+        let is_plain = layers.iter().all(|layer| layer.material.all_textures().next().is_none());
+        let finest =
+            layers.iter().filter_map(|layer| layer.weights).fold(Vec2::ONE, |finest, weights| finest.max(weights.step));
+        if is_plain { texels.min(tile.terrain.quads.as_vec2() * finest * 2.0) } else { texels }.as_uvec2()
+    };
+    for coarser in 0..40 * Step::PER_OCTAVE {
+        let padded = |side: u32| (side.clamp(least, most) + 2 * textures.gutter).next_multiple_of(PATCH_GRID);
+        let sizes: Vec<UVec2> = tiles.iter().map(|tile| wish(tile, coarser).map(padded)).collect();
+        let is_smallest = tiles.iter().all(|tile| wish(tile, coarser).max_element() <= least);
+        if sizes.iter().map(|size| f64::from(size.element_product())).sum::<f64>() > room && !is_smallest {
+            continue;
+        }
+        let atlas = texture::arrange(&sizes, fixed);
+        if (atlas.area() as f64 <= room || is_smallest) && atlas.size.max_element() <= MAX_ATLAS_SIDE {
+            if tiles.iter().any(|tile| wish(tile, coarser).max_element() > most) {
+                warnings.push(format!("a landscape texture is clamped at {most} texels a side; use smaller tiles"));
+            }
+            return Ok((sizes.into_iter().map(|size| Canvas { size, gutter: textures.gutter }).collect(), atlas));
+        }
+    }
+    Err(BakeError::Impossible(format!("{} landscape tiles do not fit in one atlas; use larger tiles", tiles.len())))
+}

@@ -1,0 +1,141 @@
+//! Bakes a tile's blended layers, and the relief that its mesh has lost, into a patch.
+//!
+//! Normals are in the mesh's tangent space like any other, so a parent that bakes this artifact again reads them rightly.
+//! The outermost texels lie on the tile's edge, so neighbours meet without a seam.
+
+use glam::{UVec2, Vec2, Vec3};
+use rayon::prelude::*;
+use wpd_render::ScreenTriangle;
+use wpd_scene::{Geometry, Library, Shader, Surface, SurfaceTriangle};
+
+use super::Terrain;
+use super::terrain::OpenWindow;
+use crate::texture::{Patch, Texel, emission};
+use crate::workshop::Result;
+
+#[derive(Clone, Copy, serde::Serialize)]
+pub(super) struct Canvas {
+    /// With the gutters.
+    pub(super) size: UVec2,
+    pub(super) gutter: u32,
+}
+
+impl Canvas {
+    /// Texels from one edge of the tile to the other.
+    fn span(self) -> Vec2 {
+        (self.size - 2 * self.gutter - 1).as_vec2()
+    }
+
+    /// From the tile's UVs to texels of the patch.
+    pub(super) fn to_texels(self, uv: Vec2) -> Vec2 {
+        uv * self.span() + self.gutter as f32 + 0.5
+    }
+}
+
+struct Layer<'a> {
+    weights: Option<OpenWindow>,
+    surface: SurfaceTriangle<'a>,
+    /// Its UVs at the tile's first sample, and their change for each sample.
+    first: Vec2,
+    step: f32,
+}
+
+pub(super) fn paint(
+    terrain: &Terrain,
+    mesh: &Geometry,
+    metres: Vec3,
+    canvas: Canvas,
+    library: &Library,
+) -> Result<Patch> {
+    let _span = tracing::info_span!("paint terrain").entered();
+    let heights = terrain.heights.open(library)?;
+    let footprint = terrain.quads.as_vec2() / canvas.span();
+    // Level ground whose corner weights are its UVs, which may run on beyond it.
+    let ground = Geometry {
+        positions: vec![Vec3::ZERO, Vec3::X, Vec3::Z],
+        normals: vec![Vec3::Y; 3],
+        uvs: [vec![Vec2::ZERO, Vec2::X, Vec2::Y], Vec::new()],
+        ..Geometry::default()
+    };
+    let shaders: Vec<Shader> =
+        terrain.layers.iter().map(|layer| Ok(Shader::new(&layer.material, library)?)).collect::<Result<_>>()?;
+    let layers = terrain.layers.iter().zip(&shaders).map(|(layer, shader)| {
+        let step = terrain.spacing / layer.tile_size;
+        Ok(Layer {
+            weights: layer.weights.map(|weights| weights.open(library)).transpose()?,
+            surface: shader.triangle(&ground, [0, 1, 2], [Vec2::X * footprint * step, Vec2::Y * footprint * step]),
+            first: (terrain.place_in_map / f64::from(layer.tile_size)).fract_gl().as_vec2(),
+            step,
+        })
+    });
+    let layers: Vec<Layer> = layers.collect::<Result<_>>()?;
+    let brightest = terrain.layers.iter().map(|layer| emission(&layer.material)).fold(1.0, f32::max);
+    let mesh_normals = draw_normals(mesh, canvas);
+    let reach = (footprint * 0.5).clamp(Vec2::ONE, Vec2::splat(Terrain::APRON as f32));
+
+    let (width, inner) = (canvas.size.x as usize, canvas.span().as_uvec2());
+    let mut texels = vec![Texel::default(); width * canvas.size.y as usize];
+    texels.par_chunks_mut(width).enumerate().with_min_len(16).for_each(|(y, row)| {
+        for (x, texel) in row.iter_mut().enumerate() {
+            let within = UVec2::new(x as u32, y as u32).saturating_sub(UVec2::splat(canvas.gutter)).min(inner);
+            let at = within.as_vec2() * footprint;
+            let slope = heights.slope(at, reach) * metres.y / Vec2::new(metres.x, metres.z);
+            let up = Vec3::new(-slope.x, 1.0, -slope.y).normalize();
+            let mut surface = blend(&layers, at, footprint);
+            let along = crate::texture::tangent(up, Vec3::X);
+            surface.normal = along * surface.normal.x + up * surface.normal.y + along.cross(up) * surface.normal.z;
+            let mesh_normal = mesh_normals[(within.y * (inner.x + 1) + within.x) as usize];
+            *texel = Texel::encode(&surface, 1.0, 1.0, mesh_normal, Vec3::X, brightest);
+        }
+    });
+    Ok(Patch::of(&texels, canvas.size, true, brightest))
+}
+
+/// Weights are scaled to sum to 1. Where there are none at all, the first layer shows.
+fn blend(layers: &[Layer], at: Vec2, footprint: Vec2) -> Surface {
+    let weight_of = |weights: &OpenWindow| match footprint.max_element() {
+        ..=1.0 => weights.sample(at),
+        _ => {
+            [(-1.0, -1.0), (1.0, -1.0), (-1.0, 1.0), (1.0, 1.0)]
+                .map(|to| weights.sample(at + Vec2::from(to) * footprint * 0.25))
+                .iter()
+                .sum::<f32>()
+                * 0.25
+        }
+    };
+    let (mut sum, mut total) = (Surface::default(), 0.0);
+    let mut add = |layer: &Layer, weight: f32, total: &mut f32| {
+        if weight > 0.0 {
+            sum.add(&layer.surface.surface(layer.first + at * layer.step), weight);
+            *total += weight;
+        }
+    };
+    for (layer, weights) in layers.iter().filter_map(|layer| Some((layer, layer.weights.as_ref()?))) {
+        add(layer, weight_of(weights), &mut total);
+    }
+    let rest = layers.iter().find(|layer| layer.weights.is_none()).or(layers.first().filter(|_| total == 0.0));
+    rest.into_iter().for_each(|layer| add(layer, 1.0 - total, &mut total));
+    let mut mean = Surface::default();
+    mean.add(&sum, 1.0 / total);
+    mean
+}
+
+/// The mesh's own normal under each texel inside the gutters.
+fn draw_normals(mesh: &Geometry, canvas: Canvas) -> Vec<Vec3> {
+    let extent = (canvas.span().as_uvec2() + 1).to_array().map(|side| side as usize);
+    let mut normals = vec![Vec3::Y; extent[0] * extent[1]];
+    for triangle in mesh.triangles() {
+        // Grown by a trifle, so that the texels on the tile's edge are inside.
+        let corner = |index: u32| (mesh.uvs[0][index as usize] * (canvas.span() + 0.02) + 0.49).extend(0.0);
+        let (screen, [a, b, c]) =
+            (ScreenTriangle(triangle.map(corner)), triangle.map(|index| mesh.normals[index as usize]));
+        let weights = screen.weights();
+        screen.spans(extent, |y, xs| {
+            for x in xs {
+                let at = weights.transform_point2(Vec2::new(x as f32, y as f32) + 0.5);
+                normals[y * extent[0] + x] = (a + (b - a) * at.x + (c - a) * at.y).normalize_or(Vec3::Y);
+            }
+        });
+    }
+    normals
+}

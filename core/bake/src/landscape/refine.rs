@@ -1,0 +1,223 @@
+//! Triangulates a grid of heights by greedy insertion (Garland and Heckbert 1995): the sample that is farthest from the
+//! mesh goes in next, and edges flip to stay Delaunay. Errors are exact, since every sample is compared.
+
+use std::collections::BinaryHeap;
+
+use glam::{I64Vec2, UVec2};
+
+const NONE: u32 = u32::MAX;
+
+/// Triangles wind so that they face up, with x to the right and y towards the viewer.
+#[derive(Default)]
+pub(super) struct Net {
+    pub(super) points: Vec<UVec2>,
+    pub(super) triangles: Vec<[u32; 3]>,
+}
+
+struct Refiner<'a, H> {
+    height: &'a H,
+    net: Net,
+    /// For edge 3t + i, which runs from corner i of triangle t: the same edge in the triangle beyond it.
+    twins: Vec<u32>,
+    /// For each triangle, its worst sample and that error's bits, which order as the errors do.
+    worst: Vec<(u32, UVec2)>,
+    /// May hold outdated entries.
+    queue: BinaryHeap<(u32, u32)>,
+    changed: Vec<u32>,
+}
+
+/// Stops within `tolerance`, or before it would exceed `max_triangles`. `note` hears of each count and its error.
+pub(super) fn refine(
+    height: &impl Fn(UVec2) -> f32,
+    quads: UVec2,
+    tolerance: f32,
+    max_triangles: usize,
+    mut note: impl FnMut(usize, f32),
+) -> Net {
+    let _span = tracing::info_span!("refine terrain").entered();
+    let net = Net { points: vec![UVec2::ZERO, quads.with_x(0), quads, quads.with_y(0)], triangles: Vec::new() };
+    let mut refiner =
+        Refiner { height, net, twins: Vec::new(), worst: Vec::new(), queue: BinaryHeap::new(), changed: Vec::new() };
+    refiner.put(0, [0, 1, 2], [NONE; 3]);
+    refiner.put(1, [2, 3, 0], [NONE, NONE, 2]);
+    loop {
+        let (triangle, error, sample) = refiner.find_worst();
+        note(refiner.net.triangles.len(), error);
+        if error <= tolerance || refiner.net.triangles.len() + 2 > max_triangles {
+            return refiner.net;
+        }
+        refiner.insert(triangle, sample);
+    }
+}
+
+/// A regular grid, whose last row and column may be narrower.
+pub(super) fn grid(quads: UVec2, stride: u32) -> Net {
+    let lines = |side: u32| (0..side).step_by(stride as usize).chain([side]).collect::<Vec<_>>();
+    let (columns, rows) = (lines(quads.x), lines(quads.y));
+    let width = columns.len() as u32;
+    let corners = (0..rows.len() as u32 - 1).flat_map(|y| (0..width - 1).map(move |x| y * width + x));
+    Net {
+        points: rows.iter().flat_map(|&y| columns.iter().map(move |&x| UVec2::new(x, y))).collect(),
+        triangles: corners.flat_map(|at| [[at, at + width, at + width + 1], [at + width + 1, at + 1, at]]).collect(),
+    }
+}
+
+/// Twice the area; positive for a triangle that faces up.
+fn area(a: I64Vec2, b: I64Vec2, c: I64Vec2) -> i64 {
+    (c - a).perp_dot(b - a)
+}
+
+impl<H: Fn(UVec2) -> f32> Refiner<'_, H> {
+    fn point(&self, index: u32) -> I64Vec2 {
+        self.net.points[index as usize].as_i64vec2()
+    }
+
+    /// From `edge` on round its triangle: the corners, and the twins of the edges that start at them.
+    fn around(&self, edge: u32) -> ([u32; 3], [u32; 3]) {
+        let (triangle, order) = (edge as usize / 3, [0, 1, 2].map(|step| (edge as usize + step) % 3));
+        (order.map(|i| self.net.triangles[triangle][i]), order.map(|i| self.twins[3 * triangle + i]))
+    }
+
+    /// Writes a triangle, new or over an old one, and links its twins back to it.
+    fn put(&mut self, triangle: u32, corners: [u32; 3], twins: [u32; 3]) {
+        let count = self.net.triangles.len().max(triangle as usize + 1);
+        self.net.triangles.resize(count, corners);
+        self.twins.resize(3 * count, NONE);
+        self.worst.resize(count, Default::default());
+        self.net.triangles[triangle as usize] = corners;
+        for (edge, twin) in (3 * triangle..).zip(twins) {
+            self.twins[edge as usize] = twin;
+            if twin != NONE {
+                self.twins[twin as usize] = edge;
+            }
+        }
+        self.changed.push(triangle);
+    }
+
+    fn insert(&mut self, triangle: u32, sample: UVec2) {
+        let new = self.net.points.len() as u32;
+        self.net.points.push(sample);
+        let is_under = |&edge: &u32| {
+            let [from, to, _] = self.around(edge).0;
+            area(self.point(from), self.point(to), self.point(new)) == 0
+        };
+        let split = (3 * triangle..3 * triangle + 3).find(is_under);
+        // The edges around the new point, in order, as (from, to, twin); and the triangles that they were part of.
+        let ([a, b, c], [ab, bc, ca]) = self.around(split.unwrap_or(3 * triangle));
+        let (mut rim, mut slots) = (vec![(b, c, bc), (c, a, ca)], vec![triangle]);
+        match split {
+            None => rim.push((a, b, ab)),
+            Some(_) if ab == NONE => {}
+            Some(_) => {
+                let ([_, _, d], [_, ad, db]) = self.around(ab);
+                rim.extend([(a, d, ad), (d, b, db)]);
+                slots.push(ab / 3);
+            }
+        }
+        slots.extend((self.net.triangles.len() as u32..).take(rim.len() - slots.len()));
+        let is_closed = rim[0].0 == rim[rim.len() - 1].1;
+        for (number, (&(from, to, twin), &slot)) in rim.iter().zip(&slots).enumerate() {
+            let next = if is_closed && number + 1 == rim.len() { 3 * slots[0] + 2 } else { NONE };
+            let previous = number.checked_sub(1).map_or(NONE, |previous| 3 * slots[previous] + 1);
+            self.put(slot, [from, to, new], [twin, next, previous]);
+        }
+        while let Some(slot) = slots.pop() {
+            slots.extend(self.flip_if_better(slot).into_iter().flatten());
+        }
+    }
+
+    /// Looks at the edge opposite the new point, which is a triangle's last corner and stays so.
+    fn flip_if_better(&mut self, triangle: u32) -> Option<[u32; 2]> {
+        let ([a, b, new], [ab, b_new, new_a]) = self.around(3 * triangle);
+        let ([_, _, far], [_, a_far, far_b]) = (ab != NONE).then(|| self.around(ab))?;
+        let [p, q, r] = [a, b, new].map(|corner| self.point(corner) - self.point(far));
+        let lifted = |own: I64Vec2, next: I64Vec2, last: I64Vec2| {
+            i128::from(own.length_squared()) * i128::from(last.perp_dot(next))
+        };
+        let is_in_circle = lifted(p, q, r) + lifted(q, r, p) + lifted(r, p, q) > 0;
+        is_in_circle.then(|| {
+            self.put(triangle, [a, far, new], [a_far, NONE, new_a]);
+            self.put(ab / 3, [far, b, new], [far_b, b_new, 3 * triangle + 1]);
+            [triangle, ab / 3]
+        })
+    }
+
+    fn find_worst(&mut self) -> (u32, f32, UVec2) {
+        self.changed.sort_unstable();
+        self.changed.dedup();
+        for triangle in std::mem::take(&mut self.changed) {
+            self.worst[triangle as usize] = self.scan(triangle);
+            self.queue.push((self.worst[triangle as usize].0, triangle));
+        }
+        loop {
+            let (error, triangle) = self.queue.pop().expect("every triangle has a current entry");
+            if self.worst[triangle as usize].0 == error {
+                return (triangle, f32::from_bits(error), self.worst[triangle as usize].1);
+            }
+        }
+    }
+
+    fn scan(&self, triangle: u32) -> (u32, UVec2) {
+        let [a, b, c] = self.net.triangles[triangle as usize].map(|corner| self.point(corner));
+        let heights = [a, b, c].map(|corner| f64::from((self.height)(corner.as_uvec2())) / area(a, b, c) as f64);
+        let (min, max) = (a.min(b).min(c), a.max(b).max(c));
+        let edges = [(b, c), (c, a), (a, b)];
+        let steps = edges.map(|(from, to)| to.y - from.y);
+        let rise: f64 = (0..3).map(|i| steps[i] as f64 * heights[i]).sum();
+        let mut worst = (0.0, UVec2::ZERO);
+        for y in min.y..=max.y {
+            // Each corner's weight at x = 0. The row is inside the triangle where none is negative.
+            let weights = edges.map(|(from, to)| area(from, to, I64Vec2::new(0, y)));
+            let (mut first, mut last) = (min.x, max.x);
+            for (weight, step) in weights.into_iter().zip(steps) {
+                match step {
+                    1.. => first = first.max(-weight.div_euclid(step)),
+                    ..0 => last = last.min(weight.div_euclid(-step)),
+                    0 => {}
+                }
+            }
+            let start: f64 = (0..3).map(|i| weights[i] as f64 * heights[i]).sum();
+            for x in first..=last {
+                let sample = UVec2::new(x as u32, y as u32);
+                let error = ((self.height)(sample) - (start + rise * x as f64) as f32).abs();
+                // Rounding may give a corner an error, and it must never go in twice.
+                if error > worst.0 && ![a, b, c].contains(&I64Vec2::new(x, y)) {
+                    worst = (error, sample);
+                }
+            }
+        }
+        (worst.0.to_bits(), worst.1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_net_covers_the_tile_once_and_keeps_every_sample_within_the_tolerance() {
+        let height =
+            |at: UVec2| libm::sinf(at.x as f32 * 0.3) * 4.0 + (at.x * at.y % 7) as f32 * 0.1 + at.y.abs_diff(9) as f32;
+        for (quads, tolerance) in [(UVec2::new(37, 22), 0.5), (UVec2::new(1, 30), 0.0), (UVec2::splat(12), 0.0)] {
+            let net = refine(&height, quads, tolerance, usize::MAX, |_, _| {});
+            let corners: Vec<_> =
+                net.triangles.iter().map(|corners| corners.map(|i| net.points[i as usize].as_i64vec2())).collect();
+            assert!(corners.iter().all(|&[a, b, c]| area(a, b, c) > 0));
+            assert_eq!(
+                corners.iter().map(|&[a, b, c]| area(a, b, c)).sum::<i64>(),
+                2 * i64::from(quads.element_product())
+            );
+            for sample in grid(quads, 1).points {
+                let weights =
+                    |&[a, b, c]: &[I64Vec2; 3]| [(b, c), (c, a), (a, b)].map(|(p, q)| area(p, q, sample.as_i64vec2()));
+                let over = corners.iter().find(|corners| weights(corners).iter().all(|&weight| weight >= 0)).unwrap();
+                let sum: f32 = over
+                    .iter()
+                    .zip(weights(over))
+                    .map(|(corner, weight)| height(corner.as_uvec2()) * weight as f32)
+                    .sum();
+                assert!((sum / area(over[0], over[1], over[2]) as f32 - height(sample)).abs() <= tolerance + 1e-4);
+            }
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Turns a tile's net into geometry, with skirts that close the gap to a neighbour at any other detail.
+
+use glam::{UVec2, Vec3};
+use wpd_scene::Geometry;
+
+use super::Terrain;
+use super::refine::Net;
+
+/// `metres` is the size of a quad in x and z, and of a unit of height in y. UVs run from 0 to 1.
+pub(super) fn geometry(net: &Net, quads: UVec2, metres: Vec3, height: &impl Fn(UVec2) -> f32) -> Geometry {
+    let positions: Vec<Vec3> =
+        net.points.iter().map(|&at| Vec3::new(at.x as f32, height(at), at.y as f32) * metres).collect();
+    let mut normals = vec![Vec3::ZERO; positions.len()];
+    for triangle in &net.triangles {
+        let [a, b, c] = triangle.map(|corner| positions[corner as usize]);
+        triangle.iter().for_each(|&corner| normals[corner as usize] += (b - a).cross(c - a));
+    }
+    normals.iter_mut().for_each(|normal| *normal = normal.normalize_or(Vec3::Y));
+    Geometry {
+        tangents: normals
+            .iter()
+            .map(|&normal| crate::texture::tangent(normal, Vec3::X).extend(1.0).to_array())
+            .collect(),
+        uvs: [net.points.iter().map(|at| at.as_vec2() / quads.as_vec2()).collect(), Vec::new()],
+        indices: net.triangles.as_flattened().to_vec(),
+        positions,
+        normals,
+        colors: Vec::new(),
+    }
+}
+
+/// A skirt shades as the edge above it does, so that what shows of it passes for ground.
+pub(super) fn add_skirts(
+    geometry: &mut Geometry,
+    net: &Net,
+    terrain: &Terrain,
+    metres: Vec3,
+    height: &impl Fn(UVec2) -> f32,
+) {
+    let quads = terrain.quads;
+    // Clockwise from above: each side's first sample, and its last.
+    let sides = [
+        (UVec2::ZERO, quads.with_y(0)),
+        (quads.with_y(0), quads),
+        (quads, quads.with_x(0)),
+        (quads.with_x(0), UVec2::ZERO),
+    ];
+    for ((first, last), has_neighbour) in sides.into_iter().zip(terrain.neighbours) {
+        if !terrain.skirt.map_or(has_neighbour, |depth| depth > 0.0) {
+            continue;
+        }
+        let (min, max) = (first.min(last), first.max(last));
+        let samples = (min.y..=max.y).flat_map(|y| (min.x..=max.x).map(move |x| UVec2::new(x, y)));
+        // A little more, for the pinholes that rounding leaves where edges only coincide.
+        let floor = samples.map(height).fold(f32::MAX, f32::min) * metres.y - 0.25 * metres.x.min(metres.z);
+        let mut edge: Vec<usize> =
+            (0..net.points.len()).filter(|&at| net.points[at].clamp(min, max) == net.points[at]).collect();
+        edge.sort_by_key(|&at| net.points[at].manhattan_distance(first));
+        let below = geometry.positions.len() as u32;
+        for &at in &edge {
+            let top = geometry.positions[at];
+            geometry.positions.push(top.with_y(terrain.skirt.map_or(floor, |depth| top.y - depth)));
+            geometry.normals.push(geometry.normals[at]);
+            geometry.tangents.push(geometry.tangents[at]);
+            let uv = geometry.uvs[0][at];
+            geometry.uvs[0].push(uv);
+        }
+        for (pair, below) in edge.windows(2).zip(below..) {
+            geometry.indices.extend([pair[0] as u32, pair[1] as u32, below, pair[1] as u32, below + 1, below]);
+        }
+    }
+}

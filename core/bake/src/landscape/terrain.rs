@@ -1,0 +1,107 @@
+//! One tile of landscape as it is stored: only the samples that it needs, so that an edit elsewhere leaves it alone.
+
+use std::sync::Arc;
+
+use glam::{DVec2, DVec3, UVec2, Vec2};
+use serde::{Deserialize, Serialize};
+use wpd_base::{Blob, Bounds, StoreError};
+use wpd_scene::{Field, Library, Material};
+
+/// Sample (x, y) lies at (x, height, y) × `spacing` in the tile's own space.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Terrain {
+    pub quads: UVec2,
+    pub spacing: f32,
+    /// In metres.
+    pub heights: Window,
+    pub lowest: f32,
+    pub highest: f32,
+    pub detail: TerrainDetail,
+    /// Metres below the edge. By default, down to the edge's lowest point, which no neighbour's edge can be under.
+    pub skirt: Option<f32>,
+    /// Whether it may have a neighbour at -z, +x, +z and -x.
+    pub neighbours: [bool; 4],
+    /// Metres from the whole map's first sample, so that textures run on from tile to tile.
+    pub place_in_map: DVec2,
+    pub layers: Vec<TerrainLayer>,
+}
+
+/// A stored [`Field`], and how to read it at a sample of the tile.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Window {
+    pub field: Blob,
+    /// Where the tile's first sample lies in it, and how far the next one is.
+    pub first: Vec2,
+    pub step: Vec2,
+    pub scale: f32,
+    pub offset: f32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum TerrainDetail {
+    Automatic,
+    /// A regular grid of every so many samples.
+    Stride(u32),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TerrainLayer {
+    /// Without them, it takes what the other layers leave.
+    pub weights: Option<Window>,
+    pub tile_size: f32,
+    pub material: Material,
+}
+
+impl Terrain {
+    /// Heights are kept this many samples beyond the tile, so that its normals agree with its neighbours'.
+    pub const APRON: i32 = 8;
+
+    pub fn bounds(&self) -> Bounds {
+        let far = self.quads.as_dvec2() * f64::from(self.spacing);
+        Bounds { min: DVec3::new(0.0, self.lowest.into(), 0.0), max: DVec3::new(far.x, self.highest.into(), far.y) }
+    }
+
+    pub fn blobs(&self) -> impl Iterator<Item = Blob> {
+        let weights = self.layers.iter().filter_map(|layer| Some(layer.weights?.field));
+        let images =
+            self.layers.iter().flat_map(|layer| layer.material.all_textures()).map(|texture| texture.image.blob);
+        weights.chain(images).chain([self.heights.field])
+    }
+}
+
+pub(super) struct OpenWindow {
+    window: Window,
+    field: Arc<Field>,
+}
+
+impl Window {
+    pub(super) fn open(self, library: &Library) -> Result<OpenWindow, StoreError> {
+        Ok(OpenWindow {
+            window: self,
+            field: library.memory.get_or_make(self.field.digest, || library.record(self.field))?,
+        })
+    }
+}
+
+impl OpenWindow {
+    /// Only for heights, whose samples are the tile's own.
+    #[inline]
+    pub(super) fn at(&self, sample: UVec2) -> f32 {
+        let at = sample + self.window.first.as_uvec2();
+        self.field.at(at.x, at.y) * self.window.scale + self.window.offset
+    }
+
+    #[inline]
+    pub(super) fn sample(&self, at: Vec2) -> f32 {
+        self.field.sample(self.window.first + at * self.window.step) * self.window.scale + self.window.offset
+    }
+
+    /// The change for each sample, measured over `reach` samples to either side, or as far as there are any.
+    #[inline]
+    pub(super) fn slope(&self, at: Vec2, reach: Vec2) -> Vec2 {
+        let low = (at - reach).max(-self.window.first);
+        let high = (at + reach).min((self.field.size - 1).as_vec2() - self.window.first);
+        let across = self.sample(at.with_x(high.x)) - self.sample(at.with_x(low.x));
+        Vec2::new(across, self.sample(at.with_y(high.y)) - self.sample(at.with_y(low.y))) / (high - low)
+    }
+}

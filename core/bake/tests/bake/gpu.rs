@@ -1,0 +1,102 @@
+//! The wgpu back end against the CPU's. Without an adapter these are skipped, unless `WPD_REQUIRE_GPU` is set.
+
+use std::io::Write;
+
+use glam::Vec2;
+use wpd_bake::*;
+use wpd_fixtures::Solid;
+use wpd_scene::{AlphaMode, Material, Sampler, Slot, Texture, Wrap};
+
+use crate::studio::*;
+
+/// Of a byte, as a mean over each map; and the share of bytes that may differ by more than 2, where a sample falls on
+/// the other side of an edge.
+const MEAN_TOLERANCE: f64 = 0.25;
+const OUTLIER_TOLERANCE: f64 = 0.01;
+
+fn studio_with_gpu(test: &str) -> Option<Studio> {
+    let gpu = Gpu::open(true).inspect_err(|cause| {
+        assert!(std::env::var_os("WPD_REQUIRE_GPU").is_none(), "{cause}");
+        // Not `eprintln!`, which the test runner would hide.
+        writeln!(std::io::stderr(), "skipped {test}: {cause}").unwrap();
+    });
+    let mut studio = Studio::new();
+    studio.gpu = Some(gpu.ok()?);
+    Some(studio)
+}
+
+/// Every feature that the shader has.
+fn scene(studio: &Studio) -> Vec<Source> {
+    let waves = studio.texture(64, |x, y| [(x * 4) as u8, (y * 4) as u8, 200 + (x * y % 50) as u8, (x * 3 + y) as u8]);
+    let sampled = |wrap, nearest| Texture {
+        sampler: Sampler { wrap, nearest },
+        rotation: 0.3,
+        offset: Vec2::splat(-0.4),
+        ..waves
+    };
+    let rich =
+        Slot::ALL.into_iter().fold(Material { emissive: [3.0, 1.0, 0.5], ..Material::default() }, |material, slot| {
+            material.with(
+                slot,
+                Texture {
+                    scale: Vec2::splat(0.1 + slot as u8 as f32 * 0.2),
+                    ..sampled([Wrap::Repeat, Wrap::Mirror], false)
+                },
+            )
+        });
+    let mut painted = card(5.0);
+    painted.0.colors = vec![[1.0, 0.2, 0.2, 1.0], [0.2, 1.0, 0.2, 1.0], [0.2, 0.2, 1.0, 1.0], [1.0; 4]];
+    painted.0.tangents = vec![[1.0, 0.0, 0.0, -1.0]; 4];
+    painted.0.uvs[1] = painted.0.uvs[0].iter().map(|uv| *uv * 1.5).collect();
+    let leaf = Material { alpha: AlphaMode::Mask { cutoff: 0.4 }, two_sided: true, ..grey() };
+    let primitives = [
+        Solid::default().blob([0.0; 3], [3.0; 3], 0.15, 24).take().with(rich),
+        painted.with(
+            leaf.with(Slot::BaseColor, Texture { uv_set: 1, ..sampled([Wrap::Clamp; 2], true) })
+                .with(Slot::Normal, waves),
+        ),
+        cuboid([0.0; 3], [2.0, 3.0, 4.0]).with(Material { unlit: true, ..grey() }.with(Slot::BaseColor, waves)),
+    ];
+    primitives
+        .into_iter()
+        .zip([0.0, 8.0, 16.0])
+        .map(|(primitive, x)| studio.source(&[primitive], &[at(x, 0.0, 0.0)]))
+        .collect()
+}
+
+#[test]
+fn the_gpu_paints_what_the_cpu_does() {
+    let Some(gpu) = studio_with_gpu("the comparison of GPU and CPU") else { return };
+    let cpu = Studio::new();
+    for builder in [Builder::Merge(Some(TEXTURES)), Builder::Simplify(capped(150), Some(TEXTURES))] {
+        let (ours, theirs) = (cpu.bake(builder, &scene(&cpu)), gpu.bake(builder, &scene(&gpu)));
+        assert_eq!(
+            (ours.baked.report.on_gpu, theirs.baked.report.on_gpu),
+            (false, true),
+            "{:?}",
+            gpu.gpu.as_ref().unwrap().loss()
+        );
+        assert_eq!((&ours.primitives[0].geometry, theirs.baked.references.len()), (&theirs.primitives[0].geometry, 4));
+        for (&our_map, &their_map) in ours.baked.references.iter().zip(&theirs.baked.references) {
+            let (our_map, their_map) = (cpu.library.image(our_map).unwrap(), gpu.library.image(their_map).unwrap());
+            let apart =
+                our_map.pixels.as_flattened().iter().zip(their_map.pixels.as_flattened()).map(|(a, b)| a.abs_diff(*b));
+            let count = apart.len() as f64;
+            let mean = apart.clone().map(f64::from).sum::<f64>() / count;
+            let outliers = apart.filter(|&apart| apart > 2).count() as f64 / count;
+            assert!(
+                mean <= MEAN_TOLERANCE && outliers <= OUTLIER_TOLERANCE,
+                "a mean of {mean}, and {outliers} outliers"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_lost_device_leaves_the_job_to_the_cpu() {
+    let Some(lost) = studio_with_gpu("the loss of a GPU") else { return };
+    let cpu = Studio::new();
+    lost.gpu.as_ref().unwrap().destroy();
+    assert_eq!(lost.bake(SIMPLIFY, &scene(&lost)).baked, cpu.bake(SIMPLIFY, &scene(&cpu)).baked);
+    assert!(lost.gpu.as_ref().unwrap().loss().is_some());
+}

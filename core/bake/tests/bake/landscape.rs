@@ -1,0 +1,133 @@
+//! Terrain: its detail, its seams and its maps.
+
+use glam::{DAffine3, DVec2, DVec3, IVec2, UVec2, Vec2, Vec3};
+use wpd_bake::*;
+use wpd_scene::{Field, Material, Slot, Wrap};
+
+use crate::studio::*;
+
+const QUADS: u32 = 32;
+
+/// Of a map of 65 × 33 samples, a metre apart; `value` is from 0 to 65.
+fn window(studio: &Studio, column: u32, value: impl Fn(f32, f32) -> f32) -> Window {
+    let samples = (0..65 * 33).flat_map(|n| ((value((n % 65) as f32, (n / 65) as f32) * 1000.0) as u16).to_le_bytes());
+    let map = Field::decode(samples.collect(), "map.r16", Some(UVec2::new(65, 33)), 0).unwrap();
+    let field = studio.library.add_record(&map.window(IVec2::ZERO, IVec2::MAX).0).unwrap();
+    Window { field, first: Vec2::new((column * QUADS) as f32, 0.0), step: Vec2::ONE, scale: 0.001, offset: 0.0 }
+}
+
+fn terrain(studio: &Studio, column: u32, height: impl Fn(f32, f32) -> f32) -> Terrain {
+    Terrain {
+        quads: UVec2::splat(QUADS),
+        spacing: 1.0,
+        heights: window(studio, column, height),
+        lowest: 0.0,
+        highest: 20.0,
+        detail: TerrainDetail::Automatic,
+        skirt: None,
+        neighbours: [true; 4],
+        place_in_map: DVec2::new((column * QUADS).into(), 0.0),
+        layers: vec![TerrainLayer { weights: None, tile_size: 4.0, material: grey() }],
+    }
+}
+
+fn placed(studio: &Studio, terrain: &Terrain) -> Source {
+    let shape = Shape::Landscape(studio.library.add_record(terrain).unwrap(), 1.0);
+    Source { shape, transforms: vec![at(terrain.place_in_map.x, 0.0, 0.0)] }
+}
+
+fn hills(x: f32, z: f32) -> f32 {
+    10.0 + 4.0 * (z * 0.4).sin() + 2.0 * (x * 0.2).cos()
+}
+
+fn hill_normal(x: f32, z: f32) -> Vec3 {
+    Vec3::new(0.4 * (x * 0.2).sin(), 1.0, -1.6 * (z * 0.4).cos()).normalize()
+}
+
+#[test]
+fn a_flat_map_is_a_handful_of_triangles_and_outweighing_the_source_is_a_warning() {
+    let studio = Studio::new();
+    let flat = terrain(&studio, 0, |_, _| 5.0);
+    let report = studio.bake(INSTANCING, &[placed(&studio, &flat)]).baked.report;
+    assert_eq!((report.triangles, report.texels, report.warnings.len()), (10, 0, 0));
+    let report =
+        studio.bake(INSTANCING, &[placed(&studio, &Terrain { detail: TerrainDetail::Stride(1), ..flat })]).baked.report;
+    assert!(report.warnings[0].contains("outweighs its sources"), "{report:?}");
+}
+
+#[test]
+fn no_ray_finds_a_gap_between_tiles_at_different_detail() {
+    let studio = Studio::new();
+    for detail in [TerrainDetail::Automatic, TerrainDetail::Stride(8), TerrainDetail::Stride(1 << 16)] {
+        let tiles = [terrain(&studio, 0, hills), Terrain { detail, ..terrain(&studio, 1, hills) }];
+        let proxy = studio.bake(SIMPLIFY, &tiles.each_ref().map(|tile| placed(&studio, tile)));
+        for z in (1..64).map(|step| f64::from(step) * 0.5) {
+            let [left, right] =
+                [31.999, 32.001].map(|x| 30.0 - f64::from(proxy.look([x, 30.0, z], Vec3::NEG_Y).unwrap().distance));
+            let (from, way) = if left < right { (31.99, Vec3::X) } else { (32.01, Vec3::NEG_X) };
+            let step = proxy.look([from, (left + right) / 2.0, z], way);
+            assert!(
+                (left - right).abs() < 0.02 || step.is_some_and(|hit| hit.distance < 0.02),
+                "{detail:?} at z = {z}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_error_follows_the_distance_and_a_cap_is_met() {
+    let studio = Studio::new();
+    let tiles = [0, 1].map(|column| placed(&studio, &terrain(&studio, column, hills)));
+    let recipe = studio.recipe(INSTANCING, &tiles);
+    let [near, far] = [DISTANCE, 8.0 * DISTANCE].map(|distance| studio.follow(Recipe { distance, ..recipe.clone() }));
+    assert!(near.triangles() > 2 * far.triangles() && near.baked.report.draw_calls == 1);
+    for (x, z) in [(3.0, 7.0), (40.0, 21.0), (63.0, 1.0)] {
+        assert!(
+            (30.0 - near.look([x, 30.0, z], Vec3::NEG_Y).unwrap().distance - hills(x as f32, z as f32)).abs() <= 0.036
+        );
+    }
+    let landscape = recipe.landscape.map(|options| LandscapeOptions { max_triangles: Some(300), ..options });
+    assert!((200..=300).contains(&studio.follow(Recipe { landscape, ..recipe }).triangles()));
+}
+
+#[test]
+fn normals_are_the_heightmaps_even_after_a_parent_bakes_the_artifact_again() {
+    let studio = Studio::new();
+    let coarse = Terrain { detail: TerrainDetail::Stride(4), ..terrain(&studio, 0, hills) };
+    let child = studio.bake(SIMPLIFY, &[placed(&studio, &coarse)]);
+    let parent = studio.bake(
+        Builder::Merge(Some(TEXTURES)),
+        &[Source { shape: Shape::Artifact(child.baked.artifact), transforms: vec![] }],
+    );
+    for (x, z) in [(3.3, 7.1), (17.0, 21.5), (29.0, 2.0)] {
+        for proxy in [&child, &parent] {
+            assert_near(
+                proxy.look([x, 30.0, z], Vec3::NEG_Y).unwrap().surface.normal,
+                hill_normal(x as f32, z as f32),
+                0.07,
+            );
+        }
+    }
+    let stretched =
+        Source { transforms: vec![DAffine3::from_scale(DVec3::new(2.0, 1.0, 2.0))], ..placed(&studio, &coarse) };
+    let normal = studio.bake(SIMPLIFY, &[stretched]).look([34.0, 30.0, 43.0], Vec3::NEG_Y).unwrap().surface.normal;
+    assert_near(normal, (hill_normal(17.0, 21.5) * Vec3::new(0.5, 1.0, 0.5)).normalize(), 0.07);
+}
+
+#[test]
+fn layers_blend_by_their_weights_into_clamped_textures_that_meet_at_the_seam() {
+    let studio = Studio::new();
+    let tiles = [0, 1].map(|column| {
+        let mut tile = terrain(&studio, column, |_, _| 1.0);
+        tile.layers[0].material = Material::matte([0.0, 1.0, 0.0, 1.0]);
+        let weights = Some(window(&studio, column, |x, _| x / 64.0));
+        tile.layers.push(TerrainLayer { weights, tile_size: 4.0, material: Material::matte([1.0, 0.0, 0.0, 1.0]) });
+        placed(&studio, &tile)
+    });
+    let proxy = studio.bake(INSTANCING, &tiles);
+    for x in [0.01, 16.0, 31.99, 32.01, 63.99] {
+        let rock = x as f32 / 64.0;
+        assert_near(proxy.look([x, 9.0, 9.0], Vec3::NEG_Y).unwrap().surface.base_color, [rock, 1.0 - rock, 0.0], 0.01);
+    }
+    assert_eq!(proxy.primitives[0].material.texture(Slot::BaseColor).unwrap().sampler.wrap, [Wrap::Clamp; 2]);
+}

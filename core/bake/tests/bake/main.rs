@@ -1,0 +1,7 @@
+//! The builders, judged by what can be seen of their artifacts.
+
+mod geometry;
+mod gpu;
+mod landscape;
+mod materials;
+mod studio;

@@ -1,0 +1,174 @@
+//! Bakes small scenes in memory, and probes the results with rays.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use glam::{DAffine3, DVec3, Vec2, Vec3};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use wpd_bake::*;
+use wpd_base::MemoryStore;
+use wpd_fixtures::Solid;
+use wpd_render::Comparison;
+use wpd_scene::{Image, Library, Material, Primitive, Shader, Surface, Texture, read_artifact};
+
+/// A pixel is 0.1 m from here.
+pub(crate) const DISTANCE: f64 = 96.0;
+pub(crate) const TEXTURES: TextureOptions = TextureOptions {
+    size: TextureSize::PerPixel(2.0),
+    max_texels: 1 << 20,
+    gutter: 4,
+    channels: Channels { base_color: true, normal: true, packed: true, emissive: true },
+};
+pub(crate) const UNCAPPED: Reduction = Reduction { error_pixels: 0.35, max_triangles: None, voxel_size: None };
+pub(crate) const INSTANCING: Builder = Builder::Instancing(MinimumSize { extent: 0.0, area: 0.0, volume: 0.0 });
+pub(crate) const SIMPLIFY: Builder = Builder::Simplify(UNCAPPED, Some(TEXTURES));
+pub(crate) const APPROXIMATE: Builder = Builder::Approximate(UNCAPPED, TEXTURES);
+pub(crate) const WITH_ATLAS: [Builder; 3] = [Builder::Merge(Some(TEXTURES)), SIMPLIFY, APPROXIMATE];
+pub(crate) const EVERY_BUILDER: [Builder; 6] =
+    [INSTANCING, Builder::Merge(None), Builder::Simplify(UNCAPPED, None), WITH_ATLAS[0], SIMPLIFY, APPROXIMATE];
+
+pub(crate) fn capped(triangles: usize) -> Reduction {
+    Reduction { max_triangles: Some(triangles), ..UNCAPPED }
+}
+
+pub(crate) fn at(x: f64, y: f64, z: f64) -> DAffine3 {
+    DAffine3::from_translation(DVec3::new(x, y, z))
+}
+
+pub(crate) fn grey() -> Material {
+    Material::matte([0.5, 0.5, 0.5, 1.0])
+}
+
+pub(crate) fn cuboid(min: [f32; 3], max: [f32; 3]) -> Solid {
+    Solid::default().cuboid(min, max).take()
+}
+
+/// In the plane z = 0, facing +z, from the origin to (side, side); it shows its texture once.
+pub(crate) fn card(side: f32) -> Solid {
+    Solid::default().card([Vec2::ZERO, Vec2::X, Vec2::ONE, Vec2::Y].map(|corner| (corner * side).extend(0.0))).take()
+}
+
+pub(crate) struct Studio {
+    pub(crate) library: Library,
+    pub(crate) gpu: Option<Gpu>,
+    pub(crate) cancelled: AtomicBool,
+    pool: ThreadPool,
+}
+
+pub(crate) struct Proxy<'a> {
+    studio: &'a Studio,
+    recipe: Recipe,
+    pub(crate) baked: Baked,
+    pub(crate) primitives: Vec<Primitive>,
+    origin: DVec3,
+}
+
+pub(crate) struct Hit {
+    pub(crate) distance: f32,
+    pub(crate) surface: Surface,
+}
+
+impl Studio {
+    pub(crate) fn new() -> Self {
+        let library = Library::new(Arc::new(MemoryStore::default()), 1 << 28);
+        Self { library, gpu: None, cancelled: AtomicBool::new(false), pool: ThreadPoolBuilder::new().build().unwrap() }
+    }
+
+    pub(crate) fn texture(&self, side: u32, pixel: impl FnMut(u32, u32) -> [u8; 4]) -> Texture {
+        Texture::new(self.library.add_image(&Image::from_fn(side, side, pixel)).unwrap())
+    }
+
+    pub(crate) fn mesh(&self, primitives: &[Primitive]) -> MeshUse {
+        MeshUse::plain(self.library.add_model(primitives).unwrap())
+    }
+
+    pub(crate) fn source(&self, primitives: &[Primitive], transforms: &[DAffine3]) -> Source {
+        Source { shape: Shape::Mesh(self.mesh(primitives)), transforms: transforms.to_vec() }
+    }
+
+    pub(crate) fn recipe(&self, builder: Builder, own: &[Source]) -> Recipe {
+        let landscape = Some(LandscapeOptions { error_pixels: 0.35, max_triangles: None, textures: TEXTURES });
+        Recipe { builder, distance: DISTANCE, landscape, sources: Sources { own: own.to_vec(), inherited: Vec::new() } }
+    }
+
+    pub(crate) fn workshop(&self) -> Workshop<'_> {
+        Workshop {
+            library: &self.library,
+            pool: &self.pool,
+            gpu: self.gpu.as_ref(),
+            cancelled: &self.cancelled,
+            redone: None,
+        }
+    }
+
+    pub(crate) fn follow(&self, recipe: Recipe) -> Proxy<'_> {
+        let baked = bake(&recipe, &self.workshop()).unwrap();
+        let (primitives, origin) = read_artifact(baked.artifact, &self.library).unwrap();
+        assert_eq!(
+            primitives.iter().map(|drawn| drawn.geometry.triangles().len() as u64).sum::<u64>(),
+            baked.report.triangles
+        );
+        Proxy { studio: self, recipe, baked, primitives, origin }
+    }
+
+    pub(crate) fn bake(&self, builder: Builder, sources: &[Source]) -> Proxy<'_> {
+        self.follow(self.recipe(builder, sources))
+    }
+
+    /// One copy, where it is.
+    pub(crate) fn bake_one(&self, builder: Builder, primitives: &[Primitive]) -> Proxy<'_> {
+        self.bake(builder, &[self.source(primitives, &[DAffine3::IDENTITY])])
+    }
+}
+
+impl Proxy<'_> {
+    pub(crate) fn triangles(&self) -> u64 {
+        self.baked.report.triangles
+    }
+
+    pub(crate) fn compare(&self) -> Comparison {
+        preview(&self.recipe, self.baked.artifact, self.recipe.distance, &self.studio.workshop()).unwrap()
+    }
+
+    /// What a viewer at `from` sees in `direction`, with backs culled and cut-outs cut.
+    pub(crate) fn look(&self, from: impl Into<DVec3>, direction: Vec3) -> Option<Hit> {
+        self.look_at_footprint(from, direction, 0.0)
+    }
+
+    /// As a pixel that covers `footprint` metres sees it, through the mips.
+    pub(crate) fn look_at_footprint(&self, from: impl Into<DVec3>, direction: Vec3, footprint: f32) -> Option<Hit> {
+        let (from, mut nearest) = ((from.into() - self.origin).as_vec3(), None::<Hit>);
+        for Primitive { geometry, material } in &self.primitives {
+            let shader = Shader::new(material, &self.studio.library).unwrap();
+            for &indices in geometry.triangles() {
+                let [a, b, c] = indices.map(|index| geometry.positions[index as usize]);
+                let (across, turned) = (direction.cross(c - a), (from - a).cross(b - a));
+                let facing = (b - a).dot(across);
+                let (at, distance) =
+                    (Vec2::new((from - a).dot(across), direction.dot(turned)) / facing, (c - a).dot(turned) / facing);
+                let is_inside = at.min_element() >= -1e-5 && at.x + at.y <= 1.0 + 1e-5 && distance > 0.0;
+                if is_inside
+                    && (facing > 0.0 || material.two_sided)
+                    && nearest.as_ref().is_none_or(|hit| distance < hit.distance)
+                {
+                    let step = footprint / (b - a).cross(c - a).length().sqrt();
+                    let triangle = shader.triangle(geometry, indices, [Vec2::X * step, Vec2::Y * step]);
+                    nearest =
+                        triangle.is_solid_at(at).then(|| Hit { distance, surface: triangle.surface(at) }).or(nearest);
+                }
+            }
+        }
+        nearest
+    }
+
+    /// What is seen of a [`card`] at (x, y).
+    pub(crate) fn front(&self, x: f64, y: f64) -> Option<Surface> {
+        self.look([x, y, 50.0], Vec3::NEG_Z).map(|hit| hit.surface)
+    }
+}
+
+#[track_caller]
+pub(crate) fn assert_near(actual: Vec3, expected: impl Into<Vec3>, tolerance: f32) {
+    let expected = expected.into();
+    assert!(actual.abs_diff_eq(expected, tolerance), "{actual} is not {expected}");
+}

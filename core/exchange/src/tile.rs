@@ -1,0 +1,143 @@
+//! Splits one heightmap into landscape actors, each of which names its region of the map.
+//!
+//! Everything is checked before anything is written. Doing it again gives the same GUIDs, and touches only what differs.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use glam::{DVec3, UVec2};
+use serde_json::{Value, json};
+use wpd_base::Digest;
+use wpd_scene::Field;
+use wpd_world::{ACTORS_FOLDER, SETTINGS_FILE, read_actor, read_settings};
+
+/// Smaller tiles would be mostly skirt.
+const MIN_DEFAULT_QUADS: u32 = 32;
+
+pub struct Tiling {
+    /// Copied into the world if it lies outside.
+    pub heightmap: PathBuf,
+    pub size: Option<[u32; 2]>,
+    pub spacing: f64,
+    pub height_range: Option<[f64; 2]>,
+    /// Along a tile's side. By default, as many as fill a cell of the first grid.
+    pub quads: Option<u32>,
+    /// Of the first sample.
+    pub origin: [f64; 3],
+    /// A JSON file with the components' `layers`.
+    pub layers: Option<PathBuf>,
+    /// Replace and remove this map's tiles where they differ from the new ones.
+    pub overwrite: bool,
+}
+
+pub struct Tiled {
+    /// From the world's root.
+    pub folder: String,
+    pub tiles: usize,
+    pub added: usize,
+    pub changed: usize,
+    pub removed: usize,
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let temporary = path.with_extension("wpd-tmp");
+    let written = fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| fs::write(&temporary, bytes));
+    written.and_then(|()| fs::rename(&temporary, path)).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn guid(name: &str, file: &str) -> String {
+    Digest::of(&("landscape tile", name, file)).to_string()[..32].to_uppercase()
+}
+
+/// `world` must be canonical.
+pub fn tile_heightmap(world: &Path, tiling: &Tiling) -> Result<Tiled> {
+    let (source, bytes) = (&tiling.heightmap, read(&tiling.heightmap)?);
+    let file_name = source.file_name().and_then(|name| name.to_str()).context("the heightmap's name is not Unicode")?;
+    let name = file_name.rsplit_once('.').map_or(file_name, |(stem, _)| stem);
+    let decoded = Field::decode(bytes, file_name, tiling.size.map(UVec2::from), 0);
+    let size = decoded.map_err(|cause| anyhow!("{}: {cause}", source.display()))?.size;
+    if size.min_element() < 2 {
+        bail!("{}: a heightmap needs at least 2 × 2 samples", source.display());
+    }
+    let inside = source.canonicalize()?.strip_prefix(world).ok().map(|path| path.to_string_lossy().replace('\\', "/"));
+    let path = inside.clone().unwrap_or_else(|| format!("Terrain/{file_name}"));
+    let copy = inside
+        .is_none()
+        .then(|| read(source))
+        .transpose()?
+        .filter(|new| fs::read(world.join(&path)).ok().as_ref() != Some(new));
+    let actors = actors(world, tiling, name, &path, size - 1)?;
+
+    let folder = format!("{ACTORS_FOLDER}/{name}");
+    let mut old = BTreeMap::new();
+    for entry in fs::read_dir(world.join(&folder)).into_iter().flatten().flatten() {
+        let (file, bytes) =
+            (entry.file_name().to_string_lossy().into_owned(), fs::read(entry.path()).unwrap_or_default());
+        let is_ours = read_actor(&bytes).is_ok_and(|(actor, _)| actor.guid.to_string() == guid(name, &file));
+        old.extend((is_ours || actors.contains_key(&file)).then_some((file, bytes)));
+    }
+    let differing: Vec<&String> =
+        old.iter().filter(|(file, bytes)| actors.get(*file) != Some(bytes)).map(|(file, _)| file).collect();
+    let in_the_way = differing.first().map(|file| format!("{folder}/{file}"));
+    let in_the_way = in_the_way.or((copy.is_some() && world.join(&path).exists()).then(|| path.clone()));
+    if let Some(existing) = in_the_way.filter(|_| !tiling.overwrite) {
+        bail!("{existing} exists and differs; pass --overwrite to replace it and any others");
+    }
+
+    copy.map(|bytes| write(&world.join(&path), &bytes)).transpose()?;
+    for (file, bytes) in actors.iter().filter(|(file, bytes)| old.get(*file) != Some(bytes)) {
+        write(&world.join(&folder).join(file), bytes)?;
+    }
+    let (changed, removed): (Vec<&String>, Vec<_>) = differing.into_iter().partition(|file| actors.contains_key(*file));
+    for path in removed.iter().map(|file| world.join(&folder).join(file)) {
+        fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+    }
+    let added = actors.keys().filter(|file| !old.contains_key(*file)).count();
+    Ok(Tiled { folder, tiles: actors.len(), added, changed: changed.len(), removed: removed.len() })
+}
+
+/// Each file's name and content.
+fn actors(
+    world: &Path,
+    tiling: &Tiling,
+    name: &str,
+    heightmap: &str,
+    map_quads: UVec2,
+) -> Result<BTreeMap<String, Vec<u8>>> {
+    let settings = read_settings(&read(&world.join(SETTINGS_FILE))?)
+        .map_err(|error| anyhow!("{SETTINGS_FILE}: {}", error.message))?
+        .0;
+    let side = tiling.quads.unwrap_or(((settings.grids[0].cell_size / tiling.spacing) as u32).max(MIN_DEFAULT_QUADS));
+    let layers = tiling.layers.as_deref().map(|path| {
+        serde_json::from_slice::<Value>(read(path)?.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&read(path)?))
+            .with_context(|| path.display().to_string())
+    });
+    let optional = [
+        ("size", tiling.size.map(|size| json!(size))),
+        ("height_range", tiling.height_range.map(|range| json!(range))),
+        ("layers", layers.transpose()?),
+    ];
+    let tiles = map_quads.map(|quads| quads.div_ceil(side));
+    let tile = |(column, row): (u32, u32)| {
+        let (file, first) = (format!("X{column}_Y{row}.json"), UVec2::new(column, row) * side);
+        let quads = (map_quads - first).min(UVec2::splat(side));
+        let mut component = json!({ "type": "landscape", "heightmap": heightmap, "spacing": tiling.spacing, "region": [first.x, first.y, quads.x, quads.y] });
+        optional
+            .iter()
+            .filter_map(|(key, value)| Some((key, value.clone()?)))
+            .for_each(|(key, value)| component[key] = value);
+        let translation = DVec3::from(tiling.origin) + DVec3::new(first.x.into(), 0.0, first.y.into()) * tiling.spacing;
+        let label = format!("{name}_X{column}_Y{row}");
+        let actor = json!({ "guid": guid(name, &file), "label": label, "transform": { "translation": translation }, "components": [component] });
+        let text = format!("{actor:#}\n").into_bytes();
+        read_actor(&text).map_err(|error| anyhow!("these options make no valid landscape: {}", error.message))?;
+        Ok((file, text))
+    };
+    (0..tiles.y).flat_map(|row| (0..tiles.x).map(move |column| (column, row))).map(tile).collect()
+}

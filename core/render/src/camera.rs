@@ -1,0 +1,44 @@
+//! The reference camera (1920 × 1080, 90° across), with its picture cropped to the subject.
+
+use glam::{Affine3A, Mat3, Vec2, Vec3, Vec3Swizzles};
+use wpd_base::Bounds;
+
+/// At a distance of this many metres, one pixel covers one metre.
+pub const FOCAL_PIXELS: f32 = 960.0;
+const MAX_SIZE: Vec2 = Vec2::new(1920.0, 1080.0);
+
+#[derive(Clone, Copy)]
+pub struct Camera {
+    /// The eye is at the origin and looks along -z.
+    pub(crate) view: Affine3A,
+    /// Of the picture, in pixels from the line of sight.
+    pub(crate) corner: Vec2,
+    pub(crate) size: [usize; 2],
+}
+
+impl Camera {
+    /// The eye stands `distance` from the nearest point of `bounds`, as a player does when cells swap. Angles in degrees.
+    pub fn facing(bounds: &Bounds, distance: f32, azimuth: f32, elevation: f32) -> Self {
+        let turn = Mat3::from_rotation_x(elevation.to_radians()) * Mat3::from_rotation_y(-azimuth.to_radians());
+        let (centre, half, back) = (bounds.centre().as_vec3(), bounds.size().as_vec3() / 2.0, turn.row(2));
+        let mut reach = distance;
+        for _ in 0..32 {
+            reach += distance - ((back * reach).abs() - half).max(Vec3::ZERO).length();
+        }
+        let view = Affine3A::from_mat3_translation(turn, -(turn * (centre + back * reach)));
+        let corners = (0..8)
+            .map(|bits| centre + half * Vec3::from([1, 2, 4].map(|bit| if bits & bit == 0 { -1.0 } else { 1.0 })));
+        let on_screen = corners
+            .map(|corner| view.transform_point3(corner))
+            .map(|seen| Self::to_pixels(seen.with_z(seen.z.min(-1e-3))));
+        let (min, max) = on_screen.fold((Vec2::MAX, Vec2::MIN), |(min, max), at| (min.min(at), max.max(at)));
+        let (min, max) = ((min - 6.0).max(-MAX_SIZE / 2.0), (max + 6.0).min(MAX_SIZE / 2.0));
+        Self { view, corner: min, size: (max - min).to_array().map(|side| side as usize) }
+    }
+
+    /// From view space, for a point in front of the eye.
+    #[inline]
+    pub(crate) fn to_pixels(seen: Vec3) -> Vec2 {
+        seen.xy() * Vec2::new(FOCAL_PIXELS, -FOCAL_PIXELS) / -seen.z
+    }
+}

@@ -1,0 +1,61 @@
+//! Two scenes from the same places, and where they differ.
+
+use glam::{DVec3, Vec3, Vec4};
+use wpd_base::Bounds;
+use wpd_scene::{Image, linear_to_srgb, to_byte};
+
+use crate::{Camera, Scene};
+
+/// Azimuth and elevation in degrees.
+const VIEWS: [(f32, f32); 3] = [(35.0, 12.0), (155.0, 32.0), (265.0, 58.0)];
+const BACKDROP: Vec3 = Vec3::new(0.3, 0.4, 0.55);
+/// A difference of one part in this many is drawn at full brightness.
+const GAIN: f32 = 2.5;
+
+pub struct Comparison {
+    /// A row for each view: the source, the proxy and their difference.
+    pub sheet: Image,
+    /// The mean difference of the displayed colours, from 0 to 1, over the pixels that either covers.
+    pub difference: f32,
+    /// The share of those pixels that both cover.
+    pub overlap: f32,
+}
+
+pub fn compare(source: &Scene, proxy: &Scene, distance: f32) -> Comparison {
+    let bounds = source.bounds().or(proxy.bounds()).unwrap_or(Bounds::point(DVec3::ZERO));
+    let cameras = VIEWS.map(|(azimuth, elevation)| Camera::facing(&bounds, distance, azimuth, elevation));
+    let column = cameras.iter().map(|camera| camera.size[0]).max().unwrap_or(1);
+    let backdrop = displayed(Vec4::ZERO);
+    let (mut pixels, mut difference, mut covered, mut both, mut either) = (Vec::new(), 0.0, 0.0, 0.0, 0.0);
+    for camera in &cameras {
+        let (width, (source, proxy)) = (camera.size[0], rayon::join(|| source.render(camera), || proxy.render(camera)));
+        for (source, proxy) in source.chunks(width).zip(proxy.chunks(width)) {
+            let mut row = [[backdrop, backdrop, heat(0.0)]].repeat(column);
+            for (place, (&source, &proxy)) in row[(column - width) / 2..].iter_mut().zip(source.iter().zip(proxy)) {
+                let (ours, theirs) = (displayed(source), displayed(proxy));
+                let apart =
+                    (0..3).map(|channel| f32::from(ours[channel].abs_diff(theirs[channel]))).sum::<f32>() / 765.0;
+                *place = [ours, theirs, heat(apart * GAIN)];
+                (difference, covered) =
+                    (difference + f64::from(apart), covered + f64::from(source.w.max(proxy.w) > 0.0));
+                (both, either) = (both + f64::from(source.w.min(proxy.w)), either + f64::from(source.w.max(proxy.w)));
+            }
+            pixels.extend((0..3).flat_map(|panel| row.iter().map(move |place| place[panel])));
+        }
+    }
+    Comparison {
+        sheet: Image { width: 3 * column as u32, height: (pixels.len() / (3 * column)) as u32, pixels },
+        difference: (difference / f64::max(covered, 1.0)) as f32,
+        overlap: if either > 0.0 { (both / either) as f32 } else { 1.0 },
+    }
+}
+
+fn displayed(pixel: Vec4) -> [u8; 4] {
+    let color = pixel.truncate() + BACKDROP * (1.0 - pixel.w);
+    [linear_to_srgb(color.x), linear_to_srgb(color.y), linear_to_srgb(color.z), 255]
+}
+
+/// From black through red and yellow to white.
+fn heat(level: f32) -> [u8; 4] {
+    [to_byte(level * 3.0), to_byte(level * 3.0 - 1.0), to_byte(level * 3.0 - 2.0), 255]
+}

@@ -1,0 +1,269 @@
+//! A grid of single values, such as heights or weights, from a PNG, r16, TIFF or EXR file.
+//!
+//! Samples stay as narrow as they came, and are never widened as a whole: a large heightmap must fit in memory.
+
+use std::io::Cursor;
+
+use ::image::DynamicImage;
+use glam::{IVec2, UVec2, Vec2};
+use serde::{Deserialize, Serialize};
+use tiff::decoder::DecodingResult;
+use wpd_base::Weigh;
+
+use crate::image::is_lfs_pointer;
+
+const MAX_SIDE: u32 = 32_768;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+enum Encoding {
+    U8,
+    U16,
+    I16,
+    F32,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Field {
+    pub size: UVec2,
+    encoding: Encoding,
+    /// Little-endian, row by row.
+    #[serde(with = "serde_bytes")]
+    bytes: Vec<u8>,
+}
+
+impl Weigh for Field {
+    fn weight(&self) -> usize {
+        self.bytes.len()
+    }
+}
+
+impl Encoding {
+    fn width(self) -> usize {
+        match self {
+            Self::U8 => 1,
+            Self::U16 | Self::I16 => 2,
+            Self::F32 => 4,
+        }
+    }
+}
+
+/// Says which samples of an interleaved image to take.
+#[derive(Clone, Copy)]
+struct Pick {
+    size: UVec2,
+    channel: usize,
+}
+
+impl Pick {
+    fn from<T: Copy, const N: usize>(
+        self,
+        all: &[T],
+        encoding: Encoding,
+        bytes: fn(T) -> [u8; N],
+    ) -> Result<Field, String> {
+        let channels = all.len() / (self.size.x as usize * self.size.y as usize);
+        // Grey has one value for every colour channel, and may have alpha after it.
+        let channel = match (channels, self.channel) {
+            (1 | 2, 0..=2) => 0,
+            (2, _) => 1,
+            (_, channel) if channel < channels => channel,
+            _ => return Err("it has no such channel".into()),
+        };
+        let samples: Vec<[u8; N]> = all.chunks_exact(channels).map(|pixel| bytes(pixel[channel])).collect();
+        Ok(Field { size: self.size, encoding, bytes: samples.into_flattened() })
+    }
+}
+
+fn checked(size: UVec2) -> Result<UVec2, String> {
+    let fits = size.min_element() >= 1 && size.max_element() <= MAX_SIDE;
+    fits.then_some(size).ok_or_else(|| format!("it is {} × {}; a side must be from 1 to {MAX_SIDE}", size.x, size.y))
+}
+
+fn damaged(error: impl std::fmt::Display) -> String {
+    format!("it cannot be decoded: {error}")
+}
+
+impl Field {
+    /// A raw file is little-endian 16-bit samples; it is square unless `size` says otherwise.
+    pub fn decode(bytes: Vec<u8>, file_name: &str, size: Option<UVec2>, channel: usize) -> Result<Self, String> {
+        let _span = tracing::info_span!("decode field").entered();
+        let is_raw = [".r16", ".raw"].iter().any(|end| file_name.to_lowercase().ends_with(end));
+        let field = match &bytes[..] {
+            _ if is_lfs_pointer(&bytes) => Err("it is a Git LFS pointer, not the map; run `git lfs pull`".into()),
+            _ if is_raw => Self::from_raw(bytes, size),
+            [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Self::from_tiff(&bytes, channel),
+            [0x76, 0x2F, 0x31, 0x01, ..] => Self::from_exr(&bytes, channel),
+            _ => Self::from_image(&bytes, channel),
+        }?;
+        let may_have_voids = matches!(field.encoding, Encoding::I16 | Encoding::F32);
+        let count = if may_have_voids { field.bytes.len() / field.encoding.width() } else { 0 };
+        // Elevation models mark a void with the least value that they can hold.
+        match (0..count).find(|&index| !(-32_767.0..=1e9).contains(&field.raw(index))) {
+            Some(index) => {
+                let (x, y) = (index % field.size.x as usize, index / field.size.x as usize);
+                Err(format!("sample ({x}, {y}) is {}, which is no height; fill the voids", field.raw(index)))
+            }
+            None => Ok(field),
+        }
+    }
+
+    fn from_raw(bytes: Vec<u8>, size: Option<UVec2>) -> Result<Self, String> {
+        let size = size.unwrap_or(UVec2::splat((bytes.len() / 2).isqrt() as u32));
+        if bytes.len() as u64 != 2 * u64::from(size.x) * u64::from(size.y) {
+            let UVec2 { x, y } = size;
+            return Err(format!("its {} bytes are not {x} × {y} 16-bit samples; give its `size`", bytes.len()));
+        }
+        Ok(Self { size: checked(size)?, encoding: Encoding::U16, bytes })
+    }
+
+    fn from_image(bytes: &[u8], channel: usize) -> Result<Self, String> {
+        let format = ::image::guess_format(bytes).map_err(|_| "it is not a PNG, TIFF, EXR or .r16 file")?;
+        let reader = || {
+            let mut reader = ::image::ImageReader::with_format(Cursor::new(bytes), format);
+            reader.no_limits();
+            reader
+        };
+        let pick = Pick { size: checked(reader().into_dimensions().map_err(damaged)?.into())?, channel };
+        let image: DynamicImage = reader().decode().map_err(damaged)?;
+        match image.as_flat_samples_u16() {
+            Some(wide) => pick.from(wide.samples, Encoding::U16, u16::to_le_bytes),
+            None => pick.from(image.as_bytes(), Encoding::U8, u8::to_le_bytes),
+        }
+    }
+
+    fn from_tiff(bytes: &[u8], channel: usize) -> Result<Self, String> {
+        let mut limits = tiff::decoder::Limits::default();
+        (limits.decoding_buffer_size, limits.intermediate_buffer_size) = (u32::MAX as usize, u32::MAX as usize);
+        let mut decoder = tiff::decoder::Decoder::new(Cursor::new(bytes)).map_err(damaged)?.with_limits(limits);
+        let pick = Pick { size: checked(decoder.dimensions().map_err(damaged)?.into())?, channel };
+        match decoder.read_image().map_err(damaged)? {
+            DecodingResult::U8(all) => pick.from(&all, Encoding::U8, u8::to_le_bytes),
+            DecodingResult::U16(all) => pick.from(&all, Encoding::U16, u16::to_le_bytes),
+            DecodingResult::I16(all) => pick.from(&all, Encoding::I16, i16::to_le_bytes),
+            DecodingResult::I32(all) => pick.from(&all, Encoding::F32, |value| (value as f32).to_le_bytes()),
+            DecodingResult::F16(all) => pick.from(&all, Encoding::F32, |value| value.to_f32().to_le_bytes()),
+            DecodingResult::F32(all) => pick.from(&all, Encoding::F32, f32::to_le_bytes),
+            DecodingResult::F64(all) => pick.from(&all, Encoding::F32, |value| (value as f32).to_le_bytes()),
+            _ => Err("its samples are of a type that wpd does not read".into()),
+        }
+    }
+
+    fn from_exr(bytes: &[u8], channel: usize) -> Result<Self, String> {
+        use exr::prelude::{MetaData, ReadChannels, ReadLayers, read};
+        let headers = MetaData::read_from_buffered(Cursor::new(bytes), false).map_err(damaged)?.headers;
+        let size_of = |size: exr::math::Vec2<usize>| checked(UVec2::new(size.0 as u32, size.1 as u32));
+        headers.iter().try_for_each(|header| size_of(header.layer_size).map(drop))?;
+        let reader =
+            read().no_deep_data().largest_resolution_level().all_channels().first_valid_layer().all_attributes();
+        let layer = reader.non_parallel().from_buffered(Cursor::new(bytes)).map_err(damaged)?.layer_data;
+        let channels = &layer.channel_data.list;
+        let named = channels.iter().find(|known| known.name == *["R", "G", "B", "A"][channel]);
+        let samples = &named.or(channels.last()).ok_or("it has no channels")?.sample_data;
+        let bytes = samples.values_as_f32().flat_map(f32::to_le_bytes).collect();
+        Ok(Self { size: size_of(layer.size)?, encoding: Encoding::F32, bytes })
+    }
+
+    /// The sample that stands for 1: an unsigned integer's largest, and otherwise 1 itself.
+    pub fn full_scale(&self) -> f32 {
+        match self.encoding {
+            Encoding::U8 => 255.0,
+            Encoding::U16 => 65_535.0,
+            Encoding::I16 | Encoding::F32 => 1.0,
+        }
+    }
+
+    /// A copy of the samples from `first` to `last`, cut to the field. Also returns the first that it has.
+    pub fn window(&self, first: IVec2, last: IVec2) -> (Self, UVec2) {
+        let [first, last] = [first, last].map(|corner| corner.clamp(IVec2::ZERO, self.size.as_ivec2() - 1).as_uvec2());
+        let (size, width) = (last - first + 1, self.encoding.width());
+        let row = |y: u32| {
+            &self.bytes[(y as usize * self.size.x as usize + first.x as usize) * width..][..size.x as usize * width]
+        };
+        (Self { size, encoding: self.encoding, bytes: (first.y..=last.y).map(row).collect::<Vec<_>>().concat() }, first)
+    }
+
+    #[inline]
+    pub fn at(&self, x: u32, y: u32) -> f32 {
+        self.raw(y as usize * self.size.x as usize + x as usize)
+    }
+
+    /// Between samples; beyond the edge, the edge's value.
+    #[inline]
+    pub fn sample(&self, at: Vec2) -> f32 {
+        let at = at.clamp(Vec2::ZERO, (self.size - 1).as_vec2());
+        let first = at.as_uvec2();
+        let (next, within) = ((first + 1).min(self.size - 1), at - first.as_vec2());
+        let row = |y: u32| self.at(first.x, y) + (self.at(next.x, y) - self.at(first.x, y)) * within.x;
+        let top = row(first.y);
+        top + (row(next.y) - top) * within.y
+    }
+
+    #[inline]
+    fn raw(&self, index: usize) -> f32 {
+        match self.encoding {
+            Encoding::U8 => f32::from(self.bytes[index]),
+            Encoding::U16 => f32::from(u16::from_le_bytes(self.bytes.as_chunks().0[index])),
+            Encoding::I16 => f32::from(i16::from_le_bytes(self.bytes.as_chunks().0[index])),
+            Encoding::F32 => f32::from_le_bytes(self.bytes.as_chunks().0[index]),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tiff::encoder::{TiffEncoder, colortype};
+
+    use super::*;
+
+    const SAMPLES: [u16; 6] = [0, 300, 600, 900, 1200, 30_000];
+
+    fn tiff<C: colortype::ColorType>(samples: &[C::Inner]) -> Vec<u8>
+    where
+        [C::Inner]: tiff::encoder::TiffValue,
+    {
+        let mut bytes = Cursor::new(Vec::new());
+        TiffEncoder::new(&mut bytes).unwrap().write_image::<C>(3, 2, samples).unwrap();
+        bytes.into_inner()
+    }
+
+    fn exr() -> Vec<u8> {
+        use exr::prelude::*;
+        let channel = AnyChannel::new("Y", FlatSamples::F32(SAMPLES.map(f32::from).to_vec()));
+        let mut bytes = Cursor::new(Vec::new());
+        Image::from_channels((3, 2), AnyChannels::sort(SmallVec::from_elem(channel, 1)))
+            .write()
+            .to_buffered(&mut bytes)
+            .unwrap();
+        bytes.into_inner()
+    }
+
+    #[test]
+    fn every_format_gives_the_same_samples() {
+        let mut png = Vec::new();
+        let grey = ::image::ImageBuffer::<::image::Luma<u16>, _>::from_raw(3, 2, SAMPLES.to_vec()).unwrap();
+        grey.write_to(&mut Cursor::new(&mut png), ::image::ImageFormat::Png).unwrap();
+        for (name, bytes) in [
+            ("a.png", png),
+            ("a.R16", SAMPLES.map(u16::to_le_bytes).concat()),
+            ("unsigned.tif", tiff::<colortype::Gray16>(&SAMPLES)),
+            ("signed.tif", tiff::<colortype::GrayI16>(&SAMPLES.map(|sample| sample as i16))),
+            ("float.tif", tiff::<colortype::Gray32Float>(&SAMPLES.map(f32::from))),
+            ("a.exr", exr()),
+        ] {
+            let field = Field::decode(bytes.clone(), name, Some(UVec2::new(3, 2)), 0).unwrap();
+            assert_eq!([0, 1, 2, 3, 4, 5].map(|n| field.at(n % 3, n / 3)), SAMPLES.map(f32::from), "{name}");
+            assert_eq!(field.window(IVec2::new(1, -5), IVec2::splat(9)).0.sample(Vec2::new(0.0, 0.5)), 750.0);
+            assert!(
+                Field::decode(bytes[..bytes.len() / 2].to_vec(), name, Some(UVec2::new(3, 2)), 0).is_err(),
+                "{name}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_void_and_a_raw_file_of_unknown_shape_are_refused() {
+        let void = tiff::<colortype::Gray32Float>(&[0.0, 0.0, 0.0, 0.0, f32::NAN, 0.0]);
+        assert!(Field::decode(void, "a.tif", None, 0).unwrap_err().contains("sample (1, 1)"));
+        assert!(Field::decode(vec![0; 12], "a.r16", None, 0).unwrap_err().contains("`size`"));
+    }
+}

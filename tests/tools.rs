@@ -1,0 +1,105 @@
+//! Previews, landscapes, overrides and back ends, from the user's side.
+
+use std::fs;
+
+use serde_json::{Value, json};
+use wpd_scene::Image;
+
+use crate::harness::{CHAIN, HUT, Sandbox, hut, strings};
+
+/// 129 × 65 samples.
+fn heightmap(bump: u16) -> Vec<u8> {
+    let height = |x: u16, y: u16| 1000 + x * y % 37 * 20 + if (x, y) == (100, 30) { bump } else { 0 };
+    (0..65).flat_map(|y| (0..129).flat_map(move |x| height(x, y).to_le_bytes())).collect()
+}
+
+const TILE: &str = "-C World tile hills.r16 --size 129 65 --height-range -10 655.35";
+
+fn with_heightmap() -> Sandbox {
+    let sandbox = Sandbox::empty();
+    sandbox.text("init World", 0);
+    sandbox.write("hills.r16", heightmap(0));
+    sandbox
+}
+
+#[test]
+fn a_preview_builds_what_it_needs_and_shows_little_difference() {
+    let sandbox = Sandbox::with_hut();
+    let preview = sandbox.json("preview Hut", 0);
+    assert_eq!(
+        json!([preview["label"], preview["distance"], preview["path"]]),
+        json!([CHAIN[0], 128.0, "Near_MainGrid_L0_X0_Y0.png"])
+    );
+    assert!(preview["difference"].as_f64().unwrap() < 0.02 && preview["overlap"].as_f64().unwrap() > 0.99, "{preview}");
+    let sheet = Image::decode(&fs::read(sandbox.path("Near_MainGrid_L0_X0_Y0.png")).unwrap()).unwrap();
+    let is_hut = |panel: u32| sheet.pixels[(sheet.width * 20 + sheet.width / 6 * (2 * panel + 1)) as usize][0] > 60;
+    assert_eq!([0, 1, 2].map(is_hut), [true, true, false]);
+    assert_eq!(sandbox.json("status", 0)["stale"], 2);
+    assert!(sandbox.text("preview *", 2).contains("matches 3 HLODs"));
+}
+
+#[test]
+fn a_tiled_heightmap_builds_and_an_edit_rebakes_only_its_tile() {
+    let sandbox = with_heightmap();
+    assert_eq!(sandbox.json(TILE, 0)["added"], 2);
+    let bounds = sandbox.json("-C World actors", 0)["actors"][1]["bounds"].clone();
+    assert_eq!(json!([bounds["min"][0], bounds["max"][0], bounds["max"][2]]), json!([64.0, 128.0, 64.0]));
+    assert!((bounds["min"][1].as_f64().unwrap() - 0.1526).abs() < 1e-3, "{bounds}");
+    assert_eq!(strings(&sandbox.json("-C World rebuild", 0)["built"]).len(), 4);
+    sandbox.write("World/Terrain/hills.r16", heightmap(500));
+    let built = sandbox.text("-C World rebuild", 0);
+    assert!(built.contains("Near/MainGrid_L0_X1_Y0") && !built.contains("Near/MainGrid_L0_X0_Y0"), "{built}");
+    sandbox.write("World/Terrain/hills.r16", "short");
+    assert!(sandbox.text("-C World status", 1).contains("Terrain/hills.r16: its 5 bytes are not 129 × 65"));
+}
+
+#[test]
+fn tiling_again_overwrites_nothing_unasked_and_never_removes_a_strangers_file() {
+    let sandbox = with_heightmap();
+    sandbox.text(TILE, 0);
+    sandbox.write("World/__ExternalActors__/hills/mine.json", hut(1, 0.0));
+    let counts = |answer: Value| json!([answer["added"], answer["changed"], answer["removed"]]);
+    assert_eq!(counts(sandbox.json(TILE, 0)), json!([0, 0, 0]));
+    assert!(sandbox.text(&format!("{TILE} --quads 128"), 2).contains("--overwrite"));
+    assert!(sandbox.text(&format!("{TILE} --spacing -1"), 2).contains("not a positive number"));
+    assert_eq!(counts(sandbox.json(&format!("{TILE} --quads 128 --overwrite"), 0)), json!([0, 1, 1]));
+    assert!(sandbox.path("World/__ExternalActors__/hills/mine.json").exists());
+}
+
+#[test]
+fn a_component_overrides_its_materials_and_a_wrong_name_is_a_warning() {
+    let sandbox = Sandbox::with_hut();
+    sandbox.write("green.png", Image::from_fn(1, 1, |_, _| [0, 255, 0, 255]).encode_png());
+    let mut actor: Value = serde_json::from_str(&hut(1, 10.0)).unwrap();
+    actor["components"][0]["materials"] =
+        json!({ "*": { "base_color_texture": "green.png", "roughness": 0.2 }, "Roof": {} });
+    sandbox.write(HUT, actor.to_string());
+    assert!(sandbox.text("rebuild", 0).contains("overrides the material `Roof`"));
+    let artifact = fs::read(sandbox.path(sandbox.json("list", 0)["hlods"][0]["artifact"].as_str().unwrap())).unwrap();
+    let document: Value = serde_json::Deserializer::from_slice(&artifact[20..]).into_iter().next().unwrap().unwrap();
+    let material = &document["materials"][0]["pbrMetallicRoughness"];
+    assert_eq!(
+        (&material["baseColorFactor"], material["roughnessFactor"].as_f64().unwrap() as f32),
+        (&json!([0.0, 1.0, 0.0, 1.0]), 0.2)
+    );
+}
+
+#[test]
+fn the_back_end_is_named_and_a_gpu_that_is_insisted_on_must_be_there() {
+    let sandbox = Sandbox::with_hut();
+    let without_adapters = |arguments: &str| sandbox.command(arguments).env("WGPU_BACKEND", "noop").output().unwrap();
+    let refused = without_adapters("rebuild --backend gpu");
+    assert!(
+        refused.status.code() == Some(2) && String::from_utf8_lossy(&refused.stderr).contains("no GPU was found"),
+        "{refused:?}"
+    );
+    assert!(String::from_utf8_lossy(&without_adapters("rebuild").stdout).contains("on the CPU (no GPU was found)"));
+    // A result serves whichever back end asks.
+    assert_eq!(sandbox.json("rebuild --backend cpu", 0)["built"], json!([]));
+    if std::env::var_os("WPD_REQUIRE_GPU").is_some() {
+        let _watch = sandbox.watch("watch --backend cpu");
+        assert_eq!(sandbox.json("rebuild --force --backend gpu", 0)["backend"]["backend"], "gpu");
+        assert_eq!(sandbox.json("list", 0)["hlods"][0]["cost"]["backend"], "gpu");
+        assert_eq!(sandbox.json("rebuild --force", 0)["backend"]["backend"], "cpu");
+    }
+}
