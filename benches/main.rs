@@ -3,19 +3,21 @@
 mod harness;
 
 use std::fs;
+use std::time::Instant;
 
 use serde_json::{Value, json};
 use wpd_fixtures::{LANDMARK_FILE, Town};
 
 use harness::{World, median, report};
 
-const BENCHMARKS: [(&str, fn()); 6] = [
+const BENCHMARKS: [(&str, fn()); 7] = [
     ("cold", cold),
     ("builders", builders),
     ("saves", saves),
     ("unique", unique),
     ("restart", restart),
     ("memory", memory),
+    ("landscape", landscape),
 ];
 
 fn main() {
@@ -96,5 +98,24 @@ fn memory() {
         world
             .watch(&["--memory", budget])
             .report_memory(&format!("{} cells of unique houses, --memory {budget}", side * side));
+    }
+}
+
+fn landscape() {
+    const SIDE: usize = 8129;
+    for (what, quads) in [("in tiles of 254 quads", "254"), ("as one tile", "8128")] {
+        let world = World::empty();
+        world.time(&["init"]);
+        let ridges = |at: usize| {
+            (0..6).map(|octave| (at as f32 * 0.002 * 2.3f32.powi(octave)).sin() / 2.1f32.powi(octave)).sum()
+        };
+        let ridges: Vec<f32> = (0..2 * SIDE).map(ridges).collect();
+        let height = |at: usize| ridges[at % SIDE] * ridges[at / SIDE] + ridges[at % SIDE + at / SIDE];
+        let samples = (0..SIDE * SIDE).flat_map(|at| ((32_768.0 + 5000.0 * height(at)) as u16).to_le_bytes());
+        world.save("map.r16", samples.collect::<Vec<u8>>());
+        world.time(&["tile", "map.r16", "--quads", quads]);
+        let (started, daemon) = (Instant::now(), world.watch(&[]));
+        report(&format!("{SIDE}² heights {what}, from nothing"), started.elapsed().as_secs_f64());
+        daemon.report_memory(&format!("{SIDE}² heights {what}, the peak"));
     }
 }

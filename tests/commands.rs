@@ -105,3 +105,25 @@ fn a_trace_shows_the_bakes() {
         serde_json::from_slice(&std::fs::read(sandbox.path("trace.json")).unwrap()).unwrap();
     assert_eq!(trace.iter().filter(|event| event["name"] == "bake" && event["ph"] == "B").count(), 3);
 }
+
+#[test]
+fn a_damaged_index_is_started_again() {
+    let sandbox = Sandbox::with_hut();
+    for (command, status) in [("rebuild", 0), ("verify", 1)] {
+        sandbox.json("rebuild", 0);
+        let mut index = std::fs::read(sandbox.path(".wpd/index.sqlite")).unwrap();
+        index[16_384..].fill(7);
+        sandbox.write(".wpd/index.sqlite", index);
+        sandbox.json(command, status);
+        assert_eq!(sandbox.json("status", 0)["actors"], 1);
+    }
+}
+
+#[test]
+fn a_daemon_rebuilds_artifacts_that_were_deleted_under_it() {
+    let sandbox = Sandbox::with_hut();
+    let _watch = sandbox.watch("watch");
+    std::fs::remove_dir_all(sandbox.path(".wpd/objects")).unwrap();
+    assert_eq!(strings(&sandbox.json("rebuild", 0)["built"]).len(), 3);
+    sandbox.json("verify", 0);
+}

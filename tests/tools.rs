@@ -64,6 +64,13 @@ fn tiling_again_overwrites_nothing_unasked_and_never_removes_a_strangers_file() 
     assert!(sandbox.text(&format!("{TILE} --spacing -1"), 2).contains("not a positive number"));
     assert_eq!(counts(sandbox.json(&format!("{TILE} --quads 128 --overwrite"), 0)), json!([0, 1, 1]));
     assert!(sandbox.path("World/__ExternalActors__/hills/mine.json").exists());
+
+    let map = fs::read_dir(sandbox.path("World/Terrain")).unwrap().next().unwrap().unwrap();
+    let namesake = format!("World/South/{}", map.file_name().to_str().unwrap());
+    sandbox.write(&namesake, fs::read(map.path()).unwrap());
+    let tile_namesake = TILE.replace(map.file_name().to_str().unwrap(), &namesake);
+    assert!(sandbox.text(&format!("{tile_namesake} --overwrite"), 2).contains("--name"));
+    assert_eq!(sandbox.json(&format!("{tile_namesake} --name south"), 0)["folder"], "__ExternalActors__/south");
 }
 
 #[test]
@@ -93,6 +100,7 @@ fn the_back_end_is_named_and_a_gpu_that_is_insisted_on_must_be_there() {
         refused.status.code() == Some(2) && String::from_utf8_lossy(&refused.stderr).contains("no GPU was found"),
         "{refused:?}"
     );
+    assert_eq!(without_adapters("daemon start --backend gpu").status.code(), Some(2));
     assert!(String::from_utf8_lossy(&without_adapters("rebuild").stdout).contains("on the CPU (no GPU was found)"));
     // A result serves whichever back end asks.
     assert_eq!(sandbox.json("rebuild --backend cpu", 0)["built"], json!([]));

@@ -183,6 +183,9 @@ impl Rebuild {
 pub(crate) struct Tile {
     /// A 16-bit PNG, r16, TIFF or EXR file; one outside the world is copied to Terrain/
     heightmap: PathBuf,
+    /// Of the tiles' folder [default: the heightmap's]
+    #[arg(long)]
+    name: Option<String>,
     /// Metres between samples
     #[arg(long, value_name = "METRES", default_value = "1")]
     spacing: f64,
@@ -210,6 +213,7 @@ impl From<Tile> for Tiling {
     fn from(tile: Tile) -> Self {
         Self {
             heightmap: tile.heightmap,
+            name: tile.name,
             size: tile.size.try_into().ok(),
             spacing: tile.spacing,
             height_range: tile.height_range.try_into().ok(),

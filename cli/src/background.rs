@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use serde_json::json;
-use wpd_daemon::{running_daemon, stop_daemon};
+use wpd_daemon::{daemon_answers, running_daemon, stop_daemon};
 
 use crate::arguments::{DaemonCommand, Global};
 use crate::console::{self, print_either};
@@ -57,7 +57,7 @@ fn start(global: &Global, world: &Path) -> Result<u32> {
     loop {
         let has_exited = child.try_wait()?.is_some();
         match running_daemon(world)? {
-            Some(pid) if has_exited || pid == child.id() => return Ok(pid),
+            Some(pid) if has_exited || (pid == child.id() && daemon_answers(world)?) => return Ok(pid),
             None if has_exited => break,
             _ => sleep(Duration::from_millis(10)),
         }

@@ -7,12 +7,12 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use wpd_engine::{Engine, Options};
+use wpd_engine::{CACHE_FOLDER, Engine, EngineError, INDEX_FILE, Options};
 
 use crate::desk::{self, Handling};
 use crate::locks::{Address, Locks};
 use crate::protocol::{Call, Reply, VERSION, receive, send};
-use crate::{Notice, Request, Response};
+use crate::{Answer, Notice, Request, Response};
 
 pub(crate) const RETRY: Duration = Duration::from_millis(10);
 /// For a daemon that holds its lock to start listening, or to stop.
@@ -31,12 +31,35 @@ pub fn ask(world: &Path, options: &Options, request: &Request, listen: &mut dyn 
                 _ => bail!("a daemon has this world, but does not answer"),
             }
         } else if let Some(_lock) = locks.try_engine()? {
-            return run_alone(world, options, request, listen);
+            return match run_alone(world, options, request, listen) {
+                Err(error) if is_index_damage(&error) => {
+                    run_alone(world, options, request, listen).map(with_dropped_index)
+                }
+                outcome => outcome,
+            };
         } else if !std::mem::replace(&mut said_waiting, true) {
             listen(Notice::Waiting);
         }
         sleep(RETRY);
     }
+}
+
+/// The index has then been deleted, and another try starts a new one.
+pub(crate) fn is_index_damage(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(EngineError::is_index_damage)
+}
+
+fn with_dropped_index(mut response: Response) -> Response {
+    if let Answer::Verification(verification) = &mut response.answer {
+        verification.damaged.push(format!("{CACHE_FOLDER}/{INDEX_FILE}"));
+    }
+    response
+}
+
+/// Waits until the daemon has read the world. False if it ends first, or does not listen yet.
+pub fn daemon_answers(world: &Path) -> Result<bool> {
+    let address = Locks::of(world)?.address();
+    Ok(address.is_some_and(|address| ask_daemon(&address, &Request::Status, &mut drop).is_ok()))
 }
 
 /// The process id of the world's daemon, once it listens.
@@ -96,7 +119,7 @@ fn run_alone(world: &Path, options: &Options, request: &Request, listen: &mut dy
             let progress = rebuild.progress(&engine);
             listen(Notice::Progress(progress));
             if progress.remaining == 0 {
-                break rebuild.conclude(&engine)?;
+                break rebuild.conclude(&engine)?()?;
             }
             engine.finish(finished.recv()?)?;
         },

@@ -22,6 +22,9 @@ pub(crate) struct Rebuild {
     preview: Option<String>,
 }
 
+/// The rest of the work for an answer, which needs the engine no more.
+pub(crate) type Deferred = Box<dyn FnOnce() -> Result<Response, EngineError> + Send>;
+
 fn respond(engine: &Engine, answer: Answer) -> Response {
     Response { answer, world_has_errors: engine.has_errors() }
 }
@@ -40,6 +43,9 @@ pub(crate) fn handle(engine: &mut Engine, request: &Request, daemon: bool) -> Re
         }
         Request::Rebuild(rebuild) => {
             rebuild.backend.map(|backend| engine.use_backend(backend)).transpose()?;
+            if daemon {
+                engine.recheck()?;
+            }
             return Ok(Rebuild::start(engine.demand(&rebuild.selection, rebuild.force)?, None));
         }
         Request::Preview(subject) => {
@@ -75,15 +81,18 @@ impl Rebuild {
         Progress { done: self.made.len(), remaining: engine.remaining(&self.demand) }
     }
 
-    pub(crate) fn conclude(self, engine: &Engine) -> Result<Response, EngineError> {
+    pub(crate) fn conclude(self, engine: &Engine) -> Result<Deferred, EngineError> {
         if let Some(name) = &self.preview {
-            return Ok(respond(engine, Answer::Preview(engine.preview(name)?)));
+            let (draw, world_has_errors) = (engine.preview(name)?, engine.has_errors());
+            return Ok(Box::new(move || Ok(Response { answer: Answer::Preview(draw()?), world_has_errors })));
         }
         let backend = engine.backend_in_use().filter(|_| self.made.values().any(|&really| really)).cloned();
         let names = |baked: bool| {
             self.made.iter().filter(|(_, really)| **really == baked).map(|(name, _)| name.clone()).collect()
         };
         let (built, restored, deleted) = (names(true), names(false), self.deleted.into_iter().collect());
-        Ok(respond(engine, Answer::Rebuilt(Rebuilt { built, restored, deleted, backend, ..troubles(engine) })))
+        let response =
+            respond(engine, Answer::Rebuilt(Rebuilt { built, restored, deleted, backend, ..troubles(engine) }));
+        Ok(Box::new(move || Ok(response)))
     }
 }

@@ -10,6 +10,6 @@ mod protocol;
 mod server;
 mod watcher;
 
-pub use client::{ask, running_daemon, stop_daemon};
+pub use client::{ask, daemon_answers, running_daemon, stop_daemon};
 pub use main_loop::{Daemon, Stopper};
 pub use protocol::{Answer, Notice, Progress, RebuildRequest, Rebuilt, Request, Response};

@@ -13,12 +13,12 @@ use wpd_engine::{
 };
 
 use crate::changes::{Changes, Kind};
-use crate::client::RETRY;
+use crate::client::{RETRY, is_index_damage};
 use crate::desk::{self, Handling, Rebuild};
 use crate::locks::Locks;
 use crate::protocol::Reply;
 use crate::server::Server;
-use crate::watcher::{Hint, Watcher};
+use crate::watcher::{Hint, TOO_MANY_FOLDERS, Watcher};
 use crate::{Notice, Progress, Request};
 
 /// If a marker's event takes longer than this, the tree is walked instead.
@@ -63,9 +63,10 @@ impl Daemon {
         Stopper(self.sender.clone())
     }
 
-    /// Watches until it is stopped. If the cache is deleted meanwhile, it starts over.
+    /// Watches until it is stopped. If the cache is deleted meanwhile, or its index proves damaged, it starts over.
     pub fn run(&self, world: &Path, options: &Options, listen: &mut dyn FnMut(Notice)) -> Result<()> {
-        while self.run_once(world, options, listen)? == End::CacheDeleted {
+        let start_over = |error| if is_index_damage(&error) { Ok(End::CacheDeleted) } else { Err(error) };
+        while self.run_once(world, options, listen).or_else(start_over)? == End::CacheDeleted {
             // Lets the deletion finish. What is queued belongs to the old engine; clients ask again by themselves.
             sleep(Duration::from_millis(300));
             if self.messages.try_iter().any(|message| matches!(message, Message::Stop)) {
@@ -172,6 +173,7 @@ impl Session<'_> {
                 match message {
                     Message::Stop => return Ok(End::Stopped),
                     Message::Hint(Hint::CacheDeleted) => return Ok(End::CacheDeleted),
+                    Message::Hint(Hint::OutOfWatches) => bail!("cannot watch a new folder: {TOO_MANY_FOLDERS}"),
                     Message::Hint(Hint::Marker(number)) => self.last_marker = self.last_marker.max(number),
                     Message::Hint(Hint::Look { path, reshaped }) => self.note_change(path, reshaped),
                     Message::Finished(finished) => self.engine.finish(*finished)?,
@@ -248,9 +250,17 @@ impl Session<'_> {
         for (rebuild, client) in std::mem::take(&mut self.rebuilds) {
             let progress = rebuild.progress(&self.engine);
             if progress.remaining == 0 {
-                let _ = client.send(
-                    rebuild.conclude(&self.engine).map_or_else(|error| Reply::Refused(error.to_string()), Reply::Done),
-                );
+                let answer = rebuild.conclude(&self.engine);
+                // Drawing a preview takes long, and saves must not wait for it.
+                std::thread::spawn(move || {
+                    client
+                        .send(
+                            answer
+                                .and_then(|answer| answer())
+                                .map_or_else(|error| Reply::Refused(error.to_string()), Reply::Done),
+                        )
+                        .is_ok()
+                });
             } else if client.send(Reply::Notice(Notice::Progress(progress))).is_ok() {
                 self.rebuilds.push((rebuild, client));
             }

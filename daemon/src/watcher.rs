@@ -3,8 +3,8 @@
 //! An event is only a hint of where to look, never of what happened. The cache and version control are not watched,
 //! apart from one folder of markers: once a marker's event arrives, so has that of every earlier save.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Result, anyhow};
 use crossbeam_channel::Sender;
@@ -16,6 +16,7 @@ use crate::main_loop::Message;
 
 const UNWATCHED: [&str; 4] = [CACHE_FOLDER, ".git", ".hg", ".svn"];
 const MARKERS: &str = ".wpd/markers";
+pub(crate) const TOO_MANY_FOLDERS: &str = "too many folders; raise fs.inotify.max_user_watches";
 
 pub(crate) enum Hint {
     /// From the world's root; empty for everything. With `reshaped`, it may have come, gone or moved.
@@ -25,6 +26,8 @@ pub(crate) enum Hint {
     },
     Marker(u64),
     CacheDeleted,
+    /// A new folder went unwatched.
+    OutOfWatches,
 }
 
 pub(crate) struct Watcher {
@@ -77,21 +80,32 @@ impl Watcher {
         match self.inner.watch(&path, mode).map_err(|error| error.kind) {
             // Its removal has an event of its own.
             Ok(()) | Err(ErrorKind::PathNotFound) => Ok(()),
-            Err(ErrorKind::Io(error)) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
-            Err(ErrorKind::MaxFilesWatch) => {
-                Err(anyhow!("cannot watch {}: too many folders; raise fs.inotify.max_user_watches", path.display()))
+            // What cannot be watched cannot be read either, which is a problem of whatever needs it.
+            Err(ErrorKind::Io(error))
+                if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied) =>
+            {
+                Ok(())
             }
+            Err(ErrorKind::MaxFilesWatch) => Err(anyhow!("cannot watch {}: {TOO_MANY_FOLDERS}", path.display())),
             Err(cause) => Err(anyhow!("cannot watch {}: {}", path.display(), notify::Error::new(cause))),
         }
     }
 }
 
 fn hints(root: &Path, event: notify::Result<Event>) -> Vec<Hint> {
-    let Some(event) = event.ok().filter(|event| !event.need_rescan()) else {
-        return vec![Hint::Look { path: String::new(), reshaped: true }];
+    let (paths, reshaped) = match event {
+        Ok(event) if !event.need_rescan() => {
+            let in_place = matches!(
+                event.kind,
+                EventKind::Modify(ModifyKind::Data(_) | ModifyKind::Metadata(_) | ModifyKind::Any)
+            );
+            (event.paths, !in_place)
+        }
+        Err(error) if matches!(error.kind, ErrorKind::MaxFilesWatch) => return vec![Hint::OutOfWatches],
+        // Not as reshaped: to watch it again would raise the same error, for ever.
+        Err(error) if !error.paths.is_empty() => (error.paths, false),
+        _ => return vec![Hint::Look { path: String::new(), reshaped: true }],
     };
-    let reshaped =
-        !matches!(event.kind, EventKind::Modify(ModifyKind::Data(_) | ModifyKind::Metadata(_) | ModifyKind::Any));
     let hint = |path: &PathBuf| {
         let parts: Vec<_> = path.strip_prefix(root).ok()?.iter().map(|part| part.to_string_lossy()).collect();
         let path = parts.join("/");
@@ -103,5 +117,17 @@ fn hints(root: &Path, event: notify::Result<Event>) -> Vec<Hint> {
             None => (reshaped || !path.is_empty()).then_some(Hint::Look { path, reshaped }),
         }
     };
-    event.paths.iter().filter_map(hint).collect()
+    paths.iter().filter_map(hint).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_that_cannot_be_watched_is_looked_at_but_not_watched_again() {
+        let error = notify::Error::io(io::ErrorKind::PermissionDenied.into()).add_path("/world/Meshes/private".into());
+        let hints = hints(Path::new("/world"), Err(error));
+        assert!(matches!(&hints[..], [Hint::Look { path, reshaped: false }] if path == "Meshes/private"));
+    }
 }

@@ -22,7 +22,3 @@ pub use recipe::{
     Sources, TextureOptions, TextureSize, VERSION,
 };
 pub use workshop::{BakeError, Workshop};
-
-pub(crate) fn tune(name: &str, default: f32) -> f32 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}

@@ -94,7 +94,7 @@ impl Store for Files {
         let _span = tracing::info_span!("store blob").entered();
         let blob = Blob::of(kind, bytes);
         let path = self.blob_path(blob);
-        if !path.metadata().is_ok_and(|known| known.len() == bytes.len() as u64) {
+        if !fs::read(&path).is_ok_and(|known| known == bytes) {
             let failed = |error| StoreError::Io(format!("cannot write {}: {error}", path.display()));
             self.put(&path, &[bytes], true).map_err(failed)?;
         }
@@ -129,6 +129,10 @@ mod tests {
         fs::write(files.blob_path(blob), b"artefact").unwrap();
         assert_eq!(files.scrub().damaged, [blob]);
         assert_eq!(files.read(blob), Err(StoreError::Lost(blob)));
+        files.write(BlobKind::Glb, b"artifact").unwrap();
+        assert_eq!(files.read(blob).unwrap(), b"artifact");
+
+        fs::write(files.blob_path(blob), b"artefact").unwrap();
         files.write(BlobKind::Glb, b"artifact").unwrap();
         assert_eq!(files.read(blob).unwrap(), b"artifact");
 

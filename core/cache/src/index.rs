@@ -10,7 +10,7 @@ use crate::CacheError;
 
 /// Raise it, and migrate in `connect`, with any change to a table or to the encoding of a stored type.
 const FORMAT: u32 = 1;
-const FILE: &str = "index.sqlite";
+pub const INDEX_FILE: &str = "index.sqlite";
 
 #[derive(Clone, Copy)]
 pub enum Table {
@@ -26,13 +26,16 @@ pub enum Table {
     Hlods,
     /// By name: the fields behind that recipe, and which of them had changed.
     Reasons,
+    /// By GUID: where an actor was before it named an asset that cannot be read.
+    KeptBounds,
 }
 
 impl Table {
-    const ALL: [Self; 6] = [Self::Settings, Self::Actors, Self::Assets, Self::Results, Self::Hlods, Self::Reasons];
+    const ALL: [Self; 7] =
+        [Self::Settings, Self::Actors, Self::Assets, Self::Results, Self::Hlods, Self::Reasons, Self::KeptBounds];
 
     fn name(self) -> &'static str {
-        ["settings", "actors", "assets", "results", "hlods", "reasons"][self as usize]
+        ["settings", "actors", "assets", "results", "hlods", "reasons", "kept_bounds"][self as usize]
     }
 }
 
@@ -46,13 +49,10 @@ type Result<T> = std::result::Result<T, CacheError>;
 impl Index {
     /// An index that is no database at all is replaced, since everything in it can be made again.
     pub fn open(folder: &Path) -> Result<Self> {
-        let path = folder.join(FILE);
-        let is_damage = |error: &rusqlite::Error| {
-            matches!(error.sqlite_error_code(), Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt))
-        };
+        let path = folder.join(INDEX_FILE);
         let connected = match connect(&path) {
             Err(error) if is_damage(&error) => {
-                ["", "-wal", "-shm"].iter().for_each(|end| drop(fs::remove_file(folder.join(format!("{FILE}{end}")))));
+                discard(&path);
                 connect(&path)
             }
             other => other,
@@ -109,8 +109,24 @@ impl Index {
     }
 
     fn with<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        work(&self.connection).map_err(|cause| CacheError::Index { path: self.path.clone(), cause })
+        work(&self.connection).map_err(|cause| {
+            if !is_damage(&cause) {
+                return CacheError::Index { path: self.path.clone(), cause };
+            }
+            discard(&self.path);
+            CacheError::Discarded(self.path.clone())
+        })
     }
+}
+
+fn is_damage(error: &rusqlite::Error) -> bool {
+    matches!(error.sqlite_error_code(), Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt))
+}
+
+fn discard(path: &Path) {
+    ["", "-wal", "-shm"]
+        .iter()
+        .for_each(|end| drop(fs::remove_file(path.with_file_name(format!("{INDEX_FILE}{end}")))));
 }
 
 /// Also returns the format that the file had; 0 if it is new.
@@ -153,7 +169,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         Index::open(folder.path()).unwrap().connection.pragma_update(None, "user_version", FORMAT + 1).unwrap();
         assert!(matches!(Index::open(folder.path()), Err(CacheError::TooNew { found: 2, .. })));
-        fs::write(folder.path().join(FILE), [7; 9000]).unwrap();
+        fs::write(folder.path().join(INDEX_FILE), [7; 9000]).unwrap();
         assert_eq!(Index::open(folder.path()).unwrap().get::<u32>(Table::Hlods, "any").unwrap(), None);
     }
 }

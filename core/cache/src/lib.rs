@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 pub use files::{Files, Scrub};
-pub use index::{Index, Table};
+pub use index::{INDEX_FILE, Index, Table};
 
 pub const CACHE_FOLDER: &str = ".wpd";
 
@@ -19,6 +19,8 @@ pub enum CacheError {
     Io { path: PathBuf, cause: io::Error },
     #[error("{}: {cause}", path.display())]
     Index { path: PathBuf, cause: rusqlite::Error },
+    #[error("{}: the index was damaged, and has been deleted", .0.display())]
+    Discarded(PathBuf),
     #[error("{}: a newer wpd wrote this cache (format {found}); upgrade wpd, or delete the folder", path.display())]
     TooNew { path: PathBuf, found: u32 },
 }

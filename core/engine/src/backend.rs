@@ -42,8 +42,8 @@ impl Adapters {
     pub(crate) fn gpu(&self, choice: Backend) -> Result<&Gpu, String> {
         let opened = match choice {
             Backend::Cpu => return Err("as asked".into()),
-            Backend::Auto => self.real.get_or_init(|| Gpu::open(false)),
-            Backend::Gpu => self.any.get_or_init(|| Gpu::open(true)),
+            Backend::Auto => self.real.get_or_init(|| open(false)),
+            Backend::Gpu => self.any.get_or_init(|| open(true)),
         };
         let gpu = opened.as_ref().map_err(Clone::clone)?;
         gpu.loss().map_or(Ok(gpu), |cause| Err(format!("{} was lost: {cause}", gpu.name())))
@@ -55,4 +55,8 @@ impl Adapters {
             Err(detail) => BackendInUse { backend: Backend::Cpu, detail },
         }
     }
+}
+
+fn open(allow_software: bool) -> Result<Gpu, String> {
+    std::panic::catch_unwind(|| Gpu::open(allow_software)).unwrap_or_else(|_| Err("the GPU's driver failed".into()))
 }

@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use salsa::Setter;
-use wpd_base::{Blob, Bounds};
+use wpd_base::Blob;
 use wpd_cache::{CacheError, Files, Index, Table};
 use wpd_partition::{Assignment, CellKey, Cluster};
 use wpd_scene::Library;
-use wpd_world::{ACTORS_FOLDER, Guid, Role, SETTINGS_FILE};
+use wpd_world::{ACTORS_FOLDER, Actor, Guid, SETTINGS_FILE};
 
 use crate::cells::Cells;
-use crate::db::{AssetInput, Database, Member, Query, SettingsInput, settings};
+use crate::db::{AssetInput, Database, HlodId, Member, Query, SettingsInput, settings};
 use crate::hlods::Hlods;
+use crate::kept_bounds::KeptBounds;
 use crate::problems::{Owner, Problems};
 use crate::scheduler::Scheduler;
 use crate::sources::{ActorFiles, Assets, is_actor_path, is_within, read_settings_file};
@@ -52,6 +53,12 @@ pub enum EngineError {
     Refused(String),
 }
 
+impl EngineError {
+    pub fn is_index_damage(&self) -> bool {
+        matches!(self, Self::Cache(CacheError::Discarded(_)))
+    }
+}
+
 pub struct Engine {
     root: PathBuf,
     pub(crate) db: Database,
@@ -60,6 +67,7 @@ pub struct Engine {
     pub(crate) library: Arc<Library>,
     pub(crate) scheduler: Scheduler,
     actor_files: ActorFiles,
+    kept_bounds: KeptBounds,
     pub(crate) assets: Assets,
     pub(crate) cells: Cells,
     pub(crate) hlods: Hlods,
@@ -71,8 +79,8 @@ pub struct Engine {
     pub(crate) owes_idle: bool,
     /// As last announced.
     pub(crate) backend_in_use: Option<BackendInUse>,
-    /// Blobs that a bake has missed. Each earns one recovery, so that one which cannot be made again ends in a failure.
-    pub(crate) missed: HashSet<Blob>,
+    /// Blobs that bakes have missed. Each earns one recovery, so that one which cannot be made again ends in a failure.
+    pub(crate) missed: BTreeSet<(HlodId, Blob)>,
 }
 
 impl Engine {
@@ -101,7 +109,8 @@ impl Engine {
             saves: 0,
             owes_idle: true,
             backend_in_use: None,
-            missed: HashSet::new(),
+            missed: BTreeSet::new(),
+            kept_bounds: KeptBounds::open(&index)?,
             db,
             index,
             files,
@@ -141,6 +150,12 @@ impl Engine {
         self.actor_files.look_at(&self.root, &actor_paths, &self.index, &self.db, &mut self.problems)?;
         paths.iter().filter(|path| !is_actor_path(path)).for_each(|path| self.assets.look_at(path));
         self.place(to_place)?;
+        self.settle()
+    }
+
+    /// Looks again at what no event tells of: the cache's own files, and assets that could not be stored.
+    pub fn recheck(&mut self) -> Result<()> {
+        self.recover()?;
         self.settle()
     }
 
@@ -198,7 +213,8 @@ impl Engine {
 
     /// Places `guids` anew, and with them the actors whose files or assets have changed.
     fn place(&mut self, mut guids: Vec<Guid>) -> Result<()> {
-        guids.append(&mut self.actor_files.take_changed());
+        let (mut changed, displaced) = self.actor_files.take_changed();
+        guids.append(&mut changed);
         guids.sort_unstable();
         guids.dedup();
         for claim in guids.iter().filter_map(|&guid| self.actor_files.claims(guid).next()) {
@@ -216,7 +232,7 @@ impl Engine {
         let mut maybe_unused: HashSet<AssetInput> = HashSet::new();
         self.cells.reserve(guids.len());
         for guid in guids {
-            let place = self.resolve(guid);
+            let place = self.resolve(guid, displaced.get(&guid))?;
             let new = place.as_ref().map(|(member, _)| member.assets.clone()).unwrap_or_default();
             let old = self.cells.place_actor(guid, place, &self.db);
             let old = old.as_ref().map_or(&[][..], |member| &member.assets);
@@ -228,11 +244,12 @@ impl Engine {
     }
 
     /// The actor as its cell will hold it, and that cell. None if no file has this GUID.
-    fn resolve(&mut self, guid: Guid) -> Option<(Member, CellKey)> {
+    fn resolve(&mut self, guid: Guid, displaced: Option<&Arc<Actor>>) -> Result<Option<(Member, CellKey)>> {
         let mut claims = self.actor_files.claims(guid);
         let Some(claim) = claims.next() else {
             self.problems.set(Owner::Actor(guid), Vec::new());
-            return None;
+            self.kept_bounds.release(guid, &self.index)?;
+            return Ok(None);
         };
         let mut warnings = Vec::new();
         let assignment = Assignment::of(claim.actor, settings(&self.db), &mut warnings);
@@ -247,20 +264,24 @@ impl Engine {
         let assets = assets.map(|asset| self.assets.input_for(asset, &self.db)).collect();
         let (actor, path) = (claim.actor.clone(), claim.path.clone());
         let mut member = Member { actor, path, broken: claim.broken, assets, bounds: None, layer: None };
-        let bounds_of = |role: Role| {
-            let components = member.components().filter(|(component, _)| component.role == role);
-            let components =
-                components.filter_map(|(component, assets)| Some((component, self.assets.bounds(assets[0])?)));
-            Bounds::around(
-                components
-                    .flat_map(|(component, own)| member.actor.placements(component).map(move |at| own.placed(&at))),
-            )
-        };
-        member.bounds = bounds_of(Role::Content).or_else(|| bounds_of(Role::CustomHlod));
+        let own_bounds = member.components().map(|(_, assets)| self.assets.bounds(assets[0]));
+        member.bounds = member.actor.bounds(&own_bounds.collect::<Vec<_>>());
+        if member.assets.iter().any(|asset| asset.content(&self.db).is_none()) {
+            let earlier = || {
+                displaced.and_then(|actor| {
+                    let stored =
+                        actor.components.iter().map(|component| Assets::stored_bounds(&component.asset, &self.index));
+                    actor.bounds(&stored.collect::<Vec<_>>())
+                })
+            };
+            member.bounds = self.kept_bounds.keep(guid, earlier, &self.index)?.or(member.bounds);
+        } else {
+            self.kept_bounds.release(guid, &self.index)?;
+        }
         // A broken asset may have something to draw, so it must be able to block its HLOD.
         let may_draw = member.bounds.is_some() || member.assets.iter().any(|asset| asset.broken_by(&self.db).is_some());
         member.layer = assignment.hlod_layer.clone().filter(|_| may_draw);
         let cell = Cluster { members: &[(&assignment, member.placement_bounds())] }.cell();
-        Some((member, cell))
+        Ok(Some((member, cell)))
     }
 }

@@ -217,7 +217,6 @@ impl Engine {
                     simplified: order.recipe.builder.simplifies(),
                     needs: order.needs,
                     report: baked.report,
-
                     seconds,
                 });
                 let stored = Stored { product: product.clone(), references: baked.references };
@@ -227,7 +226,7 @@ impl Engine {
                 }
             }
             Err(_) if !is_wanted => {}
-            Err(BakeError::Store(wpd_base::StoreError::Lost(blob))) if self.missed.insert(blob) => {
+            Err(BakeError::Store(wpd_base::StoreError::Lost(blob))) if self.missed.insert((id, blob)) => {
                 drop(self.recover()?)
             }
             Err(error) => {
@@ -259,6 +258,7 @@ impl Engine {
             seconds: product.seconds,
         });
         self.hlods.all[id.0].forcing = None;
+        self.missed.retain(|&(hlod, _)| hlod != id);
         self.set_slot(id, Slot { result: Some((recipe, product)), ..Slot::default() });
         self.owes_idle = true;
         Ok(())

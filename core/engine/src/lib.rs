@@ -11,6 +11,7 @@ mod demand;
 mod engine;
 mod event;
 mod hlods;
+mod kept_bounds;
 mod problems;
 mod queries;
 mod reasons;
@@ -26,7 +27,7 @@ pub use event::Event;
 pub use problems::{Problem, Severity};
 pub use reasons::Change;
 pub use scheduler::Finished;
-pub use wpd_cache::{CACHE_FOLDER, prepare_folder};
+pub use wpd_cache::{CACHE_FOLDER, INDEX_FILE, prepare_folder};
 pub use wpd_world::{ACTORS_FOLDER, SETTINGS_FILE};
 
 type Result<T> = std::result::Result<T, EngineError>;

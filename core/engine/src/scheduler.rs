@@ -22,6 +22,8 @@ use crate::{Backend, BackendInUse, EngineError, Options, Result};
 /// Shared by the bakes of one forced rebuild, so that each piece is made afresh once.
 pub(crate) type Forcing = Arc<Mutex<HashSet<Digest>>>;
 
+type Baking<T> = std::result::Result<T, BakeError>;
+
 /// The least runs first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Rank {
@@ -41,7 +43,7 @@ pub struct Finished {
     ticket: u64,
     pub(crate) hlod: HlodId,
     pub(crate) job: Job,
-    pub(crate) result: std::result::Result<Baked, BakeError>,
+    pub(crate) result: Baking<Baked>,
     pub(crate) seconds: f32,
     /// None if the builder has no per-texel work.
     pub(crate) backend: Option<BackendInUse>,
@@ -54,7 +56,7 @@ struct Running {
     thread: JoinHandle<()>,
 }
 
-struct Shop {
+pub(crate) struct Shop {
     library: Arc<Library>,
     pool: ThreadPool,
     report: Box<dyn Fn(Finished) + Send + Sync>,
@@ -105,10 +107,8 @@ impl Scheduler {
         Ok(())
     }
 
-    /// For work on the caller's thread that is no bake.
-    pub(crate) fn with_workshop<T>(&self, work: impl FnOnce(&Workshop) -> T) -> T {
-        let (library, pool) = (&self.shop.library, &self.shop.pool);
-        work(&Workshop { library, pool, gpu: None, cancelled: &AtomicBool::new(false), redone: None })
+    pub(crate) fn shop(&self) -> Arc<Shop> {
+        self.shop.clone()
     }
 
     /// Replaces whatever else was asked for this HLOD.
@@ -169,6 +169,12 @@ impl Drop for Scheduler {
 }
 
 impl Shop {
+    /// For work on the caller's thread that is no bake.
+    pub(crate) fn lend<T>(&self, work: impl FnOnce(&Workshop) -> Baking<T>) -> Baking<T> {
+        let (library, pool) = (&self.library, &self.pool);
+        guarded(|| work(&Workshop { library, pool, gpu: None, cancelled: &AtomicBool::new(false), redone: None }))
+    }
+
     fn run(&self, ticket: u64, hlod: HlodId, job: Job, backend: Backend, cancelled: &AtomicBool) {
         yield_to_others(self.background);
         let (started, span) = (Instant::now(), tracing::info_span!("bake").entered());
@@ -176,15 +182,18 @@ impl Shop {
         let gpu = choice.and_then(|choice| self.adapters.gpu(choice).ok());
         let workshop =
             Workshop { library: &self.library, pool: &self.pool, gpu, cancelled, redone: job.forcing.as_deref() };
-        let result =
-            catch_unwind(AssertUnwindSafe(|| wpd_bake::bake(&job.order.recipe, &workshop))).unwrap_or_else(|panic| {
-                let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-                Err(BakeError::Impossible(format!("wpd has a bug: {}", text.unwrap_or("a bake panicked"))))
-            });
+        let result = guarded(|| wpd_bake::bake(&job.order.recipe, &workshop));
         drop(span);
         let backend = choice.map(|choice| self.adapters.in_use(choice));
         (self.report)(Finished { ticket, hlod, job, result, backend, seconds: started.elapsed().as_secs_f32() });
     }
+}
+
+fn guarded<T>(work: impl FnOnce() -> Baking<T>) -> Baking<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(BakeError::Impossible(format!("wpd has a bug: {}", text.unwrap_or("a bake panicked"))))
+    })
 }
 
 /// Lowers this thread's priority, so that the editor stays smooth. Best effort.

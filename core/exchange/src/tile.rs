@@ -19,6 +19,8 @@ const MIN_DEFAULT_QUADS: u32 = 32;
 pub struct Tiling {
     /// Copied into the world if it lies outside.
     pub heightmap: PathBuf,
+    /// Of the tiles' folder, and of the copy. By default, the heightmap's.
+    pub name: Option<String>,
     pub size: Option<[u32; 2]>,
     pub spacing: f64,
     pub height_range: Option<[f64; 2]>,
@@ -59,14 +61,18 @@ fn guid(name: &str, file: &str) -> String {
 pub fn tile_heightmap(world: &Path, tiling: &Tiling) -> Result<Tiled> {
     let (source, bytes) = (&tiling.heightmap, read(&tiling.heightmap)?);
     let file_name = source.file_name().and_then(|name| name.to_str()).context("the heightmap's name is not Unicode")?;
-    let name = file_name.rsplit_once('.').map_or(file_name, |(stem, _)| stem);
+    let (stem, extension) = file_name.rsplit_once('.').unwrap_or((file_name, ""));
+    let name = tiling.name.as_deref().unwrap_or(stem);
+    if name.trim_matches('.').is_empty() || name.contains(['/', '\\', ':']) {
+        bail!("`{name}` cannot be a folder's name; give another with --name");
+    }
     let decoded = Field::decode(bytes, file_name, tiling.size.map(UVec2::from), 0);
     let size = decoded.map_err(|cause| anyhow!("{}: {cause}", source.display()))?.size;
     if size.min_element() < 2 {
         bail!("{}: a heightmap needs at least 2 × 2 samples", source.display());
     }
     let inside = source.canonicalize()?.strip_prefix(world).ok().map(|path| path.to_string_lossy().replace('\\', "/"));
-    let path = inside.clone().unwrap_or_else(|| format!("Terrain/{file_name}"));
+    let path = inside.clone().unwrap_or_else(|| format!("Terrain/{name}.{extension}"));
     let copy = inside
         .is_none()
         .then(|| read(source))
@@ -79,7 +85,12 @@ pub fn tile_heightmap(world: &Path, tiling: &Tiling) -> Result<Tiled> {
     for entry in fs::read_dir(world.join(&folder)).into_iter().flatten().flatten() {
         let (file, bytes) =
             (entry.file_name().to_string_lossy().into_owned(), fs::read(entry.path()).unwrap_or_default());
-        let is_ours = read_actor(&bytes).is_ok_and(|(actor, _)| actor.guid.to_string() == guid(name, &file));
+        let tile = read_actor(&bytes).ok().filter(|(actor, _)| actor.guid.to_string() == guid(name, &file));
+        let its_map = tile.as_ref().and_then(|(actor, _)| Some(actor.components.first()?.asset.path()));
+        if let Some(other) = its_map.filter(|&its_map| its_map != path) {
+            bail!("{folder} holds the tiles of {other}; give this map a --name of its own");
+        }
+        let is_ours = tile.is_some();
         old.extend((is_ours || actors.contains_key(&file)).then_some((file, bytes)));
     }
     let differing: Vec<&String> =
@@ -87,7 +98,7 @@ pub fn tile_heightmap(world: &Path, tiling: &Tiling) -> Result<Tiled> {
     let in_the_way = differing.first().map(|file| format!("{folder}/{file}"));
     let in_the_way = in_the_way.or((copy.is_some() && world.join(&path).exists()).then(|| path.clone()));
     if let Some(existing) = in_the_way.filter(|_| !tiling.overwrite) {
-        bail!("{existing} exists and differs; pass --overwrite to replace it and any others");
+        bail!("{existing} exists and differs; pass --overwrite to replace it and any others, or --name to keep both");
     }
 
     copy.map(|bytes| write(&world.join(&path), &bytes)).transpose()?;

@@ -2,6 +2,7 @@
 
 use glam::DAffine3;
 use serde::{Deserialize, Serialize};
+use wpd_base::Bounds;
 
 use crate::{Asset, Guid};
 
@@ -72,6 +73,16 @@ impl Actor {
 
     pub fn has_custom_hlod(&self) -> bool {
         self.components.iter().any(|component| component.role == Role::CustomHlod)
+    }
+
+    /// From each component's own bounds. Its proxies count only if it has no content.
+    pub fn bounds(&self, of_components: &[Option<Bounds>]) -> Option<Bounds> {
+        let of_role = |role: Role| {
+            let drawn = self.components.iter().zip(of_components).filter(|(component, _)| component.role == role);
+            let drawn = drawn.filter_map(|(component, own)| Some((component, (*own)?)));
+            Bounds::around(drawn.flat_map(|(component, own)| self.placements(component).map(move |at| own.placed(&at))))
+        };
+        of_role(Role::Content).or_else(|| of_role(Role::CustomHlod))
     }
 
     /// Each instance of `component` in world space, with no negative zeros.

@@ -12,6 +12,8 @@ use wgpu::util::DeviceExt;
 use crate::texture::{Subject, Texel, Tile};
 use batch::Batch;
 
+/// A device that takes longer over one batch counts as lost.
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
 const NONE_FOUND: &str = "no GPU was found";
 
 /// Loading the drivers takes longer than a small bake, so on Linux first look for anything that they could drive.
@@ -153,9 +155,10 @@ impl Gpu {
 
         let (sender, mapped) = std::sync::mpsc::channel();
         readback.map_async(wgpu::MapMode::Read, .., move |result| drop(sender.send(result)));
-        self.device.poll(wgpu::PollType::wait_indefinitely()).map_err(|error| error.to_string())?;
-        let result =
-            mapped.recv_timeout(std::time::Duration::from_secs(60)).map_err(|_| "the device does not answer")?;
+        self.device
+            .poll(wgpu::PollType::Wait { submission_index: None, timeout: Some(PATIENCE) })
+            .map_err(|error| error.to_string())?;
+        let result = mapped.recv_timeout(PATIENCE).map_err(|_| "the device does not answer")?;
         result.map_err(|error| error.to_string())?;
         Ok(bytemuck::pod_collect_to_vec(&readback.get_mapped_range(..).map_err(|error| error.to_string())?))
     }

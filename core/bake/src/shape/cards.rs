@@ -11,6 +11,10 @@ const MAX_CARDS: usize = 192;
 /// Planes are fitted to at most this many leaves.
 const MAX_FITTED: usize = 1500;
 const ROUNDS: usize = 4;
+/// A leaf seen edge-on is as bad as one this far from its card, as a share of the model's size.
+const EDGE_ON_DISTANCE: f32 = 0.15;
+/// Shifted foliage is still foliage, so a shift does far less harm than a loss.
+const SHIFT_HARM: f32 = 0.35;
 
 #[derive(Clone, Copy)]
 struct Leaf {
@@ -37,7 +41,7 @@ pub(super) fn rungs(part: &Part, limit: usize, seen_area: f32, pixel: f32) -> Ve
     let _span = tracing::info_span!("cards").entered();
     let leaves: Vec<Leaf> = part.triangles.iter().map(|triangle| leaf(triangle.corners)).collect();
     let fitted: Vec<Leaf> = leaves.iter().copied().step_by(leaves.len().div_ceil(MAX_FITTED)).collect();
-    let spread = part.size() * crate::tune("TILT", 0.15);
+    let spread = part.size() * EDGE_ON_DISTANCE;
     let first = Card { centre: fitted[0].centre, normal: fitted[0].normal };
     let mut cloud = Cloud { leaves: fitted, tilt_cost: spread * spread, cards: vec![first] };
     let mut rungs = Vec::new();
@@ -111,8 +115,7 @@ impl Cloud {
                     part.triangles[number].corners.map(|corner| (corner - card.centre).dot(card.normal).abs());
                 let shift = off_plane.iter().sum::<f32>() / 3.0;
                 let lost = 1.0 - leaves[number].normal.dot(card.normal).abs();
-                // Shifted foliage is still foliage, so a shift does far less harm than a loss.
-                let shifted = crate::tune("CARDH", 0.35) * shift / (shift + 2.0 * pixel);
+                let shifted = SHIFT_HARM * shift / (shift + 2.0 * pixel);
                 (area, wrong) = (area + leaves[number].area, wrong + leaves[number].area * (shifted + 0.6 * lost));
                 rung.error = off_plane.into_iter().fold(rung.error, f32::max);
                 card_of[number] = rung.triangles.len() as u32 / 2;

@@ -51,8 +51,11 @@ pub(super) fn collapse(rung: &Rung, pins: &Pins, triangles: usize, max_error: f3
         |&position: &Vec3| if pins.0.contains(&bits(position)) { SimplifyVertex::Lock } else { SimplifyVertex::None };
     let locks: Option<Vec<_>> = (!pins.is_empty()).then(|| rung.positions.iter().map(flag).collect());
     let (mut positions, mut indices, mut error) = (rung.positions.clone(), rung.triangles.as_flattened().to_vec(), 0.0);
-    let options =
-        SimplifyOptions::ErrorAbsolute | SimplifyOptions::from_bits_truncate(crate::tune("SOPT", 40.0) as u32);
+    // The rim of a thin sheet is a fold. Unguarded, it would shrink to nothing at no error.
+    let options = SimplifyOptions::ErrorAbsolute
+        | SimplifyOptions::Permissive
+        | SimplifyOptions::Prune
+        | SimplifyOptions::PreserveFolds;
     let target = (triangles * 3).min(indices.len());
     let length = meshopt::simplify_with_update(
         &mut indices,

@@ -11,6 +11,12 @@ use super::viewer::Viewer;
 use super::{Fill, Part, Rung, Step, cards, voxels};
 use crate::workshop::{Memo, Result, Workshop, key};
 
+/// Of a rung's triangles to those of the one before.
+const RUNG_RATIO: f32 = 0.7;
+const PIXELS_A_VOXEL: f32 = 1.5;
+/// Across a mesh. A finer skin wins only at triangle counts that collapsing serves as well.
+const MAX_AUTOMATIC_VOXELS: f32 = 64.0;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub(crate) enum Method {
     /// One rung: the source's own triangles.
@@ -82,17 +88,13 @@ impl Piece {
         let viewer = Viewer::new(&finest, pixel, self.upright);
         let mut meshes = descend(finest, &pins);
         let side = voxels::longest_side(&meshes[0]);
-        if self.fill == Fill::Solid
-            && (self.method == Method::Voxels || crate::tune("VOXALL", 0.0) > 0.0)
-            && pins.is_empty()
-        {
-            let resolution = side / self.voxel.map_or(pixel * crate::tune("VOXPX", 1.5), Step::length);
+        if self.fill == Fill::Solid && self.method == Method::Voxels && pins.is_empty() {
+            let resolution = side / self.voxel.map_or(pixel * PIXELS_A_VOXEL, Step::length);
             if self.voxel.is_some() && resolution > voxels::RESOLUTIONS.1 {
                 warnings
                     .push(format!("voxel_size is clamped: a mesh is at most {} voxels across", voxels::RESOLUTIONS.1));
             }
-            let resolution =
-                if self.voxel.is_some() { resolution } else { resolution.min(crate::tune("VOXMAX", 64.0)) };
+            let resolution = if self.voxel.is_some() { resolution } else { resolution.min(MAX_AUTOMATIC_VOXELS) };
             let skin = voxels::remesh(&meshes[0], resolution);
             if !skin.is_empty() {
                 let skin = collapse(&skin, &pins, meshes[0].triangles.len(), f32::MAX);
@@ -115,7 +117,7 @@ impl Piece {
             rungs.extend(cards::rungs(&part, rungs[0].triangles.len(), seen_area, pixel));
         }
         rungs.retain(|rung| !rung.is_empty());
-        rungs.push(Rung { harm: seen_area * crate::tune("NOTHING", 1.0), ..nothing });
+        rungs.push(Rung { harm: seen_area, ..nothing });
         Ok(Ladder { rungs: best_of(rungs), warnings })
     }
 }
@@ -126,9 +128,9 @@ fn descend(finest: Rung, pins: &Pins) -> Vec<Rung> {
     let mut pins = pins;
     let mut target = meshes[0].triangles.len();
     while target > 2 {
-        target = (target as f32 * crate::tune("RATIO", 0.7)) as usize;
+        target = (target as f32 * RUNG_RATIO) as usize;
         // Not from the previous rung, since each pass forgets the error of those before it.
-        let from = &meshes[meshes.len().saturating_sub(crate::tune("BACK", 3.0) as usize)];
+        let from = &meshes[meshes.len().saturating_sub(3)];
         let coarser = collapse(from, pins, target, f32::MAX);
         let count = coarser.triangles.len();
         if 0 < count && count < meshes[meshes.len() - 1].triangles.len() {

@@ -9,6 +9,12 @@ use wpd_render::ScreenTriangle;
 use super::Rung;
 
 const EMPTY: f32 = f32::MIN;
+/// Harm is an area, so sparse samples find it well enough.
+const SAMPLES_A_PIXEL: f32 = 0.25;
+const SAMPLES_ACROSS: (f32, f32) = (48.0, 400.0);
+/// A surface that has shifted this far is as wrong as it gets, which is still less wrong than a hole.
+const WORST_SHIFT_PIXELS: f32 = 8.0;
+const WORST_SHIFT_HARM: f32 = 0.6;
 
 /// Elevation in degrees, the number of views at it, and their share of the harm for an upright copy.
 const RINGS: [(f32, usize, f32); 5] =
@@ -40,7 +46,7 @@ impl Viewer {
         let (min, max) =
             reference.positions.iter().fold((Vec3::MAX, Vec3::MIN), |(min, max), &p| (min.min(p), max.max(p)));
         let size = min.distance(max).max(1e-12);
-        let sample = size / (size / pixel * crate::tune("VRES", 0.25)).clamp(crate::tune("VMIN", 48.0), 400.0);
+        let sample = size / (size / pixel * SAMPLES_A_PIXEL).clamp(SAMPLES_ACROSS.0, SAMPLES_ACROSS.1);
         let mut canvas = Canvas::default();
         let mut views = Vec::new();
         for (ring, (elevation, count, share)) in RINGS.into_iter().enumerate() {
@@ -78,11 +84,11 @@ impl Viewer {
         let (mut canvas, mut harm) = (Canvas::default(), 0.0);
         // One more entry takes the samples that show nothing.
         let mut seen = vec![false; rung.triangles.len() + 1];
-        let (shift_harm, per_shift) = (crate::tune("SHIFTH", 0.6), 1.0 / (crate::tune("SHIFTPX", 8.0) * self.pixel));
+        let per_shift = 1.0 / (WORST_SHIFT_PIXELS * self.pixel);
         for view in &self.views {
             canvas.draw(rung, view);
             let wrong = canvas.depth.iter().zip(&view.reference).map(|(&depth, &reference)| {
-                let shift = ((depth - reference).abs() * per_shift).min(1.0) * shift_harm;
+                let shift = ((depth - reference).abs() * per_shift).min(1.0) * WORST_SHIFT_HARM;
                 // Integers, so that the sum is vectorised and still has one result.
                 (if (depth == EMPTY) == (reference == EMPTY) { shift } else { 1.0 } * 1024.0) as i32
             });

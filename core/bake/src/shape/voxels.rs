@@ -16,7 +16,7 @@ pub(super) fn remesh(rung: &Rung, resolution: f32) -> Rung {
     let _span = tracing::info_span!("remesh").entered();
     let resolution = resolution.max(RESOLUTIONS.0).min(RESOLUTIONS.1);
     let voxel = longest_side(rung) / resolution;
-    let options = RemeshOptions::from_bits_truncate(crate::tune("ROPT", 2.0) as u32);
+    let options = RemeshOptions::Solve;
     let corners = meshopt::remesh(rung.triangles.as_flattened(), &adapter(&rung.positions), resolution as u32, options);
     let triangles = corners.as_chunks::<3>().0.iter().map(|corners| (corners.map(Vec3::from), false));
     let skin = Rung::welded(triangles, voxel * 1e-3);

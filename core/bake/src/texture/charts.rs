@@ -12,6 +12,8 @@ use crate::workshop::Memo;
 
 /// Bounds the overlap test, which is quadratic.
 const MAX_TRIANGLES: usize = 512;
+/// The cosine up to which a triangle may turn from its chart. Its texels are stretched by the inverse.
+const MIN_FACING: f32 = 0.65;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Chart {
@@ -65,7 +67,6 @@ pub(super) fn cut(rung: &Rung) -> Charts {
     let mut seeds: Vec<u32> = (0..count).collect();
     seeds.sort_by_cached_key(|&triangle| std::cmp::Reverse(areas[triangle as usize].length_squared().to_bits()));
 
-    let cone = crate::tune("CONE", 0.65);
     let (mut charts, mut taken) = (Vec::new(), vec![false; count as usize]);
     for seed in seeds {
         if std::mem::replace(&mut taken[seed as usize], true) {
@@ -81,7 +82,7 @@ pub(super) fn cut(rung: &Rung) -> Charts {
         while next < members.len() && members.len() < MAX_TRIANGLES {
             for (a, b) in edges(members[next]) {
                 let Some(&other) = owners.get(&(b, a)).filter(|&&other| !taken[other as usize]) else { continue };
-                if areas[other as usize].normalize_or(facing).dot(facing) < cone {
+                if areas[other as usize].normalize_or(facing).dot(facing) < MIN_FACING {
                     continue;
                 }
                 let flat = flatten(other);

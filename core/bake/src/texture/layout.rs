@@ -40,11 +40,7 @@ impl Frame {
         // Even, so that a map at half size keeps the charts apart too.
         let size = ((texels * 0.5 + 0.75).as_uvec2() * 2).max(UVec2::splat(2));
         // A small chart is gone before the mips that a wide gutter protects.
-        Self {
-            corner: UVec2::ZERO,
-            size,
-            gutter: density.gutter.min(1 + size.min_element() / crate::tune("GDIV", 8.0) as u32),
-        }
+        Self { corner: UVec2::ZERO, size, gutter: density.gutter.min(1 + size.min_element() / 8) }
     }
 
     pub(super) fn padded_size(&self) -> UVec2 {

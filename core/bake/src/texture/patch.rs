@@ -66,9 +66,8 @@ pub(super) fn bake(order: &Order, charts: &Charts, layout: &PatchLayout, worksho
         shaders: shaders.collect::<Result<_>>()?,
         brightest: piece.model.primitives.iter().map(|primitive| emission(&primitive.material)).fold(1.0, f32::max),
         reach: match rung.kind {
-            Kind::Near => {
-                (rung.error * crate::tune("REACH", 2.0)).max(piece.pixel.length() * crate::tune("REACHPX", 0.5))
-            }
+            // The error is a mean of sorts, and the surface may stray twice as far.
+            Kind::Near => (rung.error * 2.0).max(piece.pixel.length() * 0.5),
             Kind::Exact | Kind::Cards(_) => f32::MAX,
         },
     };
@@ -149,7 +148,8 @@ fn keep_coverage(texels: &mut [Texel], window: Window) {
         }
     }
     let miss = |threshold: usize| (counts[threshold..].iter().sum::<u64>() * 255).abs_diff(covered);
-    let threshold = (4..252).step_by(2).min_by_key(|&threshold| (miss(threshold), threshold.abs_diff(128))).unwrap_or(128);
+    let threshold =
+        (4..252).step_by(2).min_by_key(|&threshold| (miss(threshold), threshold.abs_diff(128))).unwrap_or(128);
     // Stretched away from whichever end is nearer, so that wholly clear and wholly solid stay so.
     let rescaled = |alpha: usize| match threshold {
         ..128 => (alpha * 128 / threshold).min(255),

@@ -64,7 +64,7 @@ impl Subject<'_> {
     /// Beyond this distance from the proxy, the source is ignored.
     pub(crate) fn limit(&self) -> f32 {
         match (&self.rung.kind, self.fill) {
-            (Kind::Near, Fill::Solid) => self.reach * crate::tune("LIMIT", 3.0),
+            (Kind::Near, Fill::Solid) => self.reach * 3.0,
             (Kind::Near, Fill::CutOut) => self.reach,
             _ => f32::MAX,
         }

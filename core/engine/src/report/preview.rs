@@ -31,23 +31,23 @@ impl Engine {
             .unwrap_or_default())
     }
 
-    /// The HLOD must be fresh.
-    pub fn preview(&self, subject: &str) -> Result<Preview> {
+    /// The HLOD must be fresh. Returns the slow part, for any thread to run.
+    pub fn preview(&self, subject: &str) -> Result<impl FnOnce() -> Result<Preview> + Send + use<>> {
         let hlod = self.hlods.get(self.find_one(subject)?);
         let (Some(setup), RecipeState::Ready(order), Outcome::Fresh(product)) =
             (&hlod.setup, recipe(&self.db, hlod.input), baked(&self.db, hlod.input))
         else {
             return Err(EngineError::Refused(format!("{subject} is not fresh; see `wpd explain {subject}`")));
         };
-        let distance = setup.min_visible_distance;
-        let comparison = self
-            .scheduler
-            .with_workshop(|workshop| wpd_bake::preview(&order.recipe, product.artifact, distance, workshop));
-        let comparison =
-            comparison.map_err(|error| EngineError::Refused(format!("cannot draw {}: {error}", setup.label)))?;
-        let (name, label) = (setup.name.to_string(), setup.label.clone());
-        let (difference, overlap, png) = (comparison.difference, comparison.overlap, comparison.sheet.encode_png());
-        Ok(Preview { name, label, distance, difference, overlap, png })
+        let (name, label, distance) = (setup.name.to_string(), setup.label.clone(), setup.min_visible_distance);
+        let (order, artifact, shop) = (order.clone(), product.artifact, self.scheduler.shop());
+        Ok(move || {
+            let comparison = shop.lend(|workshop| wpd_bake::preview(&order.recipe, artifact, distance, workshop));
+            let comparison =
+                comparison.map_err(|error| EngineError::Refused(format!("cannot draw {label}: {error}")))?;
+            let (difference, overlap, png) = (comparison.difference, comparison.overlap, comparison.sheet.encode_png());
+            Ok(Preview { name, label, distance, difference, overlap, png })
+        })
     }
 
     fn find_one(&self, subject: &str) -> Result<HlodId> {

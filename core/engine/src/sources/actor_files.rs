@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use wpd_cache::{Index, Table};
 use wpd_world::{Actor, Diagnostic, Guid, Reading, read_actor};
@@ -36,6 +37,8 @@ pub(crate) struct ActorFiles {
     unreadable: BTreeSet<String>,
     /// GUIDs whose file has changed, come or gone.
     changed: Vec<Guid>,
+    /// What those files said before.
+    displaced: FxHashMap<Guid, Arc<Actor>>,
 }
 
 /// The file that speaks for a GUID.
@@ -60,7 +63,7 @@ impl ActorFiles {
             let claims: BTreeSet<_> =
                 files.iter().filter_map(|(path, file)| Some((file.actor.as_ref()?.guid, path.clone()))).collect();
             let changed = claims.iter().map(|(guid, _)| *guid).collect();
-            Ok(Self { files: files.into_iter().collect(), claims, unreadable: BTreeSet::new(), changed })
+            Ok(Self { files: files.into_iter().collect(), claims, changed, ..Self::default() })
         };
         let (recalled, listing) = rayon::join(|| recall(index), || scan(root, folder));
         let mut this = recalled?;
@@ -98,8 +101,8 @@ impl ActorFiles {
         })
     }
 
-    pub(crate) fn take_changed(&mut self) -> Vec<Guid> {
-        std::mem::take(&mut self.changed)
+    pub(crate) fn take_changed(&mut self) -> (Vec<Guid>, FxHashMap<Guid, Arc<Actor>>) {
+        (std::mem::take(&mut self.changed), std::mem::take(&mut self.displaced))
     }
 
     fn under<'a>(&'a self, path: &str) -> impl Iterator<Item = (&'a Arc<str>, &'a ActorFile)> + use<'a> {
@@ -117,7 +120,7 @@ impl ActorFiles {
         db: &Database,
         problems: &mut Problems,
     ) -> Result<()> {
-        let (mut gone, mut to_read) = (Vec::new(), Vec::new());
+        let (mut lost, mut to_read) = (Vec::new(), Vec::new());
         for (scanned, Listing { mut files, unreadable }) in listings {
             for path in self.unreadable.extract_if(.., |path| is_within(path, scanned)) {
                 problems.set(Owner::Path(format!("{path}/").into()), Vec::new());
@@ -132,15 +135,16 @@ impl ActorFiles {
                 }
             }
             let is_hidden = |path: &str| unreadable.iter().any(|(folder, _)| is_within(path, folder));
-            gone.extend(
-                vanished.into_iter().chain(known).map(|(path, _)| path.clone()).filter(|path| !is_hidden(path)),
-            );
+            lost.extend(vanished.into_iter().chain(known).map(|(path, file)| {
+                let out_of_reach = || ActorFile { actor: file.actor.clone(), broken: true, ..ActorFile::default() };
+                (path.clone(), is_hidden(path).then(out_of_reach))
+            }));
             for (path, cause) in unreadable {
                 problems.set(Owner::Path(format!("{path}/").into()), vec![Problem::new(Severity::Error, &path, cause)]);
                 self.unreadable.insert(path);
             }
         }
-        gone.into_iter().try_for_each(|path| self.replace(path, None, index, problems))?;
+        lost.into_iter().try_for_each(|(path, kept)| self.replace(path, kept, index, problems))?;
         for batch in to_read.chunks(BATCH) {
             let read: Vec<_> = batch.par_iter().with_min_len(16).map(|path| read_file(&root.join(path))).collect();
             for (path, read) in batch.iter().zip(read) {
@@ -175,10 +179,12 @@ impl ActorFiles {
         }
         let guid_of = |file: &Option<ActorFile>| Some(file.as_ref()?.actor.as_ref()?.guid);
         let new = guid_of(&file);
-        let old = guid_of(&match file {
+        let earlier = match file {
             Some(file) => self.files.insert(path.clone(), file),
             None => self.files.remove(&path),
-        });
+        };
+        let old = guid_of(&earlier);
+        self.displaced.extend(old.zip(earlier.and_then(|file| file.actor)));
         if old != new {
             old.map(|guid| self.claims.remove(&(guid, path.clone())));
             self.claims.extend(new.map(|guid| (guid, path)));

@@ -114,6 +114,11 @@ impl Assets {
         self.entries[self.by_input[&input]].record.as_ref()?.content.as_ref()?.bounds
     }
 
+    /// As the index remembers them, whether or not the asset is still in use.
+    pub(crate) fn stored_bounds(asset: &Asset, index: &Index) -> Option<Bounds> {
+        index.get::<Record>(Table::Assets, &Digest::of(asset).to_string()).ok()??.content?.bounds
+    }
+
     pub(crate) fn problems<'a>(&self, input: AssetInput, problems: &'a Problems) -> &'a [Problem] {
         problems.of(&Owner::Asset(self.by_input[&input]))
     }

@@ -69,6 +69,7 @@ fn scan_folder(root: &Path, folder: &str) -> Listing {
             Ok(metadata) if metadata.is_file() && is_actor_path(&path) => {
                 listing.files.push((path, Stamp::of(&metadata)))
             }
+            Err(error) if error.kind() != ErrorKind::NotFound => listing.unreadable.push((path, describe(&error))),
             _ => {}
         }
     }

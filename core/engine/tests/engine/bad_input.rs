@@ -136,3 +136,35 @@ fn files_lost_from_the_cache_are_made_again() {
     world.build();
     assert_eq!((world.problems(), world.artifacts()), (vec![], world.clean_build().artifacts()));
 }
+
+#[test]
+fn a_mistyped_mesh_blocks_the_hlod_where_the_actor_was() {
+    for restart in [false, true] {
+        let mut world = World::new(SIMPLIFIED);
+        world.make_crate(100.0, 200);
+        world.save(1, &actor(1, "crate", 0.0, 0.0));
+        world.build();
+        let before = world.artifacts();
+        for typo in ["crat", "cra"] {
+            if restart {
+                world.stop();
+            }
+            world.save(1, &actor(1, typo, 0.0, 0.0));
+            assert_eq!((world.build(), world.artifacts()), (Outcome::default(), before.clone()));
+            assert_eq!(world.hlod("Near/MainGrid_L1_X0_Y0").state, State::Blocked);
+        }
+        world.save(1, &actor(1, "ball", 10.0, 10.0));
+        assert_eq!(world.build().baked, chain(0, 0));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn an_actor_whose_file_cannot_be_reached_blocks_its_hlod() {
+    let mut world = World::village();
+    world.stop();
+    world.remove(&actor_path(1));
+    std::os::unix::fs::symlink(world.path(&actor_path(1)), world.path(&actor_path(1))).unwrap();
+    assert_eq!(world.build(), Outcome::default());
+    assert_eq!((world.problems()[0].path.clone(), world.hlod(&chain(0, 0)[0]).state), (actor_path(1), State::Blocked));
+}
