@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Lines};
 use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -113,6 +113,17 @@ impl Daemon {
         let peak =
             status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<u64>().ok());
         println!("  {what:64} {:>9} MiB", peak.map_or("unknown".into(), |kibibytes| (kibibytes >> 10).to_string()));
+    }
+
+    /// Only Linux tells, in hundredths of a second.
+    pub(crate) fn report_idle(&self, what: &str) {
+        let used = || -> Option<f64> {
+            let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id())).ok()?;
+            stat.rsplit(')').next()?.split_whitespace().skip(11).take(2).map(|ticks| ticks.parse::<f64>().ok()).sum()
+        };
+        let before = used();
+        std::thread::sleep(Duration::from_secs(3));
+        report(what, used().zip(before).map_or(f64::NAN, |(after, before)| (after - before) / 100.0));
     }
 
     fn wait_for(&mut self, kind: &str) {

@@ -89,6 +89,7 @@ fn restart() {
         daemon.report_saves(&format!("{actors} actors, a move"), 9, |step| lift_landmark(&world, step));
         report(&format!("{actors} actors, status"), median(9, |_| world.time(&["status"])));
         daemon.report_memory(&format!("{actors} actors, the daemon's peak"));
+        daemon.report_idle(&format!("{actors} actors, CPU time in three idle seconds"));
     }
 }
 

@@ -127,3 +127,15 @@ fn a_daemon_rebuilds_artifacts_that_were_deleted_under_it() {
     assert_eq!(strings(&sandbox.json("rebuild", 0)["built"]).len(), 3);
     sandbox.json("verify", 0);
 }
+
+#[test]
+fn vector_instructions_change_no_byte() {
+    let hashes = |simd: &str| {
+        let sandbox = Sandbox::empty();
+        wpd_fixtures::Town { side: 1, ..Default::default() }.write(&sandbox.path("")).unwrap();
+        assert!(sandbox.command("rebuild --backend cpu").env("WPD_SIMD", simd).output().unwrap().status.success());
+        let hlods = sandbox.json("list", 0)["hlods"].take();
+        hlods.as_array().unwrap().iter().map(|hlod| hlod["hash"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(hashes("off"), hashes("on"));
+}

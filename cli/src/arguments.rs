@@ -32,7 +32,7 @@ pub(crate) struct Global {
     /// Print JSON alone on standard output
     #[arg(long, global = true)]
     pub(crate) json: bool,
-    /// Threads that bake [default: one for each core]
+    /// Threads that read and bake [default: one for each core]
     #[arg(short, long, global = true, value_name = "N")]
     pub(crate) jobs: Option<NonZeroUsize>,
     /// Decoded meshes, textures and pieces to keep in memory

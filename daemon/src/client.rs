@@ -107,6 +107,7 @@ fn ask_daemon(address: &Address, request: &Request, listen: &mut dyn FnMut(Notic
 }
 
 fn run_alone(world: &Path, options: &Options, request: &Request, listen: &mut dyn FnMut(Notice)) -> Result<Response> {
+    options.limit_readers();
     let (sender, finished) = crossbeam_channel::unbounded();
     let mut engine = Engine::open(world, options, move |outcome| drop(sender.send(outcome)))?;
     let response = match desk::handle(&mut engine, request, false)? {

@@ -65,6 +65,7 @@ impl Daemon {
 
     /// Watches until it is stopped. If the cache is deleted meanwhile, or its index proves damaged, it starts over.
     pub fn run(&self, world: &Path, options: &Options, listen: &mut dyn FnMut(Notice)) -> Result<()> {
+        options.limit_readers();
         let start_over = |error| if is_index_damage(&error) { Ok(End::CacheDeleted) } else { Err(error) };
         while self.run_once(world, options, listen).or_else(start_over)? == End::CacheDeleted {
             // Lets the deletion finish. What is queued belongs to the old engine; clients ask again by themselves.

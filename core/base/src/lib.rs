@@ -4,8 +4,10 @@ mod blob;
 mod bounds;
 mod digest;
 mod memory;
+mod vector;
 
 pub use blob::{Blob, BlobKind, MemoryStore, Store, StoreError};
 pub use bounds::Bounds;
 pub use digest::{Digest, decode, encode};
 pub use memory::{Claim, Lookup, Memory, Weigh};
+pub use vector::vectorised;

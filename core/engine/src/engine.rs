@@ -42,6 +42,13 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    /// Holds the threads that read files to `jobs` too, and with them the memory that decoding takes. Once a process.
+    pub fn limit_readers(&self) {
+        let _ = rayon::ThreadPoolBuilder::new().num_threads(self.jobs).build_global();
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum EngineError {
     #[error(transparent)]

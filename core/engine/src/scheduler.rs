@@ -50,7 +50,7 @@ pub struct Finished {
 }
 
 struct Running {
-    hlod: HlodId,
+    rank: Rank,
     job: Job,
     cancelled: Arc<AtomicBool>,
     thread: JoinHandle<()>,
@@ -135,8 +135,10 @@ impl Scheduler {
     }
 
     pub(crate) fn start_more(&mut self) -> Result<()> {
-        while self.running.len() < self.shop.pool.current_num_threads() {
-            let Some((Rank { hlod, .. }, job)) = self.queue.pop_first() else { break };
+        while self.has_room()
+            && let Some((rank, job)) = self.queue.pop_first()
+        {
+            let hlod = rank.hlod;
             self.queued.remove(&hlod);
             self.tickets += 1;
             let (ticket, cancelled) = (self.tickets, Arc::new(AtomicBool::new(false)));
@@ -145,9 +147,16 @@ impl Scheduler {
                 .name("bake".into())
                 .spawn(move || shop.run(ticket, hlod, its_job, backend, &flag));
             let thread = thread.map_err(|error| EngineError::Threads(error.to_string()))?;
-            self.running.insert(ticket, Running { hlod, job, cancelled, thread });
+            self.running.insert(ticket, Running { rank, job, cancelled, thread });
         }
         Ok(())
+    }
+
+    /// A new save does not wait for earlier saves' bakes to end, which may take seconds.
+    fn has_room(&self) -> bool {
+        let (running, jobs) = (self.running.len(), self.shop.pool.current_num_threads());
+        let is_newer = |next: &Rank| self.running.values().all(|running| next.save < running.rank.save);
+        running < jobs || (running < 2 * jobs && self.queue.keys().next().is_some_and(is_newer))
     }
 
     /// Whether the bake was still wanted.
@@ -156,7 +165,7 @@ impl Scheduler {
     }
 
     fn wanted(&self, hlod: HlodId) -> Option<&Running> {
-        self.running.values().find(|running| running.hlod == hlod && !running.cancelled.load(Ordering::Relaxed))
+        self.running.values().find(|running| running.rank.hlod == hlod && !running.cancelled.load(Ordering::Relaxed))
     }
 }
 

@@ -8,5 +8,5 @@ mod scene;
 
 pub use camera::{Camera, FOCAL_PIXELS};
 pub use compare::{Comparison, compare};
-pub use raster::{Plane, ScreenTriangle};
+pub use raster::{Block, LANES, Plane, ScreenTriangle};
 pub use scene::Scene;

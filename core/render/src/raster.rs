@@ -4,7 +4,20 @@
 
 use std::ops::Range;
 
-use glam::{Affine2, Mat2, Vec2, Vec3, Vec3Swizzles};
+use glam::{Affine2, Mat2, Vec2, Vec3, Vec3A, Vec3Swizzles, Vec4};
+
+/// Samples that are tested side by side. A buffer of blocks holds this many in each entry, row after row.
+pub const LANES: usize = 8;
+
+/// Neighbouring samples of one row, of which a triangle may cover some.
+pub struct Block {
+    /// In a buffer of blocks.
+    pub index: usize,
+    /// Of its first sample.
+    pub corner: Vec2,
+    /// NaN, which loses every comparison, where the triangle does not cover the sample.
+    pub depths: [f32; LANES],
+}
 
 /// Corners in samples; z is any value that is linear across the triangle.
 #[derive(Clone, Copy, Debug)]
@@ -25,21 +38,30 @@ impl Plane {
     }
 }
 
-/// The first sample at or after `coordinate`, within `0..=limit`.
-#[inline]
-fn first_sample(coordinate: f32, limit: f32) -> usize {
-    let start = coordinate - 0.5;
-    let start = if start > 0.0 { if start < limit { start } else { limit } } else { 0.0 };
-    let whole = start as i32;
-    (whole + i32::from((whole as f32) < start)) as usize
+/// The first sample at or after each coordinate, from 0 to its limit. Limits are below 2²³.
+#[inline(always)]
+fn first_samples(coordinates: Vec4, limits: Vec4) -> [usize; 4] {
+    // From here on floats are whole numbers, and their low bits count them. A cast would branch.
+    const WHOLE: f32 = (1 << 23) as f32;
+    let start = (coordinates - 0.5).max(Vec4::ZERO).min(limits);
+    let nearest = start + WHOLE;
+    let [a, b, c, d] = (nearest + Vec4::select((nearest - WHOLE).cmplt(start), Vec4::ONE, Vec4::ZERO)).to_array();
+    let count = |value: f32| (value.to_bits() & 0x7F_FFFF) as usize;
+    [count(a), count(b), count(c), count(d)]
+}
+
+#[inline(always)]
+fn samples_between(left: f32, right: f32, limit: usize) -> Range<usize> {
+    let [first, end, ..] = first_samples(Vec4::new(left, right, 0.0, 0.0), Vec4::splat(limit as i32 as f32));
+    first..end
 }
 
 impl ScreenTriangle {
     /// Twice the area; positive for a front face, which winds counter-clockwise as seen.
     #[inline]
     pub fn facing(&self) -> f32 {
-        let [a, b, c] = self.0.map(Vec3::xy);
-        (c - a).perp_dot(b - a)
+        let [a, b, c] = self.0;
+        (c - a).xy().perp_dot((b - a).xy())
     }
 
     #[inline]
@@ -58,41 +80,81 @@ impl ScreenTriangle {
     }
 
     /// Whether its box holds any sample: a quick way past most triangles of a dense mesh.
-    #[inline]
+    #[inline(always)]
     pub fn may_cover(&self, [width, height]: [usize; 2]) -> bool {
-        let [a, b, c] = self.0;
-        let (min, max, width, height) = (a.min(b).min(c), a.max(b).max(c), width as f32, height as f32);
-        first_sample(min.y, height) < first_sample(max.y, height)
-            && first_sample(min.x, width) < first_sample(max.x, width)
+        let ((min, max), width, height) = (self.bounds(), width as i32 as f32, height as i32 as f32);
+        let [left, top, right, bottom] =
+            first_samples(Vec4::new(min.x, min.y, max.x, max.y), Vec4::new(width, height, width, height));
+        (left < right) & (top < bottom)
+    }
+
+    /// The least and the greatest corner of its box.
+    #[inline(always)]
+    pub fn bounds(&self) -> (Vec3A, Vec3A) {
+        let (a, b, c) = (Vec3A::from(self.0[0]), Vec3A::from(self.0[1]), Vec3A::from(self.0[2]));
+        (a.min(b).min(c), a.max(b).max(c))
     }
 
     /// Calls `span(y, xs)` for each row that has covered samples, whichever way the triangle faces.
     #[inline]
     pub fn spans(&self, [width, height]: [usize; 2], mut span: impl FnMut(usize, Range<usize>)) {
-        let [mut top, mut middle, mut bottom] = self.0.map(Vec3::xy);
-        if middle.y < top.y {
-            (top, middle) = (middle, top);
-        }
-        if bottom.y < middle.y {
-            (middle, bottom) = (bottom, middle);
-        }
-        if middle.y < top.y {
-            (top, middle) = (middle, top);
-        }
-        let (width, height) = (width as f32, height as f32);
-        let [first, bend, end] = [top, middle, bottom].map(|corner| first_sample(corner.y, height));
-        let lean = |from: Vec2, to: Vec2| (to.x - from.x) / (to.y - from.y);
-        let long_lean = lean(top, bottom);
-        for (rows, from, to) in [(first..bend, top, middle), (bend..end, middle, bottom)] {
-            let short_lean = lean(from, to);
-            for y in rows {
-                let centre = y as i32 as f32 + 0.5;
-                let long = first_sample(top.x + (centre - top.y) * long_lean, width);
-                let short = first_sample(from.x + (centre - from.y) * short_lean, width);
-                if long != short {
-                    span(y, long.min(short)..long.max(short));
-                }
+        self.rows(height, |y, left, right| {
+            let xs = samples_between(left, right, width);
+            if !xs.is_empty() {
+                span(y, xs);
             }
+        });
+    }
+
+    /// Covers what `spans` does, without a branch for each sample. `across` counts blocks.
+    #[inline(always)]
+    pub fn blocks(&self, [across, height]: [usize; 2], mut visit: impl FnMut(Block)) {
+        let (plane, (min, max)) = (self.plane(), self.bounds());
+        let in_blocks = |samples: Range<usize>| samples.start / LANES..samples.end.div_ceil(LANES);
+        let of_box = in_blocks(samples_between(min.x, max.x, across * LANES));
+        self.rows(
+            height,
+            #[inline(always)]
+            |y, left, right| {
+                let (row_depth, first, end) =
+                    (plane.origin.z + (y as i32 as f32 - plane.origin.y) * plane.slope.y, left - 0.5, right - 0.5);
+                // The same blocks in every row of a narrow triangle, which the processor predicts.
+                for block in if of_box.len() <= 2 {
+                    of_box.clone()
+                } else {
+                    in_blocks(samples_between(left, right, across * LANES))
+                } {
+                    let corner = Vec2::new((block * LANES) as i32 as f32, y as i32 as f32);
+                    let mut depths = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0];
+                    for lane in &mut depths {
+                        let x = corner.x + *lane;
+                        let depth = row_depth + (x - plane.origin.x) * plane.slope.x;
+                        *lane = if (x >= first) & (x < end) { depth } else { f32::NAN };
+                    }
+                    visit(Block { index: y * across + block, corner, depths });
+                }
+            },
+        );
+    }
+
+    /// Calls `row(y, left, right)` with where the edges cross each row's samples.
+    #[inline(always)]
+    fn rows(&self, height: usize, mut row: impl FnMut(usize, f32, f32)) {
+        let ordered = |a: Vec3A, b: Vec3A| {
+            let swapped = Vec3A::splat(b.y).cmplt(Vec3A::splat(a.y));
+            (Vec3A::select(swapped, b, a), Vec3A::select(swapped, a, b))
+        };
+        let (top, middle) = ordered(self.0[0].into(), self.0[1].into());
+        let (middle, bottom) = ordered(middle, self.0[2].into());
+        let (top, middle) = ordered(top, middle);
+        let [first, bend, end, _] =
+            first_samples(Vec4::new(top.y, middle.y, bottom.y, 0.0), Vec4::splat(height as i32 as f32));
+        let lean = |from: Vec3A, to: Vec3A| (to.x - from.x) / (to.y - from.y);
+        let (long_lean, short_edges) = (lean(top, bottom), [(top, lean(top, middle)), (middle, lean(middle, bottom))]);
+        for y in first..end {
+            let (centre, (from, short_lean)) = (y as i32 as f32 + 0.5, short_edges[usize::from(y >= bend)]);
+            let (long, short) = (top.x + (centre - top.y) * long_lean, from.x + (centre - from.y) * short_lean);
+            row(y, if long < short { long } else { short }, if long < short { short } else { long });
         }
     }
 }
@@ -106,12 +168,15 @@ mod tests {
         let centre = Vec3::new(3.5, 4.5, 0.0);
         let rim = [(-1.0, -1.0), (3.5, -2.0), (9.0, -1.0), (9.5, 4.5), (9.0, 10.0), (-2.0, 10.0)];
         let rim = rim.map(|(x, y)| Vec3::new(x, y, 0.0));
-        let mut hits = [[0; 8]; 8];
+        let (mut hits, mut in_blocks) = ([[0; 8]; 8], [[0; 8]; 8]);
         for i in 0..rim.len() {
             let triangle = ScreenTriangle([centre, rim[i], rim[(i + 1) % rim.len()]]);
             triangle.spans([8, 8], |y, xs| xs.for_each(|x| hits[y][x] += 1));
+            triangle.blocks([1, 8], |block| {
+                (0..LANES).for_each(|x| in_blocks[block.index][x] += i32::from(block.depths[x] == 0.0))
+            });
         }
-        assert_eq!(hits, [[1; 8]; 8]);
+        assert_eq!([hits, in_blocks], [[[1; 8]; 8]; 2]);
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::io::Cursor;
 use std::sync::LazyLock;
 
-use wpd_base::{BlobKind, Weigh};
+use wpd_base::{BlobKind, Weigh, vectorised};
 
 const MAX_SIDE: u32 = 16_384;
 
@@ -87,21 +87,33 @@ impl Image {
     }
 
     pub fn min_alpha(&self) -> u8 {
-        self.pixels.iter().fold(u8::MAX, |min, pixel| min.min(pixel[3]))
+        // Alpha is a word's highest byte.
+        vectorised(
+            #[inline(always)]
+            || self.pixels.iter().fold(u32::MAX, |min, &pixel| min.min(u32::from_le_bytes(pixel))),
+        )
+        .to_le_bytes()[3]
+    }
+
+    fn without_alpha(&self) -> Vec<u8> {
+        // Each pixel is written whole, and the next one overwrites its alpha.
+        let mut rgb = vec![0; self.pixels.len() * 3 + 1];
+        self.pixels.iter().enumerate().for_each(|(index, pixel)| rgb[index * 3..][..4].copy_from_slice(pixel));
+        rgb.pop();
+        rgb
     }
 
     /// Favours speed over size, since a save may wait for it. Leaves alpha out where it is not used.
     pub fn encode_png(&self) -> Vec<u8> {
         let _span = tracing::info_span!("encode PNG").entered();
         let opaque = self.min_alpha() == u8::MAX;
-        let rgb: Vec<[u8; 3]> =
-            if opaque { self.pixels.iter().map(|&[r, g, b, _]| [r, g, b]).collect() } else { vec![] };
+        let rgb = if opaque { self.without_alpha() } else { Vec::new() };
         let mut bytes = Vec::new();
         let mut encoder = png::Encoder::new(&mut bytes, self.width, self.height);
         encoder.set_color(if opaque { png::ColorType::Rgb } else { png::ColorType::Rgba });
         encoder.set_compression(png::Compression::Fast);
         encoder.set_filter(png::Filter::Up);
-        let data = if opaque { rgb.as_flattened() } else { self.pixels.as_flattened() };
+        let data = if opaque { &rgb } else { self.pixels.as_flattened() };
         let written = encoder.write_header().and_then(|mut writer| writer.write_image_data(data));
         written.expect("an image has as many pixels as its size says");
         bytes
@@ -119,7 +131,7 @@ impl Weigh for Image {
     }
 }
 
-const LINEAR_STEPS: usize = 8192;
+pub(crate) const LINEAR_STEPS: usize = 8192;
 
 pub(crate) static FROM_SRGB: LazyLock<[f32; 256]> = LazyLock::new(|| {
     std::array::from_fn(|byte| match byte as f32 / 255.0 {
@@ -128,7 +140,7 @@ pub(crate) static FROM_SRGB: LazyLock<[f32; 256]> = LazyLock::new(|| {
     })
 });
 
-static TO_SRGB: LazyLock<[u8; LINEAR_STEPS]> = LazyLock::new(|| {
+pub(crate) static TO_SRGB: LazyLock<[u8; LINEAR_STEPS]> = LazyLock::new(|| {
     std::array::from_fn(|step| match step as f32 / (LINEAR_STEPS - 1) as f32 {
         dark @ ..=0.003_130_8 => to_byte(dark * 12.92),
         light => to_byte(1.055 * libm::powf(light, 1.0 / 2.4) - 0.055),
@@ -142,12 +154,22 @@ pub fn srgb_to_linear(byte: u8) -> f32 {
 
 #[inline]
 pub fn linear_to_srgb(value: f32) -> u8 {
-    TO_SRGB[((value * (LINEAR_STEPS - 1) as f32 + 0.5) as u32 as usize).min(LINEAR_STEPS - 1)]
+    TO_SRGB[rounded(value, LINEAR_STEPS as u32 - 1) as usize % LINEAR_STEPS]
 }
 
 #[inline]
 pub fn to_byte(value: f32) -> u8 {
-    (value * 255.0 + 0.5) as u8
+    rounded(value, 255) as u8
+}
+
+/// From 0 to 1, as the nearest of the whole numbers up to `scale`. Unlike a cast, it has no branch and vectorises.
+#[inline(always)]
+pub fn rounded(value: f32, scale: u32) -> u32 {
+    // From here on floats are whole numbers, and their low bits count them.
+    const WHOLE: f32 = (1 << 23) as f32;
+    let value = if value > 0.0 { value } else { 0.0 };
+    let value = if value < 1.0 { value } else { 1.0 };
+    (value * scale as f32 + WHOLE).to_bits() - WHOLE.to_bits()
 }
 
 #[cfg(test)]

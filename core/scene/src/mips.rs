@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use glam::{Vec2, Vec4};
-use wpd_base::Weigh;
+use wpd_base::{Weigh, vectorised};
 
-use crate::image::FROM_SRGB;
-use crate::{Image, Sampler, Wrap, linear_to_srgb};
+use crate::image::{FROM_SRGB, LINEAR_STEPS, TO_SRGB};
+use crate::{Image, Sampler, Wrap, rounded};
 
 pub struct Mips {
     levels: Vec<Arc<Image>>,
@@ -42,10 +42,9 @@ impl Mips {
     #[inline]
     pub fn sample(&self, uv: Vec2, level: usize, sampler: Sampler) -> Vec4 {
         let ([a, b, c, d], across, down) = self.taps(uv, level, sampler);
-        let [a, b, c, d] = [a, b, c, d].map(|[r, g, b, a]| {
-            let [r, g, b] = [r, g, b].map(|byte| self.curve[usize::from(byte)]);
-            Vec4::new(r, g, b, f32::from(a) * (1.0 / 255.0))
-        });
+        let curve = |byte: u8| self.curve[usize::from(byte)];
+        let linear = |[r, g, b, a]: [u8; 4]| Vec4::new(curve(r), curve(g), curve(b), f32::from(a) * (1.0 / 255.0));
+        let (a, b, c, d) = (linear(a), linear(b), linear(c), linear(d));
         let (top, bottom) = (a + (b - a) * across, c + (d - c) * across);
         top + (bottom - top) * down
     }
@@ -59,7 +58,7 @@ impl Mips {
     }
 
     /// The four texels around `uv`, and how far across and down it lies between them.
-    #[inline]
+    #[inline(always)]
     fn taps(&self, uv: Vec2, level: usize, sampler: Sampler) -> ([[u8; 4]; 4], f32, f32) {
         let image = &*self.levels[level];
         let snap = sampler.nearest && level == 0;
@@ -70,50 +69,69 @@ impl Mips {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn neighbours(coordinate: f32, size: u32, wrap: Wrap, snap: bool) -> (usize, usize, f32) {
     let position = (coordinate * size as f32 - 0.5).clamp(-1e9, 1e9);
     // Not `floor`, which is a library call on baseline x86-64.
     let first = position as i32 - i32::from((position as i32 as f32) > position);
     let fraction = position - first as f32;
     let size = size as i32;
+    let fraction = if snap { f32::from(fraction >= 0.5) } else { fraction };
+    if (0..size - 1).contains(&first) {
+        return (first as usize, first as usize + 1, fraction);
+    }
     let wrapped = |index: i32| match wrap {
-        _ if (0..size).contains(&index) => index,
+        Wrap::Repeat if size & (size - 1) == 0 => index & (size - 1),
         Wrap::Repeat => index.rem_euclid(size),
         Wrap::Clamp => index.clamp(0, size - 1),
         Wrap::Mirror => index.rem_euclid(2 * size).min(2 * size - 1 - index.rem_euclid(2 * size)),
     };
-    (wrapped(first) as usize, wrapped(first + 1) as usize, if snap { f32::from(fraction >= 0.5) } else { fraction })
+    (wrapped(first) as usize, wrapped(first + 1) as usize, fraction)
 }
 
 impl Image {
     /// Each pixel is the mean of four, in linear light.
     pub fn halved(&self, srgb: bool) -> Self {
         let (width, height) = (self.width.div_ceil(2), self.height.div_ceil(2));
-        let curve = &*FROM_SRGB;
-        let mean = |quad: [[u8; 4]; 4]| {
-            let mut mean = mean_of_bytes(quad);
-            if srgb {
-                for (channel, mean) in mean[..3].iter_mut().enumerate() {
-                    let [a, b, c, d] = quad.map(|pixel| curve[usize::from(pixel[channel])]);
-                    *mean = linear_to_srgb(((a + b) + (c + d)) * 0.25);
-                }
-            }
-            mean
+        let mut pixels = vec![[0; 4]; (width * height) as usize];
+        // Three channels of linear light in one word, so that three additions sum four pixels.
+        let steps = FROM_SRGB.map(|linear| u64::from(rounded(linear, 4 * (LINEAR_STEPS as u32 - 1))));
+        let light =
+            |[r, g, b, _]: [u8; 4]| steps[usize::from(r)] | steps[usize::from(g)] << 20 | steps[usize::from(b)] << 40;
+        let to_srgb = &*TO_SRGB;
+        let mean_of_light = |[a, b, c, d]: [[u8; 4]; 4]| {
+            let sum = light(a) + light(b) + light(c) + light(d) + (8 | 8 << 20 | 8 << 40);
+            let byte = |shift: u32| to_srgb[(sum >> (shift + 4)) as usize % LINEAR_STEPS];
+            [byte(0), byte(20), byte(40), mean_of_bytes([a, b, c, d])[3]]
         };
-        let mut pixels = Vec::with_capacity((width * height) as usize);
-        for rows in self.pixels.chunks(2 * self.width as usize) {
+        for (rows, halved) in self.pixels.chunks(2 * self.width as usize).zip(pixels.chunks_mut(width as usize)) {
             let (top, bottom) = (&rows[..self.width as usize], &rows[rows.len() - self.width as usize..]);
-            let ((top, top_rest), (bottom, bottom_rest)) = (top.as_chunks::<2>(), bottom.as_chunks::<2>());
-            pixels.extend(top.iter().zip(bottom).map(|(&[a, b], &[c, d])| mean([a, b, c, d])));
-            pixels.extend(top_rest.iter().zip(bottom_rest).map(|(&a, &c)| mean([a, a, c, c])));
+            if srgb {
+                halve_rows(top, bottom, halved, mean_of_light);
+            } else {
+                vectorised(
+                    #[inline(always)]
+                    || halve_rows(top, bottom, halved, mean_of_bytes),
+                );
+            }
         }
         Self { width, height, pixels }
     }
 }
 
+#[inline(always)]
+fn halve_rows(top: &[[u8; 4]], bottom: &[[u8; 4]], halved: &mut [[u8; 4]], mean: impl Fn([[u8; 4]; 4]) -> [u8; 4]) {
+    let ((top, top_rest), (bottom, bottom_rest)) = (top.as_chunks::<2>(), bottom.as_chunks::<2>());
+    for (pixel, (&[a, b], &[c, d])) in halved.iter_mut().zip(top.iter().zip(bottom)) {
+        *pixel = mean([a, b, c, d]);
+    }
+    if let (&[a], &[c]) = (top_rest, bottom_rest) {
+        halved[top.len()] = mean([a, a, c, c]);
+    }
+}
+
 /// Two channels at a time, in the even and the odd bytes of a word.
-#[inline]
+#[inline(always)]
 fn mean_of_bytes(quad: [[u8; 4]; 4]) -> [u8; 4] {
     const EVEN: u32 = 0x00FF_00FF;
     let words = quad.map(u32::from_le_bytes);

@@ -109,11 +109,13 @@ impl SurfaceTriangle<'_> {
         alpha >= material.cutoff()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn surface(&self, at: Corner) -> Surface {
         let material = &self.shader.material;
-        let sample = |slot: Slot| self.sample(slot, at).unwrap_or(Vec4::ONE);
-        let base_color = (Vec4::from(material.base_color) * self.vertex_color(at) * sample(Slot::BaseColor)).truncate();
+        let base_color = (Vec4::from(material.base_color)
+            * self.vertex_color(at)
+            * self.sample(Slot::BaseColor, at).unwrap_or(Vec4::ONE))
+        .truncate();
         let normal = self.normal(at);
         if material.unlit {
             return Surface {
@@ -123,22 +125,22 @@ impl SurfaceTriangle<'_> {
                 emissive: base_color,
             };
         }
-        let metallic_roughness = sample(Slot::MetallicRoughness);
+        let metallic_roughness = self.sample(Slot::MetallicRoughness, at).unwrap_or(Vec4::ONE);
         let packed = Vec4::new(
-            1.0 + material.occlusion_strength * (sample(Slot::Occlusion).x - 1.0),
+            1.0 + material.occlusion_strength * (self.sample(Slot::Occlusion, at).unwrap_or(Vec4::ONE).x - 1.0),
             material.roughness * metallic_roughness.y,
             material.metallic * metallic_roughness.z,
-            material.specular * sample(Slot::Specular).w,
+            material.specular * self.sample(Slot::Specular, at).unwrap_or(Vec4::ONE).w,
         );
         Surface {
             base_color,
             normal,
             packed,
-            emissive: Vec3::from(material.emissive) * sample(Slot::Emissive).truncate(),
+            emissive: Vec3::from(material.emissive) * self.sample(Slot::Emissive, at).unwrap_or(Vec4::ONE).truncate(),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn sample(&self, slot: Slot, at: Corner) -> Option<Vec4> {
         let map = self.shader.maps[slot as usize].as_ref()?;
         let (to_uv, level) = &self.lookups[slot as usize];
@@ -162,7 +164,7 @@ impl SurfaceTriangle<'_> {
         (b - a, c - a)
     }
 
-    #[inline]
+    #[inline(always)]
     fn normal(&self, at: Corner) -> Vec3 {
         let normal = if self.geometry.normals.is_empty() {
             let (first, second) = self.edges();

@@ -30,7 +30,7 @@ written_table! {
 
 pub fn read_actor(bytes: &[u8]) -> Reading<Actor> {
     let text = text::decode(bytes)?;
-    let written: WrittenActor = serde_json::from_str(&text).map_err(|error| from_json_error(&error))?;
+    let written: WrittenActor = serde_json::from_str(&text).map_err(|error| from_json_error(&error, &text))?;
     let report = &mut Report { text: &text, warnings: Vec::new() };
     written.warn_of_unknown(report);
     let missing = |field: &str| Diagnostic::at_offset("", 0, format!("the required field `{field}` is missing"));
@@ -50,7 +50,7 @@ pub fn read_actor(bytes: &[u8]) -> Reading<Actor> {
     };
     let actor = Actor {
         guid,
-        label: written.label.map(String::into_boxed_str),
+        label: written.label.filter(|label| !label.trim().is_empty()).map(String::into_boxed_str),
         components: components.collect::<Result<_, _>>()?,
         transform: transform::read(written.transform.as_ref(), report)?,
         streaming: (streaming != DEFAULT_STREAMING).then(|| Box::new(streaming)),
@@ -66,11 +66,17 @@ pub fn read_actor(bytes: &[u8]) -> Reading<Actor> {
     Ok((actor, std::mem::take(&mut report.warnings)))
 }
 
-fn from_json_error(error: &serde_json::Error) -> Diagnostic {
-    let text = error.to_string();
-    let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
-    let message = if error.is_eof() { "the file ends in the middle of its JSON".into() } else { cause.to_owned() };
-    Diagnostic { line: Some(error.line().max(1)), message }
+fn from_json_error(error: &serde_json::Error, text: &str) -> Diagnostic {
+    let (line, said) = (error.line().max(1), error.to_string());
+    let cause =
+        said.rsplit_once(" at line ").map_or(&*said, |(cause, _)| cause).replace("expected f64", "expected a number");
+    let rest = text.lines().nth(line - 1).and_then(|line| line.get(error.column().saturating_sub(1)..));
+    let message = match rest {
+        _ if error.is_eof() => "the file ends in the middle of its JSON".into(),
+        Some(rest) if error.is_syntax() => format!("{cause}, at `{}`", rest.chars().take(24).collect::<String>()),
+        _ => cause,
+    };
+    Diagnostic { line: Some(line), message }
 }
 
 #[cfg(test)]
@@ -122,6 +128,7 @@ mod tests {
             (ACTOR[..60].to_owned(), 3, "ends in the middle"),
             (String::new(), 1, "empty"),
             (ACTOR.replace("  \"label", "<<<<<<< ours\n  \"label"), 3, "merge conflict"),
+            (ACTOR.replace("[12,", "[NaN,"), 4, "at `NaN, 0"),
             (ACTOR.replace("9F3A", "9F"), 2, "not 32 hex digits"),
             (ACTOR.replace("[12, 0, -40]", "[12, 0]"), 4, "length 2"),
             (ACTOR.replace("[12, 0, -40]", "[1e300, 0, 0]"), 4, "finite"),

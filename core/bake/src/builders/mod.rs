@@ -40,6 +40,7 @@ pub fn bake(recipe: &Recipe, workshop: &Workshop) -> Result<Baked> {
         content.meshes.into_iter().partition(|copies| copies.force_instancing && !is_instancing);
     instancing::build(&forced, MinimumSize::default(), library, &mut output)?;
     match recipe.builder {
+        _ if meshes.is_empty() => {}
         Builder::Instancing(minimum) => instancing::build(&meshes, minimum, library, &mut output)?,
         Builder::Merge(None) => kept_materials::merge(&meshes, library, &mut output)?,
         Builder::Merge(Some(textures)) => {

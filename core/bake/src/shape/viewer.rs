@@ -4,7 +4,9 @@
 //! differ, and partly wrong where the surface has shifted, which slides the texture.
 
 use glam::{Affine3A, Mat3, Vec3, Vec3Swizzles};
-use wpd_render::ScreenTriangle;
+use wpd_base::vectorised;
+use wpd_render::{Block, LANES, ScreenTriangle};
+use wpd_scene::rounded;
 
 use super::Rung;
 
@@ -29,6 +31,7 @@ pub(super) struct Viewer {
 
 struct View {
     to_screen: Affine3A,
+    /// The width is a whole number of blocks.
     size: [usize; 2],
     weight: f32,
     reference: Vec<f32>,
@@ -37,6 +40,7 @@ struct View {
 #[derive(Default)]
 struct Canvas {
     projected: Vec<Vec3>,
+    shown: Vec<u32>,
     depth: Vec<f32>,
     nearest: Vec<u32>,
 }
@@ -58,9 +62,10 @@ impl Viewer {
                 let (low, high) = projected.fold((Vec3::MAX, Vec3::MIN), |(min, max), p| (min.min(p), max.max(p)));
                 // The margin catches a rung that bulges.
                 let (low, high) = (low - 3.0, high + 3.0);
+                let [width, height] = (high - low).xy().to_array().map(|side| (side as usize).min(512) + 1);
                 let mut view = View {
                     to_screen: Affine3A::from_mat3_translation(linear, -low),
-                    size: (high - low).xy().to_array().map(|side| (side as usize).min(512) + 1),
+                    size: [width.next_multiple_of(LANES), height],
                     weight: if upright { share } else { 1.0 / RINGS.len() as f32 } / count as f32,
                     reference: Vec::new(),
                 };
@@ -87,13 +92,29 @@ impl Viewer {
         let per_shift = 1.0 / (WORST_SHIFT_PIXELS * self.pixel);
         for view in &self.views {
             canvas.draw(rung, view);
-            let wrong = canvas.depth.iter().zip(&view.reference).map(|(&depth, &reference)| {
-                let shift = ((depth - reference).abs() * per_shift).min(1.0) * WORST_SHIFT_HARM;
-                // Integers, so that the sum is vectorised and still has one result.
-                (if (depth == EMPTY) == (reference == EMPTY) { shift } else { 1.0 } * 1024.0) as i32
-            });
-            harm += wrong.sum::<i32>() as f32 / 1024.0 * view.weight;
-            canvas.nearest.iter().for_each(|&triangle| seen[triangle as usize] = true);
+            let wrong = vectorised(
+                #[inline(always)]
+                || {
+                    let mut sum = 0;
+                    for (&depth, &reference) in canvas.depth.iter().zip(&view.reference) {
+                        let shift = (depth - reference).abs() * per_shift;
+                        let shift = if shift < 1.0 { shift } else { 1.0 } * WORST_SHIFT_HARM;
+                        // Integers, so that the sum is vectorised and still has one result.
+                        sum += rounded(if (depth == EMPTY) == (reference == EMPTY) { shift } else { 1.0 }, 1024);
+                    }
+                    sum
+                },
+            );
+            harm += wrong as f32 / 1024.0 * view.weight;
+            for block in canvas
+                .nearest
+                .as_chunks::<LANES>()
+                .0
+                .iter()
+                .filter(|block| **block != [rung.triangles.len() as u32; LANES])
+            {
+                block.iter().for_each(|&triangle| seen[triangle as usize] = true);
+            }
             for (triangle, seen) in seen[..rung.triangles.len()].iter_mut().enumerate().filter(|(_, seen)| !**seen) {
                 *seen = canvas.shows_centre(rung, triangle, view, self.sample * 0.5);
             }
@@ -103,13 +124,19 @@ impl Viewer {
     }
 }
 
-impl Canvas {
-    fn on_screen(&self, rung: &Rung, triangle: usize) -> Option<ScreenTriangle> {
-        let screen = ScreenTriangle(rung.triangles[triangle].map(|index| self.projected[index as usize]));
-        let facing = screen.facing();
-        (facing > 0.0 || (facing < 0.0 && rung.is_two_sided(triangle))).then_some(screen)
-    }
+#[inline(always)]
+fn on_screen(projected: &[Vec3], rung: &Rung, triangle: usize) -> ScreenTriangle {
+    let [a, b, c] = rung.triangles[triangle];
+    ScreenTriangle([projected[a as usize], projected[b as usize], projected[c as usize]])
+}
 
+#[inline(always)]
+fn is_shown(screen: &ScreenTriangle, rung: &Rung, triangle: usize) -> bool {
+    let facing = screen.facing();
+    (facing > 0.0) | ((facing < 0.0) & rung.is_two_sided(triangle))
+}
+
+impl Canvas {
     fn draw(&mut self, rung: &Rung, view: &View) {
         let [width, height] = view.size;
         self.projected.clear();
@@ -118,27 +145,43 @@ impl Canvas {
         self.depth.resize(width * height, EMPTY);
         self.nearest.clear();
         self.nearest.resize(width * height, rung.triangles.len() as u32);
-        for triangle in 0..rung.triangles.len() {
-            let Some(screen) = self.on_screen(rung, triangle).filter(|screen| screen.may_cover(view.size)) else {
-                continue;
-            };
-            let plane = screen.plane();
-            screen.spans(view.size, |y, xs| {
-                let (mut depth, row) = (plane.at(xs.start, y), y * width + xs.start..y * width + xs.end);
-                for (known, nearest) in self.depth[row.clone()].iter_mut().zip(&mut self.nearest[row]) {
-                    (*known, *nearest) = if depth > *known { (depth, triangle as u32) } else { (*known, *nearest) };
-                    depth += plane.slope.x;
+        self.shown.resize(rung.triangles.len(), 0);
+        let (depths, nearest) = (self.depth.as_chunks_mut::<LANES>().0, self.nearest.as_chunks_mut::<LANES>().0);
+        vectorised(
+            #[inline(always)]
+            || {
+                // In two passes, so that the one over all triangles has no branch.
+                let mut count = 0;
+                for triangle in 0..rung.triangles.len() {
+                    let screen = on_screen(&self.projected, rung, triangle);
+                    self.shown[count] = triangle as u32;
+                    count += usize::from(is_shown(&screen, rung, triangle) & screen.may_cover(view.size));
                 }
-            });
-        }
+                for &triangle in &self.shown[..count] {
+                    let screen = on_screen(&self.projected, rung, triangle as usize);
+                    screen.blocks(
+                        [width / LANES, height],
+                        #[inline(always)]
+                        |Block { index, depths: new, .. }| {
+                            let (mut known, mut owners) = (depths[index], nearest[index]);
+                            for lane in 0..LANES {
+                                owners[lane] = if new[lane] > known[lane] { triangle } else { owners[lane] };
+                                known[lane] = if new[lane] > known[lane] { new[lane] } else { known[lane] };
+                            }
+                            (depths[index], nearest[index]) = (known, owners);
+                        },
+                    );
+                }
+            },
+        );
     }
 
     /// For a triangle that fell between the samples.
     fn shows_centre(&self, rung: &Rung, triangle: usize, view: &View, slack: f32) -> bool {
-        self.on_screen(rung, triangle).is_some_and(|ScreenTriangle([a, b, c])| {
-            let centre = (a + b + c) / 3.0;
-            let (x, y) = ((centre.x as usize).min(view.size[0] - 1), (centre.y as usize).min(view.size[1] - 1));
-            centre.z + slack >= self.depth[y * view.size[0] + x]
-        })
+        let screen = on_screen(&self.projected, rung, triangle);
+        let centre = (screen.0[0] + screen.0[1] + screen.0[2]) / 3.0;
+        let (x, y) =
+            ((centre.x as u32 as usize).min(view.size[0] - 1), (centre.y as u32 as usize).min(view.size[1] - 1));
+        is_shown(&screen, rung, triangle) & (centre.z + slack >= self.depth[y * view.size[0] + x])
     }
 }

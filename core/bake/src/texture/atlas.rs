@@ -179,9 +179,10 @@ pub(crate) fn material(
         if map == Map::Packed || (map == Map::Emissive && !maps.sharp_emissive) {
             image = image.halved(map == Map::Emissive);
         }
-        let varies = |channel: usize| image.pixels.iter().any(|pixel| pixel[channel] != image.pixels[0][channel]);
-        let steady =
-            [0, 1, 2, 3].map(|channel| (map == Map::Packed && !varies(channel)).then(|| image.pixels[0][channel]));
+        let first = image.pixels[0];
+        let differing = |bits, &pixel| bits | (u32::from_le_bytes(pixel) ^ u32::from_le_bytes(first));
+        let varying = if map == Map::Packed { image.pixels.iter().fold(0, differing) } else { u32::MAX }.to_le_bytes();
+        let steady = [0, 1, 2, 3].map(|channel| (varying[channel] == 0).then_some(first[channel]));
         for (channel, _) in steady.iter().enumerate().skip(1).filter(|(_, steady)| steady.is_some()) {
             image.pixels.iter_mut().for_each(|pixel| pixel[channel] = u8::MAX);
         }

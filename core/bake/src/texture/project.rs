@@ -1,6 +1,8 @@
 //! The CPU's per-texel work: draws the source over a tile, and shades and filters what each texel sees.
 
 use glam::{Affine2, Vec2, Vec3, Vec4};
+use wpd_base::vectorised;
+use wpd_render::{Block, LANES};
 use wpd_scene::{Surface, linear_to_srgb, to_byte};
 
 use super::tiles::{Prepared, Subject, Tile, tangent};
@@ -33,79 +35,87 @@ impl Texel {
 
 /// What each sample of a tile sees.
 struct Samples {
+    /// Blocks across, and rows.
     extent: [usize; 2],
-    proxy: Vec<u32>,
-    proxy_depth: Vec<f32>,
-    source: Vec<u32>,
-    score: Vec<f32>,
+    proxy: Vec<[u32; LANES]>,
+    proxy_depth: Vec<[f32; LANES]>,
+    source: Vec<[u32; LANES]>,
+    score: Vec<[f32; LANES]>,
 }
 
 pub(crate) fn project(subject: &Subject, tile: &Tile) -> Vec<Texel> {
-    let extent = tile.size.to_array().map(|side| side as usize * subject.samples());
-    let count = extent[0] * extent[1];
+    let [width, height] = tile.size.to_array().map(|side| side as usize * subject.samples());
+    let count = width.div_ceil(LANES) * height;
     let mut samples = Samples {
-        extent,
-        proxy: vec![NONE; count],
+        extent: [width.div_ceil(LANES), height],
+        proxy: vec![[NONE; LANES]; count],
         // Nothing compares as near to this, so samples off the proxy take no source.
-        proxy_depth: vec![f32::NAN; count],
-        source: vec![NONE; count],
-        score: vec![-subject.limit(); count],
+        proxy_depth: vec![[f32::NAN; LANES]; count],
+        source: vec![[NONE; LANES]; count],
+        score: vec![[-subject.limit(); LANES]; count],
     };
-    samples.draw_proxy(tile);
-    samples.draw_sources(subject, tile);
-    match subject.samples() {
-        2 => samples.resolve::<2, 4>(subject, tile),
-        _ => samples.resolve::<4, 16>(subject, tile),
-    }
+    vectorised(
+        #[inline(always)]
+        || {
+            samples.draw_proxy(tile);
+            samples.draw_sources(subject, tile);
+            match subject.samples() {
+                2 => samples.resolve::<2, 4>(subject, tile),
+                _ => samples.resolve::<4, 16>(subject, tile),
+            }
+        },
+    )
 }
 
 impl Samples {
+    #[inline(always)]
     fn draw_proxy(&mut self, tile: &Tile) {
-        for (number, (screen, _)) in tile.proxy.iter().enumerate() {
-            let plane = screen.plane();
-            screen.spans(self.extent, |y, xs| {
-                let (start, row) = (plane.at(xs.start, y), y * self.extent[0] + xs.start..y * self.extent[0] + xs.end);
-                self.proxy[row.clone()].fill(number as u32);
-                (0i32..)
-                    .zip(&mut self.proxy_depth[row])
-                    .for_each(|(x, depth)| *depth = start + x as f32 * plane.slope.x);
-            });
+        for (number, (screen, _)) in (0..).zip(&tile.proxy) {
+            screen.blocks(
+                self.extent,
+                #[inline(always)]
+                |Block { index, depths, .. }| {
+                    let (mut owners, mut known) = (self.proxy[index], self.proxy_depth[index]);
+                    for lane in 0..LANES {
+                        owners[lane] = if depths[lane].is_nan() { owners[lane] } else { number };
+                        known[lane] = if depths[lane].is_nan() { known[lane] } else { depths[lane] };
+                    }
+                    (self.proxy[index], self.proxy_depth[index]) = (owners, known);
+                },
+            );
         }
     }
 
     /// Within reach the frontmost source wins, as it would for a viewer. Beyond reach, the nearest does.
+    #[inline(always)]
     fn draw_sources(&mut self, subject: &Subject, tile: &Tile) {
-        let reach = subject.reach;
-        for (number, (screen, in_part)) in tile.sources.iter().enumerate() {
-            let plane = screen.plane();
+        for (number, (screen, in_part)) in (0..).zip(&tile.sources) {
             let holes = (subject.fill == Fill::CutOut).then(|| subject.prepare(screen, *in_part, 1.0));
-            screen.spans(self.extent, |y, xs| {
-                let (start, row) = (plane.at(xs.start, y), y * self.extent[0] + xs.start..y * self.extent[0] + xs.end);
-                let (proxy, best, source) =
-                    (&self.proxy_depth[row.clone()], &mut self.score[row.clone()], &mut self.source[row]);
-                let score_at = |x: usize| {
-                    let ahead = start + x as i32 as f32 * plane.slope.x - proxy[x];
-                    if ahead <= reach { ahead } else { -ahead }
-                };
-                let Some(holes) = &holes else {
-                    for x in 0..proxy.len().min(best.len()).min(source.len()) {
-                        let score = score_at(x);
-                        (best[x], source[x]) =
-                            if score >= best[x] { (score, number as u32) } else { (best[x], source[x]) };
+            screen.blocks(
+                self.extent,
+                #[inline(always)]
+                |Block { index, corner, depths }| {
+                    let (mut scores, mut best, mut owners) =
+                        (self.proxy_depth[index], self.score[index], self.source[index]);
+                    for lane in 0..LANES {
+                        let ahead = depths[lane] - scores[lane];
+                        scores[lane] = if ahead <= subject.reach { ahead } else { -ahead };
                     }
-                    return;
-                };
-                for x in 0..proxy.len() {
-                    let at = Vec2::new((xs.start + x) as f32, y as f32) + 0.5;
-                    if score_at(x) >= best[x] && holes.surface.is_solid_at(holes.weights.transform_point2(at)) {
-                        (best[x], source[x]) = (score_at(x), number as u32);
+                    if let Some(holes) = &holes {
+                        scores = holes.cut(scores, best, corner);
                     }
-                }
-            });
+                    for lane in 0..LANES {
+                        owners[lane] = if scores[lane] >= best[lane] { number } else { owners[lane] };
+                        best[lane] = if scores[lane] >= best[lane] { scores[lane] } else { best[lane] };
+                    }
+                    (self.score[index], self.source[index]) = (best, owners);
+                },
+            );
         }
     }
 
     /// Shades each source triangle once a texel, at the middle of its samples there.
+    #[inline(always)]
     fn resolve<const SIDE: usize, const COUNT: usize>(&self, subject: &Subject, tile: &Tile) -> Vec<Texel> {
         let proxy_weights: Vec<Affine2> = tile.proxy.iter().map(|(screen, _)| screen.weights()).collect();
         let (mut prepared, mut places) = (Vec::new(), vec![NONE; tile.sources.len()]);
@@ -114,10 +124,12 @@ impl Samples {
         for (x, y) in
             (0..tile.size.y as usize).flat_map(|y| (0..tile.size.x as usize).map(move |x| (x * SIDE, y * SIDE)))
         {
-            let gather = |all: &[u32]| -> [u32; COUNT] {
-                std::array::from_fn(|i| all[(y + i / SIDE) * self.extent[0] + x + i % SIDE])
-            };
-            let (proxies, mut sources) = (gather(&self.proxy), gather(&self.source));
+            let (mut proxies, mut sources) = ([NONE; COUNT], [NONE; COUNT]);
+            for row in 0..SIDE {
+                let start = (y + row) * self.extent[0] * LANES + x;
+                proxies[row * SIDE..][..SIDE].copy_from_slice(&self.proxy.as_flattened()[start..][..SIDE]);
+                sources[row * SIDE..][..SIDE].copy_from_slice(&self.source.as_flattened()[start..][..SIDE]);
+            }
             let Some(first) = proxies.iter().position(|&proxy| proxy != NONE) else {
                 texels.push(Texel::default());
                 continue;
@@ -153,9 +165,23 @@ impl Samples {
     }
 }
 
+impl Prepared<'_> {
+    /// Takes the samples that fall in holes out of the running. Only those that would win are looked up.
+    #[inline(never)]
+    fn cut(&self, mut scores: [f32; LANES], best: [f32; LANES], corner: Vec2) -> [f32; LANES] {
+        for lane in 0..LANES {
+            let at = corner + Vec2::new(lane as f32 + 0.5, 0.5);
+            if scores[lane] >= best[lane] && !self.surface.is_solid_at(self.weights.transform_point2(at)) {
+                scores[lane] = f32::NAN;
+            }
+        }
+        scores
+    }
+}
+
 impl Texel {
     /// `sum` is of `hits` samples, out of those `inside` the proxy, whose own normal there is `normal`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn encode(sum: &Surface, hits: f32, inside: f32, normal: Vec3, right: Vec3, brightest: f32) -> Texel {
         if hits == 0.0 {
             return Texel { normal: [0, 0, 0, Coverage::Bare as u8], ..Texel::default() };
@@ -167,10 +193,11 @@ impl Texel {
         let srgb =
             |color: Vec3, alpha: u8| [linear_to_srgb(color.x), linear_to_srgb(color.y), linear_to_srgb(color.z), alpha];
         let mean = 1.0 / hits;
+        let bytes = |values: Vec4| [to_byte(values.x), to_byte(values.y), to_byte(values.z), to_byte(values.w)];
         Texel {
             base_color: srgb(sum.base_color * mean, to_byte(hits / inside)),
             normal: [to_byte(bump.x), to_byte(bump.y), to_byte(bump.z), Coverage::Painted as u8],
-            packed: Vec4::to_array(&(sum.packed * mean)).map(to_byte),
+            packed: bytes(sum.packed * mean),
             emissive: if sum.emissive == Vec3::ZERO {
                 [0, 0, 0, 255]
             } else {

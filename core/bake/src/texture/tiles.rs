@@ -2,7 +2,7 @@
 //!
 //! A tile is the unit of per-texel work, and holds all that a back end needs for it.
 
-use glam::{Affine2, Affine3A, UVec2, Vec3, Vec3Swizzles};
+use glam::{Affine2, Affine3A, UVec2, Vec3};
 use rustc_hash::FxHashMap;
 use wpd_render::ScreenTriangle;
 use wpd_scene::{Shader, SurfaceTriangle};
@@ -86,7 +86,8 @@ impl Subject<'_> {
         let tile = |offset: UVec2| {
             let size = (frame.size - offset).min(UVec2::splat(TILE_SIDE));
             let to_tile = Affine3A::from_translation(-offset.as_vec2().extend(0.0) * samples) * to_samples;
-            let project = |corners: [Vec3; 3]| ScreenTriangle(corners.map(|corner| to_tile.transform_point3(corner)));
+            let place = |corner: Vec3| to_tile.transform_point3(corner);
+            let project = |[a, b, c]: [Vec3; 3]| ScreenTriangle([place(a), place(b), place(c)]);
             let extent = (size * samples as u32).to_array().map(|side| side as usize);
             let proxy =
                 chart.triangles.iter().zip(&normals).map(|(&t, &n)| (project(self.rung.corners(t as usize)), n));
@@ -101,10 +102,11 @@ impl Subject<'_> {
             let sources = candidates.into_iter().flatten().filter_map(|number| {
                 let triangle = &self.part.triangles[number as usize];
                 let screen = project(triangle.corners);
-                let ([a, b, c], facing) = (screen.0, screen.facing());
-                let shown = facing > 0.0 || (facing < 0.0 && (triangle.two_sided || known.is_some()));
-                let within = a.z.max(b.z).max(c.z) >= min.z && a.z.min(b.z).min(c.z) <= max.z;
-                (shown && within && screen.may_cover(extent) && a.xy().is_finite()).then_some((screen, number))
+                let ((least, most), facing) = (screen.bounds(), screen.facing());
+                // No short cuts: about half fail each test, and the processor cannot guess which.
+                let shown = (facing > 0.0) | ((facing < 0.0) & (triangle.two_sided | known.is_some()));
+                let within = (most.z >= min.z) & (least.z <= max.z);
+                (shown & within & screen.may_cover(extent) & facing.is_finite()).then_some((screen, number))
             });
             Tile { corner: frame.corner + offset, size, right: chart.right(), sources: sources.collect(), proxy }
         };

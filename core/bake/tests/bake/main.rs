@@ -4,4 +4,5 @@ mod geometry;
 mod gpu;
 mod landscape;
 mod materials;
+mod sharing;
 mod studio;

@@ -15,8 +15,9 @@ fn the_latest_save_goes_ahead_of_the_queue_with_its_ancestors() {
     world.start(1);
     world.begin(&Selection::default(), false);
     world.save(9, &actor(9, "ball", 600.0, 600.0));
-    // The first bake had started already.
-    assert_eq!(world.build().baked[1..4], chain(9, 9));
+    // One bake had started already, and may end at any time.
+    let baked = world.build().baked;
+    assert_eq!(baked[..4].iter().filter(|label| chain(9, 9).contains(label)).cloned().collect::<Vec<_>>(), chain(9, 9));
 }
 
 #[test]
