@@ -57,7 +57,7 @@ fn explain_says_why_before_and_after_a_rebuild() {
     sandbox.text("rebuild", 0);
     assert_eq!(
         sandbox.json(&explain, 0)["hlods"][0]["last_changes"],
-        json!([{ "field": "transform", "subject": "Hut" }])
+        json!([{ "field": "transform", "subject": "Hut", "path": HUT, "actor": "Hut" }])
     );
     assert!(CHAIN.iter().all(|label| sandbox.text("explain Hut", 0).contains(label)));
     assert!(sandbox.text("explain Hutt", 2).contains("did you mean `Hut`"));

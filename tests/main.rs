@@ -2,5 +2,6 @@
 
 mod commands;
 mod harness;
+mod reports;
 mod tools;
 mod watching;

@@ -122,3 +122,17 @@ fn the_demo_builds_cleanly_and_its_landmark_refreshes() {
     assert_eq!(watch.baked(), CHAIN);
     assert!(sandbox.text("demo . --once", 2).contains("something other than the demo"));
 }
+
+#[test]
+fn a_level_is_followed_from_before_its_folder_exists() {
+    let sandbox = Sandbox::with_hut();
+    let instance = serde_json::json!({ "guid": "7".repeat(32), "components": [{ "type": "level_instance", "level": "Levels/Yard" }] });
+    sandbox.write("__ExternalActors__/yard.json", instance.to_string());
+    let watch = sandbox.watch("watch");
+    assert_eq!(sandbox.json("status", 1)["problems"][0]["path"], "Levels/Yard");
+    for (file, guid) in [("first", 1), ("deeper/second", 2)] {
+        sandbox.write(&format!("Levels/Yard/{file}.json"), hut(guid, 20.0 * guid as f64));
+        assert_eq!(watch.baked(), CHAIN);
+    }
+    assert_eq!(sandbox.json("status", 0)["actors"], 4);
+}

@@ -41,6 +41,9 @@ pub(crate) struct Global {
     /// Where textures are baked; `auto` takes a real GPU, and otherwise the CPU [default: auto]
     #[arg(long, global = true, value_enum)]
     backend: Option<BackendName>,
+    /// Let the programs that world.toml names as a `rebuild_command` run; only for a world that you trust
+    #[arg(long, global = true)]
+    allow_commands: bool,
     /// Write a Chrome trace of this process
     #[arg(long, global = true, value_name = "FILE")]
     pub(crate) trace: Option<PathBuf>,
@@ -70,6 +73,7 @@ impl Global {
             memory: u64::from(self.memory.get()) << 20,
             backend: self.backend().unwrap_or(Backend::Auto),
             background,
+            allow_commands: self.allow_commands,
         }
     }
 
@@ -79,6 +83,7 @@ impl Global {
         flags.extend(self.jobs.into_iter().flat_map(|jobs| ["--jobs".into(), jobs.to_string().into()]));
         let backend = self.backend.and_then(|name| name.to_possible_value());
         flags.extend(backend.iter().flat_map(|name| ["--backend".into(), name.get_name().into()]));
+        flags.extend(self.allow_commands.then(|| "--allow-commands".into()));
         if let Some(trace) = &self.trace {
             flags.extend(["--trace".into(), std::path::absolute(trace)?.into()]);
         }
@@ -108,6 +113,26 @@ pub(crate) enum Command {
     Daemon(DaemonCommand),
     /// Make the HLODs fresh, and wait for it
     Rebuild(Rebuild),
+    /// Say which HLODs a build would create, reuse, dirty and delete
+    Setup,
+    /// Delete HLODs' artifacts, so that the next build makes them again
+    Delete(Selectors),
+    /// Show what the HLODs cost to draw, beside their sources
+    Stats {
+        #[command(flatten)]
+        selectors: Selectors,
+        /// Print a row for each HLOD as CSV
+        #[arg(long, conflicts_with = "json")]
+        csv: bool,
+    },
+    /// Fail if anything is stale, broken or over its layer's budget
+    Check,
+    /// Make the cells' collision artifacts, and list them
+    Collision {
+        /// Names of cells; `*` matches any text [default: all]
+        #[arg(value_name = "CELL")]
+        cells: Vec<String>,
+    },
     /// Count actors and HLODs, and show the problems
     Status,
     /// List the HLODs
@@ -153,13 +178,25 @@ pub(crate) enum DaemonCommand {
 }
 
 #[derive(Args)]
-pub(crate) struct Rebuild {
-    /// HLODs by name or label, or actors by GUID, label or path; `*` matches any text [default: everything]
+pub(crate) struct Selectors {
+    /// HLODs by name or label; actors by GUID, label or path, or by a file that they draw. `*` matches any text [default: everything]
     #[arg(value_name = "SELECTOR")]
-    selectors: Vec<String>,
-    /// Only this layer's HLODs, and the stale children that they need
+    patterns: Vec<String>,
+    /// Only this layer's HLODs
     #[arg(long)]
     layer: Option<String>,
+}
+
+impl From<Selectors> for Selection {
+    fn from(Selectors { patterns, layer }: Selectors) -> Self {
+        Self { patterns, layer }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Rebuild {
+    #[command(flatten)]
+    selectors: Selectors,
     /// Bake from scratch, even what is fresh
     #[arg(long)]
     force: bool,
@@ -173,8 +210,8 @@ pub(crate) struct Rebuild {
 
 impl Rebuild {
     pub(crate) fn request(self, backend: Option<Backend>) -> RebuildRequest {
-        let Self { selectors, layer, force, report_only, rescan } = self;
-        RebuildRequest { selection: Selection { patterns: selectors, layer }, force, report_only, rescan, backend }
+        let Self { selectors, force, report_only, rescan } = self;
+        RebuildRequest { selection: selectors.into(), force, report_only, rescan, backend }
     }
 }
 

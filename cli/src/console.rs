@@ -32,6 +32,11 @@ pub(crate) fn print_answer_json(answer: &Answer) {
         Answer::Cells(cells) => print_json(cells),
         Answer::Explanation(explanation) => print_json(explanation),
         Answer::Verification(verification) => print_json(verification),
+        Answer::Setup(plan) => print_json(plan),
+        Answer::Check(check) => print_json(check),
+        Answer::Stats(stats) => print_json(stats),
+        Answer::Removal(removal) => print_json(removal),
+        Answer::Collision(cells) => print_json(cells),
         Answer::Preview(preview) => print_json(preview),
         Answer::Rebuilt(rebuilt) => print_json(rebuilt),
     }

@@ -73,7 +73,7 @@ impl Live {
         match (self.watching, self.json) {
             (true, true) => self.above_bar(|| console::print_json(event)),
             (true, false) => self.above_bar(|| console::print(&format!("{} {}", now(), line(event)))),
-            (false, false) if matches!(event, Event::Built { .. } | Event::Deleted { .. }) => {
+            (false, false) if matches!(event, Event::Built { .. } | Event::Kept { .. } | Event::Deleted { .. }) => {
                 self.lines += 1;
                 if self.lines <= MAX_LINES {
                     self.above_bar(|| console::print(&line(event)));
@@ -116,6 +116,7 @@ fn line(event: &Event) -> String {
         Event::Built { label, triangles, seconds, reason, .. } => {
             format!("baked    {label} ({} triangles, {:.0} ms): {reason}", grouped(*triangles), seconds * 1000.0)
         }
+        Event::Kept { label, reason, .. } => format!("kept     {label} by its rebuild policy, although {reason}"),
         Event::Deleted { label, .. } => format!("deleted  {label}"),
         Event::Backend(backend) => format!("baking on {backend}"),
         Event::Problem(problem) => problem_line(problem),

@@ -4,18 +4,21 @@ mod arguments;
 mod background;
 mod console;
 mod create;
+mod explanations;
 mod live;
+mod reports;
 mod tables;
 mod tools;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::Parser;
 use serde_json::json;
 use tracing_subscriber::prelude::*;
-use wpd_daemon::{Answer, Daemon, Request};
+use wpd_daemon::{Answer, Daemon, Request, Response};
 use wpd_engine::SETTINGS_FILE;
 
 use arguments::{Arguments, Command, Global};
@@ -57,21 +60,38 @@ fn run(global: &Global, command: Command) -> Result<ExitCode> {
         Command::Cells => Request::Cells,
         Command::Explain { subject } => Request::Explain(subject),
         Command::Verify => Request::Verify,
+        Command::Setup => Request::Setup,
+        Command::Check => Request::Check,
+        Command::Delete(selectors) => Request::Delete(selectors.into()),
+        Command::Collision { cells } => Request::Collision(cells),
+        Command::Stats { selectors, csv: false } => Request::Stats(selectors.into()),
+        Command::Stats { selectors, csv: true } => {
+            return tools::stats_csv(global, &find_world(global)?, selectors.into());
+        }
         Command::Rebuild(rebuild) => Request::Rebuild(rebuild.request(global.backend())),
     };
     ask(global, &find_world(global)?, &request)
 }
 
-fn ask(global: &Global, world: &Path, request: &Request) -> Result<ExitCode> {
+/// The answer, and how long it took.
+fn fetch(global: &Global, world: &Path, request: &Request) -> Result<(Response, Duration)> {
     let mut live = Live::for_command(global);
     let response = wpd_daemon::ask(world, &global.options(false), request, &mut |notice| live.show(notice))?;
-    let elapsed = live.finish();
+    Ok((response, live.finish()))
+}
+
+fn ask(global: &Global, world: &Path, request: &Request) -> Result<ExitCode> {
+    let (response, elapsed) = fetch(global, world, request)?;
     if global.json {
         console::print_answer_json(&response.answer);
     } else {
         console::print(&tables::render(request, &response, elapsed));
     }
-    let check_failed = matches!(&response.answer, Answer::Verification(result) if !result.damaged.is_empty());
+    let check_failed = match &response.answer {
+        Answer::Verification(result) => !result.damaged.is_empty(),
+        Answer::Check(check) => !check.passed,
+        _ => false,
+    };
     Ok(exit_status(response.world_has_errors || check_failed))
 }
 

@@ -1,4 +1,4 @@
-//! `wpd preview` and `wpd tile`: the commands that write a file for the user.
+//! `wpd preview`, `wpd tile` and `wpd stats --csv`: the commands that make a file for the user.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -6,17 +6,14 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 use wpd_daemon::{Answer, Request};
+use wpd_engine::Selection;
 use wpd_exchange::{Tiled, Tiling, tile_heightmap};
 
 use crate::arguments::Global;
-use crate::console::{counted, plain, print_either};
-use crate::live::Live;
+use crate::console::{self, counted, plain, print_either};
 
 pub(crate) fn preview(global: &Global, world: &Path, subject: String, out: Option<PathBuf>) -> Result<ExitCode> {
-    let mut live = Live::for_command(global);
-    let response =
-        wpd_daemon::ask(world, &global.options(false), &Request::Preview(subject), &mut |notice| live.show(notice))?;
-    live.finish();
+    let (response, _) = crate::fetch(global, world, &Request::Preview(subject))?;
     let Answer::Preview(preview) = &response.answer else { bail!("the daemon gave another answer than a preview") };
     let safe = |c: char| if c.is_alphanumeric() || c == '-' { c } else { '_' };
     let path = out.unwrap_or_else(|| (preview.label.chars().map(safe).collect::<String>() + ".png").into());
@@ -42,4 +39,11 @@ pub(crate) fn tile(global: &Global, world: &Path, tiling: &Tiling) -> Result<Exi
     let answer = json!({ "folder": folder, "tiles": tiles, "added": added, "changed": changed, "removed": removed });
     print_either(global.json, &answer, &text);
     Ok(ExitCode::SUCCESS)
+}
+
+pub(crate) fn stats_csv(global: &Global, world: &Path, selection: Selection) -> Result<ExitCode> {
+    let (response, _) = crate::fetch(global, world, &Request::Stats(selection))?;
+    let Answer::Stats(stats) = &response.answer else { bail!("the daemon gave another answer than statistics") };
+    console::print(&crate::reports::stats_csv(stats)?);
+    Ok(crate::exit_status(response.world_has_errors))
 }

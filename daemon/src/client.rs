@@ -112,6 +112,7 @@ fn run_alone(world: &Path, options: &Options, request: &Request, listen: &mut dy
     let mut engine = Engine::open(world, options, move |outcome| drop(sender.send(outcome)))?;
     let response = match desk::handle(&mut engine, request, false)? {
         Handling::Answered(response) => response,
+        Handling::Deferred(answer) => answer()?,
         Handling::Rebuilding(mut rebuild) => loop {
             for event in engine.take_events() {
                 rebuild.note(&event);

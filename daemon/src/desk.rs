@@ -9,6 +9,7 @@ use crate::{Answer, Progress, Rebuilt, Request, Response};
 
 pub(crate) enum Handling {
     Answered(Response),
+    Deferred(Deferred),
     Rebuilding(Rebuild),
 }
 
@@ -17,6 +18,7 @@ pub(crate) struct Rebuild {
     demand: Demand,
     /// Whether each was really baked at any time during the rebuild.
     made: BTreeMap<String, bool>,
+    kept: BTreeSet<String>,
     deleted: BTreeSet<String>,
     /// The HLOD to draw in the end.
     preview: Option<String>,
@@ -24,6 +26,15 @@ pub(crate) struct Rebuild {
 
 /// The rest of the work for an answer, which needs the engine no more.
 pub(crate) type Deferred = Box<dyn FnOnce() -> Result<Response, EngineError> + Send>;
+
+fn defer<T: 'static>(
+    engine: &Engine,
+    work: impl FnOnce() -> Result<T, EngineError> + Send + 'static,
+    answer: fn(T) -> Answer,
+) -> Deferred {
+    let world_has_errors = engine.has_errors();
+    Box::new(move || Ok(Response { answer: answer(work()?), world_has_errors }))
+}
 
 fn respond(engine: &Engine, answer: Answer) -> Response {
     Response { answer, world_has_errors: engine.has_errors() }
@@ -37,6 +48,13 @@ pub(crate) fn handle(engine: &mut Engine, request: &Request, daemon: bool) -> Re
         Request::Cells => Answer::Cells(engine.cell_list()),
         Request::Explain(subject) => Answer::Explanation(engine.explain(subject)?),
         Request::Verify => Answer::Verification(engine.verify()?),
+        Request::Setup => Answer::Setup(engine.setup_plan()?),
+        Request::Check => Answer::Check(engine.check()),
+        Request::Stats(selection) => Answer::Stats(engine.stats(selection)?),
+        Request::Delete(selection) => Answer::Removal(engine.delete(selection)?),
+        Request::Collision(patterns) => {
+            return Ok(Handling::Deferred(defer(engine, engine.collision(patterns)?, Answer::Collision)));
+        }
         Request::Rebuild(rebuild) if rebuild.report_only => {
             let (would_build, would_delete) = engine.plan(&rebuild.selection, rebuild.force)?;
             Answer::Rebuilt(Rebuilt { would_build, would_delete, ..troubles(engine) })
@@ -66,33 +84,39 @@ fn troubles(engine: &Engine) -> Rebuilt {
 
 impl Rebuild {
     fn start(demand: Demand, preview: Option<String>) -> Handling {
-        Handling::Rebuilding(Self { demand, made: BTreeMap::new(), deleted: BTreeSet::new(), preview })
+        Handling::Rebuilding(Self {
+            demand,
+            made: BTreeMap::new(),
+            kept: BTreeSet::new(),
+            deleted: BTreeSet::new(),
+            preview,
+        })
     }
 
     pub(crate) fn note(&mut self, event: &Event) {
         match event {
             Event::Built { name, cached, .. } => *self.made.entry(name.clone()).or_default() |= !cached,
+            Event::Kept { name, .. } => drop(self.kept.insert(name.clone())),
             Event::Deleted { name, .. } => drop(self.deleted.insert(name.clone())),
             _ => {}
         }
     }
 
     pub(crate) fn progress(&self, engine: &Engine) -> Progress {
-        Progress { done: self.made.len(), remaining: engine.remaining(&self.demand) }
+        Progress { done: self.made.len() + self.kept.len(), remaining: engine.remaining(&self.demand) }
     }
 
     pub(crate) fn conclude(self, engine: &Engine) -> Result<Deferred, EngineError> {
         if let Some(name) = &self.preview {
-            let (draw, world_has_errors) = (engine.preview(name)?, engine.has_errors());
-            return Ok(Box::new(move || Ok(Response { answer: Answer::Preview(draw()?), world_has_errors })));
+            return Ok(defer(engine, engine.preview(name)?, Answer::Preview));
         }
         let backend = engine.backend_in_use().filter(|_| self.made.values().any(|&really| really)).cloned();
         let names = |baked: bool| {
             self.made.iter().filter(|(_, really)| **really == baked).map(|(name, _)| name.clone()).collect()
         };
         let (built, restored, deleted) = (names(true), names(false), self.deleted.into_iter().collect());
-        let response =
-            respond(engine, Answer::Rebuilt(Rebuilt { built, restored, deleted, backend, ..troubles(engine) }));
-        Ok(Box::new(move || Ok(response)))
+        let kept = self.kept.into_iter().filter(|name| !self.made.contains_key(name)).collect();
+        let rebuilt = Rebuilt { built, restored, kept, deleted, backend, ..troubles(engine) };
+        Ok(defer(engine, || Ok(rebuilt), Answer::Rebuilt))
     }
 }

@@ -14,7 +14,7 @@ use wpd_engine::{
 
 use crate::changes::{Changes, Kind};
 use crate::client::{RETRY, is_index_damage};
-use crate::desk::{self, Handling, Rebuild};
+use crate::desk::{self, Deferred, Handling, Rebuild};
 use crate::locks::Locks;
 use crate::protocol::Reply;
 use crate::server::Server;
@@ -136,6 +136,13 @@ fn wait_for_engine(locks: &Locks, listen: &mut dyn FnMut(Notice)) -> Result<File
     }
 }
 
+/// On a thread of its own, so that saves do not wait for it.
+fn answer_later(answer: Result<Deferred, EngineError>, client: Sender<Reply>) {
+    let reply =
+        || answer.and_then(|answer| answer()).map_or_else(|error| Reply::Refused(error.to_string()), Reply::Done);
+    std::thread::spawn(move || drop(client.send(reply())));
+}
+
 /// A request that waits for the events of every save made before it.
 struct Waiting {
     marker: u64,
@@ -224,6 +231,7 @@ impl Session<'_> {
             // A client that has left needs no answer.
             match desk::handle(&mut self.engine, &request, true) {
                 Ok(Handling::Answered(response)) => drop(client.send(Reply::Done(response))),
+                Ok(Handling::Deferred(answer)) => answer_later(Ok(answer), client),
                 Ok(Handling::Rebuilding(rebuild)) => self.rebuilds.push((rebuild, client)),
                 Err(EngineError::Refused(cause)) => drop(client.send(Reply::Refused(cause))),
                 Err(fatal) => return Err(fatal.into()),
@@ -236,7 +244,7 @@ impl Session<'_> {
     fn publish(&mut self, listen: &mut dyn FnMut(Notice)) {
         let events = self.engine.take_events();
         let remaining = self.engine.remaining(&self.everything);
-        let built = events.iter().filter(|event| matches!(event, Event::Built { .. })).count();
+        let built = events.iter().filter(|event| matches!(event, Event::Built { .. } | Event::Kept { .. })).count();
         let progress = Progress { done: if remaining == 0 { 0 } else { self.progress.done + built }, remaining };
         if std::mem::replace(&mut self.progress, progress) != progress {
             listen(Notice::Progress(progress));
@@ -251,17 +259,7 @@ impl Session<'_> {
         for (rebuild, client) in std::mem::take(&mut self.rebuilds) {
             let progress = rebuild.progress(&self.engine);
             if progress.remaining == 0 {
-                let answer = rebuild.conclude(&self.engine);
-                // Drawing a preview takes long, and saves must not wait for it.
-                std::thread::spawn(move || {
-                    client
-                        .send(
-                            answer
-                                .and_then(|answer| answer())
-                                .map_or_else(|error| Reply::Refused(error.to_string()), Reply::Done),
-                        )
-                        .is_ok()
-                });
+                answer_later(rebuild.conclude(&self.engine), client);
             } else if client.send(Reply::Notice(Notice::Progress(progress))).is_ok() {
                 self.rebuilds.push((rebuild, client));
             }

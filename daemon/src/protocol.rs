@@ -3,8 +3,11 @@
 use std::io::{self, BufRead, Write};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use wpd_engine::report::{ActorList, CellList, Explanation, HlodList, Plan, Preview, Status, Verification};
-use wpd_engine::{Backend, BackendInUse, Event, Problem, Selection};
+use wpd_engine::report::{
+    ActorList, CellList, Check, CollisionList, Explanation, HlodList, Plan, Preview, SetupPlan, Stats, Status,
+    Verification,
+};
+use wpd_engine::{Backend, BackendInUse, Event, Problem, Removal, Selection};
 
 pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -16,6 +19,12 @@ pub enum Request {
     Cells,
     Explain(String),
     Verify,
+    Setup,
+    Check,
+    Stats(Selection),
+    Delete(Selection),
+    /// Of the cells that match.
+    Collision(Vec<String>),
     /// Builds the HLOD first, if need be.
     Preview(String),
     Rebuild(RebuildRequest),
@@ -40,6 +49,11 @@ pub enum Answer {
     Cells(CellList),
     Explanation(Explanation),
     Verification(Verification),
+    Setup(SetupPlan),
+    Check(Check),
+    Stats(Stats),
+    Removal(Removal),
+    Collision(CollisionList),
     Preview(Preview),
     Rebuilt(Rebuilt),
 }
@@ -49,6 +63,8 @@ pub enum Answer {
 pub struct Rebuilt {
     pub built: Vec<String>,
     pub restored: Vec<String>,
+    /// By their rebuild policy.
+    pub kept: Vec<String>,
     pub deleted: Vec<String>,
     pub failed: Vec<String>,
     pub blocked: Vec<String>,

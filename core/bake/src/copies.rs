@@ -9,7 +9,7 @@ use wpd_scene::{Library, Model, Primitive, ReadError};
 
 use crate::landscape::Tile;
 use crate::workshop::{BakeError, Result};
-use crate::{MeshUse, Shape, Source, Sources, Terrain};
+use crate::{ActorId, Batching, MeshUse, Shape, Source, Sources, Terrain};
 
 /// Every copy of one model in one look.
 #[derive(Clone)]
@@ -19,6 +19,17 @@ pub(crate) struct Copies {
     pub(crate) detail: f32,
     pub(crate) force_instancing: bool,
     pub(crate) transforms: Vec<DAffine3>,
+    /// One for each transform, as gathered; none in a selection of them.
+    pub(crate) origins: Vec<Origin>,
+}
+
+/// Where a copy came from.
+#[derive(Clone, Default)]
+pub(crate) struct Origin {
+    pub(crate) actor: Option<ActorId>,
+    pub(crate) batching: Option<Arc<Batching>>,
+    /// Its number among its source's transforms.
+    pub(crate) row: usize,
 }
 
 pub(crate) struct Content {
@@ -42,7 +53,7 @@ impl Copies {
     }
 
     pub(crate) fn with_transforms(&self, transforms: Vec<DAffine3>) -> Self {
-        Self { model: self.model.clone(), detail: self.detail, force_instancing: self.force_instancing, transforms }
+        Self { model: self.model.clone(), transforms, origins: Vec::new(), ..*self }
     }
 }
 
@@ -57,10 +68,10 @@ pub(crate) fn gather(sources: &Sources, distance: f64, library: &Library) -> Res
     let mut gatherer = Gatherer { distance, library, looks: BTreeMap::new(), tiles: Vec::new() };
     gatherer.collect(sources)?;
     let (mut meshes, mut tiles) = (Vec::new(), gatherer.tiles);
-    for ((model, tint, detail, force_instancing), transforms) in gatherer.looks {
+    for ((model, tint, detail, force_instancing), (transforms, origins)) in gatherer.looks {
         let model = tinted(library.model(model)?, tint.map(f32::from_bits));
         if !model.primitives.is_empty() && !transforms.is_empty() {
-            meshes.push(Copies { model, detail: f32::from_bits(detail), force_instancing, transforms });
+            meshes.push(Copies { model, detail: f32::from_bits(detail), force_instancing, transforms, origins });
         }
     }
     let of_tiles = tiles.iter().map(|tile| tile.terrain.bounds().placed(&tile.transform));
@@ -76,15 +87,21 @@ pub(crate) fn gather(sources: &Sources, distance: f64, library: &Library) -> Res
 struct Gatherer<'a> {
     distance: f64,
     library: &'a Library,
-    looks: BTreeMap<Look, Vec<DAffine3>>,
+    looks: BTreeMap<Look, (Vec<DAffine3>, Vec<Origin>)>,
     tiles: Vec<Tile>,
 }
 
 impl Gatherer<'_> {
     fn collect(&mut self, sources: &Sources) -> Result<()> {
-        for Source { shape, transforms } in &sources.own {
+        for Source { shape, transforms, actor, batching } in &sources.own {
             match *shape {
-                Shape::Mesh(ref mesh) => self.looks.entry(look(mesh, self.distance)).or_default().extend(transforms),
+                Shape::Mesh(ref mesh) => {
+                    let origins = (0..).map(|row| Origin { actor: *actor, batching: batching.clone(), row });
+                    self.looks
+                        .entry(look(mesh, self.distance))
+                        .or_default()
+                        .extend(transforms.iter().copied().zip(origins));
+                }
                 Shape::Landscape(record, detail) => {
                     let terrain: Terrain = self.library.record(record)?;
                     self.tiles.extend(transforms.iter().map(|&transform| Tile {
@@ -97,7 +114,10 @@ impl Gatherer<'_> {
                 Shape::Artifact(artifact) => {
                     let (primitives, origin) = read_artifact(artifact, self.library)?;
                     let mesh = MeshUse::plain(self.library.add_model(&primitives)?);
-                    self.looks.entry(look(&mesh, self.distance)).or_default().push(DAffine3::from_translation(origin));
+                    self.looks
+                        .entry(look(&mesh, self.distance))
+                        .or_default()
+                        .extend([(DAffine3::from_translation(origin), Origin::default())]);
                 }
             }
         }

@@ -4,7 +4,9 @@
 //! whatever the store remembers. It knows nothing of paths, salsa or SQLite.
 
 mod builders;
+mod collision;
 mod copies;
+mod cost;
 mod gpu;
 mod landscape;
 mod preview;
@@ -14,11 +16,13 @@ mod texture;
 mod workshop;
 
 pub use builders::bake;
+pub use collision::{Collider, ColliderShape, CollisionArtifact, collision};
+pub use cost::cost_of;
 pub use gpu::Gpu;
 pub use landscape::{Terrain, TerrainDetail, TerrainLayer, Window};
-pub use preview::preview;
+pub use preview::{difference, preview};
 pub use recipe::{
-    Baked, Builder, Channels, LandscapeOptions, Lod, MeshUse, MinimumSize, Recipe, Reduction, Report, Shape, Source,
-    Sources, TextureOptions, TextureSize, VERSION,
+    ActorId, Baked, Batching, Builder, Channels, Cost, LandscapeOptions, Lod, MeshUse, MinimumSize, Recipe, Reduction,
+    Report, Shape, Source, Sources, TextureOptions, TextureSize, VERSION,
 };
 pub use workshop::{BakeError, Workshop};

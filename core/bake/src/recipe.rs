@@ -1,5 +1,8 @@
 //! What goes into a bake, all of it by content, and what comes out.
 
+use std::fmt;
+use std::sync::Arc;
+
 use glam::DAffine3;
 use serde::{Deserialize, Serialize};
 use wpd_base::{Blob, Digest};
@@ -14,12 +17,19 @@ pub struct Recipe {
     pub distance: f64,
     /// Present exactly when a source is landscape.
     pub landscape: Option<LandscapeOptions>,
+    /// 0 where nothing is instanced.
+    pub max_batch_instances: usize,
     pub sources: Sources,
 }
 
 impl Recipe {
     pub fn digest(&self) -> Digest {
         Digest::of(&(VERSION, self))
+    }
+
+    /// The same settings for other sources.
+    pub fn with_sources(&self, sources: Sources) -> Self {
+        Self { sources, ..*self }
     }
 
     /// Metres that one pixel covers.
@@ -118,6 +128,35 @@ pub struct Source {
     pub shape: Shape,
     /// To world space.
     pub transforms: Vec<DAffine3>,
+    pub actor: Option<ActorId>,
+    /// Absent where the source cannot end up as instances, so that it causes no bake there.
+    pub batching: Option<Arc<Batching>>,
+}
+
+impl Source {
+    pub fn anonymous(shape: Shape, transforms: Vec<DAffine3>) -> Self {
+        Self { shape, transforms, actor: None, batching: None }
+    }
+}
+
+/// An actor's GUID.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ActorId(pub [u8; 16]);
+
+impl fmt::Display for ActorId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:032X}", u128::from_be_bytes(self.0))
+    }
+}
+
+/// What sets instances apart beyond their mesh. Without it they cast shadows and carry no data.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Batching {
+    pub cast_shadow: bool,
+    /// Each field's name, and how many numbers it has: from one to four.
+    pub layout: Vec<(String, usize)>,
+    /// A row of that layout for each transform.
+    pub values: Vec<f32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -164,12 +203,19 @@ pub struct Baked {
     pub report: Report,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Report {
-    pub source_triangles: u64,
+/// What it takes to draw something. A mesh or an image counts towards memory once, however often it is drawn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cost {
     pub triangles: u64,
     pub draw_calls: u64,
     pub texels: u64,
+    pub mesh_bytes: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub source: Cost,
+    pub proxy: Cost,
     /// Copies that were left out: too small, hidden, or beyond the cap.
     pub culled: u64,
     /// Whether a GPU did any of the work.

@@ -15,10 +15,11 @@ pub enum BlobKind {
     Jpeg,
     /// A value in wpd's own encoding.
     Record,
+    Json,
 }
 
 impl BlobKind {
-    const ALL: [Self; 5] = [Self::Glb, Self::Buffer, Self::Png, Self::Jpeg, Self::Record];
+    const ALL: [Self; 6] = [Self::Glb, Self::Buffer, Self::Png, Self::Jpeg, Self::Record, Self::Json];
 
     fn extension(self) -> &'static str {
         match self {
@@ -27,6 +28,7 @@ impl BlobKind {
             Self::Png => "png",
             Self::Jpeg => "jpg",
             Self::Record => "rec",
+            Self::Json => "json",
         }
     }
 }

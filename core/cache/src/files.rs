@@ -50,6 +50,12 @@ impl Files {
         Scrub { checked: blobs.len(), damaged }
     }
 
+    /// Returns the bytes that it freed. No row may name the blob any more.
+    pub fn remove(&self, blob: Blob) -> u64 {
+        let path = self.blob_path(blob);
+        path.metadata().and_then(|metadata| fs::remove_file(&path).map(|()| metadata.len())).unwrap_or(0)
+    }
+
     fn blob_path(&self, blob: Blob) -> PathBuf {
         self.folder.join(OBJECTS).join(blob.name())
     }

@@ -28,14 +28,24 @@ pub enum Table {
     Reasons,
     /// By GUID: where an actor was before it named an asset that cannot be read.
     KeptBounds,
+    /// As `Actors`, for the levels that are instanced.
+    LevelActors,
 }
 
 impl Table {
-    const ALL: [Self; 7] =
-        [Self::Settings, Self::Actors, Self::Assets, Self::Results, Self::Hlods, Self::Reasons, Self::KeptBounds];
+    const ALL: [Self; 8] = [
+        Self::Settings,
+        Self::Actors,
+        Self::Assets,
+        Self::Results,
+        Self::Hlods,
+        Self::Reasons,
+        Self::KeptBounds,
+        Self::LevelActors,
+    ];
 
     fn name(self) -> &'static str {
-        ["settings", "actors", "assets", "results", "hlods", "reasons", "kept_bounds"][self as usize]
+        ["settings", "actors", "assets", "results", "hlods", "reasons", "kept_bounds", "level_actors"][self as usize]
     }
 }
 

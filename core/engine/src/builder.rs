@@ -3,6 +3,8 @@
 use wpd_bake::{Builder, Channels, LandscapeOptions, MinimumSize, Reduction, TextureOptions, TextureSize};
 use wpd_world::{Channel, Layer, LayerType, TextureSizing};
 
+use crate::db::Needs;
+
 fn texture_options_of(layer: &Layer) -> TextureOptions {
     let has = |channel| layer.channels.contains(&channel);
     let size = match layer.texture_sizing {
@@ -60,8 +62,11 @@ pub(crate) fn type_name(kind: LayerType) -> &'static str {
 }
 
 /// The settings that the layer's builder heeds, by their names in `world.toml`.
-pub(crate) fn heeded_settings(layer: &Layer, has_landscape: bool) -> Vec<(&'static str, String)> {
+pub(crate) fn heeded_settings(layer: &Layer, needs: Needs) -> Vec<(&'static str, String)> {
     let mut heeded = vec![("type", type_name(layer.kind).to_owned())];
+    let (has_landscape, has_batches) =
+        (needs.landscape_options, needs.batch_size || matches!(builder_of(layer), Builder::Instancing(_)));
+    heeded.extend(has_batches.then(|| ("max_batch_instances", layer.max_batch_instances.to_string())));
     let (reduction, textures) = match builder_of(layer) {
         Builder::Instancing(MinimumSize { extent, area, volume }) => {
             let sizes = [("min_extent", extent), ("min_area", area), ("min_volume", volume)];

@@ -28,7 +28,8 @@ pub(crate) struct Cell {
 pub(crate) struct Cells {
     cells: Vec<Cell>,
     by_key: FxHashMap<CellKey, CellId>,
-    actors: FxHashMap<Guid, (Arc<Member>, CellId)>,
+    /// What only the editor has is in no cell.
+    actors: FxHashMap<Guid, (Arc<Member>, Option<CellId>)>,
     /// With their depth, so that children come first.
     dirty: BTreeSet<(u32, CellId)>,
 }
@@ -46,38 +47,48 @@ impl Cells {
         &self.cells
     }
 
-    pub(crate) fn actor(&self, guid: Guid) -> Option<&(Arc<Member>, CellId)> {
-        self.actors.get(&guid)
+    pub(crate) fn actor(&self, guid: Guid) -> Option<&Arc<Member>> {
+        self.actors.get(&guid).map(|(member, _)| member)
     }
 
-    pub(crate) fn actors(&self) -> impl ExactSizeIterator<Item = &(Arc<Member>, CellId)> {
-        self.actors.values()
+    pub(crate) fn cell_of(&self, guid: Guid) -> Option<&Cell> {
+        Some(self.get(self.actors.get(&guid)?.1?))
+    }
+
+    pub(crate) fn actors(&self) -> impl ExactSizeIterator<Item = &Arc<Member>> {
+        self.actors.values().map(|(member, _)| member)
     }
 
     pub(crate) fn reserve(&mut self, actors: usize) {
         self.actors.reserve(actors.saturating_sub(self.actors.len()));
     }
 
-    /// Puts the actor in a cell or, without one, takes it out. Returns what it was before.
-    pub(crate) fn place_actor(
-        &mut self,
-        guid: Guid,
-        place: Option<(Member, CellKey)>,
-        db: &Database,
-    ) -> Option<Arc<Member>> {
-        let new = place.map(|(member, key)| (Arc::new(member), self.touch(&key, db)));
-        let old = match &new {
-            Some(new) => self.actors.insert(guid, new.clone()),
+    /// Replaces, adds or removes an actor, which is then in no cell until it is placed. Returns what it was before.
+    pub(crate) fn set_actor(&mut self, guid: Guid, member: Option<Arc<Member>>) -> Option<Arc<Member>> {
+        let (old, cell) = match member {
+            Some(member) => self.actors.insert(guid, (member, None)),
             None => self.actors.remove(&guid),
-        };
-        if let Some(&(_, cell)) = old.as_ref() {
+        }?;
+        self.leave(guid, cell);
+        Some(old)
+    }
+
+    pub(crate) fn place_actor(&mut self, guid: Guid, key: Option<&CellKey>, db: &Database) {
+        let cell = key.map(|key| self.id_for(key, db));
+        let Some((member, known)) = self.actors.get_mut(&guid).filter(|(_, known)| *known != cell) else { return };
+        let (member, old) = (member.clone(), std::mem::replace(known, cell));
+        self.leave(guid, old);
+        if let Some(cell) = cell {
+            self.dirty.insert((0, cell));
+            self.get_mut(cell).edits.push((guid, Some(member)));
+        }
+    }
+
+    fn leave(&mut self, guid: Guid, cell: Option<CellId>) {
+        if let Some(cell) = cell {
             self.dirty.insert((0, cell));
             self.get_mut(cell).edits.push((guid, None));
         }
-        if let Some((member, cell)) = new {
-            self.get_mut(cell).edits.push((guid, Some(member)));
-        }
-        old.map(|(member, _)| member)
     }
 
     /// Moves an HLOD between cells. Both are asked again, even if they are the same, since its bounds may have changed.
@@ -113,15 +124,19 @@ impl Cells {
     }
 
     fn touch(&mut self, key: &CellKey, db: &Database) -> CellId {
-        let id = self.by_key.get(key).copied().unwrap_or_else(|| {
+        let id = self.id_for(key, db);
+        self.dirty.insert((key.depth, id));
+        id
+    }
+
+    fn id_for(&mut self, key: &CellKey, db: &Database) -> CellId {
+        self.by_key.get(key).copied().unwrap_or_else(|| {
             let (id, input) =
                 (CellId(self.cells.len() as u32), CellInput::new(db, key.clone(), Vec::new(), Vec::new()));
             self.cells.push(Cell { input, stand_ins: Vec::new(), streamed: BTreeMap::new(), edits: Vec::new() });
             self.by_key.insert(key.clone(), id);
             id
-        });
-        self.dirty.insert((key.depth, id));
-        id
+        })
     }
 }
 

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 use wpd_bake::Report;
 use wpd_base::{Blob, Bounds, Digest};
-use wpd_partition::CellKey;
-use wpd_world::{Actor, Component, Settings};
+use wpd_partition::{CellKey, Node, Reason};
+use wpd_world::{Component, Settings};
 
 #[salsa::input(singleton)]
 pub(crate) struct SettingsInput {
@@ -50,15 +50,22 @@ pub(crate) struct HlodId(pub(crate) usize);
 /// An actor as its cell holds it.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Member {
-    pub(crate) actor: Arc<Actor>,
-    pub(crate) path: Arc<str>,
-    /// Its file cannot be read, so `actor` is what it last said.
-    pub(crate) broken: bool,
+    /// In world space, with what it takes from its parents and its level instance.
+    pub(crate) node: Node,
     /// In the order of the components' assets.
     pub(crate) assets: Box<[AssetInput]>,
     pub(crate) bounds: Option<Bounds>,
     /// None if no HLOD stands for it.
     pub(crate) layer: Option<Arc<str>>,
+    pub(crate) reason: Reason,
+}
+
+impl std::ops::Deref for Member {
+    type Target = Node;
+
+    fn deref(&self) -> &Node {
+        &self.node
+    }
 }
 
 impl Member {
@@ -73,11 +80,6 @@ impl Member {
     pub(crate) fn placement_bounds(&self) -> Bounds {
         self.bounds.unwrap_or(Bounds::point(self.actor.transform.translation))
     }
-
-    pub(crate) fn label(&self) -> &str {
-        let stem = || self.path.rsplit('/').next().and_then(|file| file.rsplit_once('.')).map_or("", |(stem, _)| stem);
-        self.actor.label.as_deref().unwrap_or_else(stem)
-    }
 }
 
 /// How a bake's outcome enters the database.
@@ -85,6 +87,8 @@ impl Member {
 pub(crate) struct Slot {
     /// The last good result, with its recipe's digest.
     pub(crate) result: Option<(Digest, Arc<Product>)>,
+    /// Of an order that the rebuild policy has let `result` stand for.
+    pub(crate) waiver: Option<Digest>,
     /// The digest of a recipe that could not be baked.
     pub(crate) failed: Option<Digest>,
     /// To be baked again although nothing changed.
@@ -98,6 +102,8 @@ pub(crate) struct Product {
     /// Its artifact has less detail than its sources.
     pub(crate) simplified: bool,
     pub(crate) needs: Needs,
+    /// Of its recipe without the sources.
+    pub(crate) settings: Digest,
     pub(crate) report: Report,
     pub(crate) seconds: f32,
 }
@@ -107,6 +113,7 @@ pub(crate) struct Product {
 pub(crate) struct Needs {
     pub(crate) distance: bool,
     pub(crate) landscape_options: bool,
+    pub(crate) batch_size: bool,
 }
 
 /// Work that was really done, for tests of what a change costs.

@@ -1,6 +1,7 @@
 //! Which HLODs are wanted fresh. Until some are, the engine only looks: it bakes, restores and deletes nothing.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use wpd_world::did_you_mean;
 
@@ -25,6 +26,10 @@ impl Demand {
 
     pub(crate) fn includes(&self, id: HlodId) -> bool {
         self.0.as_ref().is_none_or(|ids| ids.contains(&id))
+    }
+
+    pub(crate) fn is_everything(&self) -> bool {
+        self.0.is_none()
     }
 
     pub(crate) fn is_nothing(&self) -> bool {
@@ -108,23 +113,25 @@ impl Engine {
         named.map(|(id, ..)| id).collect()
     }
 
-    /// By path.
-    pub(crate) fn actors_matching(&self, pattern: &str) -> Vec<&Member> {
-        if let Some((member, _)) = pattern.parse().ok().and_then(|guid| self.cells.actor(guid)) {
+    /// By path. A mesh or a texture stands for the actors that draw it.
+    pub(crate) fn actors_matching(&self, pattern: &str) -> Vec<&Arc<Member>> {
+        if let Some(member) = pattern.parse().ok().and_then(|guid| self.cells.actor(guid)) {
             return vec![member];
         }
         let path = pattern.replace('\\', "/");
-        let is_match =
-            |member: &&Member| matches(pattern, member.label()) || matches(path.trim_start_matches("./"), &member.path);
-        let mut members: Vec<&Member> = self.cells.actors().map(|(member, _)| &**member).filter(is_match).collect();
-        members.sort_by_key(|member| &member.path);
+        let path = path.trim_start_matches("./");
+        let named =
+            self.cells.actors().filter(|member| matches(pattern, member.label()) || matches(path, &member.path));
+        let users = self.assets.users_of(path).filter(|_| !path.is_empty()).filter_map(|guid| self.cells.actor(guid));
+        let mut members: Vec<&Arc<Member>> = named.chain(users).collect();
+        members.sort_by_key(|member| (&member.path, member.actor.guid));
+        members.dedup_by_key(|member| member.actor.guid);
         members
     }
 
     /// The HLOD that takes the actor directly, then its ancestors.
     pub(crate) fn chain_of(&self, member: &Member) -> Vec<HlodId> {
-        let stand_ins =
-            self.cells.actor(member.actor.guid).into_iter().flat_map(|&(_, cell)| &self.cells.get(cell).stand_ins);
+        let stand_ins = self.cells.cell_of(member.actor.guid).into_iter().flat_map(|cell| &cell.stand_ins);
         let own =
             stand_ins.copied().find(|&id| Some(self.hlods.get(id).input.layer(&self.db)) == member.layer.as_ref());
         std::iter::successors(own, |&id| self.parent_of(self.hlods.get(id).setup.as_ref()?)).collect()

@@ -1,24 +1,23 @@
 //! The engine's state, and the path of a change through it: file → descriptor → cell → recipe → bake → event.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use salsa::Setter;
 use wpd_base::Blob;
 use wpd_cache::{CacheError, Files, Index, Table};
-use wpd_partition::{Assignment, CellKey, Cluster};
 use wpd_scene::Library;
-use wpd_world::{ACTORS_FOLDER, Actor, Guid, SETTINGS_FILE};
+use wpd_world::{ACTORS_FOLDER, SETTINGS_FILE};
 
 use crate::cells::Cells;
-use crate::db::{AssetInput, Database, HlodId, Member, Query, SettingsInput, settings};
+use crate::db::{Database, HlodId, Query, SettingsInput, settings};
 use crate::hlods::Hlods;
-use crate::kept_bounds::KeptBounds;
-use crate::problems::{Owner, Problems};
+use crate::placing::{Instances, KeptBounds, Links};
+use crate::problems::Problems;
 use crate::scheduler::Scheduler;
-use crate::sources::{ActorFiles, Assets, is_actor_path, is_within, read_settings_file};
-use crate::{Backend, BackendInUse, Demand, Event, Finished, Problem, Result, Severity};
+use crate::sources::{ActorFiles, Assets, Levels, is_within, read_settings_file};
+use crate::{Backend, BackendInUse, Demand, Event, Finished, Result};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -29,6 +28,8 @@ pub struct Options {
     /// Bake at low priority.
     pub background: bool,
     pub backend: Backend,
+    /// Whether the programs that `world.toml` names may run.
+    pub allow_commands: bool,
 }
 
 impl Default for Options {
@@ -38,6 +39,7 @@ impl Default for Options {
             memory: 1 << 30,
             background: false,
             backend: Backend::Cpu,
+            allow_commands: false,
         }
     }
 }
@@ -67,14 +69,18 @@ impl EngineError {
 }
 
 pub struct Engine {
-    root: PathBuf,
+    pub(crate) root: PathBuf,
+    pub(crate) allow_commands: bool,
     pub(crate) db: Database,
     pub(crate) index: Index,
     pub(crate) files: Arc<Files>,
     pub(crate) library: Arc<Library>,
     pub(crate) scheduler: Scheduler,
-    actor_files: ActorFiles,
-    kept_bounds: KeptBounds,
+    pub(crate) actor_files: ActorFiles,
+    pub(crate) levels: Levels,
+    pub(crate) instances: Instances,
+    pub(crate) links: Links,
+    pub(crate) kept_bounds: KeptBounds,
     pub(crate) assets: Assets,
     pub(crate) cells: Cells,
     pub(crate) hlods: Hlods,
@@ -107,7 +113,11 @@ impl Engine {
         index.for_each(Table::Hlods, |name, taken| drop(hlods.left_over.insert(name.into(), taken)))?;
         let mut engine = Self {
             root: root.to_owned(),
-            actor_files: ActorFiles::open(root, ACTORS_FOLDER, &mut index, &db, &mut problems)?,
+            allow_commands: options.allow_commands,
+            actor_files: ActorFiles::open(root, &mut index, &db, &mut problems)?,
+            levels: Levels::open(&index, &mut problems)?,
+            instances: Instances::default(),
+            links: Links::default(),
             scheduler: Scheduler::new(library.clone(), options, Box::new(on_finished))?,
             assets: Assets::default(),
             cells: Cells::default(),
@@ -134,7 +144,9 @@ impl Engine {
 
     /// Whether the engine has read the file at `path`, or one under it.
     pub fn knows(&self, path: &str) -> bool {
-        path.is_empty() || path == SETTINGS_FILE || self.actor_files.knows(path) || self.assets.knows(path)
+        let is_source =
+            || self.actor_files.knows(path) || self.assets.knows(path) || self.levels.knows(&self.root, path);
+        path.is_empty() || path == SETTINGS_FILE || is_source()
     }
 
     /// Takes in whatever has become of these files and folders. They are from the world's root, which is "".
@@ -147,7 +159,7 @@ impl Engine {
             if new != *settings(&self.db) || broken != input.broken(&self.db) {
                 input.set_settings(&mut self.db).to(Arc::new(new));
                 input.set_broken(&mut self.db).to(broken);
-                to_place.extend(self.cells.actors().map(|(member, _)| member.actor.guid));
+                to_place.extend(self.cells.actors().map(|member| member.actor.guid));
             }
         }
         let is_covered = |path: &str| path.match_indices('/').any(|(slash, _)| paths.contains(&path[..slash]));
@@ -155,7 +167,10 @@ impl Engine {
             paths.iter().map(String::as_str).filter(|path| is_within(path, ACTORS_FOLDER) && !is_covered(path));
         let actor_paths: Vec<&str> = if paths.contains("") { vec![ACTORS_FOLDER] } else { outermost.collect() };
         self.actor_files.look_at(&self.root, &actor_paths, &self.index, &self.db, &mut self.problems)?;
-        paths.iter().filter(|path| !is_actor_path(path)).for_each(|path| self.assets.look_at(path));
+        for path in paths {
+            self.assets.look_at(path);
+            self.levels.look_at(path);
+        }
         self.place(to_place)?;
         self.settle()
     }
@@ -216,79 +231,5 @@ impl Engine {
         self.assets.look_at("");
         self.place(Vec::new())?;
         self.drop_lost_results()
-    }
-
-    /// Places `guids` anew, and with them the actors whose files or assets have changed.
-    fn place(&mut self, mut guids: Vec<Guid>) -> Result<()> {
-        let (mut changed, displaced) = self.actor_files.take_changed();
-        guids.append(&mut changed);
-        guids.sort_unstable();
-        guids.dedup();
-        for claim in guids.iter().filter_map(|&guid| self.actor_files.claims(guid).next()) {
-            for asset in claim.actor.components.iter().flat_map(|component| component.assets()) {
-                self.assets.input_for(asset, &self.db);
-            }
-        }
-        let span = tracing::info_span!("load assets").entered();
-        guids.extend(self.assets.refresh(&self.root, &self.library, &self.index, &mut self.db, &mut self.problems)?);
-        drop(span);
-        guids.sort_unstable();
-        guids.dedup();
-
-        let _span = tracing::info_span!("place").entered();
-        let mut maybe_unused: HashSet<AssetInput> = HashSet::new();
-        self.cells.reserve(guids.len());
-        for guid in guids {
-            let place = self.resolve(guid, displaced.get(&guid))?;
-            let new = place.as_ref().map(|(member, _)| member.assets.clone()).unwrap_or_default();
-            let old = self.cells.place_actor(guid, place, &self.db);
-            let old = old.as_ref().map_or(&[][..], |member| &member.assets);
-            self.assets.change_user(guid, old, &new);
-            maybe_unused.extend(old);
-        }
-        self.assets.release(maybe_unused, &mut self.problems);
-        Ok(())
-    }
-
-    /// The actor as its cell will hold it, and that cell. None if no file has this GUID.
-    fn resolve(&mut self, guid: Guid, displaced: Option<&Arc<Actor>>) -> Result<Option<(Member, CellKey)>> {
-        let mut claims = self.actor_files.claims(guid);
-        let Some(claim) = claims.next() else {
-            self.problems.set(Owner::Actor(guid), Vec::new());
-            self.kept_bounds.release(guid, &self.index)?;
-            return Ok(None);
-        };
-        let mut warnings = Vec::new();
-        let assignment = Assignment::of(claim.actor, settings(&self.db), &mut warnings);
-        let duplicates = claims.map(|other| {
-            let message = format!("{} has the GUID {guid} of {}, and is ignored", other.path, claim.path);
-            Problem::new(Severity::Error, other.path, message)
-        });
-        let warnings = warnings.into_iter().map(|warning| Problem::new(Severity::Warning, claim.path, warning));
-        self.problems.set(Owner::Actor(guid), duplicates.chain(warnings).collect());
-
-        let assets = claim.actor.components.iter().flat_map(|component| component.assets());
-        let assets = assets.map(|asset| self.assets.input_for(asset, &self.db)).collect();
-        let (actor, path) = (claim.actor.clone(), claim.path.clone());
-        let mut member = Member { actor, path, broken: claim.broken, assets, bounds: None, layer: None };
-        let own_bounds = member.components().map(|(_, assets)| self.assets.bounds(assets[0]));
-        member.bounds = member.actor.bounds(&own_bounds.collect::<Vec<_>>());
-        if member.assets.iter().any(|asset| asset.content(&self.db).is_none()) {
-            let earlier = || {
-                displaced.and_then(|actor| {
-                    let stored =
-                        actor.components.iter().map(|component| Assets::stored_bounds(&component.asset, &self.index));
-                    actor.bounds(&stored.collect::<Vec<_>>())
-                })
-            };
-            member.bounds = self.kept_bounds.keep(guid, earlier, &self.index)?.or(member.bounds);
-        } else {
-            self.kept_bounds.release(guid, &self.index)?;
-        }
-        // A broken asset may have something to draw, so it must be able to block its HLOD.
-        let may_draw = member.bounds.is_some() || member.assets.iter().any(|asset| asset.broken_by(&self.db).is_some());
-        member.layer = assignment.hlod_layer.clone().filter(|_| may_draw);
-        let cell = Cluster { members: &[(&assignment, member.placement_bounds())] }.cell();
-        Ok(Some((member, cell)))
     }
 }

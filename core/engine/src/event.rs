@@ -21,6 +21,13 @@ pub enum Event {
         /// How long the bake took, whenever that was.
         seconds: f32,
     },
+    /// Its sources changed, but its layer's rebuild policy lets the last artifact stand.
+    Kept {
+        name: String,
+        label: String,
+        level: u32,
+        reason: String,
+    },
     Deleted {
         name: String,
         label: String,

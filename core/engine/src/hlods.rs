@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use wpd_bake::BakeError;
 use wpd_base::{Blob, Digest};
 use wpd_cache::{Files, Table};
-use wpd_world::SETTINGS_FILE;
+use wpd_world::{RebuildPolicy, SETTINGS_FILE};
 
 use crate::cells::CellId;
-use crate::db::{HlodId, HlodInput, Product, Slot};
+use crate::db::{HlodId, HlodInput, Product, Slot, settings};
 use crate::problems::Owner;
 use crate::queries::{Outcome, RecipeState, Setup, baked, cell_setup, recipe};
 use crate::reasons::{Fields, Reasons};
@@ -31,14 +31,18 @@ pub(crate) struct Hlod {
     save: u64,
     forcing: Option<Forcing>,
     failure: Option<String>,
+    policy_fault: Option<String>,
+    /// It is fresh only by its rebuild policy.
+    pub(crate) is_kept: bool,
 }
 
 /// A row of the index: the recipe that an HLOD last took.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Taken {
-    label: String,
-    level: u32,
-    recipe: Digest,
+    pub(crate) label: String,
+    pub(crate) level: u32,
+    pub(crate) recipe: Digest,
+    waiver: Option<Digest>,
 }
 
 /// A row of the index: what a recipe baked into.
@@ -102,8 +106,8 @@ impl Engine {
             let id = known.unwrap_or(HlodId(self.hlods.all.len()));
             if known.is_none_or(|id| self.hlods.get(id).setup.is_none()) {
                 let taken = self.hlods.left_over.remove(&setup.name);
-                let result = taken.map(|taken| self.find_result(taken.recipe)).transpose()?.flatten();
-                let slot = Slot { result, ..Slot::default() };
+                let result = taken.as_ref().map(|taken| self.find_result(taken.recipe)).transpose()?.flatten();
+                let slot = Slot { result, waiver: taken.and_then(|taken| taken.waiver), ..Slot::default() };
                 if known.is_some() {
                     self.set_slot(id, slot);
                 } else {
@@ -115,6 +119,8 @@ impl Engine {
                         save: 0,
                         forcing: None,
                         failure: None,
+                        policy_fault: None,
+                        is_kept: false,
                     });
                     self.hlods.by_name.insert(setup.name.clone(), id);
                 }
@@ -134,7 +140,7 @@ impl Engine {
     fn retire(&mut self, id: HlodId) -> Result<()> {
         let hlod = &mut self.hlods.all[id.0];
         let Some(setup) = hlod.setup.take() else { return Ok(()) };
-        (hlod.forcing, hlod.failure) = (None, None);
+        (hlod.forcing, hlod.failure, hlod.policy_fault) = (None, None, None);
         self.cells.place_hlod(&setup.name, hlod.input, Some(&setup.streams_in), None, &self.db);
         self.hlods
             .left_over
@@ -155,12 +161,11 @@ impl Engine {
             let hlod = &mut self.hlods.all[id.0];
             self.owes_idle |= state == State::Stale || state != hlod.state;
             hlod.state = state;
-            let product = hlod.input.slot(&self.db).result.as_ref().filter(|_| state == State::Fresh);
-            let warnings =
-                product.iter().flat_map(|(_, product)| &product.report.warnings).map(|text| (Severity::Warning, text));
-            let failure = hlod.failure.iter().filter(|_| state == State::Failed).map(|text| (Severity::Error, text));
-            let problem = |(severity, text)| Problem::new(severity, SETTINGS_FILE, format!("{}: {text}", setup.label));
-            self.problems.set(Owner::Hlod(id), failure.chain(warnings).map(problem).collect());
+            let baked_from = hlod.input.slot(&self.db).result.as_ref().map(|(digest, _)| *digest);
+            hlod.is_kept = state == State::Fresh
+                && matches!(recipe(&self.db, hlod.input), RecipeState::Ready(order) if Some(order.digest) != baked_from);
+            let problems = self.problems_of(self.hlods.get(id), &setup);
+            self.problems.set(Owner::Hlod(id), problems);
             if state == State::Stale {
                 self.hlods.stale.insert(id);
             } else {
@@ -171,6 +176,33 @@ impl Engine {
         }
         self.hlods.present = FxHashSet::default();
         Ok(())
+    }
+
+    /// Those about a whole layer are the same for each of its HLODs, and so are shown once.
+    fn problems_of(&self, hlod: &Hlod, setup: &Setup) -> Vec<Problem> {
+        let own = |severity, text: &String| Problem::new(severity, SETTINGS_FILE, format!("{}: {text}", setup.label));
+        let product = hlod.input.slot(&self.db).result.as_ref().filter(|_| hlod.state == State::Fresh);
+        let warnings = product.iter().flat_map(|(_, product)| &product.report.warnings).chain(&hlod.policy_fault);
+        let failure =
+            hlod.failure.iter().filter(|_| hlod.state == State::Failed).map(|text| own(Severity::Error, text));
+        let mut problems: Vec<Problem> = failure.chain(warnings.map(|text| own(Severity::Warning, text))).collect();
+        let (name, settings) = (&setup.layer, settings(&self.db));
+        let Some(layer) = settings.layer(name) else { return problems };
+        let mut warn = |message: String| problems.push(Problem::new(Severity::Warning, SETTINGS_FILE, message));
+        let source = hlod.input.source(&self.db).key(&self.db).grid(settings);
+        if let Some(source) = source.filter(|source| layer.grid.loading_range <= source.loading_range) {
+            let (range, theirs) = (layer.grid.loading_range, source.loading_range);
+            warn(format!(
+                "the HLODs of `{name}` are never seen: its loading range, {range} m, is no longer than the {theirs} m of `{}`",
+                source.name
+            ));
+        }
+        if matches!(layer.rebuild_policy, RebuildPolicy::Command(_)) && !self.allow_commands {
+            warn(format!(
+                "the `rebuild_command` of `{name}` is not run, and every change bakes; if you trust it, pass --allow-commands"
+            ));
+        }
+        problems
     }
 
     fn review(&mut self, id: HlodId, setup: &Setup) -> Result<State> {
@@ -193,7 +225,8 @@ impl Engine {
             self.adopt(id, digest, product, true)?;
             return Ok(State::Fresh);
         }
-        self.scheduler.submit(rank, Job { order, forcing });
+        let gate = if forcing.is_none() { self.gate(id, setup, &order)? } else { None };
+        self.scheduler.submit(rank, Job { order, forcing, gate });
         Ok(State::Stale)
     }
 
@@ -204,18 +237,24 @@ impl Engine {
     /// A late result is stored all the same, in case the edit is made again.
     pub(crate) fn take_in(&mut self, finished: Finished) -> Result<()> {
         let is_wanted = self.scheduler.retire(&finished);
-        let Finished { hlod: id, job: Job { order, .. }, result, seconds, backend, .. } = finished;
+        let Finished { hlod: id, job: Job { order, .. }, result, policy_fault, seconds, backend, .. } = finished;
+        if is_wanted {
+            self.hlods.all[id.0].policy_fault =
+                policy_fault.map(|cause| format!("the rebuild policy gave no verdict: {cause}"));
+        }
         if let Some(backend) = backend.filter(|backend| self.backend_in_use.as_ref() != Some(backend)) {
             self.events.push(Event::Backend(backend.clone()));
             self.backend_in_use = Some(backend);
         }
         match result {
-            Ok(baked) => {
+            Ok(None) if is_wanted => self.keep(id, order.waiver)?,
+            Ok(Some(baked)) => {
                 let product = Arc::new(Product {
                     artifact: baked.artifact,
                     sources: baked.sources,
                     simplified: order.recipe.builder.simplifies(),
                     needs: order.needs,
+                    settings: order.settings(),
                     report: baked.report,
                     seconds,
                 });
@@ -225,6 +264,7 @@ impl Engine {
                     self.adopt(id, order.digest, product, false)?;
                 }
             }
+            Ok(None) => {}
             Err(_) if !is_wanted => {}
             Err(BakeError::Store(wpd_base::StoreError::Lost(blob))) if self.missed.insert((id, blob)) => {
                 drop(self.recover()?)
@@ -233,10 +273,27 @@ impl Engine {
                 let hlod = &mut self.hlods.all[id.0];
                 (hlod.forcing, hlod.failure) = (None, Some(format!("the bake failed: {error}")));
                 let result = hlod.input.slot(&self.db).result.clone();
-                self.set_slot(id, Slot { result, failed: Some(order.digest), forced: false });
+                self.set_slot(id, Slot { result, failed: Some(order.digest), ..Slot::default() });
             }
         }
         self.hlods.mark(id);
+        Ok(())
+    }
+
+    fn keep(&mut self, id: HlodId, waiver: Digest) -> Result<()> {
+        let (hlod, waiver) = (self.hlods.get(id), Some(waiver));
+        let (Some(setup), Some(result)) = (hlod.setup.clone(), hlod.input.slot(&self.db).result.clone()) else {
+            return Ok(());
+        };
+        let (name, label, level) = (setup.name.to_string(), setup.label.clone(), setup.level);
+        self.index.put(Table::Hlods, &name, &Taken { label: label.clone(), level, recipe: result.0, waiver })?;
+        self.events.push(Event::Kept {
+            name,
+            label,
+            level,
+            reason: Change::summary(&self.reasons(id, &setup)?.changes),
+        });
+        self.set_slot(id, Slot { result: Some(result), waiver, ..Slot::default() });
         Ok(())
     }
 
@@ -244,7 +301,7 @@ impl Engine {
         let Some(setup) = self.hlods.get(id).setup.clone() else { return Ok(()) };
         let reasons = self.reasons(id, &setup)?;
         let (name, label, level) = (setup.name.to_string(), setup.label.clone(), setup.level);
-        self.index.put(Table::Hlods, &name, &Taken { label: label.clone(), level, recipe })?;
+        self.index.put(Table::Hlods, &name, &Taken { label: label.clone(), level, recipe, waiver: None })?;
         self.index.put(Table::Reasons, &name, &reasons)?;
         self.events.push(Event::Built {
             name,
@@ -254,7 +311,7 @@ impl Engine {
             reason: Change::summary(&reasons.changes),
             changes: reasons.changes,
             artifact: Files::path_in_world(product.artifact),
-            triangles: product.report.triangles,
+            triangles: product.report.proxy.triangles,
             seconds: product.seconds,
         });
         self.hlods.all[id.0].forcing = None;
@@ -267,8 +324,8 @@ impl Engine {
     /// Today's fields, and how they differ from those of the HLOD's last result.
     pub(crate) fn reasons(&self, id: HlodId, setup: &Setup) -> Result<Reasons> {
         let old: Option<Reasons> = self.index.get(Table::Reasons, &setup.name)?;
-        let fields = Fields::of(&self.db, self.hlods.get(id).input, setup);
-        let mut changes = fields.changes_since(old.as_ref().map(|old| &old.fields), setup);
+        let fields = Fields::of(&self.db, self.hlods.get(id).input, setup, &self.assets);
+        let mut changes = fields.changes_since(old.as_ref().map(|old| &old.fields), setup, &self.assets);
         if self.hlods.get(id).forcing.is_some() {
             changes.retain(|change| change.field != "artifact");
             changes.insert(0, Change::new("forced", ""));
@@ -282,7 +339,7 @@ impl Engine {
         if hlod.state == State::Failed || (forcing.is_some() && hlod.state != State::Blocked) {
             hlod.forcing = forcing.cloned();
             let result = hlod.input.slot(&self.db).result.clone();
-            self.set_slot(id, Slot { result, failed: None, forced: forcing.is_some() });
+            self.set_slot(id, Slot { result, forced: forcing.is_some(), ..Slot::default() });
             self.hlods.mark(id);
         }
     }
@@ -322,7 +379,7 @@ impl Engine {
         Ok(is_whole.then_some((recipe, stored.product)))
     }
 
-    fn set_slot(&mut self, id: HlodId, slot: Slot) {
+    pub(crate) fn set_slot(&mut self, id: HlodId, slot: Slot) {
         self.hlods.get(id).input.set_slot(&mut self.db).to(slot);
     }
 }

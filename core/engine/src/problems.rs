@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use wpd_partition::Fault;
 use wpd_world::{Diagnostic, Guid};
 
 use crate::Event;
@@ -31,6 +32,13 @@ impl Problem {
         Self { severity, path: path.into(), line: None, message: message.into() }
     }
 
+    pub(crate) fn from_fault(path: &str, fault: Fault) -> Self {
+        match fault {
+            Fault::Error(message) => Self::new(Severity::Error, path, message),
+            Fault::Warning(message) => Self::new(Severity::Warning, path, message),
+        }
+    }
+
     pub(crate) fn from_reader(severity: Severity, path: &str, Diagnostic { line, message }: Diagnostic) -> Self {
         let message = line.map(|line| format!("line {line}: {message}")).unwrap_or(message);
         Self { severity, path: path.into(), line, message }
@@ -41,7 +49,12 @@ impl Problem {
 pub(crate) enum Owner {
     /// A file or a folder.
     Path(Arc<str>),
+    /// How an actor of the world comes to its descriptors: duplicates, attachments and level instances.
+    Expansion(Guid),
     Actor(Guid),
+    /// Its links, and the place of its cluster.
+    Cluster(Guid),
+    Level(String),
     Asset(usize),
     Hlod(HlodId),
 }

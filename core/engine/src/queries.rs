@@ -5,10 +5,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use wpd_bake::{Lod, MeshUse, Recipe, Shape, Source, Sources};
+use wpd_bake::{ActorId, Batching, Builder, Lod, MeshUse, Recipe, Shape, Source, Sources};
 use wpd_base::{Bounds, Digest};
 use wpd_partition::CellKey;
-use wpd_world::{Asset, Component, LayerType, Role, SETTINGS_FILE};
+use wpd_world::{Asset, Component, LayerType, RebuildPolicy, Role, SETTINGS_FILE};
 
 use crate::builder::{builder_of, landscape_options_of};
 use crate::db::{AssetInput, CellInput, Db, HlodInput, Member, Needs, Product, Query, SettingsInput, settings};
@@ -32,6 +32,16 @@ pub(crate) struct Order {
     pub(crate) recipe: Recipe,
     pub(crate) digest: Digest,
     pub(crate) needs: Needs,
+    pub(crate) policy: RebuildPolicy,
+    /// Of all that the policy's verdict depends on, apart from the last result.
+    pub(crate) waiver: Digest,
+}
+
+impl Order {
+    /// Of the recipe without its sources.
+    pub(crate) fn settings(&self) -> Digest {
+        self.recipe.with_sources(Sources::default()).digest()
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -51,11 +61,14 @@ pub(crate) enum Outcome {
     Kept(Option<Arc<Product>>),
 }
 
-/// An HLOD for each layer that the cell's actors, or the parents of its HLODs, belong to.
+/// An HLOD for each layer that the cell's actors, or the parents of its HLODs, belong to. None if it never unloads.
 #[salsa::tracked]
 pub(crate) fn cell_setup(db: &dyn Db, cell: CellInput) -> Vec<Arc<Setup>> {
     let (settings, key) = (settings(db), cell.key(db));
     db.log(&|| Query::CellSetup(key.name(settings)));
+    if key.square.is_none() {
+        return Vec::new();
+    }
     let mut groups: BTreeMap<&str, (Vec<Arc<Member>>, Vec<HlodInput>)> = BTreeMap::new();
     for (layer, member) in cell.members(db).iter().filter_map(|member| Some((member.layer.as_deref()?, member))) {
         groups.entry(layer).or_default().0.push(member.clone());
@@ -75,7 +88,7 @@ pub(crate) fn cell_setup(db: &dyn Db, cell: CellInput) -> Vec<Arc<Setup>> {
             layer: definition.name().clone(),
             level: key.depth,
             min_visible_distance: key.grid(settings)?.loading_range,
-            streams_in: wpd_partition::parent_cell(definition, key, &bounds),
+            streams_in: wpd_partition::parent_cell(definition, key, &bounds, settings),
             members,
             children,
             bounds,
@@ -106,15 +119,16 @@ pub(crate) fn recipe(db: &dyn Db, hlod: HlodInput) -> RecipeState {
     let builder = builder_of(layer);
     let mut blockers: BTreeSet<String> =
         SettingsInput::get(db).broken(db).then(|| SETTINGS_FILE.into()).into_iter().collect();
-    blockers.extend(setup.members.iter().filter(|member| member.broken).map(|member| member.path.to_string()));
+    blockers.extend(setup.members.iter().filter_map(|member| member.broken_by.as_deref()).map(String::from));
 
     let (mut sources, mut needs) = (Sources::default(), Needs::default());
     for (member, component, assets) in drawn_components(setup, layer.kind) {
         blockers.extend(assets.iter().filter_map(|asset| asset.broken_by(db).clone()));
-        let Some(shape) = shape_of(db, component, assets) else { continue };
-        needs.landscape_options |= matches!(shape, Shape::Landscape(..));
+        let Some(source) = source_of(db, member, component, assets, &builder) else { continue };
+        needs.landscape_options |= matches!(source.shape, Shape::Landscape(..));
         needs.distance |= component.options().lods.iter().any(|(distance, _)| *distance > 0.0);
-        sources.own.push(Source { shape, transforms: member.actor.placements(component).collect() });
+        needs.batch_size |= component.options().force_instancing;
+        sources.own.push(source);
     }
     if !blockers.is_empty() {
         return RecipeState::Blocked(blockers);
@@ -129,11 +143,12 @@ pub(crate) fn recipe(db: &dyn Db, hlod: HlodInput) -> RecipeState {
                 }
             }
             Outcome::Fresh(product) | Outcome::Kept(Some(product)) if product.simplified && !builder.simplifies() => {
-                sources.own.push(Source { shape: Shape::Artifact(product.artifact), transforms: Vec::new() });
+                sources.own.push(Source::anonymous(Shape::Artifact(product.artifact), Vec::new()));
             }
             Outcome::Fresh(product) | Outcome::Kept(Some(product)) => {
                 sources.inherited.push(product.sources);
                 needs.distance |= product.needs.distance;
+                needs.batch_size |= product.needs.batch_size;
                 needs.landscape_options |= product.needs.landscape_options;
             }
         }
@@ -147,9 +162,37 @@ pub(crate) fn recipe(db: &dyn Db, hlod: HlodInput) -> RecipeState {
     } else {
         0.0
     };
-    let recipe =
-        Recipe { builder, distance, landscape: needs.landscape_options.then(|| landscape_options_of(layer)), sources };
-    RecipeState::Ready(Arc::new(Order { digest: recipe.digest(), recipe, needs }))
+    let has_batches = needs.batch_size || matches!(builder, Builder::Instancing(_));
+    let recipe = Recipe {
+        builder,
+        distance,
+        landscape: needs.landscape_options.then(|| landscape_options_of(layer)),
+        max_batch_instances: if has_batches { layer.max_batch_instances } else { 0 },
+        sources,
+    };
+    let (digest, policy) = (recipe.digest(), layer.rebuild_policy.clone());
+    let waiver = Digest::of(&(digest, &policy, setup.min_visible_distance));
+    RecipeState::Ready(Arc::new(Order { recipe, digest, needs, policy, waiver }))
+}
+
+pub(crate) fn source_of(
+    db: &dyn Db,
+    member: &Member,
+    component: &Component,
+    assets: &[AssetInput],
+    builder: &Builder,
+) -> Option<Source> {
+    let (options, data) = (component.options(), &component.options().instance_data);
+    // No ancestor instances what has once been simplified.
+    let may_be_instanced = !builder.simplifies() || options.force_instancing;
+    let batching =
+        || Batching { cast_shadow: options.cast_shadow, layout: data.layout.clone(), values: data.values.clone() };
+    Some(Source {
+        shape: shape_of(db, component, assets)?,
+        transforms: member.actor.placements(component).collect(),
+        actor: Some(ActorId(member.actor.guid.bytes())),
+        batching: (may_be_instanced && (!options.cast_shadow || !data.layout.is_empty())).then(batching).map(Arc::new),
+    })
 }
 
 /// An actor's own proxies replace its content. In a custom layer they replace the whole cell's, if it has any.
@@ -190,7 +233,9 @@ pub(crate) fn baked(db: &dyn Db, hlod: HlodInput) -> Outcome {
     match (recipe(db, hlod), &slot.result) {
         (RecipeState::Blocked(_), _) => kept(),
         (RecipeState::Ready(order), _) if slot.failed == Some(order.digest) => kept(),
-        (RecipeState::Ready(order), Some((digest, product))) if *digest == order.digest && !slot.forced => {
+        (RecipeState::Ready(order), Some((digest, product)))
+            if !slot.forced && (*digest == order.digest || slot.waiver == Some(order.waiver)) =>
+        {
             Outcome::Fresh(product.clone())
         }
         _ => Outcome::Pending,

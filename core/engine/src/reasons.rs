@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use wpd_base::Digest;
-use wpd_world::Guid;
+use wpd_world::{Guid, SETTINGS_FILE};
 
 use crate::builder::heeded_settings;
-use crate::db::{Database, HlodInput, settings};
+use crate::db::{Database, HlodInput, Member, Needs, settings};
 use crate::queries::{Outcome, RecipeState, Setup, baked, recipe, setup};
+use crate::sources::Assets;
 
 /// A cell may hold thousands of actors, and a branch switch may move them all.
 const MAX_CHANGES: usize = 32;
@@ -19,6 +20,9 @@ pub struct Change {
     pub field: String,
     /// An actor's or a child's label, a file's path, or a setting's old and new value.
     pub subject: String,
+    /// The file that it came from, and the label of the actor that it came through.
+    pub path: Option<String>,
+    pub actor: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -27,6 +31,8 @@ pub(crate) struct Fields {
     actors: BTreeMap<Guid, ActorFields>,
     /// By label.
     children: BTreeMap<String, Option<u64>>,
+    /// Of the content of every file that the actors' assets were made from.
+    files: BTreeSet<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -47,11 +53,19 @@ pub(crate) struct Reasons {
 
 impl Change {
     pub(crate) fn new(field: &str, subject: impl Into<String>) -> Self {
-        Self { field: field.into(), subject: subject.into() }
+        Self { field: field.into(), subject: subject.into(), path: None, actor: None }
+    }
+
+    fn of_actor(field: &str, member: &Member) -> Self {
+        Self {
+            path: Some(member.path.to_string()),
+            actor: Some(member.label().into()),
+            ..Self::new(field, member.label())
+        }
     }
 
     pub fn describe(&self) -> String {
-        let Self { field, subject } = self;
+        let Self { field, subject, .. } = self;
         match field.as_str() {
             "new" => "it is new".into(),
             "forced" => "a rebuild was forced".into(),
@@ -65,8 +79,9 @@ impl Change {
     }
 
     pub(crate) fn summary(changes: &[Self]) -> String {
-        let first: Vec<String> = changes.iter().take(3).map(Self::describe).collect();
-        first.join("; ") + if changes.len() > 3 { "; and more" } else { "" }
+        let mut sentences: Vec<String> = changes.iter().map(Self::describe).collect();
+        sentences.dedup();
+        sentences[..sentences.len().min(3)].join("; ") + if sentences.len() > 3 { "; and more" } else { "" }
     }
 }
 
@@ -75,13 +90,10 @@ fn short(value: &impl Serialize) -> u64 {
 }
 
 impl Fields {
-    pub(crate) fn of(db: &Database, input: HlodInput, hlod: &Setup) -> Self {
-        let has_landscape = matches!(recipe(db, input), RecipeState::Ready(order) if order.needs.landscape_options);
-        let heeded = settings(db)
-            .layer(&hlod.layer)
-            .map(|layer| heeded_settings(layer, has_landscape))
-            .unwrap_or_default()
-            .into_iter();
+    pub(crate) fn of(db: &Database, input: HlodInput, hlod: &Setup, assets: &Assets) -> Self {
+        let needs = if let RecipeState::Ready(order) = recipe(db, input) { order.needs } else { Needs::default() };
+        let heeded =
+            settings(db).layer(&hlod.layer).map(|layer| heeded_settings(layer, needs)).unwrap_or_default().into_iter();
         let heeded = heeded.chain([("min_visible_distance", hlod.min_visible_distance.to_string())]);
         let actors = hlod.members.iter().map(|member| {
             let fields = ActorFields {
@@ -105,35 +117,51 @@ impl Fields {
             };
             Some((setup(db, child).as_ref()?.label.clone(), result))
         };
+        let files = hlod.members.iter().flat_map(|member| &member.assets).flat_map(|&asset| assets.files(asset));
         Self {
             settings: heeded.map(|(name, value)| (name.into(), value)).collect(),
             actors: actors.collect(),
             children: hlod.children.iter().filter_map(child).collect(),
+            files: files.filter_map(|(_, digest)| Some(digest?.short())).collect(),
         }
     }
 
     /// Never empty. `self` must be the fields of `hlod`.
-    pub(crate) fn changes_since(&self, old: Option<&Self>, hlod: &Setup) -> Vec<Change> {
+    pub(crate) fn changes_since(&self, old: Option<&Self>, hlod: &Setup, assets: &Assets) -> Vec<Change> {
         let Some(old) = old else { return vec![Change::new("new", "")] };
         let mut changes = BTreeSet::new();
         for (name, value) in &self.settings {
             let differing = old.settings.get(name).filter(|old| *old != value);
-            changes.extend(differing.map(|old| Change::new(name, format!("{old} to {value}"))));
+            changes.extend(differing.map(|old| Change {
+                path: Some(SETTINGS_FILE.into()),
+                ..Change::new(name, format!("{old} to {value}"))
+            }));
         }
         for member in &hlod.members {
             let new = &self.actors[&member.actor.guid];
-            let Some(old) = old.actors.get(&member.actor.guid) else {
-                changes.insert(Change::new("added", &*new.label));
+            let Some(was) = old.actors.get(&member.actor.guid) else {
+                changes.insert(Change::of_actor("added", member));
                 continue;
             };
-            changes.extend((old.transform != new.transform).then(|| Change::new("transform", &*new.label)));
-            if old.components != new.components {
-                changes.insert(Change::new("components", &*new.label));
+            changes.extend((was.transform != new.transform).then(|| Change::of_actor("transform", member)));
+            if was.components != new.components {
+                changes.insert(Change::of_actor("components", member));
                 continue;
             }
-            let assets = member.actor.components.iter().flat_map(|component| component.assets());
-            let edited = assets.zip(old.contents.iter().zip(&new.contents)).filter(|(_, (old, new))| old != new);
-            changes.extend(edited.map(|(asset, _)| Change::new("content", asset.path())));
+            let own = member.actor.components.iter().flat_map(|component| component.assets()).zip(&member.assets);
+            for ((asset, &input), _) in
+                own.zip(was.contents.iter().zip(&new.contents)).filter(|(_, (old, new))| old != new)
+            {
+                let edited = assets
+                    .files(input)
+                    .find(|(_, digest)| digest.is_none_or(|digest| !old.files.contains(&digest.short())));
+                let path = edited.map_or(asset.path(), |(path, _)| path);
+                changes.insert(Change {
+                    subject: path.into(),
+                    path: Some(path.into()),
+                    ..Change::of_actor("content", member)
+                });
+            }
         }
         for (label, result) in &self.children {
             let field = old.children.get(label).map_or(Some("added"), |old| (old != result).then_some("child"));

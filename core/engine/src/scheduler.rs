@@ -16,6 +16,7 @@ use wpd_scene::Library;
 
 use crate::backend::Adapters;
 use crate::db::HlodId;
+use crate::policy::Gate;
 use crate::queries::Order;
 use crate::{Backend, BackendInUse, EngineError, Options, Result};
 
@@ -36,6 +37,7 @@ pub(crate) struct Rank {
 pub(crate) struct Job {
     pub(crate) order: Arc<Order>,
     pub(crate) forcing: Option<Forcing>,
+    pub(crate) gate: Option<Gate>,
 }
 
 /// A bake's outcome, on its way back to the thread that owns the engine.
@@ -43,7 +45,10 @@ pub struct Finished {
     ticket: u64,
     pub(crate) hlod: HlodId,
     pub(crate) job: Job,
-    pub(crate) result: Baking<Baked>,
+    /// None if the rebuild policy keeps the last artifact.
+    pub(crate) result: Baking<Option<Baked>>,
+    /// Why the policy gave no verdict.
+    pub(crate) policy_fault: Option<String>,
     pub(crate) seconds: f32,
     /// None if the builder has no per-texel work.
     pub(crate) backend: Option<BackendInUse>,
@@ -114,7 +119,7 @@ impl Scheduler {
     /// Replaces whatever else was asked for this HLOD.
     pub(crate) fn submit(&mut self, rank: Rank, job: Job) {
         let is_same = |running: &Running| {
-            running.job.order.digest == job.order.digest && running.job.forcing.is_some() == job.forcing.is_some()
+            running.job.order.waiver == job.order.waiver && running.job.forcing.is_some() == job.forcing.is_some()
         };
         if !self.wanted(rank.hlod).is_some_and(is_same) {
             self.cancel(rank.hlod);
@@ -128,6 +133,10 @@ impl Scheduler {
         if let Some(running) = self.wanted(hlod) {
             running.cancelled.store(true, Ordering::Relaxed);
         }
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.running.is_empty()
     }
 
     pub(crate) fn is_building(&self, hlod: HlodId) -> bool {
@@ -191,10 +200,23 @@ impl Shop {
         let gpu = choice.and_then(|choice| self.adapters.gpu(choice).ok());
         let workshop =
             Workshop { library: &self.library, pool: &self.pool, gpu, cancelled, redone: job.forcing.as_deref() };
-        let result = guarded(|| wpd_bake::bake(&job.order.recipe, &workshop));
+        let mut policy_fault = None;
+        let result = guarded(|| {
+            let verdict = job.gate.as_ref().map_or(Ok(false), |gate| gate.keeps(&job.order.recipe, &workshop));
+            policy_fault = verdict.clone().err();
+            (verdict != Ok(true)).then(|| wpd_bake::bake(&job.order.recipe, &workshop)).transpose()
+        });
         drop(span);
         let backend = choice.map(|choice| self.adapters.in_use(choice));
-        (self.report)(Finished { ticket, hlod, job, result, backend, seconds: started.elapsed().as_secs_f32() });
+        (self.report)(Finished {
+            ticket,
+            hlod,
+            job,
+            result,
+            policy_fault,
+            backend,
+            seconds: started.elapsed().as_secs_f32(),
+        });
     }
 }
 

@@ -3,30 +3,45 @@
 use std::sync::Arc;
 
 use wpd_base::Bounds;
-use wpd_world::{Actor, Layer, Settings, did_you_mean};
+use wpd_world::{Actor, Grid, Layer, Settings, did_you_mean};
 
-use crate::{CellKey, Square};
+use crate::lattice::Lattice;
+use crate::{CellKey, Placement};
 
 /// What an actor's own fields ask for, with names checked against the settings.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Assignment {
-    grid: Arc<str>,
-    cell_size: f64,
+pub struct Assignment<'a> {
+    grid: &'a Grid,
     spatially_loaded: bool,
+    editor_only: bool,
     data_layers: Vec<Arc<str>>,
-    content_bundle: Option<Arc<str>>,
-    /// None for an actor that no HLOD stands for.
-    pub hlod_layer: Option<Arc<str>>,
+    content_bundle: Option<&'a str>,
+    pub hlod_layer: Option<&'a Layer>,
+}
+
+/// Why a link does not join two actors.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Barrier {
+    /// The link needs no joining: its source is not in the game, or its target never unloads.
+    Harmless,
+    ToEditorOnly,
+    FromAlwaysLoaded,
+    Grids,
+    DataLayers,
+    ContentBundles,
 }
 
 pub struct Cluster<'a> {
-    /// Each actor's wishes and bounds; never empty. The first one's grid, data layers and bundle count.
-    pub members: &'a [(&'a Assignment, Bounds)],
+    /// Of any of its actors; no [`Barrier`] lies between them.
+    pub assignment: Assignment<'a>,
+    pub bounds: Bounds,
+    /// Whether all of them are.
+    pub is_partition_actor: bool,
 }
 
-impl Assignment {
+impl<'a> Assignment<'a> {
     /// An unknown name gives way to the default, with a warning.
-    pub fn of(actor: &Actor, settings: &Settings, warnings: &mut Vec<String>) -> Self {
+    pub fn of(actor: &'a Actor, settings: &'a Settings, warnings: &mut Vec<String>) -> Self {
         let wishes = actor.streaming();
         let mut unknown = |what: &str, name: &str, known: Vec<&str>| {
             warnings.push(format!("the unknown {what} `{name}` is ignored{}", did_you_mean(name, known)));
@@ -37,7 +52,7 @@ impl Assignment {
             grid
         });
         let hlod_layer = wishes.hlod_layer.as_deref().and_then(|name| {
-            let layer = settings.layer(name).map(Layer::name);
+            let layer = settings.layer(name);
             layer
                 .is_none()
                 .then(|| unknown("HLOD layer", name, settings.layers.iter().map(|layer| &**layer.name()).collect()));
@@ -52,31 +67,54 @@ impl Assignment {
         }
         data_layers.sort();
         data_layers.dedup();
-        let grid = grid.unwrap_or(&settings.grids[0]);
-        let wants_hlod = wishes.hlod_relevant && wishes.spatially_loaded;
         Self {
-            grid: grid.name.clone(),
-            cell_size: grid.cell_size,
+            grid: grid.unwrap_or(&settings.grids[0]),
             spatially_loaded: wishes.spatially_loaded,
+            editor_only: wishes.declared.editor_only,
             data_layers,
-            content_bundle: wishes.content_bundle.as_deref().map(Arc::from),
-            hlod_layer: hlod_layer.or(settings.default_hlod_layer.as_ref()).filter(|_| wants_hlod).cloned(),
+            content_bundle: wishes.content_bundle.as_deref(),
+            hlod_layer: hlod_layer.or_else(|| settings.layer(settings.default_hlod_layer.as_ref()?)),
         }
+    }
+
+    /// None if a link from this actor to `target` joins them.
+    pub fn barrier(&self, target: &Self) -> Option<Barrier> {
+        let is_always_there =
+            !target.spatially_loaded && target.data_layers.is_empty() && target.content_bundle.is_none();
+        let barriers = [
+            (self.editor_only, Barrier::Harmless),
+            (target.editor_only, Barrier::ToEditorOnly),
+            (is_always_there, Barrier::Harmless),
+            (self.data_layers != target.data_layers, Barrier::DataLayers),
+            (self.content_bundle != target.content_bundle, Barrier::ContentBundles),
+            (!target.spatially_loaded, Barrier::Harmless),
+            (!self.spatially_loaded, Barrier::FromAlwaysLoaded),
+            (self.grid.name != target.grid.name, Barrier::Grids),
+        ];
+        barriers.into_iter().find_map(|(holds, barrier)| holds.then_some(barrier))
     }
 }
 
 impl Cluster<'_> {
-    pub fn cell(&self) -> CellKey {
-        let first = self.members[0].0;
-        let spatially_loaded = self.members.iter().all(|(assignment, _)| assignment.spatially_loaded);
-        let bounds = Bounds::around(self.members.iter().map(|&(_, bounds)| bounds)).filter(|_| spatially_loaded);
-        CellKey {
-            depth: 0,
-            main_grid: first.grid.clone(),
-            layer: None,
-            square: bounds.map(|bounds| Square::of(&bounds, first.cell_size)),
-            data_layers: first.data_layers.clone(),
-            content_bundle: first.content_bundle.clone(),
+    pub fn placement(&self, settings: &Settings) -> Placement {
+        let Assignment { grid, spatially_loaded, .. } = self.assignment;
+        if spatially_loaded {
+            Lattice::of(grid, grid, settings).place(&self.bounds, self.is_partition_actor)
+        } else {
+            Placement::NOT_SPATIAL
         }
+    }
+
+    /// None for what only the editor has.
+    pub fn cell(self, placement: Placement) -> Option<CellKey> {
+        let Assignment { grid, editor_only, data_layers, content_bundle, .. } = self.assignment;
+        (!editor_only).then(|| CellKey {
+            depth: 0,
+            main_grid: grid.name.clone(),
+            layer: None,
+            square: placement.square,
+            data_layers,
+            content_bundle: content_bundle.map(Arc::from),
+        })
     }
 }

@@ -3,7 +3,8 @@
 use wpd_base::{Bounds, Digest};
 use wpd_world::{Layer, Settings};
 
-use crate::{CellKey, Square};
+use crate::CellKey;
+use crate::lattice::Lattice;
 
 /// Stable across edits: it depends on where the HLOD is, and never on what it holds.
 pub fn hlod_name(layer: &str, source: &CellKey) -> String {
@@ -15,11 +16,12 @@ pub fn hlod_label(layer: &str, source: &CellKey, settings: &Settings) -> String 
 }
 
 /// `bounds` are those of the HLOD's sources. Data layers and bundles are inherited, so that they never mix.
-pub fn parent_cell(layer: &Layer, source: &CellKey, bounds: &Bounds) -> CellKey {
+pub fn parent_cell(layer: &Layer, source: &CellKey, bounds: &Bounds, settings: &Settings) -> CellKey {
+    let lattice = Lattice::of(&layer.grid, settings.grid(&source.main_grid).unwrap_or(&layer.grid), settings);
     CellKey {
         depth: source.depth + 1,
         layer: Some(layer.name().clone()),
-        square: Some(Square::of(bounds, layer.grid.cell_size)),
+        square: layer.spatially_loaded.then(|| lattice.place(bounds, false).square).flatten(),
         ..source.clone()
     }
 }
@@ -27,6 +29,7 @@ pub fn parent_cell(layer: &Layer, source: &CellKey, bounds: &Bounds) -> CellKey 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Square;
 
     /// Users' exports and scripts refer to HLODs by name, so this must never change.
     #[test]

@@ -1,9 +1,17 @@
 //! Internal to wpd. Which cell streams what, and which HLOD stands for it. Pure, and touches no geometry.
 
+mod attach;
 mod cell;
 mod cluster;
 mod hlod;
+mod lattice;
+mod level;
+mod representation;
 
+pub use attach::{Attachments, Fault};
 pub use cell::{CellKey, Square};
-pub use cluster::{Assignment, Cluster};
+pub use cluster::{Assignment, Barrier, Cluster};
 pub use hlod::{hlod_label, hlod_name, parent_cell};
+pub use lattice::{Placement, Rule};
+pub use level::{Expansion, Level, Node};
+pub use representation::{Reason, Representation, represent};

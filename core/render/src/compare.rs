@@ -22,8 +22,28 @@ pub struct Comparison {
 }
 
 pub fn compare(source: &Scene, proxy: &Scene, distance: f32) -> Comparison {
-    let bounds = source.bounds().or(proxy.bounds()).unwrap_or(Bounds::point(DVec3::ZERO));
-    let cameras = VIEWS.map(|(azimuth, elevation)| Camera::facing(&bounds, distance, azimuth, elevation));
+    compare_through(
+        source,
+        proxy,
+        VIEWS.map(|(azimuth, elevation)| Camera::facing(&around(source, proxy), distance, azimuth, elevation)),
+    )
+}
+
+/// The worse of the differences from the usual views and from the opposite sides. So that no change lies outside the
+/// picture, the eye stands back from scenes that are too large for it.
+pub fn difference_from_all_sides(old: &Scene, new: &Scene, distance: f32) -> f32 {
+    let bounds = around(old, new);
+    let distance = distance.max(1.03 * bounds.size().length() as f32);
+    let cameras =
+        |turn: f32| VIEWS.map(|(azimuth, elevation)| Camera::facing(&bounds, distance, azimuth + turn, elevation));
+    compare_through(old, new, cameras(0.0)).difference.max(compare_through(old, new, cameras(180.0)).difference)
+}
+
+fn around(first: &Scene, second: &Scene) -> Bounds {
+    Bounds::around(first.bounds().into_iter().chain(second.bounds())).unwrap_or(Bounds::point(DVec3::ZERO))
+}
+
+fn compare_through(source: &Scene, proxy: &Scene, cameras: [Camera; 3]) -> Comparison {
     let column = cameras.iter().map(|camera| camera.size[0]).max().unwrap_or(1);
     let backdrop = displayed(Vec4::ZERO);
     let (mut pixels, mut difference, mut covered, mut both, mut either) = (Vec::new(), 0.0, 0.0, 0.0, 0.0);

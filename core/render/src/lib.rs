@@ -7,6 +7,6 @@ mod raster;
 mod scene;
 
 pub use camera::{Camera, FOCAL_PIXELS};
-pub use compare::{Comparison, compare};
+pub use compare::{Comparison, compare, difference_from_all_sides};
 pub use raster::{Block, LANES, Plane, ScreenTriangle};
 pub use scene::Scene;

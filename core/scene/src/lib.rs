@@ -22,4 +22,4 @@ pub use mips::Mips;
 pub use model::{Mesh, Model, Primitive, StoredPrimitive};
 pub use read::{Files, MeshFile, ReadError, read_artifact, read_gltf};
 pub use shading::{Corner, Shader, Surface, SurfaceTriangle};
-pub use write::{GlbWriter, Instance, NodeId};
+pub use write::{Batch, GlbWriter, Instance, NodeId};

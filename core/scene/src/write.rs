@@ -15,6 +15,16 @@ pub struct Instance {
     pub scale: Vec3,
 }
 
+/// Instances that one node draws.
+pub struct Batch {
+    pub instances: Vec<Instance>,
+    /// The node itself then negates x, since viewers take the winding from the node and never from an instance.
+    pub mirrored: bool,
+    /// Further attributes: each one's name, and from one to four numbers for each instance.
+    pub data: Vec<(String, Vec<f32>)>,
+    pub extras: Value,
+}
+
 #[derive(Clone, Copy)]
 pub struct NodeId(usize);
 
@@ -61,31 +71,37 @@ impl GlbWriter {
         })
     }
 
-    /// A node that draws a stored model at each instance. If `mirrored`, the node itself then negates x,
-    /// since viewers take the winding from the node and never from an instance.
-    pub fn add_instances(&mut self, model: &Model, instances: &[Instance], mirrored: bool) -> NodeId {
+    /// A node that draws a stored model at each instance.
+    pub fn add_instances(&mut self, model: &Model, batch: Batch) -> NodeId {
+        let Batch { instances, mirrored, data, extras } = batch;
         let buffer = 1 + index_of(&mut self.shared_buffers, (model.buffer, model.buffer_length));
         let primitives: Vec<Value> =
             model.primitives.iter().map(|stored| self.primitive(buffer, &stored.layout, &stored.material)).collect();
         self.meshes.push(json!({ "primitives": primitives }));
-        let mut attribute = |kind: &str, values: Vec<f32>| {
+        let mut attribute = |values: Vec<f32>| {
+            let kind = ["SCALAR", "VEC2", "VEC3", "VEC4"][values.len() / instances.len() - 1];
             let offset = self.binary.len();
             self.binary.extend_from_slice(bytemuck::cast_slice(&values));
             let view = json!({ "buffer": 0, "byteOffset": offset, "byteLength": values.len() * 4 });
             self.accessor(view, json!({ "componentType": FLOAT, "count": instances.len(), "type": kind }))
         };
-        let attributes = json!({
-            "TRANSLATION": attribute("VEC3", instances.iter().flat_map(|i| i.translation.to_array()).collect()),
-            "ROTATION": attribute("VEC4", instances.iter().flat_map(|i| i.rotation.to_array()).collect()),
-            "SCALE": attribute("VEC3", instances.iter().flat_map(|i| i.scale.to_array()).collect()),
+        let mut attributes = json!({
+            "TRANSLATION": attribute(instances.iter().flat_map(|i| i.translation.to_array()).collect()),
+            "ROTATION": attribute(instances.iter().flat_map(|i| i.rotation.to_array()).collect()),
+            "SCALE": attribute(instances.iter().flat_map(|i| i.scale.to_array()).collect()),
         });
+        data.into_iter().for_each(|(name, values)| attributes[format!("_{name}")] = attribute(values).into());
         self.extensions.insert(INSTANCING.into());
-        let mut node =
-            json!({ "mesh": self.meshes.len() - 1, "extensions": { INSTANCING: { "attributes": attributes } } });
+        let mut node = json!({ "mesh": self.meshes.len() - 1, "extensions": { INSTANCING: { "attributes": attributes } }, "extras": extras });
         if mirrored {
             node["scale"] = json!([-1, 1, 1]);
         }
         self.node(node)
+    }
+
+    /// Of vertices, indices and instances, wherever they are stored.
+    pub fn mesh_bytes(&self) -> usize {
+        self.binary.len() + self.shared_buffers.iter().map(|(_, length)| length).sum::<usize>()
     }
 
     /// The blobs that the file refers to.

@@ -6,12 +6,17 @@ use wpd_base::Bounds;
 
 use crate::{Asset, Guid};
 
+/// Squares of larger scales would overflow the floats that geometry is held in.
+const MAX_SCALE: f64 = 1e9;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Actor {
     pub guid: Guid,
     pub label: Option<Box<str>>,
+    /// As read, it counts from its parent or its level instance.
     pub transform: DAffine3,
     pub components: Box<[Component]>,
+    pub levels: Box<[LevelInstance]>,
     /// Boxed, and absent when all is default, since a world may have a million actors.
     pub(crate) streaming: Option<Box<Streaming>>,
 }
@@ -25,6 +30,55 @@ pub struct Streaming {
     pub data_layers: Vec<String>,
     pub content_bundle: Option<String>,
     pub references: Vec<Guid>,
+    /// The actor that it is attached to.
+    pub parent: Option<Guid>,
+    /// It holds one square's share of something larger, such as foliage.
+    pub partition_actor: bool,
+    pub declared: Declared,
+}
+
+/// What the game does with an actor.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Declared {
+    pub movable: bool,
+    pub scripted: bool,
+    pub replicated: bool,
+    pub interactive: bool,
+    pub editor_only: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LevelInstance {
+    /// A folder of actor files.
+    pub level: String,
+    /// Of each copy, relative to the actor.
+    pub transforms: Box<[DAffine3]>,
+    pub packing: Packing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Packing {
+    /// The level's actors stream each on their own.
+    Loose,
+    /// They become part of the instance. If one is `main`, it alone collides.
+    Packed { main: Option<Guid> },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Collision {
+    None,
+    Box,
+    ConvexHull,
+}
+
+/// Numbers that a game's material reads for each instance.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InstanceData {
+    /// Each field's name, and how many numbers it has.
+    pub layout: Vec<(String, usize)>,
+    /// Instance after instance.
+    pub values: Vec<f32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,6 +105,9 @@ pub struct MeshOptions {
     pub tint: [f32; 3],
     pub detail: f32,
     pub force_instancing: bool,
+    pub cast_shadow: bool,
+    pub instance_data: InstanceData,
+    pub collision: Collision,
 }
 
 pub(crate) static DEFAULT_STREAMING: Streaming = Streaming {
@@ -61,14 +118,46 @@ pub(crate) static DEFAULT_STREAMING: Streaming = Streaming {
     data_layers: Vec::new(),
     content_bundle: None,
     references: Vec::new(),
+    parent: None,
+    partition_actor: false,
+    declared: Declared { movable: false, scripted: false, replicated: false, interactive: false, editor_only: false },
 };
 
-pub(crate) static DEFAULT_OPTIONS: MeshOptions =
-    MeshOptions { lods: Vec::new(), tint: [1.0; 3], detail: 1.0, force_instancing: false };
+pub(crate) static DEFAULT_OPTIONS: MeshOptions = MeshOptions {
+    lods: Vec::new(),
+    tint: [1.0; 3],
+    detail: 1.0,
+    force_instancing: false,
+    cast_shadow: true,
+    instance_data: InstanceData { layout: Vec::new(), values: Vec::new() },
+    collision: Collision::Box,
+};
 
 impl Actor {
     pub fn streaming(&self) -> &Streaming {
         self.streaming.as_deref().unwrap_or(&DEFAULT_STREAMING)
+    }
+
+    pub fn set_streaming(&mut self, streaming: Streaming) {
+        self.streaming = (streaming != DEFAULT_STREAMING).then(|| Box::new(streaming));
+    }
+
+    /// The actors that it must stream with: those that it refers to, and its parent.
+    pub fn links(&self) -> impl Iterator<Item = Guid> {
+        self.streaming().references.iter().copied().chain(self.streaming().parent)
+    }
+
+    pub fn is_partition_actor(&self) -> bool {
+        self.streaming().partition_actor
+            || self.components.iter().any(|component| matches!(component.asset, Asset::Landscape(_)))
+    }
+
+    /// Says why, if it is too large to be drawn.
+    pub fn check_scale(&self) -> Result<(), String> {
+        let mut placed =
+            self.components.iter().flat_map(|component| self.placements(component)).chain([self.transform]);
+        let is_sound = |placed: DAffine3| placed.matrix3.to_cols_array().iter().all(|value| value.abs() <= MAX_SCALE);
+        placed.all(is_sound).then_some(()).ok_or_else(|| format!("the scales multiply to more than {MAX_SCALE:e}"))
     }
 
     pub fn has_custom_hlod(&self) -> bool {
@@ -95,6 +184,10 @@ impl Actor {
 impl Component {
     pub fn options(&self) -> &MeshOptions {
         self.options.as_deref().unwrap_or(&DEFAULT_OPTIONS)
+    }
+
+    pub fn set_options(&mut self, options: MeshOptions) {
+        self.options = (options != DEFAULT_OPTIONS).then(|| Box::new(options));
     }
 
     /// Its own asset, then its LODs.

@@ -8,6 +8,18 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Guid([u8; 16]);
 
+impl Guid {
+    /// The identity of an actor of a level, in the `copy`-th level instance of the actor `self`.
+    pub fn of_inner(self, copy: usize, inner: Self) -> Self {
+        let digest = wpd_base::Digest::of(&("level instance", self, copy as u64, inner));
+        Self(std::array::from_fn(|index| digest.0[index]))
+    }
+
+    pub fn bytes(self) -> [u8; 16] {
+        self.0
+    }
+}
+
 impl FromStr for Guid {
     type Err = String;
 

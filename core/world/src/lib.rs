@@ -7,18 +7,26 @@ mod fields;
 mod guid;
 mod read_actor;
 mod read_component;
+mod read_grid;
+mod read_instance_data;
+mod read_layer;
 mod read_settings;
 mod settings;
 mod text;
 mod transform;
 
-pub use actor::{Actor, Component, MeshOptions, Role, Streaming};
+pub use actor::{
+    Actor, Collision, Component, Declared, InstanceData, LevelInstance, MeshOptions, Packing, Role, Streaming,
+};
 pub use asset::{Asset, Landscape, LandscapeDetail, LandscapeLayer, MaterialSpec};
 pub use diagnostic::{Diagnostic, Reading, did_you_mean};
 pub use guid::Guid;
 pub use read_actor::read_actor;
 pub use read_settings::read_settings;
-pub use settings::{Channel, DataLayer, Grid, Layer, LayerType, Settings, TextureSizing};
+pub use settings::{
+    Budget, Channel, DataLayer, Grid, Layer, LayerType, RebuildPolicy, RuntimeHash, Settings, SpatialHash,
+    TextureSizing,
+};
 pub use text::resolve_path;
 
 pub const SETTINGS_FILE: &str = "world.toml";

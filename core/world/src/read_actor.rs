@@ -2,14 +2,10 @@
 
 use serde::de::IgnoredAny;
 
-use crate::actor::DEFAULT_STREAMING;
 use crate::fields::{Report, WrittenGuid, written_table};
-use crate::read_component::{self, WrittenComponent};
+use crate::read_component::{self, Read, WrittenComponent};
 use crate::transform::{self, WrittenTransform};
-use crate::{Actor, Diagnostic, Reading, Streaming, text};
-
-/// Squares of larger scales would overflow the floats that geometry is held in.
-const MAX_SCALE: f64 = 1e9;
+use crate::{Actor, Declared, Diagnostic, Reading, Streaming, text};
 
 written_table! {
     struct WrittenActor {
@@ -24,6 +20,14 @@ written_table! {
         data_layers: Vec<String>,
         content_bundle: String,
         references: Vec<WrittenGuid>,
+        editor_references: Vec<WrittenGuid>,
+        parent: WrittenGuid,
+        partition_actor: bool,
+        movable: bool,
+        scripted: bool,
+        replicated: bool,
+        interactive: bool,
+        editor_only: bool,
         extras: IgnoredAny,
     }
 }
@@ -34,11 +38,18 @@ pub fn read_actor(bytes: &[u8]) -> Reading<Actor> {
     let report = &mut Report { text: &text, warnings: Vec::new() };
     written.warn_of_unknown(report);
     let missing = |field: &str| Diagnostic::at_offset("", 0, format!("the required field `{field}` is missing"));
-    let WrittenActor { extras: _for_its_editor, .. } = written;
+    let WrittenActor { extras: _for_its_editor, editor_references: _which_join_nothing, .. } = written;
 
     let guid = written.guid.ok_or_else(|| missing("guid"))?.0;
-    let components = written.components.ok_or_else(|| missing("components"))?.into_iter();
-    let components = components.filter_map(|component| read_component::read(component, report).transpose());
+    let written_components = written.components.ok_or_else(|| missing("components"))?;
+    let (mut components, mut levels) = (Vec::with_capacity(written_components.len()), Vec::new());
+    for component in written_components {
+        match read_component::read(component, report)? {
+            Read::Drawn(component) => components.push(component),
+            Read::Level(level) => levels.push(level),
+            Read::LeftOut => {}
+        }
+    }
     let streaming = Streaming {
         grid: written.grid.filter(|name| !name.is_empty()),
         hlod_layer: written.hlod_layer.filter(|name| !name.is_empty()),
@@ -47,21 +58,33 @@ pub fn read_actor(bytes: &[u8]) -> Reading<Actor> {
         data_layers: written.data_layers.unwrap_or_default(),
         content_bundle: written.content_bundle.filter(|name| !name.is_empty()),
         references: written.references.into_iter().flatten().map(|guid| guid.0).collect(),
+        parent: written.parent.map(|guid| guid.0),
+        partition_actor: written.partition_actor.unwrap_or(false),
+        declared: Declared {
+            movable: written.movable.unwrap_or(false),
+            scripted: written.scripted.unwrap_or(false),
+            replicated: written.replicated.unwrap_or(false),
+            interactive: written.interactive.unwrap_or(false),
+            editor_only: written.editor_only.unwrap_or(false),
+        },
     };
-    let actor = Actor {
+    let mut actor = Actor {
         guid,
         label: written.label.filter(|label| !label.trim().is_empty()).map(String::into_boxed_str),
-        components: components.collect::<Result<_, _>>()?,
+        components: components.into(),
+        levels: levels.into(),
         transform: transform::read(written.transform.as_ref(), report)?,
-        streaming: (streaming != DEFAULT_STREAMING).then(|| Box::new(streaming)),
+        streaming: None,
     };
-    for placed in actor.components.iter().flat_map(|component| actor.placements(component)) {
-        if placed.matrix3.to_cols_array().iter().any(|value| value.abs() > MAX_SCALE) {
-            return Err(report.at("scale", format!("the scales multiply to more than {MAX_SCALE:e}")));
-        }
-        if placed.matrix3.determinant() == 0.0 {
-            report.warn("scale", "a scale of zero flattens the mesh");
-        }
+    actor.set_streaming(streaming);
+    actor.check_scale().map_err(|cause| report.at("scale", cause))?;
+    if actor
+        .components
+        .iter()
+        .flat_map(|component| actor.placements(component))
+        .any(|placed| placed.matrix3.determinant() == 0.0)
+    {
+        report.warn("scale", "a scale of zero flattens the mesh");
     }
     Ok((actor, std::mem::take(&mut report.warnings)))
 }
@@ -124,6 +147,8 @@ mod tests {
 
     #[test]
     fn an_error_gives_its_line_and_cause() {
+        let with_data =
+            |data: &str| ACTOR.replace("\"mesh\"", &format!(r#""instance_data": {{"layout": {data}}}, "mesh""#));
         for (text, line, cause) in [
             (ACTOR[..60].to_owned(), 3, "ends in the middle"),
             (String::new(), 1, "empty"),
@@ -135,6 +160,12 @@ mod tests {
             (ACTOR.replace("\"translation\": [12, 0, -40]", "\"rotation\": [0, 0, 0, 0]"), 4, "rotation is zero"),
             (ACTOR.replace("Meshes/", "../"), 5, "out of the world"),
             (ACTOR.replace("\"mesh\"", "\"mseh\""), 5, "needs a `mesh`"),
+            (ACTOR.replace("static_mesh", "level_instance"), 5, "needs a `level`"),
+            (ACTOR.replace("static_mesh\"", r#"level_instance", "level": "__ExternalActors__/House""#), 5, "outside"),
+            (with_data(r#"[{"name": "wear", "width": 2}], "values": [[1]]"#), 5, "a row of 2 numbers for each"),
+            (with_data(r#"[{"name": "wear", "width": 1}], "values": []"#), 5, "a row of 1 numbers for each"),
+            (with_data(r#"[{"name": "we ar"}], "values": [[1]]"#), 5, "letters, digits"),
+            (with_data(r#"[{"name": "wear", "width": 5}]"#), 5, "from 1 to 4"),
             (ACTOR.replace("guid", "id"), 1, "`guid` is missing"),
             ("[".repeat(200_000), 1, "expected an object"),
         ] {

@@ -6,14 +6,21 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::actor::DEFAULT_OPTIONS;
-use crate::fields::{Coordinate, Fraction, NotNegative, Positive, Report, WorldPath, written_table};
+use crate::fields::{Coordinate, Fraction, NotNegative, Positive, Report, WorldPath, WrittenGuid, written_table};
+use crate::read_instance_data::{self, WrittenData};
 use crate::transform::{self, WrittenTransform};
 use crate::{
-    Asset, Component, Diagnostic, Landscape, LandscapeDetail, LandscapeLayer, MaterialSpec, MeshOptions, Role,
-    did_you_mean,
+    ACTORS_FOLDER, Asset, Collision, Component, Diagnostic, Landscape, LandscapeDetail, LandscapeLayer, LevelInstance,
+    MaterialSpec, MeshOptions, Packing, Role, did_you_mean,
 };
 
-const TYPES: [&str; 3] = ["static_mesh", "landscape", "custom_hlod"];
+const TYPES: [&str; 4] = ["static_mesh", "landscape", "custom_hlod", "level_instance"];
+
+pub(crate) enum Read {
+    Drawn(Component),
+    Level(LevelInstance),
+    LeftOut,
+}
 
 written_table! {
     pub(crate) struct WrittenComponent {
@@ -28,6 +35,12 @@ written_table! {
         proxy_mesh: WorldPath,
         lods: Vec<WrittenLod>,
         force_instancing: bool,
+        cast_shadow: bool,
+        instance_data: WrittenData,
+        collision: Collision,
+        level: WorldPath,
+        packed: bool,
+        main: WrittenGuid,
         heightmap: WorldPath,
         size: [u32; 2],
         region: [u32; 4],
@@ -82,30 +95,47 @@ enum NamedDetail {
     Lowest,
 }
 
-/// `None` for a component that wpd leaves out.
-pub(crate) fn read(written: WrittenComponent, report: &mut Report) -> Result<Option<Component>, Diagnostic> {
+pub(crate) fn read(written: WrittenComponent, report: &mut Report) -> Result<Read, Diagnostic> {
     let WrittenComponent { extras: _for_its_editor, .. } = written;
     let kind = written.r#type.clone().ok_or_else(|| report.at("components", "a component needs a `type`"))?;
     if !TYPES.contains(&kind.as_str()) {
-        let message = match kind.as_str() {
-            "level_instance" => "a `level_instance` is left out: this version of wpd does not read them".into(),
-            _ => format!("a component of the unknown type `{kind}` is left out{}", did_you_mean(&kind, TYPES)),
-        };
-        report.warn(&kind, message);
-        return Ok(None);
+        report
+            .warn(&kind, format!("a component of the unknown type `{kind}` is left out{}", did_you_mean(&kind, TYPES)));
+        return Ok(Read::LeftOut);
     }
     written.warn_of_unknown(report);
     let base = transform::read(written.transform.as_ref(), report)?;
-    let transforms = match &written.instances {
+    let transforms: Box<[_]> = match &written.instances {
         Some(instances) => {
             instances.iter().map(|i| Ok(base * transform::read(Some(i), report)?)).collect::<Result<_, _>>()?
         }
         None => [base].into(),
     };
+    if kind == "level_instance" {
+        let (level, packing) = level(written, report)?;
+        return Ok(Read::Level(LevelInstance { level, transforms, packing }));
+    }
     let role = if kind == "custom_hlod" { Role::CustomHlod } else { Role::Content };
     let (asset, options) =
         if kind == "landscape" { landscape(written, report)? } else { mesh(written, &kind, report)? };
-    Ok(Some(Component { role, asset, transforms, options: (options != DEFAULT_OPTIONS).then(|| Box::new(options)) }))
+    let mut component = Component { role, asset, transforms, options: None };
+    component.set_options(options);
+    Ok(Read::Drawn(component))
+}
+
+fn level(written: WrittenComponent, report: &mut Report) -> Result<(String, Packing), Diagnostic> {
+    let level = written.level.ok_or_else(|| report.at("level_instance", "a `level_instance` needs a `level`"))?.0;
+    if level.split('/').next() == Some(ACTORS_FOLDER) {
+        return Err(report.at(
+            "level",
+            format!("a level's folder must lie outside {ACTORS_FOLDER}, or its actors would be in the world too"),
+        ));
+    }
+    let (is_packed, main) = (written.packed.unwrap_or(false), written.main.map(|guid| guid.0));
+    if main.is_some() && !is_packed {
+        report.warn("main", "`main` does nothing unless the instance is `packed`");
+    }
+    Ok((level, if is_packed { Packing::Packed { main } } else { Packing::Loose }))
 }
 
 fn mesh(written: WrittenComponent, kind: &str, report: &mut Report) -> Result<(Asset, MeshOptions), Diagnostic> {
@@ -125,6 +155,12 @@ fn mesh(written: WrittenComponent, kind: &str, report: &mut Report) -> Result<(A
         tint: written.tint.map_or([1.0; 3], |tint| tint.map(|channel| channel.0 as f32)),
         detail: written.detail.map_or(1.0, |detail| detail.0 as f32),
         force_instancing: written.force_instancing.unwrap_or(false),
+        cast_shadow: written.cast_shadow.unwrap_or(true),
+        instance_data: match written.instance_data {
+            Some(data) => read_instance_data::read(data, written.instances.map_or(1, |all| all.len()), report)?,
+            None => DEFAULT_OPTIONS.instance_data.clone(),
+        },
+        collision: written.collision.unwrap_or(DEFAULT_OPTIONS.collision),
     };
     Ok((own, options))
 }
@@ -177,5 +213,6 @@ fn landscape(written: WrittenComponent, report: &mut Report) -> Result<(Asset, M
         layers,
     };
     let detail = written.detail.map_or(1.0, |detail| detail.0 as f32);
-    Ok((Asset::Landscape(Box::new(landscape)), MeshOptions { detail, ..DEFAULT_OPTIONS.clone() }))
+    let collision = written.collision.unwrap_or(DEFAULT_OPTIONS.collision);
+    Ok((Asset::Landscape(Box::new(landscape)), MeshOptions { detail, collision, ..DEFAULT_OPTIONS.clone() }))
 }

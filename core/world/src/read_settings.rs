@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::fields::{NotNegative, Positive, Report, written_table};
-use crate::{
-    Channel, DataLayer, Diagnostic, Grid, Layer, LayerType, Reading, Settings, TextureSizing, did_you_mean, text,
-};
+use serde::Deserialize;
+
+use crate::fields::{Report, written_table};
+use crate::read_grid::{self, WrittenGrid, name};
+use crate::read_layer::{self, WrittenLayer};
+use crate::{DataLayer, Diagnostic, Grid, Layer, Reading, RuntimeHash, Settings, SpatialHash, did_you_mean, text};
 
 const FORMAT: u32 = 1;
 
@@ -13,7 +15,9 @@ written_table! {
     struct WrittenSettings {
         format: u32,
         name: String,
-        runtime_hash: String,
+        runtime_hash: HashName,
+        spatial_hash: WrittenSpatialHash,
+        warn_above_level: u32,
         default_hlod_layer: String,
         grid: Vec<WrittenGrid>,
         hlod_layer: Vec<WrittenLayer>,
@@ -21,35 +25,23 @@ written_table! {
     }
 }
 
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum HashName {
+    HashSet,
+    SpatialHash,
+}
+
 written_table! {
-    struct WrittenGrid { name: String, cell_size: Positive, loading_range: Positive }
+    struct WrittenSpatialHash {
+        aligned_levels: bool,
+        small_actors_by_location: bool,
+        partition_actors_by_location: bool,
+    }
 }
 
 written_table! {
     struct WrittenDataLayer { name: String, runtime: bool }
-}
-
-written_table! {
-    struct WrittenLayer {
-        name: String,
-        r#type: LayerType,
-        cell_size: Positive,
-        loading_range: Positive,
-        parent: String,
-        merge_materials: bool,
-        max_triangles: std::num::NonZeroUsize,
-        error_pixels: Positive,
-        voxel_size: Positive,
-        texels_per_pixel: Positive,
-        texels_per_metre: Positive,
-        texture_size: u32,
-        max_texels: u64,
-        gutter: u32,
-        channels: Vec<Channel>,
-        min_extent: NotNegative,
-        min_area: NotNegative,
-        min_volume: NotNegative,
-    }
 }
 
 pub fn read_settings(bytes: &[u8]) -> Reading<Settings> {
@@ -60,15 +52,13 @@ pub fn read_settings(bytes: &[u8]) -> Reading<Settings> {
     if let Some(format) = written.format.filter(|&format| format != FORMAT) {
         return Err(report.at("format", format!("it has format {format}, and this version of wpd reads {FORMAT}")));
     }
-    if let Some(hash) = written.runtime_hash.as_ref().filter(|hash| *hash != "hash_set") {
-        return Err(report.at("runtime_hash", format!("this version of wpd places by `hash_set` only, not `{hash}`")));
-    }
     written.warn_of_unknown(&mut report);
+    let runtime_hash = runtime_hash(&written, &mut report);
 
     let defaults = Settings::default();
-    let grids = written.grid.into_iter().flatten().map(|written| grid(written, &mut report));
+    let grids = written.grid.into_iter().flatten().map(|written| read_grid::read(written, &mut report));
     let grids: Vec<Grid> = grids.collect::<Result<_, _>>()?;
-    let layers = written.hlod_layer.into_iter().flatten().map(|written| layer(written, &mut report));
+    let layers = written.hlod_layer.into_iter().flatten().map(|written| read_layer::read(written, &mut report));
     let layers: Vec<Layer> = layers.collect::<Result<_, _>>()?;
     let data_layers = written.data_layer.into_iter().flatten().map(|written| {
         written.warn_of_unknown(&mut report);
@@ -76,93 +66,37 @@ pub fn read_settings(bytes: &[u8]) -> Reading<Settings> {
     });
     let settings = Settings {
         name: written.name.unwrap_or(defaults.name),
+        runtime_hash,
+        warn_above_level: written.warn_above_level.unwrap_or(defaults.warn_above_level),
         default_hlod_layer: written.default_hlod_layer.filter(|name| !name.is_empty()).map(Arc::from),
         grids: if grids.is_empty() { defaults.grids } else { grids },
         layers,
         data_layers: data_layers.collect::<Result<_, _>>()?,
     };
     check_names(&settings, &report)?;
+    let mut grids = settings.grids.iter().chain(settings.layers.iter().map(|layer| &layer.grid));
+    if runtime_hash != RuntimeHash::HashSet && grids.any(|grid| grid.is_3d == Some(true)) {
+        return Err(report.at("dimensions", "only the grids of a `hash_set` can have 3 dimensions"));
+    }
     if settings.default_hlod_layer.is_none() && !settings.layers.is_empty() {
         report.warn("hlod_layer", "there is no `default_hlod_layer`, so only actors that name a layer get HLODs");
     }
     Ok((settings, report.warnings))
 }
 
-fn name(written: Option<String>, table: &str, report: &Report) -> Result<Arc<str>, Diagnostic> {
-    match written.filter(|name| !name.is_empty()) {
-        None => Err(report.at(table, format!("each `[[{table}]]` needs a `name`"))),
-        Some(name) if name.contains(['/', '\\', ':']) => {
-            Err(report.at(&name, format!("the name `{name}` has a slash or colon")))
+fn runtime_hash(written: &WrittenSettings, report: &mut Report) -> RuntimeHash {
+    let switches = written.spatial_hash.as_ref().inspect(|switches| switches.warn_of_unknown(report));
+    if !matches!(written.runtime_hash, Some(HashName::SpatialHash)) {
+        if switches.is_some() {
+            report.warn("spatial_hash", "`[spatial_hash]` does nothing without `runtime_hash = \"spatial_hash\"`");
         }
-        Some(name) => Ok(name.into()),
+        return RuntimeHash::HashSet;
     }
-}
-
-fn sized(
-    name: Arc<str>,
-    cell_size: Option<Positive>,
-    range: Option<Positive>,
-    report: &Report,
-) -> Result<Grid, Diagnostic> {
-    let required = |value: Option<Positive>, field: &str| {
-        value
-            .map(|value| value.0)
-            .ok_or_else(|| report.at(&format!("name = \"{name}\""), format!("`{name}` needs a `{field}`")))
-    };
-    Ok(Grid { cell_size: required(cell_size, "cell_size")?, loading_range: required(range, "loading_range")?, name })
-}
-
-fn grid(written: WrittenGrid, report: &mut Report) -> Result<Grid, Diagnostic> {
-    written.warn_of_unknown(report);
-    sized(name(written.name, "grid", report)?, written.cell_size, written.loading_range, report)
-}
-
-fn layer(written: WrittenLayer, report: &mut Report) -> Result<Layer, Diagnostic> {
-    written.warn_of_unknown(report);
-    let grid = sized(name(written.name, "hlod_layer", report)?, written.cell_size, written.loading_range, report)?;
-    let no_type = || report.at(&format!("name = \"{}\"", grid.name), format!("`{}` needs a `type`", grid.name));
-    let kind = written.r#type.ok_or_else(no_type)?;
-    let within = |field: &str, value: u64, range: std::ops::RangeInclusive<u64>| {
-        let outside = || report.at(field, format!("`{field}` must be from {} to {}", range.start(), range.end()));
-        range.contains(&value).then_some(value).ok_or_else(outside)
-    };
-    let texture_sizing = match (written.texels_per_pixel, written.texels_per_metre, written.texture_size) {
-        (per_pixel, None, None) => TextureSizing::PerPixel(per_pixel.map_or(2.0, |texels| texels.0 as f32)),
-        (None, Some(texels), None) => TextureSizing::PerMetre(texels.0 as f32),
-        (None, None, Some(side)) => TextureSizing::Fixed(within("texture_size", side.into(), 32..=8192)? as u32),
-        (_, _, side) => {
-            let field = if side.is_some() { "texture_size" } else { "texels_per_metre" };
-            return Err(report.at(field, "give only one of `texels_per_pixel`, `texels_per_metre` and `texture_size`"));
-        }
-    };
-    let layer = Layer {
-        kind,
-        parent: written.parent.filter(|name| !name.is_empty()).map(Arc::from),
-        merge_materials: written.merge_materials.unwrap_or(true),
-        max_triangles: written.max_triangles.map(|cap| cap.get()),
-        error_pixels: written.error_pixels.map_or(0.35, |pixels| pixels.0 as f32),
-        voxel_size: written.voxel_size.map(|size| size.0 as f32),
-        texture_sizing,
-        max_texels: within("max_texels", written.max_texels.unwrap_or(4 << 20), 1 << 12..=1 << 28)?,
-        gutter: within("gutter", written.gutter.unwrap_or(4).into(), 1..=32)? as u32,
-        channels: written.channels.unwrap_or(vec![
-            Channel::BaseColor,
-            Channel::Normal,
-            Channel::Mrs,
-            Channel::Emissive,
-        ]),
-        min_extent: written.min_extent.map_or(0.0, |size| size.0),
-        min_area: written.min_area.map_or(0.0, |size| size.0),
-        min_volume: written.min_volume.map_or(0.0, |size| size.0),
-        grid,
-    };
-    if kind == LayerType::MeshApproximate && !layer.merge_materials {
-        report.warn(
-            "merge_materials",
-            format!("`{}` makes new surfaces, so it cannot keep the source materials", layer.name()),
-        );
-    }
-    Ok(layer)
+    RuntimeHash::SpatialHash(SpatialHash {
+        aligned_levels: switches.and_then(|it| it.aligned_levels).unwrap_or(false),
+        small_actors_by_location: switches.and_then(|it| it.small_actors_by_location).unwrap_or(true),
+        partition_actors_by_location: switches.and_then(|it| it.partition_actors_by_location).unwrap_or(true),
+    })
 }
 
 fn check_names(settings: &Settings, report: &Report) -> Result<(), Diagnostic> {
@@ -230,6 +164,10 @@ loading_range = 512.5
             (WORLD.replace("parent = \"Far\"", "parent = \"Fra\""), 8, "`Far`"),
             (WORLD.replace("format = 1", "format = 2"), 1, "format 2"),
             (WORLD.replace("cell_size = 256\n", ""), 10, "needs a `cell_size`"),
+            (format!("runtime_hash = \"spatial\"\n{WORLD}"), 1, "`spatial_hash`"),
+            (format!("{WORLD}dimensions = 4"), 14, "2 or 3 dimensions"),
+            (format!("runtime_hash = \"spatial_hash\"\n{WORLD}dimensions = 3"), 15, "only the grids of a `hash_set`"),
+            (format!("{WORLD}rebuild_policy = \"command\""), 14, "needs a `rebuild_command`"),
             (format!("{WORLD}parent = \"Near\""), 14, "Near → Far → Near"),
             (format!("{WORLD}texture_size = 512\ntexels_per_metre = 4"), 14, "only one of"),
         ] {

@@ -2,16 +2,34 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
+use glam::DVec3;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub name: String,
+    pub runtime_hash: RuntimeHash,
     pub default_hlod_layer: Option<Arc<str>>,
     /// Never empty; the first is the default.
     pub grids: Vec<Grid>,
     pub layers: Vec<Layer>,
     pub data_layers: Vec<DataLayer>,
+    /// An actor that is promoted beyond this level gets a warning.
+    pub warn_above_level: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RuntimeHash {
+    HashSet,
+    SpatialHash(SpatialHash),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SpatialHash {
+    /// Every level has a border through the origin. Otherwise each has a cell centred on it.
+    pub aligned_levels: bool,
+    pub small_actors_by_location: bool,
+    pub partition_actors_by_location: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +37,9 @@ pub struct Grid {
     pub name: Arc<str>,
     pub cell_size: f64,
     pub loading_range: f64,
+    /// A layer's grid without these two has those of its sources' main grid.
+    pub origin: Option<DVec3>,
+    pub is_3d: Option<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -53,11 +74,32 @@ pub enum TextureSizing {
     Fixed(u32),
 }
 
+/// What decides whether an HLOD whose sources changed is baked again.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub enum RebuildPolicy {
+    Hash,
+    /// Not while the mean difference in colour is below this.
+    ImageCompare(f32),
+    /// A program and its arguments; never empty.
+    Command(Vec<String>),
+}
+
+/// The most that one HLOD may cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Budget {
+    pub triangles: Option<u64>,
+    pub draw_calls: Option<u64>,
+    pub texture_bytes: Option<u64>,
+    pub mesh_bytes: Option<u64>,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Layer {
     /// The grid in which its HLODs stream; it has the layer's name.
     pub grid: Grid,
     pub kind: LayerType,
+    /// If not, its HLODs never unload, and it has no parent.
+    pub spatially_loaded: bool,
     pub parent: Option<Arc<str>>,
     pub merge_materials: bool,
     pub max_triangles: Option<usize>,
@@ -70,16 +112,27 @@ pub struct Layer {
     pub min_extent: f64,
     pub min_area: f64,
     pub min_volume: f64,
+    pub max_batch_instances: usize,
+    pub rebuild_policy: RebuildPolicy,
+    pub budget: Budget,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         Self {
             name: "World".into(),
+            runtime_hash: RuntimeHash::HashSet,
             default_hlod_layer: None,
-            grids: vec![Grid { name: "MainGrid".into(), cell_size: 64.0, loading_range: 128.0 }],
+            grids: vec![Grid {
+                name: "MainGrid".into(),
+                cell_size: 64.0,
+                loading_range: 128.0,
+                origin: None,
+                is_3d: None,
+            }],
             layers: Vec::new(),
             data_layers: Vec::new(),
+            warn_above_level: 2,
         }
     }
 }

@@ -1,20 +1,46 @@
-//! Draws the source meshes themselves, one batch for each model and handedness.
+//! Draws the source meshes themselves, in batches of a bounded size that say which actor each instance is.
 
-use glam::{DAffine3, DMat3, DQuat, DVec3};
-use wpd_base::Bounds;
-use wpd_scene::{Instance, Library};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use glam::{DAffine3, DMat3, DQuat, DVec3, Vec3};
+use serde::Serialize;
+use serde_json::json;
+use wpd_base::{Bounds, Digest};
+use wpd_scene::{Batch, Instance, Library, Model};
 
 use super::{Output, kept_materials};
 use crate::MinimumSize;
-use crate::copies::Copies;
+use crate::copies::{Copies, Origin};
 use crate::workshop::Result;
 
-pub(super) fn build(meshes: &[Copies], minimum: MinimumSize, library: &Library, output: &mut Output) -> Result<()> {
-    let mut sheared = Vec::new();
+/// Games may keep fingerprints. Raise it with any change to what a [`BatchKey`] holds, or to how it is encoded.
+const FINGERPRINT_VERSION: u32 = 1;
+
+/// All that instances must have in common to be drawn together.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct BatchKey<'a> {
+    /// Of the mesh and its material slots.
+    model: Digest,
+    mirrored: bool,
+    cast_shadow: bool,
+    layout: &'a [(String, usize)],
+}
+
+type Placed<'a> = (Instance, &'a Origin);
+
+pub(super) fn build(
+    meshes: &[Copies],
+    minimum: MinimumSize,
+    max_instances: usize,
+    library: &Library,
+    output: &mut Output,
+) -> Result<()> {
+    let (mut batches, mut sheared) = (BTreeMap::<BatchKey, (&Arc<Model>, Vec<Placed>)>::new(), Vec::new());
     for copies in meshes {
         let Some(bounds) = copies.model.bounds() else { continue };
-        let (mut batches, mut rest) = ([Vec::new(), Vec::new()], Vec::new());
-        for transform in &copies.transforms {
+        let (model, mut rest) = (Digest::of(&*copies.model), Vec::new());
+        for (transform, origin) in copies.transforms.iter().zip(&copies.origins) {
             if is_too_small(&bounds, transform, minimum) {
                 output.report.culled += 1;
                 continue;
@@ -22,18 +48,65 @@ pub(super) fn build(meshes: &[Copies], minimum: MinimumSize, library: &Library, 
             let mirrored = transform.matrix3.determinant() < 0.0;
             // The batch's node mirrors x, so the instance is what remains.
             let unmirrored = DAffine3::from_scale(DVec3::new(if mirrored { -1.0 } else { 1.0 }, 1.0, 1.0)) * *transform;
+            let (cast_shadow, layout) =
+                origin.batching.as_deref().map_or((true, &[][..]), |own| (own.cast_shadow, &own.layout));
+            let key = BatchKey { model, mirrored, cast_shadow, layout };
             match decompose(&unmirrored) {
-                Some(instance) => batches[usize::from(mirrored)].push(instance),
+                Some(instance) => batches.entry(key).or_insert((&copies.model, Vec::new())).1.push((instance, origin)),
                 None => rest.push(*transform),
             }
         }
-        for (batch, mirrored) in batches.iter().zip([false, true]).filter(|(batch, _)| !batch.is_empty()) {
-            output.add_instances(&copies.model, batch, mirrored);
-        }
         sheared.extend((!rest.is_empty()).then(|| copies.with_transforms(rest)));
+    }
+    for (key, (model, placed)) in batches {
+        split(placed, max_instances.max(1)).iter().for_each(|placed| output.add_instances(model, key.batch(placed)));
     }
     // A glTF instance cannot shear, so such copies become plain triangles.
     kept_materials::merge(&sheared, library, output)
+}
+
+/// Into as few batches as the limit allows, each of neighbours so that it can be culled. Order is kept within each.
+fn split(placed: Vec<Placed>, limit: usize) -> Vec<Vec<Placed>> {
+    let count = placed.len().div_ceil(limit);
+    if count <= 1 {
+        return vec![placed];
+    }
+    let places = placed.iter().map(|(instance, _)| instance.translation);
+    let (min, max) = places.fold((Vec3::MAX, Vec3::MIN), |(min, max), at| (min.min(at), max.max(at)));
+    let along = |index: usize| placed[index].0.translation[(max - min).max_position()];
+    let mut order: Vec<usize> = (0..placed.len()).collect();
+    order.sort_by(|&a, &b| along(a).total_cmp(&along(b)));
+    let (low, high) = order.split_at_mut((placed.len() * (count / 2)).div_ceil(count));
+    let half = |indices: &mut [usize]| {
+        indices.sort_unstable();
+        split(indices.iter().map(|&index| placed[index]).collect(), limit)
+    };
+    [low, high].into_iter().flat_map(half).collect()
+}
+
+impl BatchKey<'_> {
+    fn batch(&self, placed: &[Placed]) -> Batch {
+        let (row_width, mut data, mut offset) =
+            (self.layout.iter().map(|(_, width)| width).sum::<usize>(), Vec::new(), 0);
+        for (name, width) in self.layout {
+            let rows = placed.iter().filter_map(|(_, origin)| Some((origin.batching.as_deref()?, origin.row)));
+            data.push((
+                name.clone(),
+                rows.flat_map(|(own, row)| &own.values[row * row_width + offset..][..*width]).copied().collect(),
+            ));
+            offset += width;
+        }
+        let runs = placed.chunk_by(|a, b| a.1.actor == b.1.actor);
+        let actors: Vec<_> =
+            runs.map(|run| json!([run[0].1.actor.map(|actor| actor.to_string()), run.len()])).collect();
+        let fingerprint = format!("{FINGERPRINT_VERSION}-{:.32}", Digest::of(self).to_string());
+        Batch {
+            instances: placed.iter().map(|(instance, _)| *instance).collect(),
+            mirrored: self.mirrored,
+            data,
+            extras: json!({ "wpd": { "batch": fingerprint, "cast_shadow": self.cast_shadow, "actors": actors } }),
+        }
+    }
 }
 
 /// By the model's own box, scaled, so that turning an instance never drops it.

@@ -19,8 +19,7 @@ pub fn bake(recipe: &Recipe, workshop: &Workshop) -> Result<Baked> {
     let library = workshop.library;
     let (content, pixel) = (copies::gather(&recipe.sources, recipe.distance, library)?, recipe.pixel());
     let mut output = Output::default();
-    let of_tiles = content.tiles.iter().map(|tile| 2 * u64::from(tile.terrain.quads.element_product()));
-    output.report.source_triangles = content.meshes.iter().map(Copies::triangles).chain(of_tiles).sum();
+    output.report.source = content.cost();
 
     if let Some(mut options) = recipe.landscape.filter(|_| !content.tiles.is_empty()) {
         if !content.meshes.is_empty() {
@@ -38,10 +37,12 @@ pub fn bake(recipe: &Recipe, workshop: &Workshop) -> Result<Baked> {
     let is_instancing = matches!(recipe.builder, Builder::Instancing(_));
     let (forced, meshes): (Vec<_>, Vec<_>) =
         content.meshes.into_iter().partition(|copies| copies.force_instancing && !is_instancing);
-    instancing::build(&forced, MinimumSize::default(), library, &mut output)?;
+    instancing::build(&forced, MinimumSize::default(), recipe.max_batch_instances, library, &mut output)?;
     match recipe.builder {
         _ if meshes.is_empty() => {}
-        Builder::Instancing(minimum) => instancing::build(&meshes, minimum, library, &mut output)?,
+        Builder::Instancing(minimum) => {
+            instancing::build(&meshes, minimum, recipe.max_batch_instances, library, &mut output)?
+        }
         Builder::Merge(None) => kept_materials::merge(&meshes, library, &mut output)?,
         Builder::Merge(Some(textures)) => {
             pieces::build(&meshes, &plan(Method::Exact, None, textures), workshop, &mut output)?

@@ -1,18 +1,17 @@
 //! The artifact as it grows, with a tally of what it costs to draw.
 
-use std::collections::BTreeMap;
-
 use glam::DVec3;
 use wpd_base::Blob;
-use wpd_scene::{GlbWriter, Instance, Material, Model, NodeId, Primitive};
+use wpd_scene::{Batch, GlbWriter, Material, Model, NodeId, Primitive};
 
+use crate::cost::Images;
 use crate::{Reduction, Report};
 
 #[derive(Default)]
 pub(crate) struct Output {
     writer: GlbWriter,
     nodes: Vec<NodeId>,
-    texels: BTreeMap<Blob, u64>,
+    images: Images,
     pub(crate) report: Report,
 }
 
@@ -24,15 +23,15 @@ impl Output {
         self.nodes.extend(self.writer.add_primitives(primitives));
     }
 
-    pub(crate) fn add_instances(&mut self, model: &Model, instances: &[Instance], mirrored: bool) {
+    pub(crate) fn add_instances(&mut self, model: &Model, batch: Batch) {
         for primitive in &model.primitives {
-            self.count(&primitive.material, primitive.layout.index_count / 3 * instances.len());
+            self.count(&primitive.material, primitive.layout.index_count / 3 * batch.instances.len());
         }
-        self.nodes.push(self.writer.add_instances(model, instances, mirrored));
+        self.nodes.push(self.writer.add_instances(model, batch));
     }
 
     pub(crate) fn texels(&self) -> u64 {
-        self.texels.values().sum()
+        self.images.texels()
     }
 
     pub(crate) fn warn(&mut self, warning: String) {
@@ -44,28 +43,30 @@ impl Output {
     /// Takes what is drawn already off the cap. A tenth always remains, so that the rest never vanishes outright.
     pub(crate) fn within_cap(&mut self, reduction: Reduction) -> Reduction {
         let Some(cap) = reduction.max_triangles else { return reduction };
-        let left = cap.saturating_sub(self.report.triangles as usize);
+        let left = cap.saturating_sub(self.report.proxy.triangles as usize);
         if left < cap / 10 {
-            self.warn(format!("forced instances and landscape take {} of {cap} triangles", self.report.triangles));
+            self.warn(format!(
+                "forced instances and landscape take {} of {cap} triangles",
+                self.report.proxy.triangles
+            ));
         }
         Reduction { max_triangles: Some(left.max(cap / 10)), ..reduction }
     }
 
     /// The file, the blobs that it refers to, and the report.
     pub(crate) fn finish(mut self, origin: DVec3) -> (Vec<u8>, Vec<Blob>, Report) {
-        let Report { triangles, source_triangles, .. } = self.report;
+        let (triangles, source_triangles) = (self.report.proxy.triangles, self.report.source.triangles);
         if triangles > source_triangles {
             self.warn(format!("the proxy outweighs its sources: {triangles} triangles against {source_triangles}"));
         }
-        self.report.texels = self.texels();
+        (self.report.proxy.texels, self.report.proxy.mesh_bytes) = (self.texels(), self.writer.mesh_bytes() as u64);
         let references = self.writer.references();
         (self.writer.finish(origin, &self.nodes, |blob| blob.uri()), references, self.report)
     }
 
     fn count(&mut self, material: &Material, triangles: usize) {
-        self.report.triangles += triangles as u64;
-        self.report.draw_calls += 1;
-        let images = material.all_textures().map(|texture| texture.image);
-        self.texels.extend(images.map(|image| (image.blob, u64::from(image.width) * u64::from(image.height))));
+        self.report.proxy.triangles += triangles as u64;
+        self.report.proxy.draw_calls += 1;
+        self.images.add(material);
     }
 }

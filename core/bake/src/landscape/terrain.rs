@@ -61,6 +61,13 @@ impl Terrain {
         Bounds { min: DVec3::new(0.0, self.lowest.into(), 0.0), max: DVec3::new(far.x, self.highest.into(), far.y) }
     }
 
+    /// In metres, row by row.
+    pub(crate) fn all_heights(&self, library: &Library) -> Result<Vec<f32>, StoreError> {
+        let heights = self.heights.open(library)?;
+        let samples = (0..=self.quads.y).flat_map(|y| (0..=self.quads.x).map(move |x| UVec2::new(x, y)));
+        Ok(samples.map(|sample| heights.at(sample)).collect())
+    }
+
     pub fn blobs(&self) -> impl Iterator<Item = Blob> {
         let weights = self.layers.iter().filter_map(|layer| Some(layer.weights?.field));
         let images =

@@ -29,7 +29,7 @@ fn mirrored_copies_face_outward_and_are_batched_apart() {
             let hit = proxy.look([x, 1.0, 10.0], Vec3::NEG_Z).unwrap();
             assert_near(hit.surface.normal * hit.distance, [0.0, 0.0, 8.0], 0.1);
         }
-        assert_eq!(proxy.baked.report.draw_calls, if builder == INSTANCING { 2 } else { 1 });
+        assert_eq!(proxy.baked.report.proxy.draw_calls, if builder == INSTANCING { 2 } else { 1 });
     }
 }
 
@@ -89,7 +89,7 @@ fn under_any_cap_something_is_kept_or_the_cull_is_recorded() {
         ] {
             let report = studio.bake(builder, &bench).baked.report;
             assert!(
-                report.triangles <= cap as u64 && (report.triangles > 0 || report.culled == 2),
+                report.proxy.triangles <= cap as u64 && (report.proxy.triangles > 0 || report.culled == 2),
                 "{builder:?}: {report:?}"
             );
         }
@@ -101,6 +101,8 @@ fn the_error_follows_the_distance_and_the_wish_for_detail() {
     let studio = Studio::new();
     let triangles = |distance: f64, detail: f32| {
         let source = Source {
+            actor: None,
+            batching: None,
             shape: Shape::Mesh(MeshUse { detail, ..studio.mesh(&[ball(5.0, 40)]) }),
             transforms: vec![at(0.0, 0.0, 0.0)],
         };
@@ -193,7 +195,10 @@ fn instancing_shares_the_mesh_and_drops_what_is_too_small() {
         (MinimumSize { volume: 2.0, ..none }, 1),
     ] {
         let Baked { report, references, .. } = studio.bake(Builder::Instancing(minimum), &cubes).baked;
-        assert_eq!((report.triangles, report.culled, report.draw_calls, references.len()), (12 * kept, 4 - kept, 1, 1));
+        assert_eq!(
+            (report.proxy.triangles, report.culled, report.proxy.draw_calls, references.len()),
+            (12 * kept, 4 - kept, 1, 1)
+        );
     }
 }
 
@@ -201,7 +206,7 @@ fn instancing_shares_the_mesh_and_drops_what_is_too_small() {
 fn forced_instances_and_an_artists_lods_are_heeded() {
     let studio = Studio::new();
     let (fine, coarse) = (ball(2.0, 30), studio.mesh(&[ball(2.0, 3)]).model);
-    let use_of = |mesh: MeshUse| [Source { shape: Shape::Mesh(mesh), transforms: vec![DAffine3::IDENTITY] }];
+    let use_of = |mesh: MeshUse| [Source::anonymous(Shape::Mesh(mesh), vec![DAffine3::IDENTITY])];
     let (count, mesh) = (fine.geometry.triangles().len() as u64, studio.mesh(&[fine]));
     assert_eq!(studio.bake(SIMPLIFY, &use_of(MeshUse { force_instancing: true, ..mesh.clone() })).triangles(), count);
     for (distance, expected) in [(DISTANCE, 24), (DISTANCE + 1.0, count)] {

@@ -18,7 +18,7 @@ fn studio_with_gpu(test: &str) -> Option<Studio> {
     let gpu = Gpu::open(true).inspect_err(|cause| {
         assert!(std::env::var_os("WPD_REQUIRE_GPU").is_none(), "{cause}");
         // Not `eprintln!`, which the test runner would hide.
-        writeln!(std::io::stderr(), "skipped {test}: {cause}").unwrap();
+        std::io::stderr().write_all(format!("skipped {test}: {cause}\n").as_bytes()).unwrap();
     });
     let mut studio = Studio::new();
     studio.gpu = Some(gpu.ok()?);

@@ -33,7 +33,7 @@ fn terrain(studio: &Studio, column: u32, height: impl Fn(f32, f32) -> f32) -> Te
 
 fn placed(studio: &Studio, terrain: &Terrain) -> Source {
     let shape = Shape::Landscape(studio.library.add_record(terrain).unwrap(), 1.0);
-    Source { shape, transforms: vec![at(terrain.place_in_map.x, 0.0, 0.0)] }
+    Source::anonymous(shape, vec![at(terrain.place_in_map.x, 0.0, 0.0)])
 }
 
 fn hills(x: f32, z: f32) -> f32 {
@@ -49,7 +49,7 @@ fn a_flat_map_is_a_handful_of_triangles_and_outweighing_the_source_is_a_warning(
     let studio = Studio::new();
     let flat = terrain(&studio, 0, |_, _| 5.0);
     let report = studio.bake(INSTANCING, &[placed(&studio, &flat)]).baked.report;
-    assert_eq!((report.triangles, report.texels, report.warnings.len()), (10, 0, 0));
+    assert_eq!((report.proxy.triangles, report.proxy.texels, report.warnings.len()), (10, 0, 0));
     let report =
         studio.bake(INSTANCING, &[placed(&studio, &Terrain { detail: TerrainDetail::Stride(1), ..flat })]).baked.report;
     assert!(report.warnings[0].contains("outweighs its sources"), "{report:?}");
@@ -80,7 +80,7 @@ fn the_error_follows_the_distance_and_a_cap_is_met() {
     let tiles = [0, 1].map(|column| placed(&studio, &terrain(&studio, column, hills)));
     let recipe = studio.recipe(INSTANCING, &tiles);
     let [near, far] = [DISTANCE, 8.0 * DISTANCE].map(|distance| studio.follow(Recipe { distance, ..recipe.clone() }));
-    assert!(near.triangles() > 2 * far.triangles() && near.baked.report.draw_calls == 1);
+    assert!(near.triangles() > 2 * far.triangles() && near.baked.report.proxy.draw_calls == 1);
     for (x, z) in [(3.0, 7.0), (40.0, 21.0), (63.0, 1.0)] {
         assert!(
             (30.0 - near.look([x, 30.0, z], Vec3::NEG_Y).unwrap().distance - hills(x as f32, z as f32)).abs() <= 0.036
@@ -95,10 +95,8 @@ fn normals_are_the_heightmaps_even_after_a_parent_bakes_the_artifact_again() {
     let studio = Studio::new();
     let coarse = Terrain { detail: TerrainDetail::Stride(4), ..terrain(&studio, 0, hills) };
     let child = studio.bake(SIMPLIFY, &[placed(&studio, &coarse)]);
-    let parent = studio.bake(
-        Builder::Merge(Some(TEXTURES)),
-        &[Source { shape: Shape::Artifact(child.baked.artifact), transforms: vec![] }],
-    );
+    let parent = studio
+        .bake(Builder::Merge(Some(TEXTURES)), &[Source::anonymous(Shape::Artifact(child.baked.artifact), vec![])]);
     for (x, z) in [(3.3, 7.1), (17.0, 21.5), (29.0, 2.0)] {
         for proxy in [&child, &parent] {
             assert_near(

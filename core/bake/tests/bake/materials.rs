@@ -49,7 +49,7 @@ fn transforms_second_uv_sets_vertex_colours_and_tints_all_count() {
         .with(Slot::BaseColor, Texture { uv_set: 1, scale: Vec2::splat(2.0), offset: Vec2::new(0.5, 0.0), ..halves });
     let shape = Shape::Mesh(MeshUse { tint: [0.25, 1.0, 1.0], ..studio.mesh(&[wall.with(material)]) });
     for builder in EVERY_BUILDER {
-        let proxy = studio.bake(builder, &[Source { shape: shape.clone(), transforms: vec![DAffine3::IDENTITY] }]);
+        let proxy = studio.bake(builder, &[Source::anonymous(shape.clone(), vec![DAffine3::IDENTITY])]);
         for (x, expected) in
             [(0.5, [0.0, 0.0, 0.5]), (1.5, [0.25, 0.0, 0.0]), (2.5, [0.0, 0.0, 0.5]), (3.5, [0.25, 0.0, 0.0])]
         {
@@ -104,7 +104,9 @@ fn a_leaf_card_beside_a_wall_keeps_its_coverage_and_both_sides() {
                     / 600.0
             };
             assert!([9.0, -9.0].iter().all(|&z| (coverage(z) - 0.25).abs() < 0.07), "{period}: {}", coverage(9.0));
-            assert!(probes(4.0).all(|(x, y)| proxy.front(x + 5.0, y).is_some()) && proxy.baked.report.draw_calls == 2);
+            assert!(
+                probes(4.0).all(|(x, y)| proxy.front(x + 5.0, y).is_some()) && proxy.baked.report.proxy.draw_calls == 2
+            );
         }
     }
 }
@@ -166,7 +168,7 @@ fn constant_channels_become_factors() {
     let plain = Material { roughness: 0.4, emissive: [0.0, 2.0, 0.0], ..Material::matte([0.2, 0.4, 0.6, 1.0]) };
     let proxy = studio.bake_one(SIMPLIFY, &[cuboid([0.0; 3], [3.0; 3]).with(plain)]);
     let material = &proxy.primitives[0].material;
-    assert_eq!((proxy.baked.report.texels, material.roughness, material.metallic), (0, 0.4, 0.0));
+    assert_eq!((proxy.baked.report.proxy.texels, material.roughness, material.metallic), (0, 0.4, 0.0));
     assert_near(Vec3::from_slice(&material.base_color) + Vec3::from(material.emissive), [0.2, 2.4, 0.6], 0.01);
 }
 

@@ -83,12 +83,18 @@ impl Studio {
     }
 
     pub(crate) fn source(&self, primitives: &[Primitive], transforms: &[DAffine3]) -> Source {
-        Source { shape: Shape::Mesh(self.mesh(primitives)), transforms: transforms.to_vec() }
+        Source::anonymous(Shape::Mesh(self.mesh(primitives)), transforms.to_vec())
     }
 
     pub(crate) fn recipe(&self, builder: Builder, own: &[Source]) -> Recipe {
         let landscape = Some(LandscapeOptions { error_pixels: 0.35, max_triangles: None, textures: TEXTURES });
-        Recipe { builder, distance: DISTANCE, landscape, sources: Sources { own: own.to_vec(), inherited: Vec::new() } }
+        Recipe {
+            builder,
+            distance: DISTANCE,
+            landscape,
+            max_batch_instances: 4096,
+            sources: Sources { own: own.to_vec(), inherited: Vec::new() },
+        }
     }
 
     pub(crate) fn workshop(&self) -> Workshop<'_> {
@@ -106,7 +112,7 @@ impl Studio {
         let (primitives, origin) = read_artifact(baked.artifact, &self.library).unwrap();
         assert_eq!(
             primitives.iter().map(|drawn| drawn.geometry.triangles().len() as u64).sum::<u64>(),
-            baked.report.triangles
+            baked.report.proxy.triangles
         );
         Proxy { studio: self, recipe, baked, primitives, origin }
     }
@@ -123,7 +129,7 @@ impl Studio {
 
 impl Proxy<'_> {
     pub(crate) fn triangles(&self) -> u64 {
-        self.baked.report.triangles
+        self.baked.report.proxy.triangles
     }
 
     pub(crate) fn compare(&self) -> Comparison {

@@ -6,7 +6,7 @@ use wpd_cache::Files;
 
 use crate::db::{HlodId, Member, settings};
 use crate::queries::{RecipeState, Setup, recipe};
-use crate::{Backend, Change, Engine, Problem, Result, Selection};
+use crate::{Backend, Change, Engine, Problem, Reason, Representation, Result, Selection};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -24,6 +24,8 @@ pub struct Status {
     pub daemon: bool,
     pub actors: usize,
     pub fresh: usize,
+    /// Of the fresh ones, those whose rebuild policy keeps an older artifact.
+    pub kept: usize,
     /// With those that are building.
     pub stale: usize,
     pub blocked: usize,
@@ -43,6 +45,7 @@ pub struct HlodEntry {
     pub layer: String,
     pub level: u32,
     pub state: State,
+    pub kept: bool,
     pub blocked_by: Vec<String>,
     pub min_visible_distance: f64,
     pub bounds: Bounds,
@@ -77,8 +80,10 @@ pub struct ActorEntry {
     pub label: String,
     pub path: String,
     pub bounds: Option<Bounds>,
-    pub cell: String,
+    pub cell: Option<String>,
     pub hlod_layer: Option<String>,
+    pub representation: Representation,
+    pub reason: Reason,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -93,6 +98,7 @@ pub struct CellEntry {
     pub level: u32,
     pub x: i64,
     pub y: i64,
+    pub z: i64,
     pub always_loaded: bool,
     pub data_layers: Vec<String>,
     pub content_bundle: Option<String>,
@@ -117,6 +123,7 @@ impl Engine {
             daemon,
             actors: self.cells.actors().len(),
             fresh: count(State::Fresh),
+            kept: self.hlods.live().filter(|(_, hlod, _)| hlod.is_kept).count(),
             stale: count(State::Stale),
             blocked: count(State::Blocked),
             failed: count(State::Failed),
@@ -144,8 +151,8 @@ impl Engine {
     }
 
     pub fn actor_list(&self) -> ActorList {
-        let mut actors: Vec<ActorEntry> = self.cells.actors().map(|(member, _)| self.actor_entry(member)).collect();
-        actors.sort_by(|a, b| a.path.cmp(&b.path));
+        let mut actors: Vec<ActorEntry> = self.cells.actors().map(|member| self.actor_entry(member)).collect();
+        actors.sort_by(|a, b| (&a.path, &a.guid).cmp(&(&b.path, &b.guid)));
         ActorList { actors }
     }
 
@@ -159,10 +166,11 @@ impl Engine {
             let (key, square) = (cell.key(db), cell.key(db).square.unwrap_or_default());
             CellEntry {
                 name: key.name(settings(db)),
-                grid: key.grid_name(),
+                grid: key.grid_name(settings(db)),
                 level: square.level,
                 x: square.x,
                 y: square.y,
+                z: square.z,
                 always_loaded: key.square.is_none(),
                 data_layers: key.data_layers.iter().map(|layer| layer.to_string()).collect(),
                 content_bundle: key.content_bundle.as_deref().map(String::from),
@@ -198,6 +206,7 @@ impl Engine {
             layer: setup.layer.to_string(),
             level: setup.level,
             state: if self.scheduler.is_building(id) { State::Building } else { hlod.state },
+            kept: hlod.is_kept,
             blocked_by: match recipe(&self.db, hlod.input) {
                 RecipeState::Blocked(paths) => paths.iter().cloned().collect(),
                 _ => Vec::new(),
@@ -210,10 +219,10 @@ impl Engine {
             artifact: product.map(|product| Files::path_in_world(product.artifact)),
             hash: product.map(|product| product.artifact.digest.to_string()),
             cost: product.map(|product| Cost {
-                source_triangles: product.report.source_triangles,
-                triangles: product.report.triangles,
-                draw_calls: product.report.draw_calls,
-                texels: product.report.texels,
+                source_triangles: product.report.source.triangles,
+                triangles: product.report.proxy.triangles,
+                draw_calls: product.report.proxy.draw_calls,
+                texels: product.report.proxy.texels,
                 culled: product.report.culled,
                 backend: if product.report.on_gpu { Backend::Gpu } else { Backend::Cpu },
                 seconds: product.seconds,
@@ -222,13 +231,15 @@ impl Engine {
     }
 
     pub(super) fn actor_entry(&self, member: &Member) -> ActorEntry {
-        let cell = self.cells.actor(member.actor.guid).map(|&(_, cell)| self.cells.get(cell).input.key(&self.db));
+        let cell = self.cells.cell_of(member.actor.guid).map(|cell| cell.input.key(&self.db));
         ActorEntry {
             guid: member.actor.guid.to_string(),
             label: member.label().into(),
             path: member.path.to_string(),
             bounds: member.bounds,
-            cell: cell.map(|key| key.name(settings(&self.db))).unwrap_or_default(),
+            cell: cell.map(|key| key.name(settings(&self.db))),
+            representation: member.reason.representation(),
+            reason: member.reason,
             hlod_layer: member.layer.as_deref().map(String::from),
         }
     }
@@ -239,7 +250,7 @@ impl Engine {
 }
 
 /// By level, then by label.
-fn in_order<'a>(hlods: impl Iterator<Item = (HlodId, &'a Setup)>) -> Vec<(HlodId, &'a Setup)> {
+pub(super) fn in_order<'a>(hlods: impl Iterator<Item = (HlodId, &'a Setup)>) -> Vec<(HlodId, &'a Setup)> {
     let mut hlods: Vec<_> = hlods.collect();
     hlods.sort_by_key(|&(_, setup)| (setup.level, &setup.label));
     hlods

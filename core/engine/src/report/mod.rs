@@ -1,11 +1,21 @@
 //! Answers about the world, as the command line prints them. Their fields are part of the contract.
 
-mod explain;
+mod check;
+mod collision;
+mod explain_actor;
+mod explain_hlod;
 mod listings;
 mod preview;
+mod setup;
+mod stats;
 mod verify;
 
-pub use explain::{ActorExplanation, Explanation, HlodExplanation, Link};
+pub use check::{Check, Culprit, Excess};
+pub use collision::{CollisionEntry, CollisionList};
+pub use explain_actor::{ActorExplanation, Link};
+pub use explain_hlod::{Cause, Explanation, HlodExplanation, SourceTree};
 pub use listings::{ActorEntry, ActorList, CellEntry, CellList, Cost, HlodEntry, HlodList, Plan, State, Status};
 pub use preview::Preview;
+pub use setup::SetupPlan;
+pub use stats::{Figures, HlodStats, LayerStats, Stats};
 pub use verify::Verification;

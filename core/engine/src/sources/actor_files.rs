@@ -10,7 +10,8 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use wpd_cache::{Index, Table};
-use wpd_world::{Actor, Diagnostic, Guid, Reading, read_actor};
+use wpd_partition::Node;
+use wpd_world::{ACTORS_FOLDER, Actor, Diagnostic, Guid, Reading, read_actor};
 
 use super::scan::{Listing, is_within, scan};
 use super::stamp::{Stamp, describe, read_stamped};
@@ -30,8 +31,8 @@ struct ActorFile {
     diagnostics: Box<[Diagnostic]>,
 }
 
-#[derive(Default)]
 pub(crate) struct ActorFiles {
+    table: Table,
     files: BTreeMap<Arc<str>, ActorFile>,
     claims: BTreeSet<(Guid, Arc<str>)>,
     unreadable: BTreeSet<String>,
@@ -41,36 +42,28 @@ pub(crate) struct ActorFiles {
     displaced: FxHashMap<Guid, Arc<Actor>>,
 }
 
-/// The file that speaks for a GUID.
-pub(crate) struct Claim<'a> {
-    pub(crate) path: &'a Arc<str>,
-    pub(crate) actor: &'a Arc<Actor>,
-    pub(crate) broken: bool,
-}
-
 impl ActorFiles {
-    /// Takes what the index remembers while the folder is walked, then reads what has changed since.
-    pub(crate) fn open(
-        root: &Path,
-        folder: &str,
-        index: &mut Index,
-        db: &Database,
-        problems: &mut Problems,
-    ) -> Result<Self> {
-        let recall = |index: &mut Index| -> Result<Self> {
-            let mut files: Vec<(Arc<str>, ActorFile)> = Vec::new();
-            index.for_each(Table::Actors, |path, file| files.push((path.into(), file)))?;
-            let claims: BTreeSet<_> =
-                files.iter().filter_map(|(path, file)| Some((file.actor.as_ref()?.guid, path.clone()))).collect();
-            let changed = claims.iter().map(|(guid, _)| *guid).collect();
-            Ok(Self { files: files.into_iter().collect(), claims, changed, ..Self::default() })
-        };
-        let (recalled, listing) = rayon::join(|| recall(index), || scan(root, folder));
-        let mut this = recalled?;
-        for (path, file) in this.files.iter().filter(|(_, file)| !file.diagnostics.is_empty()) {
+    /// What the index remembers, which is yet to be compared with the disk.
+    pub(crate) fn recall(table: Table, index: &Index, problems: &mut Problems) -> Result<Self> {
+        let mut files: Vec<(Arc<str>, ActorFile)> = Vec::new();
+        index.for_each(table, |path, file| files.push((path.into(), file)))?;
+        for (path, file) in files.iter().filter(|(_, file)| !file.diagnostics.is_empty()) {
             problems.set(Owner::Path(path.clone()), file.problems(path));
         }
-        this.reconcile(root, vec![(folder, listing)], index, db, problems)?;
+        let claims: BTreeSet<_> =
+            files.iter().filter_map(|(path, file)| Some((file.actor.as_ref()?.guid, path.clone()))).collect();
+        let (changed, files) = (claims.iter().map(|(guid, _)| *guid).collect(), files.into_iter().collect());
+        Ok(Self { table, files, claims, changed, unreadable: BTreeSet::new(), displaced: FxHashMap::default() })
+    }
+
+    /// The world's own actors. Recalls them while the folder is walked, then reads what has changed since.
+    pub(crate) fn open(root: &Path, index: &mut Index, db: &Database, problems: &mut Problems) -> Result<Self> {
+        // Borrowed exclusively, since an index can move to another thread but not be shared with one.
+        let (its_index, its_problems) = (&mut *index, &mut *problems);
+        let recall = move || Self::recall(Table::Actors, its_index, its_problems);
+        let (recalled, listing) = rayon::join(recall, || scan(root, ACTORS_FOLDER));
+        let mut this = recalled?;
+        this.reconcile(root, vec![(ACTORS_FOLDER, listing)], index, db, problems)?;
         Ok(this)
     }
 
@@ -93,12 +86,28 @@ impl ActorFiles {
     }
 
     /// By path, so the first is the one that counts.
-    pub(crate) fn claims(&self, guid: Guid) -> impl Iterator<Item = Claim<'_>> {
+    pub(crate) fn claims(&self, guid: Guid) -> impl Iterator<Item = Node> {
         let claims = self.claims.range((guid, Arc::default())..).take_while(move |(claimed, _)| *claimed == guid);
-        claims.filter_map(|(_, path)| {
-            let file = self.files.get(path)?;
-            Some(Claim { path, actor: file.actor.as_ref()?, broken: file.broken })
-        })
+        claims.filter_map(|(_, path)| self.files.get(path)?.node(path))
+    }
+
+    /// Each file's path, its last good descriptor, and whether it is broken now.
+    pub(super) fn in_folder(&self, folder: &str) -> impl Iterator<Item = (&Arc<str>, Option<Node>, bool)> {
+        self.under(folder).map(|(path, file)| (path, file.node(path), file.broken))
+    }
+
+    /// Forgets the files and folders for which `is_wanted` is false, and their problems.
+    pub(super) fn retain(
+        &mut self,
+        is_wanted: impl Fn(&str) -> bool,
+        index: &Index,
+        problems: &mut Problems,
+    ) -> Result<()> {
+        for path in self.unreadable.extract_if(.., |path| !is_wanted(path)) {
+            problems.set(Owner::Path(format!("{path}/").into()), Vec::new());
+        }
+        let unwanted: Vec<Arc<str>> = self.files.keys().filter(|path| !is_wanted(path)).cloned().collect();
+        unwanted.into_iter().try_for_each(|path| self.replace(path, None, index, problems))
     }
 
     pub(crate) fn take_changed(&mut self) -> (Vec<Guid>, FxHashMap<Guid, Arc<Actor>>) {
@@ -112,7 +121,7 @@ impl ActorFiles {
         self.files.get_key_value(path).into_iter().chain(inside)
     }
 
-    fn reconcile(
+    pub(super) fn reconcile(
         &mut self,
         root: &Path,
         listings: Vec<(&str, Listing)>,
@@ -174,8 +183,8 @@ impl ActorFiles {
     ) -> Result<()> {
         problems.set(Owner::Path(path.clone()), file.as_ref().map_or_else(Vec::new, |file| file.problems(&path)));
         match &file {
-            Some(file) => index.put(Table::Actors, &path, file)?,
-            None => index.remove(Table::Actors, &path)?,
+            Some(file) => index.put(self.table, &path, file)?,
+            None => index.remove(self.table, &path)?,
         }
         let guid_of = |file: &Option<ActorFile>| Some(file.as_ref()?.actor.as_ref()?.guid);
         let new = guid_of(&file);
@@ -195,6 +204,10 @@ impl ActorFiles {
 }
 
 impl ActorFile {
+    fn node(&self, path: &Arc<str>) -> Option<Node> {
+        Some(Node { actor: self.actor.clone()?, path: path.clone(), broken_by: self.broken.then(|| path.clone()) })
+    }
+
     fn problems(&self, path: &str) -> Vec<Problem> {
         let severity = if self.broken { Severity::Error } else { Severity::Warning };
         self.diagnostics.iter().map(|diagnostic| Problem::from_reader(severity, path, diagnostic.clone())).collect()

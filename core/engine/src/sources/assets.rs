@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use salsa::Setter;
 use serde::{Deserialize, Serialize};
-use wpd_base::{Bounds, Digest};
+use wpd_base::{Blob, Bounds, Digest};
 use wpd_cache::{Index, Table};
 use wpd_scene::Library;
 use wpd_world::{Asset, Guid};
@@ -121,6 +121,26 @@ impl Assets {
 
     pub(crate) fn problems<'a>(&self, input: AssetInput, problems: &'a Problems) -> &'a [Problem] {
         problems.of(&Owner::Asset(self.by_input[&input]))
+    }
+
+    /// The files that it was made from, each with its digest unless it could not be read.
+    pub(crate) fn files(&self, input: AssetInput) -> impl Iterator<Item = (&str, Option<Digest>)> {
+        let sightings = self.entries[self.by_input[&input]].record.iter().flat_map(|record| &record.sightings);
+        sightings.map(|sighting| (sighting.path.as_str(), sighting.digest))
+    }
+
+    /// The actors that draw anything made from the file at `path`.
+    pub(crate) fn users_of<'a>(&'a self, path: &'a str) -> impl Iterator<Item = Guid> {
+        self.made_from(path).flat_map(|index| self.entries[index].users.iter().copied())
+    }
+
+    /// Of every asset that the index remembers.
+    pub(crate) fn stored_blobs(index: &Index) -> Result<Vec<Blob>> {
+        let mut blobs = Vec::new();
+        index.for_each(Table::Assets, |_, record: Record| {
+            blobs.extend(record.content.into_iter().flat_map(|content| content.parts))
+        })?;
+        Ok(blobs)
     }
 
     pub(crate) fn change_user(&mut self, user: Guid, old: &[AssetInput], new: &[AssetInput]) {

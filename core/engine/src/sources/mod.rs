@@ -2,6 +2,7 @@
 
 mod actor_files;
 mod assets;
+mod levels;
 mod load_asset;
 mod load_landscape;
 mod reader;
@@ -11,5 +12,6 @@ mod stamp;
 
 pub(crate) use actor_files::ActorFiles;
 pub(crate) use assets::Assets;
-pub(crate) use scan::{is_actor_path, is_within};
+pub(crate) use levels::{Levels, duplicate};
+pub(crate) use scan::is_within;
 pub(crate) use settings_file::read_settings_file;

@@ -19,7 +19,7 @@ pub(super) struct Sighting {
     pub(super) path: String,
     stamp: Option<Stamp>,
     /// None if it was missing or unreadable.
-    digest: Option<Digest>,
+    pub(super) digest: Option<Digest>,
 }
 
 /// The world's files during one pass over some assets. A file that many of them use is hashed once.

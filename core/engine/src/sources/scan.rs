@@ -5,7 +5,6 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use rayon::prelude::*;
-use wpd_world::ACTORS_FOLDER;
 
 use super::stamp::{Stamp, describe};
 
@@ -25,7 +24,7 @@ pub(crate) fn is_within(path: &str, folder: &str) -> bool {
 pub(crate) fn is_actor_path(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     let is_json = name.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("json"));
-    is_json && is_within(path, ACTORS_FOLDER) && ![".#", "._", "~$"].iter().any(|start| name.starts_with(start))
+    is_json && ![".#", "._", "~$"].iter().any(|start| name.starts_with(start))
 }
 
 impl Listing {

@@ -74,15 +74,16 @@ fn an_edited_texture_bakes_only_where_it_is_seen() {
     world.make_crate(2.0, 10);
     let outcome = world.build();
     assert_eq!(outcome.baked, chain(0, 0));
-    assert_eq!(outcome.reasons[0], "Meshes/crate.glb changed");
+    assert_eq!(outcome.reasons[0], "Meshes/planks.png changed");
 }
 
 #[test]
 fn a_mesh_exported_again_with_the_same_content_bakes_nothing() {
     let mut world = World::village();
     let mut bytes = world.read("Meshes/ball.glb");
-    let generator = bytes.windows(5).position(|window| window == b"\"wpd\"").unwrap();
-    bytes[generator + 1..generator + 4].copy_from_slice(b"new");
+    let (old, new) = (br#"{"generator":"wpd","version":"2.0"}"#, br#"{"version":"2.0","generator":"new"}"#);
+    let asset = bytes.windows(old.len()).position(|window| window == old).unwrap();
+    bytes[asset..][..old.len()].copy_from_slice(new);
     world.write("Meshes/ball.glb", bytes);
     assert_eq!(world.build(), Outcome::default());
 }
@@ -91,43 +92,63 @@ fn a_mesh_exported_again_with_the_same_content_bakes_nothing() {
 fn many_actors_that_share_a_mesh_load_it_once() {
     let mut world = World::new(["instancing"; 3]);
     world.engine().take_query_log();
-    (1..=300).for_each(|number| world.save(number, &actor(number, "ball", number as f64, 0.0)));
-    world.build();
+    (1..=10_000).for_each(|number| world.save(number, &actor(number, "ball", number as f64 / 20.0, 0.0)));
+    let demand = world.engine().demand(&Default::default(), false).unwrap();
+    assert_eq!(
+        (world.engine().remaining(&demand), world.build().baked.len(), world.engine().remaining(&demand)),
+        (14, 14, 0)
+    );
     let loads: Vec<_> =
         world.engine().take_query_log().into_iter().filter(|query| matches!(query, Query::LoadAsset(_))).collect();
     assert_eq!(loads, [Query::LoadAsset("Meshes/ball.glb".into())]);
 }
 
 #[test]
-fn each_setting_bakes_what_it_affects_and_nothing_else() {
-    let [near, mid, far] = chain(0, 0);
+fn each_field_of_a_layer_bakes_only_where_its_builder_heeds_it() {
+    const ATLAS: &str = "mesh_merge mesh_simplify mesh_approximate";
+    for builder in ["instancing", "mesh_merge", "mesh_simplify", "mesh_approximate", "custom"] {
+        let mut world = World::new([builder, "mesh_simplify", "mesh_simplify"]);
+        world.save(1, &actor(1, "ball", 10.0, 10.0));
+        world.replace_in("world.toml", "max_triangles = 15000", "");
+        let settings = world.read("world.toml");
+        for (line, heeded_by) in [
+            ("max_triangles = 50", "mesh_simplify mesh_approximate"),
+            ("error_pixels = 2", "mesh_simplify mesh_approximate"),
+            ("voxel_size = 0.5", "mesh_approximate"),
+            ("merge_materials = false", "mesh_merge mesh_simplify"),
+            ("texels_per_pixel = 1", ATLAS),
+            ("texels_per_metre = 3", ATLAS),
+            ("texture_size = 128", ATLAS),
+            ("max_texels = 50000", ATLAS),
+            ("gutter = 1", ATLAS),
+            ("channels = [\"normal\"]", ATLAS),
+            ("min_extent = 9", "instancing"),
+            ("min_area = 1", "instancing"),
+            ("min_volume = 1", "instancing"),
+            ("max_batch_instances = 9", "instancing custom"),
+            ("rebuild_policy = \"image_compare\"", ""),
+            ("budget = { triangles = 1 }", ""),
+            ("dimensions = 3", ""),
+        ] {
+            world.write("world.toml", &settings);
+            world.build();
+            world.set_near(line);
+            let outcome = world.build();
+            assert_eq!(outcome.baked, chain(0, 0)[..usize::from(heeded_by.contains(builder))], "{line} for {builder}");
+            assert!(outcome.reasons.iter().all(|reason| reason.contains(" went from ")), "{:?}", outcome.reasons);
+        }
+    }
+}
+
+#[test]
+fn a_range_bakes_the_layer_that_takes_over_there() {
+    let [near, _, far] = chain(0, 0);
     for (builders, from, to, baked, reason) in [
-        (
-            SIMPLIFIED,
-            "max_triangles = 15000",
-            "max_triangles = 50",
-            vec![near.clone()],
-            "max_triangles went from 15000 to 50",
-        ),
-        (
-            SIMPLIFIED,
-            "max_triangles = 30000",
-            "gutter = 1\nmax_triangles = 30000",
-            vec![mid],
-            "gutter went from 4 to 1",
-        ),
-        (
-            SIMPLIFIED,
-            "loading_range = 512",
-            "loading_range = 900",
-            vec![far],
-            "min_visible_distance went from 512 to 900",
-        ),
+        (SIMPLIFIED, "range = 512", "range = 900", vec![far], "min_visible_distance went from 512 to 900"),
         (SIMPLIFIED, "\"mesh_simplify\"", "\"mesh_merge\"", vec![near], "type went from mesh_simplify to mesh_merge"),
-        (SIMPLIFIED, "loading_range = 2048", "loading_range = 4096", vec![], ""),
-        (SIMPLIFIED, "max_triangles = 15000", "min_extent = 9\nmax_triangles = 15000", vec![], ""),
-        (["instancing"; 3], "max_triangles = 15000", "max_triangles = 5", vec![], ""),
-        (["instancing"; 3], "loading_range = 128", "loading_range = 100", vec![], ""),
+        (SIMPLIFIED, "range = 2048", "range = 4096", vec![], ""),
+        (SIMPLIFIED, "cell_size = 128", "cell_size = 200", vec![], ""),
+        (["instancing"; 3], "range = 128", "range = 100", vec![], ""),
     ] {
         let mut world = World::new(builders);
         world.save(1, &actor(1, "ball", 10.0, 10.0));
@@ -136,6 +157,18 @@ fn each_setting_bakes_what_it_affects_and_nothing_else() {
         let outcome = world.build();
         assert_eq!((outcome.baked, outcome.reasons.concat().as_str()), (baked, reason), "{to}");
     }
+}
+
+#[test]
+fn identical_bytes_and_copies_of_artifacts_inside_the_world_bake_nothing() {
+    let mut world = World::village();
+    for path in [&actor_path(1), "Meshes/crate.glb", "Meshes/planks.png", "world.toml"] {
+        world.write(path, world.read(path));
+    }
+    let artifact = world.hlod(&chain(0, 0)[0]).artifact.unwrap();
+    world.write("Meshes/Export/Near.glb", world.read(&artifact));
+    world.write("Export/manifest.json", "{}");
+    assert_eq!((world.build(), world.problems()), (Outcome::default(), vec![]));
 }
 
 #[test]

@@ -1,8 +1,17 @@
 //! The engine on real folders, without a watcher.
 
+mod attachments;
 mod bad_input;
+mod batches;
+mod clusters;
+mod collision;
 mod edits;
+mod grids;
 mod hierarchy;
+mod levels;
+mod policies;
 mod random_edits;
+mod reports;
+mod representation;
 mod scheduling;
 mod world;

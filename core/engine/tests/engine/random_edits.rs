@@ -7,17 +7,20 @@ use serde_json::{Value, json};
 use wpd_engine::{Selection, Severity};
 use wpd_fixtures::settings_text;
 
-use crate::world::{World, actor, actor_path};
+use crate::world::{World, actor, actor_path, guid, instance, with};
 
 const BUILDERS: [&str; 5] = ["instancing", "mesh_merge", "mesh_simplify", "mesh_approximate", "custom"];
+
+const LEVELS: [&str; 2] = ["House", "Street"];
 
 fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
 }
 
-fn random_actor(rng: &mut Rng, guid: u128) -> Value {
+/// Its links may dangle, and lead to itself.
+fn random_actor(rng: &mut Rng, number: u128) -> Value {
     let places = [-70.0, -1.0, 20.0, 63.5, 130.0];
-    let mut actor = actor(guid, pick(rng, &["crate", "ball"]), pick(rng, &places), pick(rng, &places));
+    let mut actor = actor(number, pick(rng, &["crate", "ball"]), pick(rng, &places), pick(rng, &places));
     actor["transform"]["scale"] = json!(pick(rng, &[[1, 1, 1], [1, 1, 1], [-2, 2, 2], [40, 1, 1]]));
     match rng.u8(..12) {
         0 => actor["hlod_layer"] = json!("Mid"),
@@ -31,45 +34,69 @@ fn random_actor(rng: &mut Rng, guid: u128) -> Value {
         5 => actor["components"][0]["lods"] = json!([{ "mesh": "Meshes/crate.glb", "distance": 200 }]),
         6 => actor["components"][0]["force_instancing"] = json!(true),
         7 => actor["components"][0]["type"] = json!("custom_hlod"),
+        8 => actor["content_bundle"] = json!("Winter"),
+        9 => actor[pick(rng, &["movable", "editor_only", "partition_actor"])] = json!(true),
         _ => {}
     }
-    actor
+    let other = guid(rng.u128(1..=8));
+    match rng.u8(..9) {
+        0 | 1 => with(actor, json!({ "references": [other, guid(rng.u128(1..=8))] })),
+        2 | 3 => with(actor, json!({ "parent": other })),
+        4 | 5 => {
+            let instance = instance(number, pick(rng, &LEVELS), 0.0, 0.0, json!({ "packed": rng.bool() }));
+            with(actor, json!({ "components": instance["components"] }))
+        }
+        _ => actor,
+    }
 }
 
-fn random_settings(rng: &mut Rng) -> String {
+fn random_settings(rng: &mut Rng, hash: &str) -> String {
     let text = settings_text("Random", [(); 3].map(|()| pick(rng, &BUILDERS)));
     let text = text.replace("cell_size = 64", pick(rng, &["cell_size = 64", "cell_size = 48"]));
     let text = text.replace("loading_range = 128", pick(rng, &["loading_range = 128", "loading_range = 220"]));
     let near = pick(rng, &["max_triangles = 15000", "max_triangles = 60", "merge_materials = false"]);
     let text =
         text.replace("max_triangles = 15000", near).replace("parent = \"Far\"", pick(rng, &["parent = \"Far\"", ""]));
+    let switches =
+        format!("[spatial_hash]\naligned_levels = {}\nsmall_actors_by_location = {}\n", rng.bool(), rng.bool());
+    let text = format!("runtime_hash = \"{hash}\"\n{text}{}", if hash == "hash_set" { "" } else { &switches });
     // Small atlases keep it quick.
     text.replace("type = ", "max_texels = 40000\ntype = ") + pick(rng, &["", "[[data_layer]]\nname = \"Night\"\n"])
 }
 
-fn run(seed: u64) {
+/// Returns how many HLODs it ended with.
+fn run(seed: u64, hash: &str) -> usize {
     let (mut rng, mut world) = (Rng::with_seed(seed), World::new(["instancing"; 3]));
-    world.write("world.toml", random_settings(&mut rng));
+    world.write("world.toml", random_settings(&mut rng, hash));
+    LEVELS.iter().for_each(|level| world.save_in_level(level, 9, &actor(9, "crate", 5.0, 5.0)));
     let mut broken: BTreeMap<String, Vec<u8>> = BTreeMap::new();
     for _ in 0..40 {
         let number = rng.u128(1..=8);
-        match rng.u8(..16) {
+        match rng.u8(..22) {
             0..=5 => world.save(number, &random_actor(&mut rng, number)),
             6 => world.remove(&actor_path(number)),
             7 => world.make_crate(pick(&mut rng, &[2.0, 3.0, 70.0]), pick(&mut rng, &[10, 200])),
             8 => world.make_ball(pick(&mut rng, &[1.5, 2.5])),
-            9 => world.write("world.toml", random_settings(&mut rng)),
+            9 => world.write("world.toml", random_settings(&mut rng, hash)),
             10 => world.write("__ExternalActors__/0/twin.json", random_actor(&mut rng, number).to_string()),
             11 | 12 => {
-                let path = pick(&mut rng, &[&actor_path(number), "Meshes/ball.glb", "Meshes/planks.png", "world.toml"])
-                    .to_owned();
+                let path = pick(
+                    &mut rng,
+                    &[&actor_path(number), "Meshes/ball.glb", "Meshes/planks.png", "world.toml", "Levels/House/9.json"],
+                )
+                .to_owned();
                 if world.path(&path).exists() {
                     broken.entry(path.clone()).or_insert_with(|| world.read(&path));
                     world.write(&path, "<<<<<<< broken");
                 }
             }
             13 => broken.pop_first().into_iter().for_each(|(path, good)| world.write(&path, good)),
-            _ => world.stop(),
+            14 | 15 => world.stop(),
+            16 => world.remove(&format!("Levels/{}/{}.json", pick(&mut rng, &LEVELS), number % 3 + 1)),
+            17..=19 => {
+                world.save_in_level(pick(&mut rng, &LEVELS), number % 3 + 1, &random_actor(&mut rng, number % 3 + 1))
+            }
+            _ => world.save(number, &random_actor(&mut rng, number)),
         }
         match rng.u8(..3) {
             0 => drop(world.build()),
@@ -83,16 +110,28 @@ fn run(seed: u64) {
 
     let mut clean = world.clean_build();
     assert!(
-        world.problems().iter().all(|problem| problem.severity == Severity::Warning),
+        world
+            .problems()
+            .iter()
+            .all(|problem| problem.severity == Severity::Warning || problem.message.contains("form a cycle")),
         "seed {seed}: {:?}",
         world.problems()
     );
     assert_eq!(world.problems(), clean.problems(), "seed {seed}");
-    assert!(!clean.artifacts().is_empty() && world.artifacts() == clean.artifacts(), "seed {seed}");
+    assert!(world.artifacts() == clean.artifacts(), "seed {seed}");
+    assert_eq!(json!(world.engine().actor_list()), json!(clean.engine().actor_list()), "seed {seed}");
+    let collision = |world: &mut World| json!(world.engine().collision(&[]).unwrap()().unwrap());
+    assert_eq!(collision(&mut world), collision(&mut clean), "seed {seed}");
     assert_eq!(json!(world.engine().cell_list()), json!(clean.engine().cell_list()), "seed {seed}");
+    clean.artifacts().len()
 }
 
 #[test]
-fn random_edits_end_where_a_clean_build_does() {
-    (0..16).for_each(run);
+fn random_edits_in_a_hash_set_end_where_a_clean_build_does() {
+    assert!((0..16).map(|seed| run(seed, "hash_set")).sum::<usize>() > 100);
+}
+
+#[test]
+fn random_edits_in_a_spatial_hash_end_where_a_clean_build_does() {
+    assert!((16..32).map(|seed| run(seed, "spatial_hash")).sum::<usize>() > 100);
 }

@@ -5,9 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, channel};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
-use wpd_engine::report::HlodEntry;
+use wpd_engine::report::{ActorEntry, HlodEntry};
 use wpd_engine::{Demand, Engine, Event, Finished, Options, Problem, Selection};
 use wpd_fixtures::{Solid, Workbench, actor_json, settings_text, write_file};
 use wpd_scene::{Image, Material, Slot};
@@ -18,6 +18,7 @@ pub(crate) struct World {
     running: Option<(Engine, Receiver<Finished>)>,
     demand: Option<Demand>,
     touched: BTreeSet<String>,
+    pub(crate) allow_commands: bool,
     folder: TempDir,
 }
 
@@ -26,6 +27,7 @@ pub(crate) struct World {
 pub(crate) struct Outcome {
     pub(crate) baked: Vec<String>,
     pub(crate) restored: Vec<String>,
+    pub(crate) kept: Vec<String>,
     pub(crate) deleted: Vec<String>,
     pub(crate) reasons: Vec<String>,
 }
@@ -51,10 +53,36 @@ pub(crate) fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     items.into_iter().collect::<BTreeSet<_>>().into_iter().collect()
 }
 
+/// With these fields added.
+pub(crate) fn with(mut value: Value, fields: Value) -> Value {
+    value.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    value
+}
+
+pub(crate) fn guid(number: u128) -> String {
+    format!("{number:032X}")
+}
+
+/// An actor that instances `Levels/<level>`; `fields` go to the component.
+pub(crate) fn instance(number: u128, level: &str, x: f64, z: f64, fields: Value) -> Value {
+    let component = with(json!({ "type": "level_instance", "level": format!("Levels/{level}") }), fields);
+    with(actor(number, "", x, z), json!({ "components": [component] }))
+}
+
 impl World {
+    fn empty() -> Self {
+        Self {
+            running: None,
+            demand: None,
+            touched: BTreeSet::new(),
+            allow_commands: false,
+            folder: TempDir::new().unwrap(),
+        }
+    }
+
     /// With a textured `crate` and a plain `ball` to draw, and no actors.
     pub(crate) fn new(builders: [&str; 3]) -> Self {
-        let mut world = Self { running: None, demand: None, touched: BTreeSet::new(), folder: TempDir::new().unwrap() };
+        let mut world = Self::empty();
         world.write("world.toml", settings_text("Test", builders));
         world.make_crate(2.0, 200);
         world.make_ball(1.5);
@@ -105,6 +133,20 @@ impl World {
         self.write(&actor_path(number), actor.to_string());
     }
 
+    pub(crate) fn save_in_level(&mut self, level: &str, number: u128, actor: &Value) {
+        self.write(&format!("Levels/{level}/{number}.json"), actor.to_string());
+    }
+
+    /// Adds lines to the layer `Near`.
+    pub(crate) fn set_near(&mut self, lines: &str) {
+        self.replace_in("world.toml", "name = \"Near\"", &format!("name = \"Near\"\n{lines}"));
+    }
+
+    /// Adds lines to the world's own settings, before its first grid.
+    pub(crate) fn set_world(&mut self, lines: &str) {
+        self.replace_in("world.toml", "[[grid]]", &format!("{lines}\n[[grid]]"));
+    }
+
     pub(crate) fn remove(&mut self, path: &str) {
         let _ = fs::remove_file(self.path(path));
         self.touched.insert(path.into());
@@ -122,7 +164,7 @@ impl World {
 
     pub(crate) fn start(&mut self, jobs: usize) {
         let (sender, finished) = channel();
-        let options = Options { jobs, ..Options::default() };
+        let options = Options { jobs, allow_commands: self.allow_commands, ..Options::default() };
         self.stop();
         self.running =
             Some((Engine::open(self.folder.path(), &options, move |done| drop(sender.send(done))).unwrap(), finished));
@@ -155,6 +197,7 @@ impl World {
                     if cached { &mut outcome.restored } else { &mut outcome.baked }.push(label);
                     outcome.reasons.push(reason);
                 }
+                Event::Kept { label, .. } => outcome.kept.push(label),
                 Event::Deleted { label, .. } => outcome.deleted.push(label),
                 _ => {}
             }
@@ -171,6 +214,31 @@ impl World {
         self.engine().problems()
     }
 
+    pub(crate) fn messages(&mut self) -> Vec<String> {
+        self.problems().into_iter().map(|problem| problem.message).collect()
+    }
+
+    pub(crate) fn labels(&mut self) -> Vec<String> {
+        self.engine().hlod_list().hlods.into_iter().map(|hlod| hlod.label).collect()
+    }
+
+    pub(crate) fn actor(&mut self, label: &str) -> ActorEntry {
+        self.engine().actor_list().actors.into_iter().find(|actor| actor.label == label).unwrap()
+    }
+
+    /// Of the actors with these numbers, without `MainGrid_`.
+    pub(crate) fn cells<const N: usize>(&mut self, numbers: [u128; N]) -> [String; N] {
+        numbers.map(|number| self.actor(&format!("Actor{number}")).cell.unwrap_or_default().replace("MainGrid_", ""))
+    }
+
+    /// The JSON of an HLOD's artifact, and its binary chunk.
+    pub(crate) fn document(&mut self, label: &str) -> (Value, Vec<u8>) {
+        let artifact = self.hlod(label).artifact.unwrap();
+        let bytes = self.read(&artifact);
+        let end = 20 + u32::from_le_bytes(bytes[12..16].try_into().unwrap()) as usize;
+        (serde_json::from_slice(&bytes[20..end]).unwrap(), bytes[end + 8..].to_vec())
+    }
+
     pub(crate) fn hlod(&mut self, label: &str) -> HlodEntry {
         self.engine().hlod_list().hlods.into_iter().find(|hlod| hlod.label == label).unwrap()
     }
@@ -183,7 +251,7 @@ impl World {
 
     /// The same sources in another folder, built from nothing on one thread.
     pub(crate) fn clean_build(&self) -> Self {
-        let mut clean = Self { running: None, demand: None, touched: BTreeSet::new(), folder: TempDir::new().unwrap() };
+        let mut clean = Self::empty();
         copy_sources(self.folder.path(), clean.folder.path());
         clean.start(1);
         clean.build();

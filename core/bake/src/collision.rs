@@ -1,0 +1,149 @@
+//! A cell's collision: a JSON file of simple shapes, which a server reads without any mesh or texture.
+//!
+//! It holds the shapes' own numbers and nothing of where they came from, so its hash changes only when they do.
+
+use glam::{DAffine3, DMat4, UVec2, Vec3};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use wpd_base::{Blob, BlobKind, Digest, Store, Weigh};
+use wpd_scene::Library;
+
+use crate::workshop::{Memo, Result, Workshop, key};
+use crate::{ActorId, Terrain};
+
+const FORMAT: u32 = 1;
+/// Also the most points that a hull has. Physics engines take up to 255.
+const HULL_DIRECTIONS: usize = 128;
+
+#[derive(Serialize)]
+pub struct Collider {
+    pub actor: ActorId,
+    pub shape: ColliderShape,
+    /// To world space.
+    pub transforms: Vec<DAffine3>,
+}
+
+/// With the record of a model, or of a [`Terrain`].
+#[derive(Clone, Copy, Serialize)]
+pub enum ColliderShape {
+    Box(Blob),
+    ConvexHull(Blob),
+    Heightfield(Blob),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CollisionArtifact {
+    pub artifact: Blob,
+    pub bodies: usize,
+    references: Vec<Blob>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Form {
+    Nothing,
+    Box { min: Vec3, max: Vec3 },
+    ConvexHull(Vec<Vec3>),
+    Heightfield { samples: UVec2, spacing: f32, heights: Blob },
+}
+
+impl Weigh for CollisionArtifact {
+    fn weight(&self) -> usize {
+        (1 + self.references.len()) * size_of::<Blob>()
+    }
+}
+
+impl Memo for CollisionArtifact {
+    fn is_whole(&self, store: &dyn Store) -> bool {
+        self.references.iter().chain([&self.artifact]).all(|&blob| store.contains(blob))
+    }
+}
+
+impl Weigh for Form {
+    fn weight(&self) -> usize {
+        HULL_DIRECTIONS * size_of::<Vec3>()
+    }
+}
+
+impl Memo for Form {
+    fn is_whole(&self, store: &dyn Store) -> bool {
+        self.reference().is_none_or(|blob| store.contains(blob))
+    }
+}
+
+pub fn collision(colliders: &[Collider], workshop: &Workshop) -> Result<CollisionArtifact> {
+    let made = workshop.memo(key("collision", &colliders), || {
+        let (mut known, mut shapes, mut bodies, mut references) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for Collider { actor, shape, transforms } in colliders.iter().filter(|collider| !collider.transforms.is_empty())
+        {
+            let form = workshop.memo(key("collision form", shape), || Form::of(*shape, workshop.library))?;
+            let (Some(written), digest) = (form.to_json(), Digest::of(&*form)) else { continue };
+            let number = known.iter().position(|known| *known == digest).unwrap_or(known.len());
+            if number == known.len() {
+                known.push(digest);
+                shapes.push(written);
+                references.extend(form.reference());
+            }
+            let body =
+                |at: &DAffine3| json!({ "actor": actor.to_string(), "shape": number, "matrix": DMat4::from(*at) });
+            bodies.extend(transforms.iter().map(body));
+        }
+        let file = json!({ "format": FORMAT, "shapes": shapes, "bodies": bodies }).to_string();
+        let artifact = workshop.library.store.write(BlobKind::Json, file.as_bytes())?;
+        Ok(CollisionArtifact { artifact, bodies: bodies.len(), references })
+    })?;
+    Ok((*made).clone())
+}
+
+impl Form {
+    fn of(shape: ColliderShape, library: &Library) -> Result<Self> {
+        let record = match shape {
+            ColliderShape::Box(record) | ColliderShape::ConvexHull(record) => record,
+            ColliderShape::Heightfield(record) => {
+                let terrain: Terrain = library.record(record)?;
+                let bytes: Vec<u8> = terrain.all_heights(library)?.into_iter().flat_map(f32::to_le_bytes).collect();
+                let heights = library.store.write(BlobKind::Buffer, &bytes)?;
+                return Ok(Self::Heightfield { samples: terrain.quads + 1, spacing: terrain.spacing, heights });
+            }
+        };
+        let model = library.model(record)?;
+        let Some(bounds) = model.bounds() else { return Ok(Self::Nothing) };
+        if let ColliderShape::Box(_) = shape {
+            return Ok(Self::Box { min: bounds.min.as_vec3(), max: bounds.max.as_vec3() });
+        }
+        let points: Vec<Vec3> =
+            library.mesh(&model)?.0.iter().flat_map(|geometry| &geometry.positions).copied().collect();
+        Ok(Self::ConvexHull(outermost(&points, bounds.size().as_vec3())))
+    }
+
+    fn reference(&self) -> Option<Blob> {
+        if let Self::Heightfield { heights, .. } = self { Some(*heights) } else { None }
+    }
+
+    fn to_json(&self) -> Option<serde_json::Value> {
+        Some(match self {
+            Self::Nothing => return None,
+            Self::Box { min, max } => json!({ "type": "box", "min": min, "max": max }),
+            Self::ConvexHull(points) => json!({ "type": "convex_hull", "points": points }),
+            Self::Heightfield { samples, spacing, heights } => {
+                json!({ "type": "heightfield", "samples": samples, "spacing": spacing, "heights": heights.uri() })
+            }
+        })
+    }
+}
+
+/// The farthest point in each of evenly spread directions, as if the box of `size` were a cube so that thin things
+/// keep their ends. All are corners of the true hull.
+fn outermost(points: &[Vec3], size: Vec3) -> Vec<Vec3> {
+    const GOLDEN_ANGLE: f32 = 2.399_963;
+    let farthest = |number: usize| {
+        let (y, angle) = (1.0 - (2 * number + 1) as f32 / HULL_DIRECTIONS as f32, (number as f32 + 0.5) * GOLDEN_ANGLE);
+        let radius = (1.0 - y * y).sqrt();
+        let direction =
+            Vec3::new(radius * libm::cosf(angle), y, radius * libm::sinf(angle)) / size.max(Vec3::splat(1e-6));
+        points.iter().copied().max_by(|a, b| a.dot(direction).total_cmp(&b.dot(direction)))
+    };
+    let mut corners: Vec<Vec3> = (0..HULL_DIRECTIONS).filter_map(farthest).collect();
+    corners.sort_by_key(|corner| corner.to_array().map(f32::to_bits));
+    corners.dedup();
+    corners
+}

@@ -1,0 +1,148 @@
+//! The levels that actors instance: folders of actor files, read once however many places use them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use wpd_cache::{Index, Table};
+use wpd_partition::{Level, Node};
+use wpd_world::{Actor, Guid};
+
+use super::ActorFiles;
+use super::scan::{is_actor_path, is_within, scan};
+use crate::db::Database;
+use crate::problems::{Owner, Problems};
+use crate::{Problem, Result, Severity};
+
+#[derive(Default)]
+struct Entry {
+    level: Arc<Level>,
+    /// Actors of the world whose instances hold it, at any depth.
+    users: FxHashSet<Guid>,
+}
+
+pub(crate) struct Levels {
+    files: ActorFiles,
+    entries: BTreeMap<String, Entry>,
+    to_read: BTreeSet<String>,
+    /// Whether any level may have lost its last user.
+    may_have_unused: bool,
+}
+
+impl Levels {
+    pub(crate) fn open(index: &Index, problems: &mut Problems) -> Result<Self> {
+        let files = ActorFiles::recall(Table::LevelActors, index, problems)?;
+        Ok(Self { files, entries: BTreeMap::new(), to_read: BTreeSet::new(), may_have_unused: true })
+    }
+
+    /// Whether a change at `path` may change a level.
+    pub(crate) fn knows(&self, root: &Path, path: &str) -> bool {
+        let matters = |level: &String| is_within(level, path) || is_actor_path(path) || root.join(path).is_dir();
+        self.files.knows(path) || self.touched_by(path).any(matters)
+    }
+
+    pub(crate) fn look_at(&mut self, path: &str) {
+        let touched: Vec<String> = self.touched_by(path).cloned().collect();
+        self.to_read.extend(touched);
+    }
+
+    /// Its levels, and those inside them, are read by the next `refresh` if they are not yet.
+    pub(crate) fn ask_for(&mut self, actor: &Actor) {
+        let (mut pending, mut seen) = (vec![actor], FxHashSet::default());
+        while let Some(actor) = pending.pop() {
+            for path in actor.levels.iter().map(|instance| &instance.level).filter(|&path| seen.insert(path)) {
+                match self.entries.get(path) {
+                    Some(known) => pending.extend(known.level.nodes.iter().map(|node| &*node.actor)),
+                    None => drop(self.to_read.insert(path.clone())),
+                }
+            }
+        }
+    }
+
+    /// Reads the levels that were asked for or looked at, and those inside them. Returns the users of those that changed.
+    pub(crate) fn refresh(
+        &mut self,
+        root: &Path,
+        index: &Index,
+        db: &Database,
+        problems: &mut Problems,
+    ) -> Result<Vec<Guid>> {
+        let mut affected = Vec::new();
+        while let Some(path) = self.to_read.pop_first() {
+            let mut listing = scan(root, &path);
+            if listing.files.is_empty() && listing.unreadable.is_empty() && !root.join(&path).is_dir() {
+                listing.unreadable.push((path.clone(), "the level's folder is missing".into()));
+            }
+            let unreadable = listing.unreadable.first().map(|(path, _)| path.as_str().into());
+            self.files.reconcile(root, vec![(&path, listing)], index, db, problems)?;
+            let level = Arc::new(self.assemble(&path, unreadable, problems));
+            let entry = self.entries.entry(path).or_default();
+            if (&level.nodes, &level.broken_by) != (&entry.level.nodes, &entry.level.broken_by) {
+                affected.extend(&entry.users);
+                entry.level = level.clone();
+            }
+            level.nodes.iter().for_each(|node| self.ask_for(&node.actor));
+            self.may_have_unused = true;
+        }
+        self.files.take_changed();
+        Ok(affected)
+    }
+
+    pub(crate) fn get(&self, path: &str) -> Arc<Level> {
+        self.entries.get(path).map(|entry| entry.level.clone()).unwrap_or_default()
+    }
+
+    pub(crate) fn change_user(&mut self, user: Guid, old: &BTreeSet<String>, new: &BTreeSet<String>) {
+        for path in old.symmetric_difference(new) {
+            let users = &mut self.entries.entry(path.clone()).or_default().users;
+            self.may_have_unused |= !users.insert(user) && users.remove(&user);
+        }
+    }
+
+    /// Forgets the levels that nobody uses any more, and their problems with them.
+    pub(crate) fn release(&mut self, index: &Index, problems: &mut Problems) -> Result<()> {
+        if std::mem::take(&mut self.may_have_unused) {
+            for (path, _) in self.entries.extract_if(.., |_, entry| entry.users.is_empty()) {
+                problems.set(Owner::Level(path), Vec::new());
+            }
+            let is_used = |path: &str| enclosing(path).any(|folder| self.entries.contains_key(folder));
+            self.files.retain(is_used, index, problems)?;
+        }
+        Ok(())
+    }
+
+    fn touched_by<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a String> {
+        let alike = self.entries.range(path.to_owned()..).take_while(move |(level, _)| level.starts_with(path));
+        let around = enclosing(path).filter_map(|folder| self.entries.get_key_value(folder));
+        alike.filter(move |(level, _)| is_within(level, path)).chain(around).map(|(level, _)| level)
+    }
+
+    fn assemble(&self, path: &str, unreadable: Option<Arc<str>>, problems: &mut Problems) -> Level {
+        let (mut nodes, mut broken_by, mut duplicates) =
+            (BTreeMap::<Guid, Node>::new(), unreadable.clone(), Vec::new());
+        for (file, node, is_broken) in self.files.in_folder(path) {
+            broken_by = broken_by.or(is_broken.then(|| file.clone()));
+            let Some(node) = node else { continue };
+            match nodes.get(&node.actor.guid) {
+                Some(first) => duplicates.push(duplicate(&node, first)),
+                None => drop(nodes.insert(
+                    node.actor.guid,
+                    Node { broken_by: node.broken_by.map(|own| unreadable.clone().unwrap_or(own)), ..node },
+                )),
+            }
+        }
+        problems.set(Owner::Level(path.into()), duplicates);
+        Level { nodes: nodes.into_values().collect(), broken_by }
+    }
+}
+
+pub(crate) fn duplicate(ignored: &Node, first: &Node) -> Problem {
+    let message = format!("{} has the GUID {} of {}, and is ignored", ignored.path, first.actor.guid, first.path);
+    Problem::new(Severity::Error, &ignored.path, message)
+}
+
+/// `path`, and each folder above it.
+fn enclosing(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(slash, _)| &path[..slash]).chain([path])
+}

@@ -1,0 +1,224 @@
+//! Expands level instances, at any depth: a loose one into actors of their own, a packed one into its owner's components.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use glam::DAffine3;
+use wpd_world::{Actor, Collision, Component, Declared, Guid, LevelInstance, MeshOptions, Packing, Role, Streaming};
+
+use crate::{Attachments, Fault};
+
+/// Levels that each hold many instances of the next multiply beyond any memory.
+const MAX_ACTORS: usize = 1 << 20;
+const MAX_DEPTH: usize = 32;
+
+/// An actor, and where it was read.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Node {
+    pub actor: Arc<Actor>,
+    pub path: Arc<str>,
+    /// A file that it is made from and that cannot be read, so that `actor` is as it last was.
+    pub broken_by: Option<Arc<str>>,
+}
+
+#[derive(Default)]
+pub struct Level {
+    /// By GUID.
+    pub nodes: Vec<Node>,
+    /// Its folder or one of its files.
+    pub broken_by: Option<Arc<str>>,
+}
+
+/// What one actor of the world comes to.
+#[derive(Default)]
+pub struct Expansion {
+    /// The actor itself, then those of its loose instances. All are in world space.
+    pub nodes: Vec<Node>,
+    /// With the path of the actor that each is about.
+    pub faults: Vec<(Arc<str>, Fault)>,
+    /// All that it depends on.
+    pub levels: BTreeSet<String>,
+}
+
+struct Expander<'a> {
+    find: &'a dyn Fn(&str) -> Arc<Level>,
+    open: Vec<String>,
+    actors: usize,
+    expansion: Expansion,
+}
+
+impl Expansion {
+    /// `node` is in world space already.
+    pub fn of(node: Node, find: &dyn Fn(&str) -> Arc<Level>) -> Self {
+        let mut expander = Expander { find, open: Vec::new(), actors: 0, expansion: Self::default() };
+        let mut nodes = expander.expand(node);
+        for node in &mut nodes {
+            if let Err(cause) = node.actor.check_scale() {
+                expander.expansion.faults.push((node.path.clone(), Fault::Error(cause)));
+                let actor = Arc::make_mut(&mut node.actor);
+                (actor.transform, actor.components) = Default::default();
+            }
+        }
+        Self { nodes, ..expander.expansion }
+    }
+}
+
+impl Expander<'_> {
+    fn expand(&mut self, mut owner: Node) -> Vec<Node> {
+        let (actor, mut loose, mut parts) = (owner.actor.clone(), Vec::new(), Vec::new());
+        let copies = actor.levels.iter().flat_map(|instance| instance.transforms.iter().map(move |at| (instance, at)));
+        for (copy, (LevelInstance { level: path, packing, .. }, at)) in copies.enumerate() {
+            let Some(level) = self.enter(path, &owner) else { continue };
+            match *packing {
+                Packing::Loose => {
+                    loose.extend(self.instantiate(&level, &owner, copy, actor.transform * *at).into_iter().flatten())
+                }
+                Packing::Packed { main } => {
+                    let main = main.map(|main| self.find_main(&level, main, &owner));
+                    for (number, nodes) in self.instantiate(&level, &owner, copy, *at).into_iter().enumerate() {
+                        parts.extend(nodes.into_iter().map(|node| (node, main.is_none_or(|main| main == number))));
+                    }
+                    owner.broken_by = owner.broken_by.or(level.broken_by.clone());
+                }
+            }
+            self.open.pop();
+        }
+        if !parts.is_empty() {
+            owner.broken_by = owner.broken_by.or_else(|| parts.iter().find_map(|(part, _)| part.broken_by.clone()));
+            owner.actor = Arc::new(pack(&actor, &parts));
+        }
+        [owner].into_iter().chain(loose).collect()
+    }
+
+    fn enter(&mut self, path: &str, owner: &Node) -> Option<Arc<Level>> {
+        self.expansion.levels.insert(path.into());
+        let level = (self.find)(path);
+        self.actors += level.nodes.len();
+        let cause = match self.open.iter().position(|open| open == path) {
+            Some(start) => format!("the level instances form a cycle: {} → {path}", self.open[start..].join(" → ")),
+            None if self.open.len() == MAX_DEPTH => format!("level instances nest more than {MAX_DEPTH} deep"),
+            None if self.actors > MAX_ACTORS => {
+                format!("one actor's level instances hold more than {MAX_ACTORS} actors")
+            }
+            None => {
+                self.open.push(path.into());
+                return Some(level);
+            }
+        };
+        self.report(owner, Fault::Error(cause));
+        None
+    }
+
+    /// For each of the level's actors, what it expands to.
+    fn instantiate(&mut self, level: &Level, owner: &Node, copy: usize, at: DAffine3) -> Vec<Vec<Node>> {
+        let identity = |inner: Guid| {
+            let is_inside = level.nodes.binary_search_by_key(&inner, |node| node.actor.guid).is_ok();
+            is_inside.then(|| owner.actor.guid.of_inner(copy, inner))
+        };
+        let actors: Vec<Arc<Actor>> =
+            level.nodes.iter().map(|node| Arc::new(adopt(node, owner, at, identity))).collect();
+        let by_guid: BTreeMap<Guid, &Arc<Actor>> = actors.iter().map(|actor| (actor.guid, actor)).collect();
+        let mut attachments = Attachments::new(|guid| by_guid.get(&guid).map(|&actor| actor.clone()));
+        let expand = |(node, actor): (&Node, &Arc<Actor>)| {
+            if let Some(parent) = node.actor.streaming().parent.filter(|&parent| identity(parent).is_none()) {
+                self.report(
+                    node,
+                    Fault::Warning(format!("its parent {parent} is not in its level, so it stands on its own")),
+                );
+            }
+            let (actor, fault) = attachments.resolve(actor);
+            fault.into_iter().for_each(|fault| self.report(node, fault));
+            self.expand(Node {
+                actor,
+                path: node.path.clone(),
+                broken_by: node.broken_by.clone().or(owner.broken_by.clone()),
+            })
+        };
+        level.nodes.iter().zip(&actors).map(expand).collect()
+    }
+
+    fn find_main(&mut self, level: &Level, main: Guid, owner: &Node) -> usize {
+        level.nodes.iter().position(|node| node.actor.guid == main).unwrap_or_else(|| {
+            if let Some(first) = level.nodes.first() {
+                self.report(
+                    owner,
+                    Fault::Warning(format!("its level has no actor {main}, so {} is the main one", first.label())),
+                );
+            }
+            0
+        })
+    }
+
+    fn report(&mut self, node: &Node, fault: Fault) {
+        let report = (node.path.clone(), fault);
+        if !self.expansion.faults.contains(&report) {
+            self.expansion.faults.push(report);
+        }
+    }
+}
+
+impl Node {
+    pub fn label(&self) -> &str {
+        let stem = || self.path.rsplit('/').next().and_then(|file| file.rsplit_once('.')).map_or("", |(stem, _)| stem);
+        self.actor.label.as_deref().unwrap_or_else(stem)
+    }
+}
+
+/// An actor of a level as one instance has it. `identity` gives the new GUID of each actor of that level.
+fn adopt(inner: &Node, owner: &Node, at: DAffine3, identity: impl Fn(Guid) -> Option<Guid>) -> Actor {
+    let (own, theirs, mut actor) = (inner.actor.streaming(), owner.actor.streaming(), (*inner.actor).clone());
+    let parent = own.parent.and_then(&identity);
+    actor.guid = identity(actor.guid).unwrap_or(actor.guid);
+    actor.label = Some(format!("{}/{}", owner.label(), inner.label()).into());
+    actor.transform = if parent.is_some() { actor.transform } else { at * actor.transform };
+    actor.set_streaming(Streaming {
+        grid: theirs.grid.clone().or(own.grid.clone()),
+        hlod_layer: own.hlod_layer.clone().or(theirs.hlod_layer.clone()),
+        hlod_relevant: own.hlod_relevant && theirs.hlod_relevant,
+        spatially_loaded: own.spatially_loaded && theirs.spatially_loaded,
+        data_layers: [&own.data_layers[..], &theirs.data_layers].concat(),
+        content_bundle: theirs.content_bundle.clone().or(own.content_bundle.clone()),
+        references: own.references.iter().map(|&guid| identity(guid).unwrap_or(guid)).collect(),
+        parent,
+        partition_actor: own.partition_actor,
+        declared: Declared {
+            movable: own.declared.movable || theirs.declared.movable,
+            scripted: own.declared.scripted || theirs.declared.scripted,
+            replicated: own.declared.replicated || theirs.declared.replicated,
+            interactive: own.declared.interactive || theirs.declared.interactive,
+            editor_only: own.declared.editor_only || theirs.declared.editor_only,
+        },
+    });
+    actor
+}
+
+/// `parts` are in the owner's space, each with whether it collides.
+fn pack(owner: &Actor, parts: &[(Node, bool)]) -> Actor {
+    let is_kept = |(part, _): &&(Node, bool)| {
+        owner.streaming().declared.editor_only || !part.actor.streaming().declared.editor_only
+    };
+    let parts: Vec<(&Actor, DAffine3, bool)> =
+        parts.iter().filter(is_kept).map(|(part, collides)| (&*part.actor, part.actor.transform, *collides)).collect();
+    // An actor's proxies replace all its content, so once one part has some, the others must be their own.
+    let (has_own, parts_have_some) = (owner.has_custom_hlod(), parts.iter().any(|(part, ..)| part.has_custom_hlod()));
+    let mut components = Vec::new();
+    for (number, (part, at, collides)) in [(owner, DAffine3::IDENTITY, true)].into_iter().chain(parts).enumerate() {
+        for component in
+            part.components.iter().filter(|component| number == 0 || !has_own || component.role == Role::Content)
+        {
+            let mut placed: Component = component.clone();
+            placed.transforms.iter_mut().for_each(|local| *local = at * *local);
+            if !collides {
+                placed.set_options(MeshOptions { collision: Collision::None, ..component.options().clone() });
+            }
+            if parts_have_some && !has_own && !part.has_custom_hlod() {
+                components.push(placed.clone());
+                placed.role = Role::CustomHlod;
+            }
+            components.push(placed);
+        }
+    }
+    let mut packed = owner.clone();
+    packed.components = components.into();
+    packed
+}
