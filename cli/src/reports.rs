@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use indicatif::BinaryBytes;
-use wpd_engine::Removal;
-use wpd_engine::report::{Check, CollisionList, Excess, Figures, SetupPlan, Stats};
+use wpd_engine::report::{Check, CollisionList, Excess, Figures, HlodStats, SetupPlan, State, Stats};
+use wpd_engine::{Removal, Severity};
 
 use crate::console::{counted, grouped, plain};
 use crate::tables::{MAX_SHOWN, problems, state_name, table, titled};
@@ -27,8 +27,10 @@ pub(crate) fn removal(removal: &Removal) -> String {
 }
 
 pub(crate) fn collision(list: &CollisionList) -> String {
-    let rows = list.cells.iter().map(|cell| [cell.name.clone(), grouped(cell.bodies as u64), cell.artifact.clone()]);
-    titled(["CELL", "BODIES", "ARTIFACT"], rows, "cells of actors")
+    let rows = list.cells.iter().map(|cell| {
+        [cell.name.clone(), grouped(cell.bodies as u64), cell.artifact.clone(), cell.blocked_by.join(", ")]
+    });
+    titled(["CELL", "BODIES", "ARTIFACT", "BLOCKED BY"], rows, "cells of actors")
 }
 
 pub(crate) fn stats(stats: &Stats) -> String {
@@ -45,7 +47,14 @@ pub(crate) fn stats(stats: &Stats) -> String {
             format!("{seconds:.2}"),
         ]
     };
-    let hlods = stats.hlods.iter().map(|hlod| row(hlod.label.clone(), &hlod.source, &hlod.proxy, hlod.seconds));
+    let name = |hlod: &HlodStats| {
+        if hlod.state == State::Fresh {
+            hlod.label.clone()
+        } else {
+            format!("{} ({})", hlod.label, state_name(hlod.state))
+        }
+    };
+    let hlods = stats.hlods.iter().map(|hlod| row(name(hlod), &hlod.source, &hlod.proxy, hlod.seconds));
     let layers = stats
         .layers
         .iter()
@@ -97,9 +106,12 @@ pub(crate) fn check(check: &Check) -> String {
         .flat_map(|(state, labels)| labels.iter().take(MAX_SHOWN).map(|label| [state.to_string(), label.clone()]));
     let excesses: String = over_budget.iter().take(MAX_SHOWN).map(excess).collect();
     let counts = lists.map(|(state, labels)| format!("{} {state}", labels.len())).join(", ");
+    let errors = check.problems.iter().filter(|problem| problem.severity == Severity::Error).count();
     let verdict = match check.passed {
         true => "The check passed: every HLOD is fresh and within its budget.".into(),
-        false => format!("The check failed: {counts}, {} over budget.", over_budget.len()),
+        false => {
+            format!("The check failed: {}, {counts}, {} over budget.", counted(errors, "error"), over_budget.len())
+        }
     };
     table(rows) + &excesses + &problems(&check.problems) + &verdict
 }

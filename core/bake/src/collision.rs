@@ -112,7 +112,7 @@ impl Form {
         }
         let points: Vec<Vec3> =
             library.mesh(&model)?.0.iter().flat_map(|geometry| &geometry.positions).copied().collect();
-        Ok(Self::ConvexHull(outermost(&points, bounds.size().as_vec3())))
+        Ok(Self::ConvexHull(outermost(&points, bounds.centre().as_vec3(), bounds.size().as_vec3())))
     }
 
     fn reference(&self) -> Option<Blob> {
@@ -133,17 +133,30 @@ impl Form {
 
 /// The farthest point in each of evenly spread directions, as if the box of `size` were a cube so that thin things
 /// keep their ends. All are corners of the true hull.
-fn outermost(points: &[Vec3], size: Vec3) -> Vec<Vec3> {
+fn outermost(points: &[Vec3], centre: Vec3, size: Vec3) -> Vec<Vec3> {
     const GOLDEN_ANGLE: f32 = 2.399_963;
     let farthest = |number: usize| {
         let (y, angle) = (1.0 - (2 * number + 1) as f32 / HULL_DIRECTIONS as f32, (number as f32 + 0.5) * GOLDEN_ANGLE);
         let radius = (1.0 - y * y).sqrt();
-        let direction =
-            Vec3::new(radius * libm::cosf(angle), y, radius * libm::sinf(angle)) / size.max(Vec3::splat(1e-6));
-        points.iter().copied().max_by(|a, b| a.dot(direction).total_cmp(&b.dot(direction)))
+        let direction = Vec3::new(radius * libm::cosf(angle), y, radius * libm::sinf(angle))
+            / size.max(Vec3::splat(size.max_element() * 1e-3 + 1e-9));
+        let reach = |point: &Vec3| (*point - centre).dot(direction);
+        points.iter().copied().max_by(|a, b| reach(a).total_cmp(&reach(b)))
     };
     let mut corners: Vec<Vec3> = (0..HULL_DIRECTIONS).filter_map(farthest).collect();
     corners.sort_by_key(|corner| corner.to_array().map(f32::to_bits));
     corners.dedup();
     corners
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flat_shape_keeps_its_corners_however_far_from_its_origin() {
+        let corner = |number: i32| glam::Vec2::from_angle(number as f32 * std::f32::consts::TAU / 16.0);
+        let disc: Vec<Vec3> = (0..16).map(corner).map(|at| Vec3::new(at.x, 500.0, at.y)).collect();
+        assert_eq!(outermost(&disc, Vec3::Y * 500.0, Vec3::new(2.0, 0.0, 2.0)).len(), 16);
+    }
 }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use glam::{DAffine3, DVec3};
-use wpd_base::Blob;
+use wpd_base::{Blob, Digest};
 use wpd_render::{Comparison, Scene};
 use wpd_scene::{Library, Mesh, Primitive};
 
-use crate::copies::{self, Content};
+use crate::copies::{self, Content, Origin};
 use crate::workshop::{Result, Workshop};
-use crate::{LandscapeOptions, Recipe, TerrainDetail, TextureOptions, TextureSize, landscape};
+use crate::{Builder, LandscapeOptions, Recipe, TerrainDetail, TextureOptions, TextureSize, landscape};
 
 /// `distance` is in metres. The sources are drawn in full, without their LODs.
 pub fn preview(recipe: &Recipe, artifact: Blob, distance: f64, workshop: &Workshop) -> Result<Comparison> {
@@ -28,14 +28,31 @@ pub fn preview(recipe: &Recipe, artifact: Blob, distance: f64, workshop: &Worksh
 }
 
 /// How different two recipes' sources look, as a mean over the pixels that either covers: from 0 to 1.
+/// It is 1 if their instances differ in what no picture shows.
 pub fn difference(old: &Recipe, new: &Recipe, distance: f64, workshop: &Workshop) -> Result<f32> {
     let _span = tracing::info_span!("compare").entered();
     let gather = |recipe: &Recipe| copies::gather(&recipe.sources, distance, workshop.library);
     let (before, after) = (gather(old)?, gather(new)?);
+    if instances_of(&before, old) != instances_of(&after, new) {
+        return Ok(1.0);
+    }
     let scene = |content: &Content| scene_of(content, before.origin, new.landscape, new.pixel(), workshop);
     let (old, new) = (scene(&before)?, scene(&after)?);
     workshop.check()?;
     Ok(workshop.pool.install(|| wpd_render::difference_from_all_sides(&old, &new, distance as f32)))
+}
+
+/// Each instance's actor, shadows and data.
+fn instances_of(content: &Content, recipe: &Recipe) -> Vec<Digest> {
+    let instanced = content
+        .meshes
+        .iter()
+        .filter(|copies| copies.force_instancing || matches!(recipe.builder, Builder::Instancing(_)));
+    let digest =
+        |origin: &Origin| Digest::of(&(origin.actor, origin.row, origin.batching.as_ref().filter(|_| origin.row == 0)));
+    let mut digests: Vec<Digest> = instanced.flat_map(|copies| &copies.origins).map(digest).collect();
+    digests.sort_unstable();
+    digests
 }
 
 fn scene_of(

@@ -31,7 +31,8 @@ pub(crate) struct Hlod {
     save: u64,
     forcing: Option<Forcing>,
     failure: Option<String>,
-    policy_fault: Option<String>,
+    /// With the waiver of the order that it was about.
+    policy_fault: Option<(Digest, String)>,
     /// It is fresh only by its rebuild policy.
     pub(crate) is_kept: bool,
 }
@@ -182,7 +183,9 @@ impl Engine {
     fn problems_of(&self, hlod: &Hlod, setup: &Setup) -> Vec<Problem> {
         let own = |severity, text: &String| Problem::new(severity, SETTINGS_FILE, format!("{}: {text}", setup.label));
         let product = hlod.input.slot(&self.db).result.as_ref().filter(|_| hlod.state == State::Fresh);
-        let warnings = product.iter().flat_map(|(_, product)| &product.report.warnings).chain(&hlod.policy_fault);
+        let is_current = |waiver: Digest| matches!(recipe(&self.db, hlod.input), RecipeState::Ready(order) if order.waiver == waiver);
+        let policy_fault = hlod.policy_fault.iter().filter(|(waiver, _)| is_current(*waiver)).map(|(_, fault)| fault);
+        let warnings = product.iter().flat_map(|(_, product)| &product.report.warnings).chain(policy_fault);
         let failure =
             hlod.failure.iter().filter(|_| hlod.state == State::Failed).map(|text| own(Severity::Error, text));
         let mut problems: Vec<Problem> = failure.chain(warnings.map(|text| own(Severity::Warning, text))).collect();
@@ -197,9 +200,15 @@ impl Engine {
                 source.name
             ));
         }
+        if layer.spatially_loaded && setup.streams_in.square.is_none() {
+            warn(format!(
+                "{} lies across an axis of its layer's grid, so it never unloads and has no parent",
+                setup.label
+            ));
+        }
         if matches!(layer.rebuild_policy, RebuildPolicy::Command(_)) && !self.allow_commands {
             warn(format!(
-                "the `rebuild_command` of `{name}` is not run, and every change bakes; if you trust it, pass --allow-commands"
+                "the `rebuild_command` of `{name}` is not run, and every change bakes; if you trust it, start wpd (its daemon, if one runs) with --allow-commands"
             ));
         }
         problems
@@ -240,7 +249,7 @@ impl Engine {
         let Finished { hlod: id, job: Job { order, .. }, result, policy_fault, seconds, backend, .. } = finished;
         if is_wanted {
             self.hlods.all[id.0].policy_fault =
-                policy_fault.map(|cause| format!("the rebuild policy gave no verdict: {cause}"));
+                policy_fault.map(|cause| (order.waiver, format!("the rebuild policy gave no verdict: {cause}")));
         }
         if let Some(backend) = backend.filter(|backend| self.backend_in_use.as_ref() != Some(backend)) {
             self.events.push(Event::Backend(backend.clone()));
@@ -325,7 +334,7 @@ impl Engine {
     pub(crate) fn reasons(&self, id: HlodId, setup: &Setup) -> Result<Reasons> {
         let old: Option<Reasons> = self.index.get(Table::Reasons, &setup.name)?;
         let fields = Fields::of(&self.db, self.hlods.get(id).input, setup, &self.assets);
-        let mut changes = fields.changes_since(old.as_ref().map(|old| &old.fields), setup, &self.assets);
+        let mut changes = fields.changes_since(old.as_ref().map(|old| &old.fields), setup, &self.assets, &self.cells);
         if self.hlods.get(id).forcing.is_some() {
             changes.retain(|change| change.field != "artifact");
             changes.insert(0, Change::new("forced", ""));

@@ -7,6 +7,7 @@ use wpd_base::Digest;
 use wpd_world::{Guid, SETTINGS_FILE};
 
 use crate::builder::heeded_settings;
+use crate::cells::Cells;
 use crate::db::{Database, HlodInput, Member, Needs, settings};
 use crate::queries::{Outcome, RecipeState, Setup, baked, recipe, setup};
 use crate::sources::Assets;
@@ -70,6 +71,7 @@ impl Change {
             "new" => "it is new".into(),
             "forced" => "a rebuild was forced".into(),
             "artifact" => "its artifact was lost, or made by another version of wpd".into(),
+            "removed" if self.path.is_some() => format!("{subject} no longer belongs to it"),
             "added" | "removed" => format!("{subject} was {field}"),
             "transform" | "components" => format!("the {field} of {subject} changed"),
             "content" | "child" => format!("{subject} changed"),
@@ -127,7 +129,13 @@ impl Fields {
     }
 
     /// Never empty. `self` must be the fields of `hlod`.
-    pub(crate) fn changes_since(&self, old: Option<&Self>, hlod: &Setup, assets: &Assets) -> Vec<Change> {
+    pub(crate) fn changes_since(
+        &self,
+        old: Option<&Self>,
+        hlod: &Setup,
+        assets: &Assets,
+        cells: &Cells,
+    ) -> Vec<Change> {
         let Some(old) = old else { return vec![Change::new("new", "")] };
         let mut changes = BTreeSet::new();
         for (name, value) in &self.settings {
@@ -167,10 +175,15 @@ impl Fields {
             let field = old.children.get(label).map_or(Some("added"), |old| (old != result).then_some("child"));
             changes.extend(field.map(|field| Change::new(field, label)));
         }
-        let gone_actors =
-            old.actors.iter().filter(|(guid, _)| !self.actors.contains_key(guid)).map(|(_, old)| &old.label);
+        for (&guid, was) in old.actors.iter().filter(|(guid, _)| !self.actors.contains_key(guid)) {
+            changes.insert(
+                cells
+                    .actor(guid)
+                    .map_or_else(|| Change::new("removed", &was.label), |member| Change::of_actor("removed", member)),
+            );
+        }
         let gone_children = old.children.keys().filter(|label| !self.children.contains_key(*label));
-        changes.extend(gone_actors.chain(gone_children).map(|label| Change::new("removed", label)));
+        changes.extend(gone_children.map(|label| Change::new("removed", label)));
 
         let rest = match changes.len() {
             0 => Some(Change::new("artifact", "")),

@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use glam::DAffine3;
-use wpd_world::{Actor, Collision, Component, Declared, Guid, LevelInstance, MeshOptions, Packing, Role, Streaming};
+use wpd_world::{Actor, Declared, Guid, LevelInstance, Packing, Streaming};
 
+use crate::pack::{can_pack, pack, set_free};
 use crate::{Attachments, Fault};
 
 /// Levels that each hold many instances of the next multiply beyond any memory.
 const MAX_ACTORS: usize = 1 << 20;
+const MAX_INSTANCES: usize = 1 << 22;
 const MAX_DEPTH: usize = 32;
 
 /// An actor, and where it was read.
@@ -44,13 +46,23 @@ struct Expander<'a> {
     find: &'a dyn Fn(&str) -> Arc<Level>,
     open: Vec<String>,
     actors: usize,
+    instances: usize,
+    /// Files whose instances were refused. One reason for each is enough.
+    refused: BTreeSet<Arc<str>>,
     expansion: Expansion,
 }
 
 impl Expansion {
     /// `node` is in world space already.
     pub fn of(node: Node, find: &dyn Fn(&str) -> Arc<Level>) -> Self {
-        let mut expander = Expander { find, open: Vec::new(), actors: 0, expansion: Self::default() };
+        let mut expander = Expander {
+            find,
+            open: Vec::new(),
+            actors: 0,
+            instances: 0,
+            refused: BTreeSet::new(),
+            expansion: Self::default(),
+        };
         let mut nodes = expander.expand(node);
         for node in &mut nodes {
             if let Err(cause) = node.actor.check_scale() {
@@ -83,10 +95,14 @@ impl Expander<'_> {
             }
             self.open.pop();
         }
+        let (parts, unpackable): (Vec<_>, Vec<_>) =
+            parts.into_iter().partition(|(part, _)| can_pack(&part.actor, &actor));
+        let packed: BTreeSet<Guid> = parts.iter().map(|(part, _)| part.actor.guid).collect();
         if !parts.is_empty() {
             owner.broken_by = owner.broken_by.or_else(|| parts.iter().find_map(|(part, _)| part.broken_by.clone()));
-            owner.actor = Arc::new(pack(&actor, &parts));
+            owner.actor = Arc::new(pack(&actor, &parts, &packed));
         }
+        loose.extend(unpackable.into_iter().map(|(part, _)| set_free(part, &actor, &packed)));
         [owner].into_iter().chain(loose).collect()
     }
 
@@ -94,18 +110,29 @@ impl Expander<'_> {
         self.expansion.levels.insert(path.into());
         let level = (self.find)(path);
         self.actors += level.nodes.len();
+        self.instances += level
+            .nodes
+            .iter()
+            .flat_map(|node| &node.actor.components)
+            .map(|component| component.transforms.len())
+            .sum::<usize>();
         let cause = match self.open.iter().position(|open| open == path) {
             Some(start) => format!("the level instances form a cycle: {} → {path}", self.open[start..].join(" → ")),
             None if self.open.len() == MAX_DEPTH => format!("level instances nest more than {MAX_DEPTH} deep"),
             None if self.actors > MAX_ACTORS => {
                 format!("one actor's level instances hold more than {MAX_ACTORS} actors")
             }
+            None if self.instances > MAX_INSTANCES => {
+                format!("one actor's level instances draw more than {MAX_INSTANCES} meshes")
+            }
             None => {
                 self.open.push(path.into());
                 return Some(level);
             }
         };
-        self.report(owner, Fault::Error(cause));
+        if self.refused.insert(owner.path.clone()) {
+            self.report(owner, Fault::Error(cause));
+        }
         None
     }
 
@@ -115,8 +142,10 @@ impl Expander<'_> {
             let is_inside = level.nodes.binary_search_by_key(&inner, |node| node.actor.guid).is_ok();
             is_inside.then(|| owner.actor.guid.of_inner(copy, inner))
         };
+        let copies: usize = owner.actor.levels.iter().map(|instance| instance.transforms.len()).sum();
+        let label = if copies > 1 { format!("{}[{copy}]", owner.label()) } else { owner.label().into() };
         let actors: Vec<Arc<Actor>> =
-            level.nodes.iter().map(|node| Arc::new(adopt(node, owner, at, identity))).collect();
+            level.nodes.iter().map(|node| Arc::new(adopt(node, owner, &label, at, identity))).collect();
         let by_guid: BTreeMap<Guid, &Arc<Actor>> = actors.iter().map(|actor| (actor.guid, actor)).collect();
         let mut attachments = Attachments::new(|guid| by_guid.get(&guid).map(|&actor| actor.clone()));
         let expand = |(node, actor): (&Node, &Arc<Actor>)| {
@@ -165,11 +194,11 @@ impl Node {
 }
 
 /// An actor of a level as one instance has it. `identity` gives the new GUID of each actor of that level.
-fn adopt(inner: &Node, owner: &Node, at: DAffine3, identity: impl Fn(Guid) -> Option<Guid>) -> Actor {
+fn adopt(inner: &Node, owner: &Node, copy_label: &str, at: DAffine3, identity: impl Fn(Guid) -> Option<Guid>) -> Actor {
     let (own, theirs, mut actor) = (inner.actor.streaming(), owner.actor.streaming(), (*inner.actor).clone());
     let parent = own.parent.and_then(&identity);
     actor.guid = identity(actor.guid).unwrap_or(actor.guid);
-    actor.label = Some(format!("{}/{}", owner.label(), inner.label()).into());
+    actor.label = Some(format!("{copy_label}/{}", inner.label()).into());
     actor.transform = if parent.is_some() { actor.transform } else { at * actor.transform };
     actor.set_streaming(Streaming {
         grid: theirs.grid.clone().or(own.grid.clone()),
@@ -190,35 +219,4 @@ fn adopt(inner: &Node, owner: &Node, at: DAffine3, identity: impl Fn(Guid) -> Op
         },
     });
     actor
-}
-
-/// `parts` are in the owner's space, each with whether it collides.
-fn pack(owner: &Actor, parts: &[(Node, bool)]) -> Actor {
-    let is_kept = |(part, _): &&(Node, bool)| {
-        owner.streaming().declared.editor_only || !part.actor.streaming().declared.editor_only
-    };
-    let parts: Vec<(&Actor, DAffine3, bool)> =
-        parts.iter().filter(is_kept).map(|(part, collides)| (&*part.actor, part.actor.transform, *collides)).collect();
-    // An actor's proxies replace all its content, so once one part has some, the others must be their own.
-    let (has_own, parts_have_some) = (owner.has_custom_hlod(), parts.iter().any(|(part, ..)| part.has_custom_hlod()));
-    let mut components = Vec::new();
-    for (number, (part, at, collides)) in [(owner, DAffine3::IDENTITY, true)].into_iter().chain(parts).enumerate() {
-        for component in
-            part.components.iter().filter(|component| number == 0 || !has_own || component.role == Role::Content)
-        {
-            let mut placed: Component = component.clone();
-            placed.transforms.iter_mut().for_each(|local| *local = at * *local);
-            if !collides {
-                placed.set_options(MeshOptions { collision: Collision::None, ..component.options().clone() });
-            }
-            if parts_have_some && !has_own && !part.has_custom_hlod() {
-                components.push(placed.clone());
-                placed.role = Role::CustomHlod;
-            }
-            components.push(placed);
-        }
-    }
-    let mut packed = owner.clone();
-    packed.components = components.into();
-    packed
 }

@@ -6,6 +6,7 @@ mod cluster;
 mod hlod;
 mod lattice;
 mod level;
+mod pack;
 mod representation;
 
 pub use attach::{Attachments, Fault};

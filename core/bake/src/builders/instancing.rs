@@ -37,6 +37,7 @@ pub(super) fn build(
     output: &mut Output,
 ) -> Result<()> {
     let (mut batches, mut sheared) = (BTreeMap::<BatchKey, (&Arc<Model>, Vec<Placed>)>::new(), Vec::new());
+    let mut unbatched = Vec::new();
     for copies in meshes {
         let Some(bounds) = copies.model.bounds() else { continue };
         let (model, mut rest) = (Digest::of(&*copies.model), Vec::new());
@@ -53,7 +54,10 @@ pub(super) fn build(
             let key = BatchKey { model, mirrored, cast_shadow, layout };
             match decompose(&unmirrored) {
                 Some(instance) => batches.entry(key).or_insert((&copies.model, Vec::new())).1.push((instance, origin)),
-                None => rest.push(*transform),
+                None => {
+                    unbatched.extend(origin.actor);
+                    rest.push(*transform);
+                }
             }
         }
         sheared.extend((!rest.is_empty()).then(|| copies.with_transforms(rest)));
@@ -61,7 +65,10 @@ pub(super) fn build(
     for (key, (model, placed)) in batches {
         split(placed, max_instances.max(1)).iter().for_each(|placed| output.add_instances(model, key.batch(placed)));
     }
-    // A glTF instance cannot shear, so such copies become plain triangles.
+    if let Some(first) = unbatched.first() {
+        let count = unbatched.len();
+        output.warn(format!("an instance cannot shear, so {count} became plain triangles outside any batch, first of all in the actor {first}"));
+    }
     kept_materials::merge(&sheared, library, output)
 }
 

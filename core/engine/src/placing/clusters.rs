@@ -72,11 +72,12 @@ impl Engine {
         members
     }
 
-    /// `members` is never empty.
+    /// `members` is never empty. One with nothing to draw, such as a group, has a say in the place only if all are so.
     pub(crate) fn as_one<'a>(&'a self, members: &'a [Arc<Member>]) -> Cluster<'a> {
         Cluster {
             assignment: self.assignment(&members[0]),
-            bounds: Bounds::around(members.iter().map(|member| member.placement_bounds()))
+            bounds: Bounds::around(members.iter().filter_map(|member| member.bounds))
+                .or_else(|| Bounds::around(members.iter().map(|member| member.placement_bounds())))
                 .expect("a cluster has an actor"),
             is_partition_actor: members.iter().all(|member| member.actor.is_partition_actor()),
         }

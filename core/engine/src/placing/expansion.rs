@@ -21,7 +21,7 @@ struct Expanded {
 }
 
 impl Engine {
-    /// None for an actor that is gone. Where a GUID comes twice, the first counts.
+    /// None for an actor that is gone.
     pub(super) fn expand(&mut self, mut guids: Vec<Guid>) -> Result<Vec<(Guid, Option<Node>)>> {
         let _span = tracing::info_span!("expand").entered();
         self.add_attached(&mut guids);
@@ -67,8 +67,12 @@ impl Engine {
                 let inner = new.iter().skip(1).map(|node| node.actor.guid).collect();
                 self.instances.0.insert(guid, Expanded { inner, levels });
             }
-            nodes.extend(new.into_iter().map(|node| (node.actor.guid, Some(node))));
-            nodes.extend(old.inner.into_iter().chain([guid]).map(|guid| (guid, None)));
+            let present: FxHashSet<Guid> = new.iter().map(|node| node.actor.guid).collect();
+            let is_news = |node: &Node| self.cells.actor(node.actor.guid).is_none_or(|known| known.node != *node);
+            nodes.extend(new.into_iter().filter(is_news).map(|node| (node.actor.guid, Some(node))));
+            nodes.extend(
+                old.inner.into_iter().chain([guid]).filter(|guid| !present.contains(guid)).map(|guid| (guid, None)),
+            );
         }
         self.levels.release(&self.index, &mut self.problems)?;
         Ok(nodes)

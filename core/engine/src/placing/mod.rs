@@ -92,6 +92,11 @@ impl Engine {
 
         let mut warnings = Vec::new();
         let layer = Assignment::of(&member.node.actor, settings(&self.db), &mut warnings).hlod_layer;
+        if let Some(written) = (!warnings.is_empty()).then(|| self.levels.as_written(&member.path)).flatten() {
+            // The instance's own mistakes are not its level's.
+            warnings.clear();
+            Assignment::of(&written.actor, settings(&self.db), &mut warnings);
+        }
         // What cannot be read may have something to draw, so it must be able to block its HLOD.
         let may_draw = member.bounds.is_some() || member.assets.iter().any(|asset| asset.broken_by(&self.db).is_some());
         member.reason = represent(&member.node.actor, layer, may_draw);

@@ -1,10 +1,13 @@
 //! Where an actor went, and why.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use wpd_base::Bounds;
 use wpd_partition::Rule;
-use wpd_world::ACTORS_FOLDER;
+use wpd_world::{ACTORS_FOLDER, Guid, LayerType};
 
 use super::{ActorEntry, State};
 use crate::db::{HlodId, Member, settings};
@@ -20,8 +23,9 @@ pub struct ActorExplanation {
     pub actor: ActorEntry,
     /// Sentences on its cell and its layer.
     pub why: Vec<String>,
-    /// The GUIDs of all that stream with it, its own too.
+    /// The GUIDs of the first hundred that stream with it, its own too.
     pub cluster: Vec<String>,
+    pub cluster_size: usize,
     /// Its own HLOD, then the ancestors.
     pub hlods: Vec<Link>,
     pub problems: Vec<Problem>,
@@ -34,8 +38,33 @@ pub struct Link {
     pub state: State,
 }
 
+/// A cluster, as all its actors' explanations need it.
+struct Group {
+    members: Vec<Arc<Member>>,
+    bounds: Bounds,
+    rule: Rule,
+}
+
 impl Engine {
-    pub(super) fn explain_actor(&self, member: &Arc<Member>) -> ActorExplanation {
+    pub(super) fn explain_actors(&self, members: &[&Arc<Member>]) -> Vec<ActorExplanation> {
+        let mut groups: FxHashMap<Guid, Rc<Group>> = FxHashMap::default();
+        let explain = |member: &&Arc<Member>| {
+            if !groups.contains_key(&member.actor.guid) {
+                let members = self.cluster_of(member);
+                let cluster = self.as_one(&members);
+                let group = Rc::new(Group {
+                    bounds: cluster.bounds,
+                    rule: cluster.placement(settings(&self.db)).rule,
+                    members,
+                });
+                groups.extend(group.members.iter().map(|member| (member.actor.guid, group.clone())));
+            }
+            self.explain_actor(member, &groups[&member.actor.guid])
+        };
+        members.iter().map(explain).collect()
+    }
+
+    fn explain_actor(&self, member: &Member, group: &Group) -> ActorExplanation {
         let link = |id: HlodId| {
             let hlod = self.hlods.get(id);
             hlod.setup.as_ref().map(|setup| Link {
@@ -44,14 +73,15 @@ impl Engine {
                 state: hlod.state,
             })
         };
-        let (guid, cluster) = (member.actor.guid, self.cluster_of(member));
+        let (guid, cluster) = (member.actor.guid, &group.members);
         let own = [Owner::Path(member.path.clone()), Owner::Expansion(guid), Owner::Actor(guid), Owner::Cluster(guid)];
         let of_assets = member.assets.iter().flat_map(|&asset| self.assets.problems(asset, &self.problems));
         ActorExplanation {
             actor: self.actor_entry(member),
-            why: [self.relations(member, &cluster), self.why_this_cell(member, &cluster), why_this_layer(member)]
+            why: [self.relations(member, cluster), self.why_this_cell(member, group), self.why_this_layer(member)]
                 .concat(),
-            cluster: cluster.iter().map(|member| member.actor.guid.to_string()).collect(),
+            cluster: cluster.iter().take(100).map(|member| member.actor.guid.to_string()).collect(),
+            cluster_size: cluster.len(),
             hlods: self.chain_of(member).into_iter().filter_map(link).collect(),
             problems: own.iter().flat_map(|owner| self.problems.of(owner)).chain(of_assets).cloned().collect(),
         }
@@ -62,6 +92,8 @@ impl Engine {
         why.extend((!is_within(&member.path, ACTORS_FOLDER)).then(|| "It comes from a level instance.".into()));
         why.extend(member.actor.levels.iter().map(|instance| format!("It instances the level {}.", instance.level)));
         let parent = member.actor.streaming().parent.and_then(|parent| self.cells.actor(parent));
+        // A problem says what became of an attachment that did not simply hold.
+        let parent = parent.filter(|_| self.problems.of(&Owner::Expansion(member.actor.guid)).is_empty());
         why.extend(parent.map(|parent| format!("It is attached to {}, and follows it.", parent.label())));
         if cluster.len() > 1 {
             let others =
@@ -73,8 +105,8 @@ impl Engine {
         why
     }
 
-    fn why_this_cell(&self, member: &Member, cluster: &[Arc<Member>]) -> Vec<String> {
-        let (settings, cluster) = (settings(&self.db), self.as_one(cluster));
+    fn why_this_cell(&self, member: &Member, cluster: &Group) -> Vec<String> {
+        let settings = settings(&self.db);
         let Some(key) = self.cells.cell_of(member.actor.guid).map(|cell| cell.input.key(&self.db)) else {
             return Vec::new();
         };
@@ -82,7 +114,7 @@ impl Engine {
         let (longest, centre) = (cluster.bounds.size().max_element(), cluster.bounds.centre());
         let level = key.square.map_or(0, |square| square.level);
         let reached = if level == 0 { "level 0".into() } else { format!("promoted to level {level}") };
-        let mut why = vec![match cluster.placement(settings).rule {
+        let mut why = vec![match cluster.rule {
             Rule::NotSpatial => "It is always loaded, since `spatially_loaded` is false.".into(),
             Rule::NoFit => {
                 format!("It is always loaded, since it lies across a border that every level of {name} has.")
@@ -111,13 +143,30 @@ impl Engine {
         );
         why
     }
-}
 
-fn why_this_layer(member: &Member) -> Vec<String> {
-    let layer =
-        member.layer.as_deref().map(|layer| match member.actor.streaming().hlod_layer.as_deref() == Some(layer) {
-            true => format!("It names the HLOD layer {layer}."),
-            false => format!("It takes the world's default HLOD layer, {layer}."),
+    fn why_this_layer(&self, member: &Member) -> Vec<String> {
+        let layer =
+            member.layer.as_deref().map(|layer| match member.actor.streaming().hlod_layer.as_deref() == Some(layer) {
+                true => format!("It names the HLOD layer {layer}."),
+                false => format!("It takes the world's default HLOD layer, {layer}."),
+            });
+        let is_custom = member
+            .layer
+            .as_ref()
+            .and_then(|name| settings(&self.db).layer(name))
+            .is_some_and(|layer| layer.kind == LayerType::Custom);
+        let neighbours = self
+            .chain_of(member)
+            .into_iter()
+            .take(1)
+            .flat_map(|id| &self.hlods.get(id).setup)
+            .flat_map(|setup| &setup.members);
+        let proxy = neighbours
+            .filter(|_| is_custom && !member.actor.has_custom_hlod())
+            .find(|other| other.actor.has_custom_hlod());
+        let last = proxy.map_or(member.reason.sentence().into(), |proxy| {
+            format!("The artist's own proxy in {} stands for it.", proxy.label())
         });
-    layer.into_iter().chain([member.reason.sentence().into()]).collect()
+        layer.into_iter().chain([last]).collect()
+    }
 }

@@ -58,8 +58,7 @@ impl Engine {
     pub fn explain(&self, subject: &str) -> Result<Explanation> {
         let hlods = self.hlods_matching(subject).into_iter().filter_map(|id| self.explain_hlod(id).transpose());
         let hlods: Vec<_> = hlods.collect::<Result<_>>()?;
-        let actors: Vec<_> =
-            self.actors_matching(subject).into_iter().map(|member| self.explain_actor(member)).collect();
+        let actors = self.explain_actors(&self.actors_matching(subject));
         if hlods.is_empty() && actors.is_empty() {
             let labels = self.hlods.live().map(|(_, _, setup)| setup.label.as_str());
             let hint = match self.problems.all().into_iter().find(|problem| problem.path == subject) {

@@ -77,6 +77,9 @@ impl Levels {
             let unreadable = listing.unreadable.first().map(|(path, _)| path.as_str().into());
             self.files.reconcile(root, vec![(&path, listing)], index, db, problems)?;
             let level = Arc::new(self.assemble(&path, unreadable, problems));
+            // Reading a folder clears the problems of the levels inside it.
+            self.to_read
+                .extend(self.entries.range(format!("{path}/")..format!("{path}0")).map(|(inner, _)| inner.clone()));
             let entry = self.entries.entry(path).or_default();
             if (&level.nodes, &level.broken_by) != (&entry.level.nodes, &entry.level.broken_by) {
                 affected.extend(&entry.users);
@@ -91,6 +94,11 @@ impl Levels {
 
     pub(crate) fn get(&self, path: &str) -> Arc<Level> {
         self.entries.get(path).map(|entry| entry.level.clone()).unwrap_or_default()
+    }
+
+    /// The actor in the file at `path`, without what an instance gives it.
+    pub(crate) fn as_written(&self, path: &str) -> Option<Node> {
+        self.files.in_folder(path).next()?.1
     }
 
     pub(crate) fn change_user(&mut self, user: Guid, old: &BTreeSet<String>, new: &BTreeSet<String>) {

@@ -64,3 +64,11 @@ fn a_long_chain_resolves_and_scales_that_overflow_are_an_error() {
     }
     assert_eq!(world.messages()[0], "the scales multiply to more than 1e9");
 }
+
+#[test]
+fn an_empty_group_does_not_drag_its_children_to_a_higher_level() {
+    let mut world = World::new(SIMPLIFIED);
+    world.save(1, &with(actor(1, "", 0.0, 0.0), json!({ "components": [] })));
+    world.save(2, &child(2, 1, 900.0));
+    assert_eq!(world.cells([1, 2]), ["L0_X14_Y0"; 2]);
+}

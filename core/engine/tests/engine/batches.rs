@@ -106,3 +106,14 @@ fn what_only_batches_heed_bakes_no_proxy_but_a_forced_instance_keeps_it_at_every
     world.build();
     assert_eq!(batches(&mut world, &chain(0, 0)[2])[0].1, [guid(7)]);
 }
+
+#[test]
+fn a_sheared_copy_is_named_since_it_leaves_its_batch() {
+    let mut world = World::new(["instancing"; 3]);
+    world.save(
+        1,
+        &crate_with(1, 10.0, json!({ "transform": { "matrix": [1, 0, 0, 0, 1, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1] } })),
+    );
+    world.build();
+    assert!(world.messages()[0].contains("cannot shear") && world.messages()[0].contains(&guid(1)));
+}

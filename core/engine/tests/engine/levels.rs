@@ -42,7 +42,10 @@ fn inner_actors_take_the_instances_fields_and_refer_to_their_own_copy() {
     world.save(10, &with(instance(10, "House", 10.0, 10.0, copies), json!({ "content_bundle": "Winter" })));
     let labels = world.labels();
     assert_eq!(labels[..2], ["Near/MainGrid_L1_X0_Y0_CB-Winter", "Near/MainGrid_L1_X0_Y2_CB-Winter"]);
-    assert_eq!((world.hlod(&labels[0]).sources.len(), world.actor("Actor10/Actor5").bounds.unwrap().min.x), (3, 91.0));
+    assert_eq!(
+        (world.hlod(&labels[0]).sources.len(), world.actor("Actor10[0]/Actor5").bounds.unwrap().min.x),
+        (3, 91.0)
+    );
     world.save(10, &with(instance(10, "House", 10.0, 10.0, json!({})), json!({ "scripted": true })));
     assert_eq!((world.actor("Actor10/Actor1").reason, world.engine().status(false).actors), (Reason::Scripted, 4));
 }
@@ -50,7 +53,7 @@ fn inner_actors_take_the_instances_fields_and_refer_to_their_own_copy() {
 #[test]
 fn a_packed_instance_is_one_actor() {
     let mut world = with_levels();
-    world.save_in_level("Street", 6, &with(actor(6, "ball", 900.0, 0.0), json!({ "editor_only": true })));
+
     world.save(10, &instance(10, "Street", 10.0, 10.0, json!({ "packed": true })));
     assert_eq!(world.build().baked[0], "Near/MainGrid_L1_X0_Y0");
     assert_eq!((world.engine().status(false).actors, world.actor("Actor10").bounds.unwrap().max.x), (1, 117.0));
@@ -105,4 +108,44 @@ fn a_level_inside_itself_is_an_error_that_names_the_cycle() {
     world.save(10, &instance(10, "Street", 10.0, 10.0, json!({})));
     assert_eq!(world.messages(), ["the level instances form a cycle: Levels/Street → Levels/House → Levels/Street"]);
     assert_eq!(world.build().baked.len(), 4);
+}
+
+#[test]
+fn a_part_that_streams_or_behaves_otherwise_is_not_packed() {
+    for fields in [
+        json!({ "content_bundle": "Winter" }),
+        json!({ "movable": true }),
+        json!({ "hlod_relevant": false }),
+        json!({ "editor_only": true }),
+    ] {
+        let mut world = with_levels();
+        world.save_in_level("House", 4, &with(actor(4, "crate", 20.0, 0.0), fields));
+        world.save(10, &instance(10, "House", 10.0, 10.0, json!({ "packed": true })));
+        let corners = ["Actor10", "Actor10/Actor4"].map(|label| world.actor(label).bounds.unwrap().max.x);
+        assert_eq!((corners, world.hlod(&chain(0, 0)[0]).sources), ([17.0, 32.0], vec![guid(10)]));
+    }
+}
+
+#[test]
+fn problems_stay_with_the_file_that_has_them() {
+    let mut world = with_levels();
+    world.save(10, &with(instance(10, "House", 10.0, 10.0, json!({})), json!({ "data_layers": ["Nihgt"] })));
+    world.save(11, &instance(11, "House/Attic", 10.0, 10.0, json!({})));
+    for x in [6.0, 7.0] {
+        world.save_in_level("House", 1, &actor(1, "crate", x, 0.0));
+        assert_eq!(
+            world.problems().into_iter().map(|problem| problem.path).collect::<Vec<_>>(),
+            ["Levels/House/Attic", &actor_path(10)]
+        );
+    }
+}
+
+#[test]
+fn levels_that_multiply_beyond_reason_are_refused() {
+    let (mut world, copies) = (World::new(SIMPLIFIED), json!({ "instances": vec![json!({}); 1100] }));
+    (1..=1000).for_each(|number| {
+        world.save_in_level("Crowd", number, &with(actor(number, "", 0.0, 0.0), json!({ "components": [] })))
+    });
+    world.save(1, &instance(1, "Crowd", 0.0, 0.0, with(copies, json!({ "packed": true }))));
+    assert_eq!(world.messages(), ["one actor's level instances hold more than 1048576 actors"]);
 }

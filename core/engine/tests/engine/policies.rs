@@ -86,5 +86,19 @@ fn a_command_that_gives_no_verdict_is_a_warning_and_a_bake() {
         let mut world = with_policy(&format!("rebuild_policy = \"command\"\nrebuild_command = {command}"), true);
         assert_eq!(nudge(&mut world, 1.0).baked, chain(0, 0));
         assert!(world.messages()[0].contains(cause), "{:?}", world.problems());
+        world.replace_in("world.toml", "\"command\"", "\"hash\"");
+        assert_eq!(world.problems(), []);
     }
+}
+
+#[test]
+fn what_a_game_reads_from_a_batch_always_bakes() {
+    let mut world = with_policy("rebuild_policy = \"image_compare\"", false);
+    world.replace_in("world.toml", "\"mesh_simplify", "\"instancing");
+    world.build();
+    assert_eq!(nudge(&mut world, 0.002), kept());
+    world.replace_in("__ExternalActors__/1.json", "\"mesh\"", "\"cast_shadow\": false, \"mesh\"");
+    assert_eq!(world.build().baked, chain(0, 0));
+    world.save(2, &actor(3, "crate", 30.0, 30.0));
+    assert_eq!(world.build().baked, chain(0, 0));
 }

@@ -1,0 +1,63 @@
+//! Folds the actors of a packed level instance into its owner. They come in the owner's space.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use glam::DAffine3;
+use wpd_world::{Actor, Collision, Component, Guid, MeshOptions, Role, Streaming};
+
+use crate::Node;
+
+/// Only if it would stream and be represented as its owner is. It has all the owner's fields already.
+pub(crate) fn can_pack(part: &Actor, owner: &Actor) -> bool {
+    let (own, theirs) = (part.streaming(), owner.streaming());
+    own.data_layers.iter().all(|layer| theirs.data_layers.contains(layer))
+        && (&own.grid, &own.content_bundle, own.declared) == (&theirs.grid, &theirs.content_bundle, theirs.declared)
+        && (own.hlod_relevant, own.spatially_loaded) == (theirs.hlod_relevant, theirs.spatially_loaded)
+}
+
+/// A part that stays an actor of its own. Its links to `packed` parts lead to the owner.
+pub(crate) fn set_free(mut part: Node, owner: &Actor, packed: &BTreeSet<Guid>) -> Node {
+    let (actor, target) =
+        (Arc::make_mut(&mut part.actor), |guid: Guid| if packed.contains(&guid) { owner.guid } else { guid });
+    let own = actor.streaming().clone();
+    actor.transform = owner.transform * actor.transform;
+    actor.set_streaming(Streaming {
+        references: own.references.iter().copied().map(target).collect(),
+        parent: own.parent.map(target),
+        ..own
+    });
+    part
+}
+
+/// Each of `parts` comes with whether it collides; `guids` are theirs.
+pub(crate) fn pack(owner: &Actor, parts: &[(Node, bool)], guids: &BTreeSet<Guid>) -> Actor {
+    let outward =
+        parts.iter().flat_map(|(part, _)| &part.actor.streaming().references).filter(|guid| !guids.contains(guid));
+    let references = owner.streaming().references.iter().chain(outward).copied().collect();
+    let parts: Vec<(&Actor, DAffine3, bool)> =
+        parts.iter().map(|(part, collides)| (&*part.actor, part.actor.transform, *collides)).collect();
+    // An actor's proxies replace all its content, so once one part has some, the others must be their own.
+    let (has_own, parts_have_some) = (owner.has_custom_hlod(), parts.iter().any(|(part, ..)| part.has_custom_hlod()));
+    let mut components = Vec::new();
+    for (number, (part, at, collides)) in [(owner, DAffine3::IDENTITY, true)].into_iter().chain(parts).enumerate() {
+        for component in
+            part.components.iter().filter(|component| number == 0 || !has_own || component.role == Role::Content)
+        {
+            let mut placed: Component = component.clone();
+            placed.transforms.iter_mut().for_each(|local| *local = at * *local);
+            if !collides {
+                placed.set_options(MeshOptions { collision: Collision::None, ..component.options().clone() });
+            }
+            if parts_have_some && !has_own && !part.has_custom_hlod() {
+                components.push(placed.clone());
+                placed.role = Role::CustomHlod;
+            }
+            components.push(placed);
+        }
+    }
+    let mut packed = owner.clone();
+    packed.components = components.into();
+    packed.set_streaming(Streaming { references, ..owner.streaming().clone() });
+    packed
+}
