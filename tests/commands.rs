@@ -139,3 +139,10 @@ fn vector_instructions_change_no_byte() {
     };
     assert_eq!(hashes("off"), hashes("on"));
 }
+
+#[test]
+fn completions_know_the_commands_and_need_no_world() {
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        assert!(Sandbox::empty().text(&format!("completions {shell}"), 0).contains("unreal-mrs"), "{shell}");
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
@@ -26,6 +26,27 @@ pub(crate) fn hut(guid: u128, x: f64) -> String {
 
 pub(crate) fn strings(list: &Value) -> Vec<&str> {
     list.as_array().unwrap().iter().map(|item| item.as_str().unwrap()).collect()
+}
+
+/// Its JSON, and its binary chunk.
+pub(crate) fn split_glb(glb: &[u8]) -> (Value, &[u8]) {
+    let end = 20 + u32::from_le_bytes(glb[12..16].try_into().unwrap()) as usize;
+    (serde_json::from_slice(&glb[20..end]).unwrap(), glb.get(end + 8..).unwrap_or_default())
+}
+
+/// At any depth, sorted, and relative to `folder`.
+pub(crate) fn files_in(folder: &Path) -> Vec<String> {
+    let within = |entry: fs::DirEntry| {
+        let name = entry.file_name().into_string().unwrap();
+        if entry.path().is_dir() {
+            files_in(&entry.path()).iter().map(|file| format!("{name}/{file}")).collect()
+        } else {
+            vec![name]
+        }
+    };
+    let mut files: Vec<String> = fs::read_dir(folder).unwrap().map(Result::unwrap).flat_map(within).collect();
+    files.sort();
+    files
 }
 
 impl Sandbox {

@@ -1,7 +1,9 @@
 //! The real binary, on real folders.
 
 mod commands;
+mod exports;
 mod harness;
 mod reports;
+mod scenes;
 mod tools;
 mod watching;

@@ -4,10 +4,11 @@ use std::ffi::OsString;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
-use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use wpd_daemon::RebuildRequest;
 use wpd_engine::{Backend, Options, Selection};
-use wpd_exchange::Tiling;
+
+use crate::exchange::{Export, Import, SchemaName, Tile};
 
 /// Keeps the HLODs of a large game world fresh as you save.
 #[derive(Parser)]
@@ -44,6 +45,9 @@ pub(crate) struct Global {
     /// Let the programs that world.toml names as a `rebuild_command` run; only for a world that you trust
     #[arg(long, global = true)]
     allow_commands: bool,
+    /// Let the exports that world.toml names go under this folder, outside the world
+    #[arg(long, global = true, value_name = "FOLDER")]
+    allow_folder: Vec<PathBuf>,
     /// Write a Chrome trace of this process
     #[arg(long, global = true, value_name = "FILE")]
     pub(crate) trace: Option<PathBuf>,
@@ -74,6 +78,7 @@ impl Global {
             backend: self.backend().unwrap_or(Backend::Auto),
             background,
             allow_commands: self.allow_commands,
+            allowed_folders: self.allow_folder.clone(),
         }
     }
 
@@ -84,6 +89,9 @@ impl Global {
         let backend = self.backend.and_then(|name| name.to_possible_value());
         flags.extend(backend.iter().flat_map(|name| ["--backend".into(), name.get_name().into()]));
         flags.extend(self.allow_commands.then(|| "--allow-commands".into()));
+        for folder in &self.allow_folder {
+            flags.extend(["--allow-folder".into(), std::path::absolute(folder)?.into()]);
+        }
         if let Some(trace) = &self.trace {
             flags.extend(["--trace".into(), std::path::absolute(trace)?.into()]);
         }
@@ -106,6 +114,10 @@ pub(crate) enum Command {
         /// [default: the current folder]
         folder: Option<PathBuf>,
     },
+    /// Split a glTF scene into actors and shared meshes; creates the world if there is none
+    Import(Import),
+    /// Write the HLODs, the cells and a manifest for an engine
+    Export(Export),
     /// Keep every HLOD fresh, in the foreground
     Watch,
     /// Keep every HLOD fresh, in the background
@@ -158,6 +170,10 @@ pub(crate) enum Command {
     Tile(Tile),
     /// Check the cache against its hashes, and drop what is damaged
     Verify,
+    /// Print a JSON Schema
+    Schema { of: SchemaName },
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Subcommand)]
@@ -212,52 +228,5 @@ impl Rebuild {
     pub(crate) fn request(self, backend: Option<Backend>) -> RebuildRequest {
         let Self { selectors, force, report_only, rescan } = self;
         RebuildRequest { selection: selectors.into(), force, report_only, rescan, backend }
-    }
-}
-
-#[derive(Args)]
-#[command(allow_negative_numbers = true)]
-pub(crate) struct Tile {
-    /// A 16-bit PNG, r16, TIFF or EXR file; one outside the world is copied to Terrain/
-    heightmap: PathBuf,
-    /// Of the tiles' folder [default: the heightmap's]
-    #[arg(long)]
-    name: Option<String>,
-    /// Metres between samples
-    #[arg(long, value_name = "METRES", default_value = "1")]
-    spacing: f64,
-    /// Metres at the lowest and highest value [default: -256 256 for PNG and r16; otherwise the values are metres]
-    #[arg(long, num_args = 2, value_names = ["LOW", "HIGH"], action = ArgAction::Set)]
-    height_range: Vec<f64>,
-    /// Quads along a tile's side [default: as many as fill a cell, and at least 32]
-    #[arg(long, value_name = "N")]
-    quads: Option<NonZeroU32>,
-    /// Where the first sample goes [default: 0 0 0]
-    #[arg(long, num_args = 3, value_names = ["X", "Y", "Z"], action = ArgAction::Set)]
-    origin: Vec<f64>,
-    /// Samples of an r16 file that is not square
-    #[arg(long, num_args = 2, value_names = ["ACROSS", "DOWN"], action = ArgAction::Set)]
-    size: Vec<u32>,
-    /// A JSON file with the list of `layers` to paint the tiles with
-    #[arg(long, value_name = "FILE")]
-    layers: Option<PathBuf>,
-    /// Replace this map's earlier tiles where they differ
-    #[arg(long)]
-    overwrite: bool,
-}
-
-impl From<Tile> for Tiling {
-    fn from(tile: Tile) -> Self {
-        Self {
-            heightmap: tile.heightmap,
-            name: tile.name,
-            size: tile.size.try_into().ok(),
-            spacing: tile.spacing,
-            height_range: tile.height_range.try_into().ok(),
-            quads: tile.quads.map(u32::from),
-            origin: tile.origin.try_into().unwrap_or_default(),
-            layers: tile.layers,
-            overwrite: tile.overwrite,
-        }
     }
 }

@@ -38,6 +38,7 @@ pub(crate) fn print_answer_json(answer: &Answer) {
         Answer::Removal(removal) => print_json(removal),
         Answer::Collision(cells) => print_json(cells),
         Answer::Preview(preview) => print_json(preview),
+        Answer::Exported(exported) => print_json(exported),
         Answer::Rebuilt(rebuilt) => print_json(rebuilt),
     }
 }

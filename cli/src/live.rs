@@ -73,7 +73,12 @@ impl Live {
         match (self.watching, self.json) {
             (true, true) => self.above_bar(|| console::print_json(event)),
             (true, false) => self.above_bar(|| console::print(&format!("{} {}", now(), line(event)))),
-            (false, false) if matches!(event, Event::Built { .. } | Event::Kept { .. } | Event::Deleted { .. }) => {
+            (false, false)
+                if matches!(
+                    event,
+                    Event::Built { .. } | Event::Kept { .. } | Event::Deleted { .. } | Event::Exported(_)
+                ) =>
+            {
                 self.lines += 1;
                 if self.lines <= MAX_LINES {
                     self.above_bar(|| console::print(&line(event)));
@@ -118,6 +123,7 @@ fn line(event: &Event) -> String {
         }
         Event::Kept { label, reason, .. } => format!("kept     {label} by its rebuild policy, although {reason}"),
         Event::Deleted { label, .. } => format!("deleted  {label}"),
+        Event::Exported(exported) => format!("exported {}", crate::reports::exported(exported)),
         Event::Backend(backend) => format!("baking on {backend}"),
         Event::Problem(problem) => problem_line(problem),
         Event::Resolved(problem) => format!("resolved {}: {}", problem.path, problem.message),

@@ -4,6 +4,7 @@ mod arguments;
 mod background;
 mod console;
 mod create;
+mod exchange;
 mod explanations;
 mod live;
 mod reports;
@@ -15,7 +16,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use serde_json::json;
 use tracing_subscriber::prelude::*;
 use wpd_daemon::{Answer, Daemon, Request, Response};
@@ -53,7 +54,11 @@ fn run(global: &Global, command: Command) -> Result<ExitCode> {
         Command::Watch => return watch(global, &find_world(global)?, None),
         Command::Daemon(command) => return background::run(global, &find_world(global)?, command),
         Command::Preview { subject, out } => return tools::preview(global, &find_world(global)?, subject, out),
-        Command::Tile(tile) => return tools::tile(global, &find_world(global)?, &tile.into()),
+        Command::Tile(tile) => return exchange::tile(global, &find_world(global)?, &tile.into()),
+        Command::Import(import) => return exchange::import(global, import),
+        Command::Schema { of } => return Ok(exchange::schema(of)),
+        Command::Completions { shell } => return Ok(completions(shell)),
+        Command::Export(export) => export.request()?,
         Command::Status => Request::Status,
         Command::List => Request::List,
         Command::Actors => Request::Actors,
@@ -95,6 +100,13 @@ fn ask(global: &Global, world: &Path, request: &Request) -> Result<ExitCode> {
     Ok(exit_status(response.world_has_errors || check_failed))
 }
 
+fn completions(shell: clap_complete::Shell) -> ExitCode {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "wpd", &mut script);
+    console::print(&String::from_utf8_lossy(&script));
+    ExitCode::SUCCESS
+}
+
 fn exit_status(is_faulty: bool) -> ExitCode {
     if is_faulty { ExitCode::from(FAULTY) } else { ExitCode::SUCCESS }
 }
@@ -126,7 +138,10 @@ fn find_world(global: &Global) -> Result<PathBuf> {
     match candidates.find(|folder| folder.join(SETTINGS_FILE).exists()) {
         Some(world) => Ok(world.to_owned()),
         None if global.world.is_some() => bail!("{} has no {SETTINGS_FILE}; `wpd init` makes one", start.display()),
-        None => bail!("no {SETTINGS_FILE} in {} or above it; use -C WORLD, `wpd init` or `wpd demo`", start.display()),
+        None => bail!(
+            "no {SETTINGS_FILE} in {} or above it; use -C WORLD, `wpd import`, `wpd init` or `wpd demo`",
+            start.display()
+        ),
     }
 }
 

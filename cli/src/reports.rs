@@ -1,9 +1,9 @@
-//! `setup`, `stats`, `check`, `delete` and `collision` as text, and `stats` as CSV.
+//! `setup`, `stats`, `check`, `delete`, `collision` and `export` as text, and `stats` as CSV.
 
 use anyhow::Result;
 use indicatif::BinaryBytes;
 use wpd_engine::report::{Check, CollisionList, Excess, Figures, HlodStats, SetupPlan, State, Stats};
-use wpd_engine::{Removal, Severity};
+use wpd_engine::{Exported, Removal, Severity};
 
 use crate::console::{counted, grouped, plain};
 use crate::tables::{MAX_SHOWN, problems, state_name, table, titled};
@@ -15,6 +15,10 @@ pub(crate) fn setup(plan: &SetupPlan) -> String {
         .iter()
         .flat_map(|(verb, plans)| plans.iter().map(|plan| [verb.to_string(), plan.label.clone(), plan.reason.clone()]));
     table(rows) + &lists.map(|(verb, plans)| format!("{} to {verb}", plans.len())).join(", ") + ".\n"
+}
+
+pub(crate) fn exported(Exported { path, written, unchanged, removed }: &Exported) -> String {
+    format!("{}: {} written, {unchanged} unchanged, {removed} removed", plain(path), counted(*written, "file"))
 }
 
 pub(crate) fn removal(removal: &Removal) -> String {

@@ -27,6 +27,7 @@ pub(crate) fn render(request: &Request, response: &Response, elapsed: Duration) 
         Answer::Verification(answer) => verification(answer),
         Answer::Explanation(answer) => explanations::render(answer),
         Answer::Check(answer) => return reports::check(answer),
+        Answer::Exported(answer) => format!("Exported to {}.\n", reports::exported(answer)),
         Answer::Setup(answer) => reports::setup(answer),
         Answer::Stats(answer) => reports::stats(answer),
         Answer::Removal(answer) => reports::removal(answer),

@@ -1,4 +1,4 @@
-//! `wpd preview`, `wpd tile` and `wpd stats --csv`: the commands that make a file for the user.
+//! `wpd preview` and `wpd stats --csv`: the commands that make a file for the user.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -7,10 +7,9 @@ use anyhow::{Context, Result, bail};
 use serde_json::json;
 use wpd_daemon::{Answer, Request};
 use wpd_engine::Selection;
-use wpd_exchange::{Tiled, Tiling, tile_heightmap};
 
 use crate::arguments::Global;
-use crate::console::{self, counted, plain, print_either};
+use crate::console::{self, plain, print_either};
 
 pub(crate) fn preview(global: &Global, world: &Path, subject: String, out: Option<PathBuf>) -> Result<ExitCode> {
     let (response, _) = crate::fetch(global, world, &Request::Preview(subject))?;
@@ -31,14 +30,6 @@ pub(crate) fn preview(global: &Global, world: &Path, subject: String, out: Optio
     let answer = json!({ "name": name, "label": label, "path": path, "distance": distance, "difference": difference, "overlap": overlap });
     print_either(global.json, &answer, &text);
     Ok(crate::exit_status(response.world_has_errors))
-}
-
-pub(crate) fn tile(global: &Global, world: &Path, tiling: &Tiling) -> Result<ExitCode> {
-    let Tiled { folder, tiles, added, changed, removed } = tile_heightmap(world, tiling)?;
-    let text = format!("{} in {folder}: {added} added, {changed} changed, {removed} removed.", counted(tiles, "tile"));
-    let answer = json!({ "folder": folder, "tiles": tiles, "added": added, "changed": changed, "removed": removed });
-    print_either(global.json, &answer, &text);
-    Ok(ExitCode::SUCCESS)
 }
 
 pub(crate) fn stats_csv(global: &Global, world: &Path, selection: Selection) -> Result<ExitCode> {

@@ -1,9 +1,10 @@
 //! Answers requests from an engine, the same way with or without a daemon.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use wpd_engine::report::State;
-use wpd_engine::{Demand, Engine, EngineError, Event, Selection};
+use wpd_engine::{Demand, Engine, EngineError, Event, ExportOptions, Selection};
 
 use crate::{Answer, Progress, Rebuilt, Request, Response};
 
@@ -20,8 +21,13 @@ pub(crate) struct Rebuild {
     made: BTreeMap<String, bool>,
     kept: BTreeSet<String>,
     deleted: BTreeSet<String>,
-    /// The HLOD to draw in the end.
-    preview: Option<String>,
+    sequel: Option<Sequel>,
+}
+
+/// What a rebuild was for.
+enum Sequel {
+    Preview(String),
+    Export(PathBuf, ExportOptions),
 }
 
 /// The rest of the work for an answer, which needs the engine no more.
@@ -70,8 +76,18 @@ pub(crate) fn handle(engine: &mut Engine, request: &Request, daemon: bool) -> Re
             let name = engine.name_one(subject)?;
             return Ok(Rebuild::start(
                 engine.demand(&Selection { patterns: vec![name.clone()], layer: None }, false)?,
-                Some(name),
+                Some(Sequel::Preview(name)),
             ));
+        }
+        Request::Export(folder, options) => {
+            let sequel = Some(Sequel::Export(engine.export_folder(folder).map_err(EngineError::Refused)?, *options));
+            if options.server {
+                return Ok(Handling::Deferred(defer(engine, engine.export(folder, *options)?, Answer::Exported)));
+            }
+            if daemon {
+                engine.recheck()?;
+            }
+            return Ok(Rebuild::start(engine.demand(&Selection::default(), false)?, sequel));
         }
     };
     Ok(Handling::Answered(respond(engine, answer)))
@@ -83,13 +99,13 @@ fn troubles(engine: &Engine) -> Rebuilt {
 }
 
 impl Rebuild {
-    fn start(demand: Demand, preview: Option<String>) -> Handling {
+    fn start(demand: Demand, sequel: Option<Sequel>) -> Handling {
         Handling::Rebuilding(Self {
             demand,
             made: BTreeMap::new(),
             kept: BTreeSet::new(),
             deleted: BTreeSet::new(),
-            preview,
+            sequel,
         })
     }
 
@@ -107,8 +123,12 @@ impl Rebuild {
     }
 
     pub(crate) fn conclude(self, engine: &Engine) -> Result<Deferred, EngineError> {
-        if let Some(name) = &self.preview {
-            return Ok(defer(engine, engine.preview(name)?, Answer::Preview));
+        match &self.sequel {
+            Some(Sequel::Preview(name)) => return Ok(defer(engine, engine.preview(name)?, Answer::Preview)),
+            Some(Sequel::Export(folder, options)) => {
+                return Ok(defer(engine, engine.export(folder, *options)?, Answer::Exported));
+            }
+            None => {}
         }
         let backend = engine.backend_in_use().filter(|_| self.made.values().any(|&really| really)).cloned();
         let names = |baked: bool| {

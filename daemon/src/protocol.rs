@@ -7,7 +7,7 @@ use wpd_engine::report::{
     ActorList, CellList, Check, CollisionList, Explanation, HlodList, Plan, Preview, SetupPlan, Stats, Status,
     Verification,
 };
-use wpd_engine::{Backend, BackendInUse, Event, Problem, Removal, Selection};
+use wpd_engine::{Backend, BackendInUse, Event, ExportOptions, Exported, Problem, Removal, Selection};
 
 pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -27,6 +27,8 @@ pub enum Request {
     Collision(Vec<String>),
     /// Builds the HLOD first, if need be.
     Preview(String),
+    /// Builds everything first. The folder is absolute.
+    Export(std::path::PathBuf, ExportOptions),
     Rebuild(RebuildRequest),
 }
 
@@ -55,6 +57,7 @@ pub enum Answer {
     Removal(Removal),
     Collision(CollisionList),
     Preview(Preview),
+    Exported(Exported),
     Rebuilt(Rebuilt),
 }
 

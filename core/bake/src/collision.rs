@@ -15,7 +15,7 @@ const FORMAT: u32 = 1;
 /// Also the most points that a hull has. Physics engines take up to 255.
 const HULL_DIRECTIONS: usize = 128;
 
-#[derive(Serialize)]
+#[derive(PartialEq, Serialize)]
 pub struct Collider {
     pub actor: ActorId,
     pub shape: ColliderShape,
@@ -24,7 +24,7 @@ pub struct Collider {
 }
 
 /// With the record of a model, or of a [`Terrain`].
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize)]
 pub enum ColliderShape {
     Box(Blob),
     ConvexHull(Blob),

@@ -69,7 +69,7 @@ fn scene_of(
         scene.add(library.mesh(&copies.model)?, materials, transforms.collect(), library)?;
     }
     if let Some(options) = landscape.filter(|_| !content.tiles.is_empty()) {
-        let ground = landscape::build(&content.tiles, &options, pixel, workshop, &mut Vec::new())?;
+        let (ground, _) = landscape::build(&content.tiles, &options, pixel, workshop, &mut Vec::new())?;
         add_primitives(&mut scene, vec![ground], shift, library)?;
     }
     Ok(scene)

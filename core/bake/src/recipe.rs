@@ -216,6 +216,8 @@ pub struct Cost {
 pub struct Report {
     pub source: Cost,
     pub proxy: Cost,
+    /// Metres: how far the surface strays, the largest thing left out, or a texel, whichever is most.
+    pub error: f32,
     /// Copies that were left out: too small, hidden, or beyond the cap.
     pub culled: u64,
     /// Whether a GPU did any of the work.

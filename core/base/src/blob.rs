@@ -21,7 +21,7 @@ pub enum BlobKind {
 impl BlobKind {
     const ALL: [Self; 6] = [Self::Glb, Self::Buffer, Self::Png, Self::Jpeg, Self::Record, Self::Json];
 
-    fn extension(self) -> &'static str {
+    pub fn extension(self) -> &'static str {
         match self {
             Self::Glb => "glb",
             Self::Buffer => "bin",

@@ -65,10 +65,10 @@ impl Engine {
         Ok(demand)
     }
 
-    /// How many of its HLODs are yet to be dealt with.
+    /// How many of its HLODs are yet to be dealt with. It is not 0 while the world's own exports are to follow.
     pub fn remaining(&self, demand: &Demand) -> usize {
         match &demand.0 {
-            None => self.hlods.stale.len(),
+            None => self.hlods.stale.len().max(usize::from(self.owes_exports())),
             Some(ids) => ids.iter().filter(|id| self.hlods.stale.contains(id)).count(),
         }
     }

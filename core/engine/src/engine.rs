@@ -12,11 +12,12 @@ use wpd_world::{ACTORS_FOLDER, SETTINGS_FILE};
 
 use crate::cells::Cells;
 use crate::db::{Database, HlodId, Query, SettingsInput, settings};
+use crate::exports::Exports;
 use crate::hlods::Hlods;
 use crate::placing::{Instances, KeptBounds, Links};
 use crate::problems::Problems;
-use crate::scheduler::Scheduler;
-use crate::sources::{ActorFiles, Assets, Levels, is_within, read_settings_file};
+use crate::scheduler::{Scheduler, Work};
+use crate::sources::{ActorFiles, Assets, Levels, Scenes, is_within, read_settings_file};
 use crate::{Backend, BackendInUse, Demand, Event, Finished, Result};
 
 #[derive(Clone, Debug)]
@@ -30,6 +31,8 @@ pub struct Options {
     pub backend: Backend,
     /// Whether the programs that `world.toml` names may run.
     pub allow_commands: bool,
+    /// Outside the world, where the exports that `world.toml` names may go.
+    pub allowed_folders: Vec<PathBuf>,
 }
 
 impl Default for Options {
@@ -40,6 +43,7 @@ impl Default for Options {
             background: false,
             backend: Backend::Cpu,
             allow_commands: false,
+            allowed_folders: Vec::new(),
         }
     }
 }
@@ -78,6 +82,8 @@ pub struct Engine {
     pub(crate) scheduler: Scheduler,
     pub(crate) actor_files: ActorFiles,
     pub(crate) levels: Levels,
+    pub(crate) scenes: Scenes,
+    pub(crate) exports: Exports,
     pub(crate) instances: Instances,
     pub(crate) links: Links,
     pub(crate) kept_bounds: KeptBounds,
@@ -116,6 +122,8 @@ impl Engine {
             allow_commands: options.allow_commands,
             actor_files: ActorFiles::open(root, &mut index, &db, &mut problems)?,
             levels: Levels::open(&index, &mut problems)?,
+            scenes: Scenes::default(),
+            exports: Exports::new(&options.allowed_folders),
             instances: Instances::default(),
             links: Links::default(),
             scheduler: Scheduler::new(library.clone(), options, Box::new(on_finished))?,
@@ -159,6 +167,7 @@ impl Engine {
             if new != *settings(&self.db) || broken != input.broken(&self.db) {
                 input.set_settings(&mut self.db).to(Arc::new(new));
                 input.set_broken(&mut self.db).to(broken);
+                self.exports.is_due = true;
                 to_place.extend(self.cells.actors().map(|member| member.actor.guid));
             }
         }
@@ -178,11 +187,15 @@ impl Engine {
     /// Looks again at what no event tells of: the cache's own files, and assets that could not be stored.
     pub fn recheck(&mut self) -> Result<()> {
         self.recover()?;
+        self.exports.is_due = true;
         self.settle()
     }
 
     pub fn finish(&mut self, finished: Finished) -> Result<()> {
-        self.take_in(finished)?;
+        match finished.0 {
+            Work::Bake(bake) => self.take_in(*bake)?,
+            Work::Exports(outcomes) => self.take_in_exports(outcomes),
+        }
         self.settle()
     }
 
@@ -216,10 +229,11 @@ impl Engine {
         self.run_setup()?;
         self.review_hlods()?;
         self.scheduler.start_more()?;
+        self.start_exports()?;
         self.problems.announce(&mut self.events);
         if !self.wanted.is_nothing() {
             self.delete_left_over()?;
-            if self.hlods.stale.is_empty() && std::mem::take(&mut self.owes_idle) {
+            if self.hlods.stale.is_empty() && !self.owes_exports() && std::mem::take(&mut self.owes_idle) {
                 self.events.push(Event::Idle);
             }
         }

@@ -33,6 +33,8 @@ pub enum Event {
         label: String,
         level: u32,
     },
+    /// An export that `world.toml` names has changed.
+    Exported(wpd_exchange::Exported),
     /// With the first bake that could use a GPU, and whenever that changes.
     Backend(BackendInUse),
     Problem(Problem),

@@ -18,7 +18,7 @@ use crate::problems::Owner;
 use crate::queries::{Outcome, RecipeState, Setup, baked, cell_setup, recipe};
 use crate::reasons::{Fields, Reasons};
 use crate::report::State;
-use crate::scheduler::{Finished, Forcing, Job, Rank};
+use crate::scheduler::{FinishedBake, Forcing, Job, Rank};
 use crate::{Change, Engine, Event, Problem, Result, Severity};
 
 pub(crate) struct Hlod {
@@ -95,6 +95,7 @@ impl Engine {
             if cells.is_empty() {
                 return Ok(());
             }
+            self.exports.is_due = true;
             cells.into_iter().try_for_each(|cell| self.set_up_cell(cell))?;
         }
     }
@@ -244,9 +245,9 @@ impl Engine {
     }
 
     /// A late result is stored all the same, in case the edit is made again.
-    pub(crate) fn take_in(&mut self, finished: Finished) -> Result<()> {
+    pub(crate) fn take_in(&mut self, finished: FinishedBake) -> Result<()> {
         let is_wanted = self.scheduler.retire(&finished);
-        let Finished { hlod: id, job: Job { order, .. }, result, policy_fault, seconds, backend, .. } = finished;
+        let FinishedBake { hlod: id, job: Job { order, .. }, result, policy_fault, seconds, backend, .. } = finished;
         if is_wanted {
             self.hlods.all[id.0].policy_fault =
                 policy_fault.map(|cause| (order.waiver, format!("the rebuild policy gave no verdict: {cause}")));
@@ -390,5 +391,6 @@ impl Engine {
 
     pub(crate) fn set_slot(&mut self, id: HlodId, slot: Slot) {
         self.hlods.get(id).input.set_slot(&mut self.db).to(slot);
+        self.exports.is_due = true;
     }
 }

@@ -10,6 +10,7 @@ mod db;
 mod demand;
 mod engine;
 mod event;
+mod exports;
 mod hlods;
 mod placing;
 mod policy;
@@ -31,7 +32,8 @@ pub use reasons::Change;
 pub use removal::Removal;
 pub use scheduler::Finished;
 pub use wpd_cache::{CACHE_FOLDER, INDEX_FILE, prepare_folder};
+pub use wpd_exchange::Exported;
 pub use wpd_partition::{Reason, Representation};
-pub use wpd_world::{ACTORS_FOLDER, SETTINGS_FILE};
+pub use wpd_world::{ACTORS_FOLDER, ExportOptions, SETTINGS_FILE};
 
 type Result<T> = std::result::Result<T, EngineError>;

@@ -57,6 +57,7 @@ pub(crate) enum Owner {
     Level(String),
     Asset(usize),
     Hlod(HlodId),
+    Exports,
 }
 
 #[derive(Default)]

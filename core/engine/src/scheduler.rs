@@ -16,6 +16,7 @@ use wpd_scene::Library;
 
 use crate::backend::Adapters;
 use crate::db::HlodId;
+use crate::exports::Outcomes;
 use crate::policy::Gate;
 use crate::queries::Order;
 use crate::{Backend, BackendInUse, EngineError, Options, Result};
@@ -40,8 +41,15 @@ pub(crate) struct Job {
     pub(crate) gate: Option<Gate>,
 }
 
-/// A bake's outcome, on its way back to the thread that owns the engine.
-pub struct Finished {
+/// The outcome of some work, on its way back to the thread that owns the engine.
+pub struct Finished(pub(crate) Work);
+
+pub(crate) enum Work {
+    Bake(Box<FinishedBake>),
+    Exports(Outcomes),
+}
+
+pub(crate) struct FinishedBake {
     ticket: u64,
     pub(crate) hlod: HlodId,
     pub(crate) job: Job,
@@ -62,7 +70,7 @@ struct Running {
 }
 
 pub(crate) struct Shop {
-    library: Arc<Library>,
+    pub(crate) library: Arc<Library>,
     pool: ThreadPool,
     report: Box<dyn Fn(Finished) + Send + Sync>,
     background: bool,
@@ -116,6 +124,19 @@ impl Scheduler {
         self.shop.clone()
     }
 
+    pub(crate) fn run_exports(&self, export: impl FnOnce() -> Outcomes + Send + 'static) -> Result<()> {
+        let shop = self.shop.clone();
+        let work = move || {
+            yield_to_others(shop.background);
+            (shop.report)(Finished(Work::Exports(export())));
+        };
+        thread::Builder::new()
+            .name("export".into())
+            .spawn(work)
+            .map(drop)
+            .map_err(|error| EngineError::Threads(error.to_string()))
+    }
+
     /// Replaces whatever else was asked for this HLOD.
     pub(crate) fn submit(&mut self, rank: Rank, job: Job) {
         let is_same = |running: &Running| {
@@ -163,13 +184,13 @@ impl Scheduler {
 
     /// A new save does not wait for earlier saves' bakes to end, which may take seconds.
     fn has_room(&self) -> bool {
-        let (running, jobs) = (self.running.len(), self.shop.pool.current_num_threads());
+        let (running, jobs) = (self.running.len(), self.shop.jobs());
         let is_newer = |next: &Rank| self.running.values().all(|running| next.save < running.rank.save);
         running < jobs || (running < 2 * jobs && self.queue.keys().next().is_some_and(is_newer))
     }
 
     /// Whether the bake was still wanted.
-    pub(crate) fn retire(&mut self, finished: &Finished) -> bool {
+    pub(crate) fn retire(&mut self, finished: &FinishedBake) -> bool {
         self.running.remove(&finished.ticket).is_some_and(|running| !running.cancelled.load(Ordering::Relaxed))
     }
 
@@ -187,6 +208,10 @@ impl Drop for Scheduler {
 }
 
 impl Shop {
+    pub(crate) fn jobs(&self) -> usize {
+        self.pool.current_num_threads()
+    }
+
     /// For work on the caller's thread that is no bake.
     pub(crate) fn lend<T>(&self, work: impl FnOnce(&Workshop) -> Baking<T>) -> Baking<T> {
         let (library, pool) = (&self.library, &self.pool);
@@ -208,15 +233,9 @@ impl Shop {
         });
         drop(span);
         let backend = choice.map(|choice| self.adapters.in_use(choice));
-        (self.report)(Finished {
-            ticket,
-            hlod,
-            job,
-            result,
-            policy_fault,
-            backend,
-            seconds: started.elapsed().as_secs_f32(),
-        });
+        let bake =
+            FinishedBake { ticket, hlod, job, result, policy_fault, backend, seconds: started.elapsed().as_secs_f32() };
+        (self.report)(Finished(Work::Bake(Box::new(bake))));
     }
 }
 

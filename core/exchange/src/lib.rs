@@ -1,5 +1,15 @@
-//! Internal to wpd. Brings outside data into a world, as actor files.
+//! Internal to wpd. Brings scenes and heightmaps into a world, and takes its HLODs out to an engine.
 
+mod export;
+mod import;
+mod names;
 mod tile;
+mod transaction;
 
+pub use export::{Exported, Made, Order, Slot, Snapshot, export};
+pub use import::{Imported, Importing, Split, import_scene, split_scene};
 pub use tile::{Tiled, Tiling, tile_heightmap};
+
+pub fn manifest_schema() -> serde_json::Value {
+    wpd_streaming::Manifest::schema().to_value()
+}

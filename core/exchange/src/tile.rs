@@ -13,6 +13,8 @@ use wpd_base::Digest;
 use wpd_scene::Field;
 use wpd_world::{ACTORS_FOLDER, SETTINGS_FILE, read_actor, read_settings};
 
+use crate::transaction::Transaction;
+
 /// Smaller tiles would be mostly skirt.
 const MIN_DEFAULT_QUADS: u32 = 32;
 
@@ -45,12 +47,6 @@ pub struct Tiled {
 
 fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
-}
-
-fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    let temporary = path.with_extension("wpd-tmp");
-    let written = fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| fs::write(&temporary, bytes));
-    written.and_then(|()| fs::rename(&temporary, path)).with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn guid(name: &str, file: &str) -> String {
@@ -101,14 +97,14 @@ pub fn tile_heightmap(world: &Path, tiling: &Tiling) -> Result<Tiled> {
         bail!("{existing} exists and differs; pass --overwrite to replace it and any others, or --name to keep both");
     }
 
-    copy.map(|bytes| write(&world.join(&path), &bytes)).transpose()?;
+    let mut transaction = Transaction::default();
+    copy.into_iter().for_each(|bytes| transaction.write(world.join(&path), bytes));
     for (file, bytes) in actors.iter().filter(|(file, bytes)| old.get(*file) != Some(bytes)) {
-        write(&world.join(&folder).join(file), bytes)?;
+        transaction.write(world.join(&folder).join(file), bytes.clone());
     }
     let (changed, removed): (Vec<&String>, Vec<_>) = differing.into_iter().partition(|file| actors.contains_key(*file));
-    for path in removed.iter().map(|file| world.join(&folder).join(file)) {
-        fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
-    }
+    removed.iter().for_each(|file| transaction.remove(world.join(&folder).join(file)));
+    transaction.commit()?;
     let added = actors.keys().filter(|file| !old.contains_key(*file)).count();
     Ok(Tiled { folder, tiles: actors.len(), added, changed: changed.len(), removed: removed.len() })
 }

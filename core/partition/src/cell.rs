@@ -4,7 +4,10 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use serde::Serialize;
+use wpd_base::Bounds;
 use wpd_world::{Grid, RuntimeHash, Settings};
+
+use crate::lattice::Lattice;
 
 /// A square of a grid. Its side is the grid's cell size times 2^level.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -39,6 +42,11 @@ impl CellKey {
             Some(layer) => settings.layer(layer).map(|layer| &layer.grid),
             None => settings.grid(&self.main_grid),
         }
+    }
+
+    /// Of its square; in a flat grid, as high as `content`.
+    pub fn bounds(&self, content: &Bounds, settings: &Settings) -> Option<Bounds> {
+        Some(Lattice::of(self.grid(settings)?, settings.grid(&self.main_grid)?, settings).bounds(self.square?, content))
     }
 
     /// Such as `MainGrid`; `MainGrid:HLOD_0` in a hash set; or `HLOD0_256m_768m` in a spatial hash.

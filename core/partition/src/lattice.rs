@@ -80,13 +80,24 @@ impl Lattice {
             .map_or(Placement { square: None, rule: Rule::NoFit }, |level| by_centre(level, Rule::FirstFit))
     }
 
+    /// In a flat grid, as high as `content`.
+    pub(crate) fn bounds(&self, square: Square, content: &Bounds) -> Bounds {
+        let (index, side) = (DVec3::new(square.x as f64, square.z as f64, square.y as f64), self.side(square.level));
+        let min = self.origin + (index - self.shift()) * side;
+        let flat = Bounds { min: min.with_y(content.min.y), max: (min + side).with_y(content.max.y) };
+        if self.is_3d { Bounds { min, max: min + side } } else { flat }
+    }
+
+    fn shift(&self) -> f64 {
+        if matches!(self.hash, RuntimeHash::SpatialHash(SpatialHash { aligned_levels: false, .. })) { 0.5 } else { 0.0 }
+    }
+
     fn side(&self, level: u32) -> f64 {
         self.cell_size * (1u128 << level) as f64
     }
 
     fn square(&self, point: DVec3, level: u32) -> Square {
-        let is_centred = matches!(self.hash, RuntimeHash::SpatialHash(SpatialHash { aligned_levels: false, .. }));
-        let index = ((point - self.origin) / self.side(level) + if is_centred { 0.5 } else { 0.0 }).floor();
+        let index = ((point - self.origin) / self.side(level) + self.shift()).floor();
         Square { level, x: index.x as i64, y: index.z as i64, z: if self.is_3d { index.y as i64 } else { 0 } }
     }
 }
@@ -106,6 +117,8 @@ mod tests {
     fn place(lattice: Lattice, centre: [f64; 3], size: [f64; 3], is_partition_actor: bool) -> Option<[i64; 4]> {
         let (centre, half) = (DVec3::from(centre), DVec3::from(size) / 2.0);
         let placed = lattice.place(&Bounds { min: centre - half, max: centre + half }, is_partition_actor);
+        let contains = |square: Bounds| square.min.cmple(centre).all() && square.max.cmpge(centre).all();
+        assert!(placed.square.is_none_or(|square| contains(lattice.bounds(square, &Bounds::point(centre)))));
         placed.square.map(|Square { level, x, y, z }| [level.into(), x, y, z])
     }
 

@@ -99,6 +99,14 @@ impl GlbWriter {
         self.node(node)
     }
 
+    /// Of materials that are equal, the first name stands.
+    pub fn name_material(&mut self, material: &Material, name: &str) {
+        let index = self.material(material);
+        if !name.is_empty() && self.materials[index].get("name").is_none() {
+            self.materials[index]["name"] = name.into();
+        }
+    }
+
     /// Of vertices, indices and instances, wherever they are stored.
     pub fn mesh_bytes(&self) -> usize {
         self.binary.len() + self.shared_buffers.iter().map(|(_, length)| length).sum::<usize>()
@@ -265,7 +273,8 @@ impl GlbWriter {
     }
 }
 
-fn container(mut json: Vec<u8>, binary: &[u8]) -> Vec<u8> {
+/// A GLB file of these two chunks.
+pub fn container(mut json: Vec<u8>, binary: &[u8]) -> Vec<u8> {
     json.resize(json.len().next_multiple_of(4), b' ');
     let mut file = Vec::with_capacity(28 + json.len() + binary.len());
     file.extend_from_slice(b"glTF\x02\0\0\0\0\0\0\0");

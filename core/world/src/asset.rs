@@ -1,6 +1,9 @@
 //! What a component draws, described by the files that it is made from. Paths are from the world's root.
 
 use serde::{Deserialize, Serialize};
+use wpd_base::Blob;
+
+use crate::Scene;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Asset {
@@ -10,13 +13,21 @@ pub enum Asset {
         materials: Box<[(String, MaterialSpec)]>,
     },
     Landscape(Box<Landscape>),
+    /// Actors, and the meshes that they draw.
+    Scene(Box<Scene>),
+    /// A mesh of the scene at `path`, as the cache has it.
+    SceneMesh {
+        path: Box<str>,
+        model: Box<Blob>,
+    },
 }
 
 impl Asset {
     /// The file that users know it by.
     pub fn path(&self) -> &str {
         match self {
-            Self::Mesh { path, .. } => path,
+            Self::Mesh { path, .. } | Self::SceneMesh { path, .. } => path,
+            Self::Scene(scene) => &scene.path,
             Self::Landscape(landscape) => &landscape.heightmap,
         }
     }

@@ -4,15 +4,26 @@ use serde::de::{Deserialize, Deserializer, Error};
 
 use crate::{Diagnostic, did_you_mean};
 
-/// A table as written: every field optional, and unknown ones kept for a warning.
+/// A table as written: every field optional, and unknown ones kept for a warning. Its schema says what it `needs`.
 macro_rules! written_table {
-    ($visibility:vis struct $name:ident { $($field:ident: $kind:ty),* $(,)? }) => {
+    ($visibility:vis struct $name:ident $(needs [$($required:literal),*])? { $($field:ident: $kind:ty),* $(,)? }) => {
         #[derive(serde::Deserialize)]
         #[serde(expecting = "an object")]
         $visibility struct $name {
             $($field: Option<$kind>,)*
             #[serde(flatten)]
             unknown: std::collections::BTreeMap<String, serde::de::IgnoredAny>,
+        }
+
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).trim_start_matches("Written").into()
+            }
+
+            fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                let fields = [$((stringify!($field), generator.subschema_for::<Option<$kind>>())),*];
+                $crate::schema::table(fields.into(), &[$($($required),*)?])
+            }
         }
 
         impl $name {
@@ -52,10 +63,39 @@ impl Report<'_> {
     }
 }
 
+macro_rules! inline_schema {
+    ($name:ident, $schema:tt) => {
+        impl schemars::JsonSchema for $name {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!($schema)
+            }
+        }
+    };
+}
+pub(crate) use inline_schema;
+
+/// Whatever is written, for someone else.
+#[derive(Clone, Copy, serde::Deserialize)]
+pub(crate) struct Anything(serde::de::IgnoredAny);
+
+inline_schema!(Anything, {});
+inline_schema!(WorldPath, { "type": "string", "minLength": 1 });
+inline_schema!(WrittenGuid, { "type": "string", "pattern": "^[{]?(-*[0-9A-Fa-f]){32}[}]?$" });
+
 macro_rules! checked_number {
     ($name:ident, $holds:expr, $expected:literal) => {
         #[derive(Clone, Copy)]
         pub(crate) struct $name(pub(crate) f64);
+
+        inline_schema!($name, { "type": "number", "minimum": $holds.start(), "maximum": $holds.end() });
 
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -11,7 +11,12 @@ pub struct Guid([u8; 16]);
 impl Guid {
     /// The identity of an actor of a level, in the `copy`-th level instance of the actor `self`.
     pub fn of_inner(self, copy: usize, inner: Self) -> Self {
-        let digest = wpd_base::Digest::of(&("level instance", self, copy as u64, inner));
+        Self::derived(&("level instance", self, copy as u64, inner))
+    }
+
+    /// The same for the same `seed`.
+    pub fn derived(seed: &impl Serialize) -> Self {
+        let digest = wpd_base::Digest::of(seed);
         Self(std::array::from_fn(|index| digest.0[index]))
     }
 

@@ -7,10 +7,12 @@ mod fields;
 mod guid;
 mod read_actor;
 mod read_component;
+mod read_exchange;
 mod read_grid;
 mod read_instance_data;
 mod read_layer;
 mod read_settings;
+mod schema;
 mod settings;
 mod text;
 mod transform;
@@ -23,9 +25,10 @@ pub use diagnostic::{Diagnostic, Reading, did_you_mean};
 pub use guid::Guid;
 pub use read_actor::read_actor;
 pub use read_settings::read_settings;
+pub use schema::{actor_schema, settings_schema};
 pub use settings::{
-    Budget, Channel, DataLayer, Grid, Layer, LayerType, RebuildPolicy, RuntimeHash, Settings, SpatialHash,
-    TextureSizing,
+    Budget, Channel, DataLayer, Export, ExportFormat, ExportOptions, Grid, Layer, LayerType, RebuildPolicy,
+    RuntimeHash, Scene, Settings, SpatialHash, TextureSizing,
 };
 pub use text::resolve_path;
 

@@ -1,14 +1,12 @@
 //! Reads an actor file.
 
-use serde::de::IgnoredAny;
-
-use crate::fields::{Report, WrittenGuid, written_table};
+use crate::fields::{Anything, Report, WrittenGuid, written_table};
 use crate::read_component::{self, Read, WrittenComponent};
 use crate::transform::{self, WrittenTransform};
 use crate::{Actor, Declared, Diagnostic, Reading, Streaming, text};
 
 written_table! {
-    struct WrittenActor {
+    pub(crate) struct WrittenActor needs ["guid", "components"] {
         guid: WrittenGuid,
         label: String,
         transform: WrittenTransform,
@@ -28,7 +26,7 @@ written_table! {
         replicated: bool,
         interactive: bool,
         editor_only: bool,
-        extras: IgnoredAny,
+        extras: Anything,
     }
 }
 

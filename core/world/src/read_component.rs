@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
 use crate::actor::DEFAULT_OPTIONS;
-use crate::fields::{Coordinate, Fraction, NotNegative, Positive, Report, WorldPath, WrittenGuid, written_table};
+use crate::fields::{
+    Anything, Coordinate, Fraction, NotNegative, Positive, Report, WorldPath, WrittenGuid, written_table,
+};
 use crate::read_instance_data::{self, WrittenData};
 use crate::transform::{self, WrittenTransform};
 use crate::{
@@ -23,10 +24,10 @@ pub(crate) enum Read {
 }
 
 written_table! {
-    pub(crate) struct WrittenComponent {
+    pub(crate) struct WrittenComponent needs ["type"] {
         r#type: String,
         transform: WrittenTransform,
-        extras: IgnoredAny,
+        extras: Anything,
         mesh: WorldPath,
         instances: Vec<WrittenTransform>,
         materials: BTreeMap<String, WrittenMaterial>,
@@ -53,7 +54,7 @@ written_table! {
 }
 
 written_table! {
-    struct WrittenLod { mesh: WorldPath, distance: NotNegative }
+    struct WrittenLod needs ["mesh"] { mesh: WorldPath, distance: NotNegative }
 }
 
 written_table! {
@@ -69,10 +70,10 @@ written_table! {
 }
 
 written_table! {
-    struct WrittenLayer { name: IgnoredAny, weights: WorldPath, channel: WrittenChannel, tile_size: Positive, material: WrittenMaterial }
+    struct WrittenLayer { name: Anything, weights: WorldPath, channel: WrittenChannel, tile_size: Positive, material: WrittenMaterial }
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum WrittenChannel {
     R,
@@ -81,14 +82,14 @@ enum WrittenChannel {
     A,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(untagged, expecting = "`lod` is \"auto\", \"lowest\" or a level from 0")]
 enum WrittenDetail {
     Level(u32),
     Named(NamedDetail),
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum NamedDetail {
     Auto,

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use glam::DVec3;
 use serde::Deserialize;
 
-use crate::fields::{Coordinate, Positive, Report, written_table};
+use crate::fields::{Coordinate, Positive, Report, inline_schema, written_table};
 use crate::{Diagnostic, Grid};
 
 written_table! {
-    pub(crate) struct WrittenGrid {
+    pub(crate) struct WrittenGrid needs ["name", "cell_size", "loading_range"] {
         name: String,
         cell_size: Positive,
         loading_range: Positive,
@@ -23,6 +23,8 @@ written_table! {
 pub(crate) struct Dimensions {
     is_3d: bool,
 }
+
+inline_schema!(Dimensions, { "enum": [2, 3] });
 
 impl TryFrom<u32> for Dimensions {
     type Error = String;

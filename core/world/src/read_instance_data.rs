@@ -4,11 +4,11 @@ use crate::fields::{Coordinate, Report, written_table};
 use crate::{Diagnostic, InstanceData};
 
 written_table! {
-    pub(crate) struct WrittenData { layout: Vec<WrittenField>, values: Vec<Vec<Coordinate>> }
+    pub(crate) struct WrittenData needs ["layout", "values"] { layout: Vec<WrittenField>, values: Vec<Vec<Coordinate>> }
 }
 
 written_table! {
-    struct WrittenField { name: String, width: usize }
+    struct WrittenField needs ["name"] { name: String, width: usize }
 }
 
 pub(crate) fn read(written: WrittenData, instances: usize, report: &mut Report) -> Result<InstanceData, Diagnostic> {

@@ -10,7 +10,7 @@ use crate::read_grid::{Dimensions, GridFields, name};
 use crate::{Budget, Channel, Diagnostic, Layer, LayerType, RebuildPolicy, TextureSizing};
 
 written_table! {
-    pub(crate) struct WrittenLayer {
+    pub(crate) struct WrittenLayer needs ["name", "type"] {
         name: String,
         r#type: LayerType,
         cell_size: Positive,
@@ -44,7 +44,7 @@ written_table! {
     struct WrittenBudget { triangles: u64, draw_calls: u64, texture_mib: NotNegative, mesh_mib: NotNegative }
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum PolicyName {
     Hash,

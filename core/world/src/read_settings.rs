@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use crate::fields::{Report, written_table};
+use crate::read_exchange::{self, WrittenExport, WrittenScene};
 use crate::read_grid::{self, WrittenGrid, name};
 use crate::read_layer::{self, WrittenLayer};
 use crate::{DataLayer, Diagnostic, Grid, Layer, Reading, RuntimeHash, Settings, SpatialHash, did_you_mean, text};
@@ -12,7 +13,7 @@ use crate::{DataLayer, Diagnostic, Grid, Layer, Reading, RuntimeHash, Settings, 
 const FORMAT: u32 = 1;
 
 written_table! {
-    struct WrittenSettings {
+    pub(crate) struct WrittenSettings {
         format: u32,
         name: String,
         runtime_hash: HashName,
@@ -22,10 +23,12 @@ written_table! {
         grid: Vec<WrittenGrid>,
         hlod_layer: Vec<WrittenLayer>,
         data_layer: Vec<WrittenDataLayer>,
+        scene: Vec<WrittenScene>,
+        export: Vec<WrittenExport>,
     }
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum HashName {
     HashSet,
@@ -41,7 +44,7 @@ written_table! {
 }
 
 written_table! {
-    struct WrittenDataLayer { name: String, runtime: bool }
+    struct WrittenDataLayer needs ["name"] { name: String, runtime: bool }
 }
 
 pub fn read_settings(bytes: &[u8]) -> Reading<Settings> {
@@ -60,6 +63,8 @@ pub fn read_settings(bytes: &[u8]) -> Reading<Settings> {
     let grids: Vec<Grid> = grids.collect::<Result<_, _>>()?;
     let layers = written.hlod_layer.into_iter().flatten().map(|written| read_layer::read(written, &mut report));
     let layers: Vec<Layer> = layers.collect::<Result<_, _>>()?;
+    let scenes = read_exchange::scenes(written.scene.unwrap_or_default(), &mut report)?;
+    let exports = read_exchange::exports(written.export.unwrap_or_default(), &mut report)?;
     let data_layers = written.data_layer.into_iter().flatten().map(|written| {
         written.warn_of_unknown(&mut report);
         Ok(DataLayer { name: name(written.name, "data_layer", &report)?, runtime: written.runtime.unwrap_or(true) })
@@ -71,6 +76,8 @@ pub fn read_settings(bytes: &[u8]) -> Reading<Settings> {
         default_hlod_layer: written.default_hlod_layer.filter(|name| !name.is_empty()).map(Arc::from),
         grids: if grids.is_empty() { defaults.grids } else { grids },
         layers,
+        scenes,
+        exports,
         data_layers: data_layers.collect::<Result<_, _>>()?,
     };
     check_names(&settings, &report)?;

@@ -16,6 +16,44 @@ pub struct Settings {
     pub data_layers: Vec<DataLayer>,
     /// An actor that is promoted beyond this level gets a warning.
     pub warn_above_level: u32,
+    pub scenes: Vec<Scene>,
+    pub exports: Vec<Export>,
+}
+
+/// A glTF file whose nodes are actors of the world.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Scene {
+    pub path: String,
+    pub scale: f64,
+    /// Nodes this deep become actors, with all beneath them. By default each node with a mesh does.
+    pub depth: Option<u32>,
+}
+
+/// A folder that is kept current.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Export {
+    /// From the world's root, which it may leave.
+    pub path: String,
+    pub options: ExportOptions,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ExportOptions {
+    pub format: ExportFormat,
+    pub instancing: bool,
+    pub compress: bool,
+    pub ktx2: bool,
+    pub unreal_mrs: bool,
+    pub server: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub enum ExportFormat {
+    #[default]
+    #[serde(rename = "gltf")]
+    Gltf,
+    #[serde(rename = "3d-tiles")]
+    Tiles,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,7 +86,7 @@ pub struct DataLayer {
     pub runtime: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum LayerType {
     Instancing,
@@ -58,7 +96,7 @@ pub enum LayerType {
     Custom,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Channel {
     BaseColor,
@@ -133,6 +171,8 @@ impl Default for Settings {
             layers: Vec::new(),
             data_layers: Vec::new(),
             warn_above_level: 2,
+            scenes: Vec::new(),
+            exports: Vec::new(),
         }
     }
 }

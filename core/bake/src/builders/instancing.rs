@@ -44,6 +44,7 @@ pub(super) fn build(
         for (transform, origin) in copies.transforms.iter().zip(&copies.origins) {
             if is_too_small(&bounds, transform, minimum) {
                 output.report.culled += 1;
+                output.note_error(bounds.placed(transform).size().length() as f32);
                 continue;
             }
             let mirrored = transform.matrix3.determinant() < 0.0;

@@ -110,7 +110,13 @@ pub(super) fn simplify(
     }
 
     let mut draws = Draws::default();
-    for (simplified, (_, copies)) in best.iter().zip(&groups) {
+    for (simplified, (step, copies)) in best.iter().zip(&groups) {
+        let is_reduced = simplified.triangles() < copies.model.triangles();
+        output.note_error(if is_reduced {
+            step.plus(coarser).length() * copies.transforms.iter().map(scale_of).fold(0.0, f32::max)
+        } else {
+            0.0
+        });
         draws.add(&copies.model, &simplified.0, &copies.transforms);
         output.report.culled += if simplified.triangles() == 0 { copies.transforms.len() as u64 } else { 0 };
     }

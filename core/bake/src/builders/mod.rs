@@ -26,7 +26,8 @@ pub fn bake(recipe: &Recipe, workshop: &Workshop) -> Result<Baked> {
             options.max_triangles = options.max_triangles.map(|cap| cap / 2);
             options.textures.max_texels /= 2;
         }
-        let ground = landscape::build(&content.tiles, &options, pixel, workshop, &mut output.report.warnings)?;
+        let (ground, error) = landscape::build(&content.tiles, &options, pixel, workshop, &mut output.report.warnings)?;
+        output.note_error(error);
         output.add_primitives(&[ground]);
     }
     let ground_texels = output.texels();

@@ -34,6 +34,10 @@ impl Output {
         self.images.texels()
     }
 
+    pub(crate) fn note_error(&mut self, metres: f32) {
+        self.report.error = self.report.error.max(metres);
+    }
+
     pub(crate) fn warn(&mut self, warning: String) {
         if !self.report.warnings.contains(&warning) {
             self.report.warnings.push(warning);

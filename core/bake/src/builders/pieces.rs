@@ -70,6 +70,9 @@ pub(super) fn build(meshes: &[Copies], plan: &Plan, workshop: &Workshop, output:
     let kit = texture::kit(&orders, &plan.textures, workshop)?;
     kit.warnings.iter().for_each(|warning| output.warn(warning.clone()));
 
+    for (group, order) in groups.iter().zip(&orders).filter(|_| kit.material.all_textures().next().is_some()) {
+        output.note_error(order.texel.plus(kit.shift).length() * group.scale() / group.detail);
+    }
     let _span = tracing::info_span!("place pieces").entered();
     let mut draws = [false, true].map(|two_sided| Primitive {
         geometry: Geometry::default(),
@@ -196,6 +199,8 @@ fn choose_rungs(groups: &mut [Group], ladders: &[Arc<Ladder>], plan: &Plan, outp
         let (rung, rungs, all) = (finest[index] + award.offer, &ladders[index].rungs, group.transforms.len());
         let kept = if rungs[rung].is_empty() { 0 } else { award.copies };
         output.report.culled += if rungs[0].is_empty() { 0 } else { (all - kept) as u64 };
+        let worst = if kept < all && !rungs[0].is_empty() { &rungs[rungs.len() - 1] } else { &rungs[rung] };
+        output.note_error(if rungs[0].is_empty() { 0.0 } else { worst.error * group.scale() / group.detail });
         if 0 < kept && kept < all {
             group.transforms = (0..kept).map(|number| group.transforms[number * all / kept]).collect();
         }

@@ -41,6 +41,8 @@ struct TileMesh {
     geometry: Geometry,
     surface_indices: usize,
     is_clamped: bool,
+    /// Metres.
+    error: f32,
 }
 
 impl Weigh for Curve {
@@ -86,9 +88,11 @@ impl Tile {
     fn mesh(&self, tolerance: Step, limit: usize, workshop: &Workshop) -> Result<TileMesh> {
         let (heights, quads) = (self.terrain.heights.open(workshop.library)?, self.terrain.quads);
         let (height, mut is_clamped) = (|sample: UVec2| heights.at(sample), false);
+        let mut worst = 0.0;
         let net = match self.terrain.detail {
             TerrainDetail::Automatic => {
                 refine::refine(&height, quads, tolerance.length(), limit, |triangles, error| {
+                    worst = error;
                     is_clamped = triangles + 2 > MAX_TILE_TRIANGLES && error > tolerance.length();
                 })
             }
@@ -96,13 +100,14 @@ impl Tile {
                 while 2 * quads.x.div_ceil(stride) as usize * quads.y.div_ceil(stride) as usize > MAX_TILE_TRIANGLES {
                     (stride, is_clamped) = (stride * 2, true);
                 }
+                worst = refine::grid_error(&height, quads, stride);
                 refine::grid(quads, stride)
             }
         };
         let mut geometry = surface::geometry(&net, quads, self.metres(), &height);
         let surface_indices = geometry.indices.len();
         surface::add_skirts(&mut geometry, &net, &self.terrain, self.metres(), &height);
-        Ok(TileMesh { geometry, surface_indices, is_clamped })
+        Ok(TileMesh { geometry, surface_indices, is_clamped, error: worst * self.scale().y })
     }
 
     fn curve(&self, tolerance: Step, limit: usize, workshop: &Workshop) -> Result<Curve> {
@@ -123,13 +128,14 @@ impl Tile {
     }
 }
 
+/// Also returns its error in metres: in height, or the size of a texel.
 pub(crate) fn build(
     tiles: &[Tile],
     options: &LandscapeOptions,
     pixel: f32,
     workshop: &Workshop,
     warnings: &mut Vec<String>,
-) -> Result<Primitive> {
+) -> Result<(Primitive, f32)> {
     let limit = options.max_triangles.unwrap_or(usize::MAX).min(MAX_TILE_TRIANGLES);
     let (tolerances, meshes) = mesh_tiles(tiles, options, pixel, limit, workshop)?;
     if meshes.iter().any(|mesh| mesh.is_clamped) {
@@ -149,8 +155,11 @@ pub(crate) fn build(
     )?;
     let material = texture::material(&patches, &atlas, maps, workshop)?;
 
-    let mut geometry = Geometry::default();
+    let (mut geometry, mut error) = (Geometry::default(), 0f32);
     for (((tile, mesh), canvas), corner) in tiles.iter().zip(&meshes).zip(canvases).zip(&atlas.corners) {
+        let texel = tile.terrain.quads.as_vec2() * Vec2::new(tile.metres().x, tile.metres().z) / canvas.size.as_vec2();
+        error =
+            error.max(mesh.error).max(if material.all_textures().next().is_some() { texel.max_element() } else { 0.0 });
         let first = geometry.positions.len();
         geometry.append(&mesh.geometry, &(tile.transform * DAffine3::from_scale(DVec3::ONE / tile.scale().as_dvec3())));
         geometry.uvs[0][first..]
@@ -160,7 +169,7 @@ pub(crate) fn build(
     if material.texture(Slot::Normal).is_none() {
         geometry.tangents = Vec::new();
     }
-    Ok(Primitive { geometry, material })
+    Ok((Primitive { geometry, material }, error))
 }
 
 /// Gives every tile the same error on screen, and raises it until the cap is met or nothing more can go.

@@ -190,6 +190,20 @@ impl<H: Fn(UVec2) -> f32> Refiner<'_, H> {
     }
 }
 
+/// The most that a sample lies off the surface through a [`grid`]'s corners, whichever way its quads are split.
+pub(super) fn grid_error(height: &impl Fn(UVec2) -> f32, quads: UVec2, stride: u32) -> f32 {
+    let off = |at: UVec2| {
+        let first = (at.min(quads - 1) / stride) * stride;
+        let last = (first + stride).min(quads);
+        let share = (at - first).as_vec2() / (last - first).as_vec2();
+        let [a, b, c, d] = [first, first.with_x(last.x), first.with_y(last.y), last].map(height);
+        let (top, bottom) = (a + (b - a) * share.x, c + (d - c) * share.x);
+        let twist = (a + d - b - c).abs() * share.min(1.0 - share).min_element() / 2.0;
+        (top + (bottom - top) * share.y - height(at)).abs() + twist
+    };
+    (0..=quads.y).flat_map(|y| (0..=quads.x).map(move |x| UVec2::new(x, y))).map(off).fold(0.0, f32::max)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -32,6 +32,8 @@ pub(crate) struct Kit {
     /// For each order, its one-sided and its two-sided triangles.
     pub(crate) meshes: Vec<[Geometry; 2]>,
     pub(crate) material: Material,
+    /// Steps by which every texel is larger than its order asked for.
+    pub(crate) shift: i32,
     pub(crate) on_gpu: bool,
     pub(crate) warnings: Vec<String>,
 }
@@ -104,6 +106,7 @@ fn make(orders: &[Order], options: &TextureOptions, workshop: &Workshop) -> Resu
     Ok(Kit {
         meshes,
         material,
+        shift: fit.shift,
         on_gpu: patches.iter().any(|patch| patch.on_gpu),
         warnings: fit.warning.into_iter().collect(),
     })
@@ -117,7 +120,6 @@ struct Fitter<'a> {
 }
 
 struct Fit {
-    /// Steps by which every texel is larger than its order asked for.
     shift: i32,
     patches: Vec<PatchLayout>,
     atlas: AtlasLayout,

@@ -25,10 +25,11 @@ impl Engine {
     pub(super) fn expand(&mut self, mut guids: Vec<Guid>) -> Result<Vec<(Guid, Option<Node>)>> {
         let _span = tracing::info_span!("expand").entered();
         self.add_attached(&mut guids);
+        let claims_of = |guid: Guid| self.actor_files.claims(guid).chain(self.scenes.claims(guid));
         let mut files: Vec<(Guid, Vec<Node>)> = Vec::new();
         let mut nodes = Vec::with_capacity(guids.len());
         for guid in guids {
-            let mut claims = self.actor_files.claims(guid);
+            let mut claims = claims_of(guid);
             match (claims.next(), claims.next()) {
                 (Some(only), None)
                     if only.actor.levels.is_empty()
@@ -45,11 +46,11 @@ impl Engine {
             }
         }
         let users = self.levels.refresh(&self.root, &self.index, &self.db, &mut self.problems)?;
-        files.extend(users.into_iter().map(|guid| (guid, self.actor_files.claims(guid).collect())));
+        files.extend(users.into_iter().map(|guid| (guid, claims_of(guid).collect())));
         files.sort_by_key(|(guid, _)| *guid);
         files.dedup_by_key(|(guid, _)| *guid);
 
-        let mut attachments = Attachments::new(|guid| Some(self.actor_files.claims(guid).next()?.actor));
+        let mut attachments = Attachments::new(|guid| Some(claims_of(guid).next()?.actor));
         for (guid, claims) in files {
             let mut problems: Vec<Problem> = claims.iter().skip(1).map(|other| duplicate(other, &claims[0])).collect();
             let expansion = claims.into_iter().next().map(|node| {

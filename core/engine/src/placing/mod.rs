@@ -23,7 +23,8 @@ pub(crate) use kept_bounds::KeptBounds;
 impl Engine {
     /// Places `unchanged` anew, and with them the actors whose files, parents, levels or assets have changed.
     pub(crate) fn place(&mut self, mut unchanged: Vec<Guid>) -> Result<()> {
-        let (changed, displaced) = self.actor_files.take_changed();
+        let (mut changed, displaced) = self.actor_files.take_changed();
+        unchanged.extend(self.refresh_scenes(&mut changed)?);
         let mut nodes = self.expand(changed)?;
         let components = nodes.iter().flat_map(|(_, node)| node).flat_map(|node| &node.actor.components);
         for asset in components.flat_map(|component| component.assets()) {

@@ -5,7 +5,7 @@ use wpd_bake::{ActorId, Collider, ColliderShape};
 use wpd_cache::Files;
 use wpd_world::{Asset, Collision, Role};
 
-use crate::db::{Member, settings};
+use crate::db::{Db, Member, settings};
 use crate::demand::matches;
 use crate::{Engine, EngineError, Result};
 
@@ -38,7 +38,7 @@ impl Engine {
         let orders = named.into_iter().map(|(name, cell)| {
             let mut blocked_by = Vec::new();
             let colliders: Vec<Collider> =
-                cell.members(db).iter().flat_map(|member| self.colliders(member, &mut blocked_by)).collect();
+                cell.members(db).iter().flat_map(|member| colliders(db, member, &mut blocked_by)).collect();
             blocked_by.sort();
             blocked_by.dedup();
             (name, colliders, blocked_by)
@@ -55,22 +55,21 @@ impl Engine {
             Ok(CollisionList { cells: cells.collect::<Result<_>>()? })
         })
     }
+}
 
-    fn colliders(&self, member: &Member, blocked_by: &mut Vec<String>) -> Vec<Collider> {
-        blocked_by.extend(member.broken_by.as_deref().map(String::from));
-        let content = member.components().filter(|(component, _)| component.role == Role::Content);
-        let colliders = content.filter_map(|(component, assets)| {
-            let shape = match (component.options().collision, &component.asset) {
-                (Collision::None, _) => return None,
-                (_, Asset::Landscape(_)) => ColliderShape::Heightfield,
-                (Collision::Box, _) => ColliderShape::Box,
-                (Collision::ConvexHull, _) => ColliderShape::ConvexHull,
-            };
-            blocked_by.extend(assets[0].broken_by(&self.db).clone());
-            let (actor, transforms) =
-                (ActorId(member.actor.guid.bytes()), member.actor.placements(component).collect());
-            Some(Collider { actor, shape: shape(assets[0].content(&self.db)?), transforms })
-        });
-        colliders.collect()
-    }
+pub(crate) fn colliders(db: &dyn Db, member: &Member, blocked_by: &mut Vec<String>) -> Vec<Collider> {
+    blocked_by.extend(member.broken_by.as_deref().map(String::from));
+    let content = member.components().filter(|(component, _)| component.role == Role::Content);
+    let colliders = content.filter_map(|(component, assets)| {
+        let shape = match (component.options().collision, &component.asset) {
+            (Collision::None, _) => return None,
+            (_, Asset::Landscape(_)) => ColliderShape::Heightfield,
+            (Collision::Box, _) => ColliderShape::Box,
+            (Collision::ConvexHull, _) => ColliderShape::ConvexHull,
+        };
+        blocked_by.extend(assets[0].broken_by(db).clone());
+        let (actor, transforms) = (ActorId(member.actor.guid.bytes()), member.actor.placements(component).collect());
+        Some(Collider { actor, shape: shape(assets[0].content(db)?), transforms })
+    });
+    colliders.collect()
 }

@@ -7,12 +7,11 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use wpd_base::Bounds;
 use wpd_partition::Rule;
-use wpd_world::{ACTORS_FOLDER, Guid, LayerType};
+use wpd_world::{Guid, LayerType};
 
 use super::{ActorEntry, State};
 use crate::db::{HlodId, Member, settings};
 use crate::problems::Owner;
-use crate::sources::is_within;
 use crate::{Engine, Problem};
 
 const MAX_NAMED: usize = 5;
@@ -89,7 +88,7 @@ impl Engine {
 
     fn relations(&self, member: &Member, cluster: &[Arc<Member>]) -> Vec<String> {
         let mut why = Vec::new();
-        why.extend((!is_within(&member.path, ACTORS_FOLDER)).then(|| "It comes from a level instance.".into()));
+        why.extend(self.levels.as_written(&member.path).map(|_| "It comes from a level instance.".into()));
         why.extend(member.actor.levels.iter().map(|instance| format!("It instances the level {}.", instance.level)));
         let parent = member.actor.streaming().parent.and_then(|parent| self.cells.actor(parent));
         // A problem says what became of an attachment that did not simply hold.

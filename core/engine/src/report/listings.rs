@@ -244,13 +244,13 @@ impl Engine {
         }
     }
 
-    fn name_of(&self, id: HlodId) -> Option<String> {
+    pub(crate) fn name_of(&self, id: HlodId) -> Option<String> {
         self.hlods.get(id).setup.as_ref().map(|setup| setup.name.to_string())
     }
 }
 
 /// By level, then by label.
-pub(super) fn in_order<'a>(hlods: impl Iterator<Item = (HlodId, &'a Setup)>) -> Vec<(HlodId, &'a Setup)> {
+pub(crate) fn in_order<'a>(hlods: impl Iterator<Item = (HlodId, &'a Setup)>) -> Vec<(HlodId, &'a Setup)> {
     let mut hlods: Vec<_> = hlods.collect();
     hlods.sort_by_key(|&(_, setup)| (setup.level, &setup.label));
     hlods

@@ -11,9 +11,11 @@ mod stats;
 mod verify;
 
 pub use check::{Check, Culprit, Excess};
+pub(crate) use collision::colliders;
 pub use collision::{CollisionEntry, CollisionList};
 pub use explain_actor::{ActorExplanation, Link};
 pub use explain_hlod::{Cause, Explanation, HlodExplanation, SourceTree};
+pub(crate) use listings::in_order;
 pub use listings::{ActorEntry, ActorList, CellEntry, CellList, Cost, HlodEntry, HlodList, Plan, State, Status};
 pub use preview::Preview;
 pub use setup::SetupPlan;

@@ -169,6 +169,9 @@ impl Assets {
     pub(crate) fn look_at(&mut self, path: &str) {
         let touched: Vec<usize> = self.made_from(path).collect();
         self.to_check.extend(touched);
+        // A scene's meshes are made from no file of their own.
+        let all = self.entries.iter().enumerate().take(if path.is_empty() { usize::MAX } else { 0 });
+        self.to_check.extend(all.filter(|(_, entry)| entry.record.is_some()).map(|(index, _)| index));
     }
 
     /// Checks the assets that were asked for or looked at, loads those that must be, and returns the users of those that changed.

@@ -92,6 +92,10 @@ impl Levels {
         Ok(affected)
     }
 
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
+        self.entries.keys().map(String::as_str)
+    }
+
     pub(crate) fn get(&self, path: &str) -> Arc<Level> {
         self.entries.get(path).map(|entry| entry.level.clone()).unwrap_or_default()
     }

@@ -60,21 +60,13 @@ impl Loader<'_> {
         match asset {
             Asset::Mesh { path, materials } => self.mesh(path, materials),
             Asset::Landscape(landscape) => self.landscape(landscape),
+            Asset::Scene(scene) => self.scene(scene),
+            Asset::SceneMesh { model, .. } => self.model(**model),
         }
     }
 
     fn mesh(&mut self, path: &str, overrides: &[(String, MaterialSpec)]) -> Result<Content, LoadError> {
-        let bytes = self.reader.read(path).map_err(|error| fault(path, describe(&error)))?;
-        let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
-        let mut file =
-            read_gltf(&bytes, &Beside { reader: self.reader, folder }, self.library).map_err(|error| match error {
-                ReadError::Invalid(cause) => fault(path, cause),
-                ReadError::Store(error) => error.into(),
-                ReadError::Referenced { uri, cause } => match resolve_path(folder, &uri) {
-                    Ok(referenced) => fault(&referenced, cause),
-                    Err(_) => fault(path, cause),
-                },
-            })?;
+        let mut file = self.gltf(path, read_gltf)?;
         file.warnings.iter().for_each(|warning| self.warn(path, warning.clone()));
 
         let is_general = |(name, _): &&(String, MaterialSpec)| name == "*";
@@ -96,7 +88,27 @@ impl Loader<'_> {
                 }
             }
         }
-        let record = self.library.add_model(&file.primitives)?;
+        self.model(self.library.add_model(&file.primitives)?)
+    }
+
+    pub(super) fn gltf<T>(
+        &self,
+        path: &str,
+        read: fn(&[u8], &dyn Files, &Library) -> Result<T, ReadError>,
+    ) -> Result<T, LoadError> {
+        let bytes = self.reader.read(path).map_err(|error| fault(path, describe(&error)))?;
+        let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+        read(&bytes, &Beside { reader: self.reader, folder }, self.library).map_err(|error| match error {
+            ReadError::Invalid(cause) => fault(path, cause),
+            ReadError::Store(error) => error.into(),
+            ReadError::Referenced { uri, cause } => match resolve_path(folder, &uri) {
+                Ok(referenced) => fault(&referenced, cause),
+                Err(_) => fault(path, cause),
+            },
+        })
+    }
+
+    pub(super) fn model(&self, record: Blob) -> Result<Content, LoadError> {
         let model = self.library.model(record)?;
         Ok(Content { record, bounds: model.bounds(), parts: model.blobs().collect() })
     }

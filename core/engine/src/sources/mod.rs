@@ -7,6 +7,7 @@ mod load_asset;
 mod load_landscape;
 mod reader;
 mod scan;
+mod scenes;
 mod settings_file;
 mod stamp;
 
@@ -14,4 +15,5 @@ pub(crate) use actor_files::ActorFiles;
 pub(crate) use assets::Assets;
 pub(crate) use levels::{Levels, duplicate};
 pub(crate) use scan::is_within;
+pub(crate) use scenes::Scenes;
 pub(crate) use settings_file::read_settings_file;

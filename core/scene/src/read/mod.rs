@@ -8,6 +8,7 @@ mod compression;
 mod document;
 mod materials;
 mod nodes;
+mod outline;
 mod primitives;
 mod specular_glossiness;
 mod textures;
@@ -18,6 +19,7 @@ use std::io;
 use wpd_base::{Blob, StoreError};
 
 use crate::{Library, Primitive};
+pub use outline::{Outline, OutlineMesh, OutlineNode, read_outline};
 
 /// The files beside a glTF file.
 pub trait Files: Sync {
@@ -61,7 +63,7 @@ pub fn read_gltf(bytes: &[u8], files: &dyn Files, library: &Library) -> Result<M
 fn read_document(document: &document::Document, files: &dyn Files, library: &Library) -> Result<MeshFile> {
     let _span = tracing::info_span!("read glTF").entered();
     let buffers = buffers::Buffers::load(document, files)?;
-    let draws = nodes::draws(document, &buffers)?;
+    let draws = nodes::draws(document, &buffers, &nodes::walk(document)?)?;
     let mut warnings = BTreeSet::new();
     let materials = materials::read_used(document, &draws, &buffers, files, library, &mut warnings)?;
     let (primitives, material_names) = primitives::flatten(document, &buffers, &draws, &materials, &mut warnings)?;

@@ -10,6 +10,7 @@ use super::document::Document;
 use super::{Result, invalid, item};
 
 pub(super) struct Draw {
+    pub(super) node: usize,
     pub(super) mesh: usize,
     pub(super) transforms: Vec<DAffine3>,
     /// From bind space to the scene's, for each joint at rest; empty without a skin.
@@ -17,26 +18,45 @@ pub(super) struct Draw {
     pub(super) morph_weights: Vec<f32>,
 }
 
-pub(super) fn draws(document: &Document, buffers: &Buffers) -> Result<Vec<Draw>> {
-    let (root, accessors) = (&document.root, Accessors { document, buffers });
+/// A node of the default scene.
+pub(super) struct Visit {
+    pub(super) node: usize,
+    /// Its place among the visits, which is an earlier one.
+    pub(super) parent: Option<usize>,
+    pub(super) local: DAffine3,
+    pub(super) world: DAffine3,
+    visible: bool,
+}
+
+pub(super) fn walk(document: &Document) -> Result<Vec<Visit>> {
+    let root = &document.root;
     if root.scenes.is_empty() {
         return Ok(Vec::new());
     }
     let scene = item(&root.scenes, root.scene.map_or(0, |scene| scene.value()), "scene")?;
-    let mut placed: Vec<Option<DAffine3>> = vec![None; root.nodes.len()];
-    let mut shown = Vec::new();
-    let mut pending: Vec<_> = scene.nodes.iter().rev().map(|node| (node.value(), DAffine3::IDENTITY, true)).collect();
-    while let Some((index, parent, parent_visible)) = pending.pop() {
+    let (mut visits, mut seen) = (Vec::<Visit>::new(), vec![false; root.nodes.len()]);
+    let mut pending: Vec<_> = scene.nodes.iter().rev().map(|node| (node.value(), None::<usize>)).collect();
+    while let Some((index, parent)) = pending.pop() {
         let (node, json) = (item(&root.nodes, index, "node")?, &document.json["nodes"][index]);
-        let transform = parent * local_transform(json);
-        if placed[index].replace(transform).is_some() {
+        if std::mem::replace(&mut seen[index], true) {
             return invalid(format!("node {index} is its own ancestor, or has two parents"));
         }
-        let visible = parent_visible && json["extensions"]["KHR_node_visibility"]["visible"] != false;
-        pending.extend(node.children.iter().flatten().rev().map(|child| (child.value(), transform, visible)));
-        shown.extend(node.mesh.filter(|_| visible).map(|mesh| (index, mesh.value(), transform)));
+        let (above, above_visible) =
+            parent.map_or((DAffine3::IDENTITY, true), |at| (visits[at].world, visits[at].visible));
+        let (local, visible) =
+            (local_transform(json), above_visible && json["extensions"]["KHR_node_visibility"]["visible"] != false);
+        pending.extend(node.children.iter().flatten().rev().map(|child| (child.value(), Some(visits.len()))));
+        visits.push(Visit { node: index, parent, local, world: above * local, visible });
     }
+    Ok(visits)
+}
 
+pub(super) fn draws(document: &Document, buffers: &Buffers, visits: &[Visit]) -> Result<Vec<Draw>> {
+    let (root, accessors) = (&document.root, Accessors { document, buffers });
+    let mut placed: Vec<Option<DAffine3>> = vec![None; root.nodes.len()];
+    visits.iter().for_each(|visit| placed[visit.node] = Some(visit.world));
+    let shown = visits.iter().filter(|visit| visit.visible);
+    let shown = shown.filter_map(|visit| Some((visit.node, root.nodes[visit.node].mesh?.value(), visit.world)));
     let draw = |(index, mesh, transform): (usize, usize, DAffine3)| {
         let node = &root.nodes[index];
         let default_weights = &item(&root.meshes, mesh, "mesh")?.weights;
@@ -44,13 +64,12 @@ pub(super) fn draws(document: &Document, buffers: &Buffers) -> Result<Vec<Draw>>
         if let Some(skin) = node.skin {
             // glTF places a skinned mesh by its joints alone.
             let joints = joints(accessors, skin.value(), &placed)?;
-            return Ok(Draw { mesh, transforms: vec![DAffine3::IDENTITY], joints, morph_weights });
+            return Ok(Draw { node: index, mesh, transforms: vec![DAffine3::IDENTITY], joints, morph_weights });
         }
-        let attributes = &document.json["nodes"][index]["extensions"]["EXT_mesh_gpu_instancing"]["attributes"];
-        let transforms = instances(accessors, attributes)?.into_iter().map(|instance| transform * instance).collect();
-        Ok(Draw { mesh, transforms, joints: Vec::new(), morph_weights })
+        let transforms = instances(accessors, index)?.into_iter().map(|instance| transform * instance).collect();
+        Ok(Draw { node: index, mesh, transforms, joints: Vec::new(), morph_weights })
     };
-    shown.into_iter().map(draw).collect()
+    shown.map(draw).collect()
 }
 
 fn local_transform(node: &Value) -> DAffine3 {
@@ -70,7 +89,8 @@ fn compose(scale: DVec3, rotation: DQuat, translation: DVec3) -> DAffine3 {
 }
 
 /// One identity, for a node without GPU instancing.
-fn instances(accessors: Accessors, attributes: &Value) -> Result<Vec<DAffine3>> {
+pub(super) fn instances(accessors: Accessors, node: usize) -> Result<Vec<DAffine3>> {
+    let attributes = &accessors.document.json["nodes"][node]["extensions"]["EXT_mesh_gpu_instancing"]["attributes"];
     let index = |name: &str| attributes[name].as_u64().map(|index| index as usize);
     let translations = index("TRANSLATION").map_or(Ok(Vec::new()), |index| accessors.vectors::<3>(index))?;
     let rotations = index("ROTATION").map_or(Ok(Vec::new()), |index| accessors.vectors::<4>(index))?;

@@ -1,0 +1,128 @@
+//! Exports on request, and those that `world.toml` names, which follow each change once its HLODs are fresh.
+
+mod content;
+mod snapshot;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Component, Path, PathBuf};
+
+use wpd_cache::CACHE_FOLDER;
+use wpd_exchange::Exported;
+use wpd_world::{ACTORS_FOLDER, ExportOptions, SETTINGS_FILE};
+
+use crate::db::{SettingsInput, settings};
+use crate::problems::Owner;
+use crate::{Engine, EngineError, Event, Problem, Result, Severity};
+use snapshot::Gathered;
+
+/// For each named export, what it did or why it failed.
+pub(crate) type Outcomes = Vec<std::result::Result<Exported, String>>;
+
+#[derive(Default)]
+pub(crate) struct Exports {
+    /// Something that they hold may have changed since they last started.
+    pub(crate) is_due: bool,
+    is_running: bool,
+    /// Outside the world, `world.toml` may send exports only under these.
+    allowed: Vec<PathBuf>,
+}
+
+impl Exports {
+    pub(crate) fn new(allowed: &[PathBuf]) -> Self {
+        Self { is_due: true, is_running: false, allowed: allowed.iter().map(|folder| resolved(folder)).collect() }
+    }
+}
+
+/// Absolute and without links, as far as it exists.
+fn resolved(path: &Path) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for part in std::path::absolute(path).unwrap_or(path.to_owned()).components() {
+        match part {
+            Component::ParentDir => drop(resolved.pop()),
+            part => resolved.push(part),
+        }
+        resolved = resolved.canonicalize().unwrap_or(resolved);
+    }
+    resolved
+}
+
+impl Gathered {
+    fn export(&self, folder: &Path, options: ExportOptions) -> std::result::Result<Exported, String> {
+        let _span = tracing::info_span!("export").entered();
+        let export = || wpd_exchange::export(self.snapshot(), folder, options, &self.shop.library, self.shop.jobs());
+        let outcome = catch_unwind(AssertUnwindSafe(export)).map_err(|_| "wpd has a bug: an export panicked")?;
+        outcome.map_err(|error| format!("{error:#}"))
+    }
+}
+
+impl Engine {
+    /// Of the artifacts as they are now. Returns the slow part, for any thread to run.
+    pub fn export(
+        &self,
+        folder: &Path,
+        options: ExportOptions,
+    ) -> Result<impl FnOnce() -> Result<Exported> + Send + use<>> {
+        let (folder, gathered) = (self.export_folder(folder).map_err(EngineError::Refused)?, self.gather());
+        Ok(move || gathered.export(&folder, options).map_err(EngineError::Refused))
+    }
+
+    /// Refuses one whose JSON files would be taken for actors, or that goes with the cache.
+    pub fn export_folder(&self, folder: &Path) -> std::result::Result<PathBuf, String> {
+        let (folder, root) = (resolved(folder), resolved(&self.root));
+        let mut taken = [ACTORS_FOLDER, CACHE_FOLDER].into_iter().chain(self.levels.paths());
+        match taken.find(|taken| folder.starts_with(root.join(taken))) {
+            Some(taken) => Err(format!("an export cannot go inside {taken}")),
+            None => Ok(folder),
+        }
+    }
+
+    pub(crate) fn owes_exports(&self) -> bool {
+        let are_wanted = self.wanted.is_everything() && !SettingsInput::get(&self.db).broken(&self.db);
+        self.exports.is_running || (self.exports.is_due && are_wanted && !settings(&self.db).exports.is_empty())
+    }
+
+    pub(crate) fn start_exports(&mut self) -> Result<()> {
+        if settings(&self.db).exports.is_empty() {
+            self.problems.set(Owner::Exports, Vec::new());
+        }
+        if !self.owes_exports() || self.exports.is_running || !self.hlods.stale.is_empty() {
+            return Ok(());
+        }
+        let allowed: Vec<PathBuf> = self.exports.allowed.iter().cloned().chain([resolved(&self.root)]).collect();
+        let targets = settings(&self.db).exports.iter().map(|export| {
+            let folder = self.export_folder(&self.root.join(&export.path)).and_then(|folder| {
+                match allowed.iter().any(|above| folder.starts_with(above)) {
+                    true => Ok(folder),
+                    false => Err(format!(
+                        "it lies outside the world; to allow that, start wpd with --allow-folder {}",
+                        folder.display()
+                    )),
+                }
+            });
+            (export.clone(), folder)
+        });
+        let (targets, gathered): (Vec<_>, _) = (targets.collect(), self.gather());
+        (self.exports.is_due, self.exports.is_running, self.owes_idle) = (false, true, true);
+        self.scheduler.run_exports(move || {
+            let outcomes = targets.into_iter().map(|(export, folder)| {
+                let outcome = folder.and_then(|folder| gathered.export(&folder, export.options));
+                outcome.map_err(|cause| format!("the export to {} failed: {cause}", export.path))
+            });
+            outcomes.collect()
+        })
+    }
+
+    pub(crate) fn take_in_exports(&mut self, outcomes: Outcomes) {
+        self.exports.is_running = false;
+        let mut problems = Vec::new();
+        for outcome in outcomes {
+            match outcome {
+                Ok(exported) => {
+                    self.events.extend((exported.written + exported.removed > 0).then_some(Event::Exported(exported)))
+                }
+                Err(cause) => problems.push(Problem::new(Severity::Error, SETTINGS_FILE, cause)),
+            }
+        }
+        self.problems.set(Owner::Exports, problems);
+    }
+}

@@ -1,0 +1,162 @@
+//! An export's folder, and the ledger of the files in it that are wpd's. No other file is replaced or removed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+use wpd_base::Digest;
+use wpd_streaming::Model;
+
+use super::Exported;
+use crate::names::stays_inside;
+
+const LEDGER: &str = ".wpd-export.json";
+
+/// What one order came to.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub(super) key: String,
+    pub(super) model: Model,
+    /// The shared files that it refers to.
+    pub(super) needs: Vec<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Ledger {
+    /// Each one's size, and when it was last modified.
+    files: BTreeMap<String, (u64, u128)>,
+    entries: BTreeMap<String, Entry>,
+}
+
+pub(super) struct Folder {
+    path: PathBuf,
+    old: Ledger,
+    /// The files of this export so far, and whether each had to be written.
+    new: Mutex<BTreeMap<String, bool>>,
+    temporaries: AtomicU64,
+}
+
+/// Gathers the content-named files that one file refers to.
+pub(super) struct Shared<'a> {
+    folder: &'a Folder,
+    /// The folder of the file that refers to them.
+    base: &'a str,
+    paths: BTreeSet<String>,
+}
+
+impl Folder {
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        let ledger = fs::read(path.join(LEDGER)).ok();
+        let foreign = ["manifest.json", "tileset.json"]
+            .map(|name| path.join(name))
+            .into_iter()
+            .find(|file| ledger.is_none() && file.exists());
+        if let Some(file) = foreign {
+            bail!("{} is in the way, and no export of wpd's made it; choose another folder", file.display());
+        }
+        let mut old: Ledger = ledger.as_ref().and_then(|bytes| serde_json::from_slice(bytes).ok()).unwrap_or_default();
+        old.files.retain(|file, _| stays_inside(file));
+        let folder = Self { path: path.to_owned(), old, new: Mutex::default(), temporaries: AtomicU64::new(0) };
+        // At once, so that an export which is cut short is known as ours.
+        ledger.is_none().then(|| folder.replace(LEDGER, b"{}")).transpose()?;
+        Ok(folder)
+    }
+
+    pub(super) fn shared<'a>(&'a self, base: &'a str) -> Shared<'a> {
+        Shared { folder: self, base, paths: BTreeSet::new() }
+    }
+
+    /// The last export's entry for `uri`, if it has this key and nobody has touched its files.
+    pub(super) fn reuse(&self, uri: &str, key: &str) -> Option<Entry> {
+        let entry = self.old.entries.get(uri).filter(|entry| entry.key == key)?;
+        let files = || entry.needs.iter().map(String::as_str).chain([uri]);
+        files().all(|file| self.is_intact(file)).then(|| {
+            files().for_each(|file| self.note(file, false));
+            entry.clone()
+        })
+    }
+
+    pub(super) fn put(&self, file: &str, bytes: &[u8]) -> Result<()> {
+        let differs = !fs::read(self.path.join(file)).is_ok_and(|known| known == bytes);
+        differs.then(|| self.replace(file, bytes)).transpose()?;
+        self.note(file, differs);
+        Ok(())
+    }
+
+    /// After a failure the old files stay, and the ledger still learns of the new ones.
+    pub(super) fn close(self, entries: Result<Vec<Entry>>) -> Result<Exported> {
+        let new = self.files().clone();
+        let mut files: BTreeMap<_, _> = new.keys().filter_map(|file| Some((file.clone(), self.stamp(file)?))).collect();
+        let mut removed = 0;
+        for (file, stamp) in self.old.files.iter().filter(|(file, _)| !new.contains_key(*file)) {
+            match entries.is_ok().then(|| fs::remove_file(self.path.join(file))) {
+                Some(Ok(())) => removed += 1,
+                _ => files.extend(self.path.join(file).exists().then(|| (file.clone(), *stamp))),
+            }
+        }
+        let by_uri = entries.iter().flatten().map(|entry| (entry.model.file.uri.clone(), entry.clone())).collect();
+        let ledger = serde_json::to_vec(&Ledger { files, entries: by_uri })?;
+        let saved = self.put(LEDGER, &ledger);
+        entries.and(saved)?;
+        let written = new.values().filter(|&&written| written).count();
+        Ok(Exported { path: self.path.to_string_lossy().into(), written, unchanged: new.len() - written, removed })
+    }
+
+    fn files(&self) -> MutexGuard<'_, BTreeMap<String, bool>> {
+        self.new.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn note(&self, file: &str, written: bool) {
+        *self.files().entry(file.into()).or_default() |= written;
+    }
+
+    fn is_intact(&self, file: &str) -> bool {
+        self.files().contains_key(file)
+            || self.old.files.get(file).is_some_and(|&stamp| Some(stamp) == self.stamp(file))
+    }
+
+    fn stamp(&self, file: &str) -> Option<(u64, u128)> {
+        let metadata = fs::metadata(self.path.join(file)).ok()?;
+        Some((metadata.len(), metadata.modified().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?.as_micros()))
+    }
+
+    fn replace(&self, file: &str, bytes: &[u8]) -> Result<()> {
+        let path = self.path.join(file);
+        // Hidden, so that an editor which watches the folder does not import it.
+        let temporary = path.with_file_name(format!(".wpd-{}.tmp", self.temporaries.fetch_add(1, Ordering::Relaxed)));
+        let written = fs::create_dir_all(path.parent().unwrap_or(&path)).and_then(|()| fs::write(&temporary, bytes));
+        let renamed =
+            written.and_then(|()| fs::rename(&temporary, &path)).inspect_err(|_| drop(fs::remove_file(&temporary)));
+        renamed.with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+impl Shared<'_> {
+    /// Returns its relative URI. `key` covers all that decides its bytes, which are made only if it is not there yet.
+    pub(super) fn add(
+        &mut self,
+        kind: &str,
+        key: Digest,
+        extension: &str,
+        make: impl FnOnce() -> Result<Vec<u8>>,
+    ) -> Result<String> {
+        let uri = format!("{kind}/{:.32}.{extension}", key.to_string());
+        let file = format!("{}/{uri}", self.base);
+        if self.folder.is_intact(&file) {
+            self.folder.note(&file, false)
+        } else {
+            self.folder.put(&file, &make()?)?
+        }
+        self.paths.insert(file);
+        Ok(uri)
+    }
+
+    pub(super) fn into_paths(self) -> Vec<String> {
+        self.paths.into_iter().collect()
+    }
+}

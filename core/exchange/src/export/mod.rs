@@ -1,0 +1,171 @@
+//! Writes a world's HLODs, cells and manifest to a folder of their own.
+//!
+//! A reader always finds a whole export: each file is replaced by a rename, shared files are named by their content and
+//! come first, the manifest comes last, and only then goes what nothing needs any more.
+
+mod buffers;
+mod folder;
+mod instances;
+mod ktx;
+mod model;
+mod textures;
+mod tileset;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use wpd_base::{Blob, Digest};
+use wpd_scene::Library;
+use wpd_streaming::{Bounds, Content, Manifest, Model};
+use wpd_world::{ExportFormat, ExportOptions};
+
+use crate::names::file_name;
+use folder::{Entry, Folder};
+
+/// Raise it with any change to what an artifact is exported as.
+const VERSION: u32 = 1;
+
+/// A world at one moment.
+pub struct Snapshot {
+    /// Without its files.
+    pub manifest: Manifest,
+    pub orders: Vec<Order>,
+}
+
+/// One file to export.
+pub struct Order {
+    pub slot: Slot,
+    /// Unique among the orders of its kind.
+    pub name: String,
+    /// Of all that decides the artifact, which is made only if the last export had another.
+    pub key: Digest,
+    pub make: Arc<dyn Fn() -> Result<Made> + Send + Sync>,
+}
+
+/// Its place in the manifest.
+pub enum Slot {
+    Hlod(usize),
+    Content { cell: usize, hlod: Option<String>, bounds: Bounds, largest_actor: f64 },
+    Collision(usize),
+}
+
+pub struct Made {
+    pub artifact: Blob,
+    pub triangles: u64,
+    pub draw_calls: u64,
+    pub texture_bytes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Exported {
+    pub path: String,
+    /// Counts of files.
+    pub written: usize,
+    pub unchanged: usize,
+    pub removed: usize,
+}
+
+pub fn export(
+    snapshot: Snapshot,
+    path: &Path,
+    options: ExportOptions,
+    library: &Library,
+    jobs: usize,
+) -> Result<Exported> {
+    // Only one process has a world, but a daemon may be asked for an export while it keeps one current.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    if options.server && options.format == ExportFormat::Tiles {
+        bail!("a server's export has no visuals, so it cannot be 3D Tiles");
+    }
+    let Snapshot { mut manifest, mut orders } = snapshot;
+    if options.server {
+        orders.retain(|order| matches!(order.slot, Slot::Collision(_)));
+        manifest.hlods.clear();
+        manifest.cells.retain(|cell| cell.hlods.is_empty());
+        manifest.grids.retain(|grid| grid.layer.is_none());
+        manifest.cells.iter_mut().flat_map(|cell| &mut cell.actors).for_each(|actor| actor.hlod = None);
+    }
+    let folder = Folder::open(path)?;
+    let written = write_all(&orders, &folder, options, library, jobs).and_then(|entries| {
+        for (order, entry) in orders.into_iter().zip(&entries) {
+            fill(&mut manifest, order.slot, entry.model.clone());
+        }
+        let mut listings = vec![("manifest.schema.json", crate::manifest_schema())];
+        listings.extend((options.format == ExportFormat::Tiles).then(|| ("tileset.json", tileset::of(&manifest))));
+        listings.push(("manifest.json", serde_json::to_value(&manifest)?));
+        listings.iter().try_for_each(|(name, json)| folder.put(name, format!("{json}\n").as_bytes()))?;
+        Ok(entries)
+    });
+    folder.close(written)
+}
+
+fn fill(manifest: &mut Manifest, slot: Slot, model: Model) {
+    match slot {
+        Slot::Hlod(index) => manifest.hlods[index].model = Some(model),
+        Slot::Content { cell, hlod, bounds, largest_actor } => {
+            manifest.cells[cell].content.push(Content { hlod, bounds, largest_actor, model })
+        }
+        Slot::Collision(cell) => manifest.cells[cell].collision = Some(model.file),
+    }
+}
+
+/// On plain threads, since a bake must wait for other bakes' work outside any pool.
+fn write_all(
+    orders: &[Order],
+    folder: &Folder,
+    options: ExportOptions,
+    library: &Library,
+    jobs: usize,
+) -> Result<Vec<Entry>> {
+    let (next, entries) = (AtomicUsize::new(0), Mutex::new(BTreeMap::new()));
+    let work = || {
+        while let Some((number, order)) =
+            Some(next.fetch_add(1, Ordering::Relaxed)).and_then(|number| Some((number, orders.get(number)?)))
+        {
+            let entry = write(order, folder, options, library).with_context(|| format!("cannot export {}", order.name));
+            next.fetch_max(if entry.is_err() { orders.len() } else { 0 }, Ordering::Relaxed);
+            entries.lock().unwrap_or_else(PoisonError::into_inner).insert(number, entry);
+        }
+    };
+    std::thread::scope(|scope| (0..jobs).for_each(|_| drop(scope.spawn(work))));
+    entries.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().collect()
+}
+
+fn write(order: &Order, folder: &Folder, options: ExportOptions, library: &Library) -> Result<Entry> {
+    // The end of a name is its hash.
+    let (start, end) = order.name.rsplit_once('_').unwrap_or(("", &order.name));
+    let (name, is_collision) =
+        (format!("{}_{}", file_name(start), file_name(end)), matches!(order.slot, Slot::Collision(_)));
+    let uri = if is_collision { format!("collision/{name}.json") } else { format!("content/{name}.glb") };
+    let visual = (!is_collision).then_some((options.instancing, options.compress, options.ktx2, options.unreal_mrs));
+    let key = Digest::of(&(VERSION, order.key, visual)).to_string();
+    if let Some(entry) = folder.reuse(&uri, &key) {
+        return Ok(entry);
+    }
+    let Made { artifact, triangles, draw_calls, texture_bytes } = (order.make)()?;
+    let (bytes, mut shared) =
+        (library.store.read(artifact)?, folder.shared(if is_collision { "collision" } else { "content" }));
+    let (bytes, batches) = if is_collision {
+        (collision(&bytes, &mut shared, library)?, Vec::new())
+    } else {
+        model::convert(&bytes, options, &mut shared, library)?
+    };
+    folder.put(&uri, &bytes)?;
+    let file = wpd_streaming::File { uri, hash: Digest::of_bytes(&bytes).to_string(), bytes: bytes.len() as u64 };
+    Ok(Entry { key, needs: shared.into_paths(), model: Model { file, triangles, draw_calls, texture_bytes, batches } })
+}
+
+fn collision(bytes: &[u8], shared: &mut folder::Shared, library: &Library) -> Result<Vec<u8>> {
+    let mut json: Value = serde_json::from_slice(bytes)?;
+    for heights in json["shapes"].as_array_mut().into_iter().flatten().filter_map(|shape| shape.get_mut("heights")) {
+        let blob = model::blob_at(heights)?;
+        *heights = shared.add("heights", blob.digest, "bin", || Ok(library.store.read(blob)?))?.into();
+    }
+    Ok(json.to_string().into_bytes())
+}

@@ -1,0 +1,69 @@
+//! Gives each actor of a scene the GUID that it had before.
+//!
+//! A GUID comes from the node's name. Many nodes may share a name or have none, and their order shifts when one is
+//! deleted, so those are first matched with the last import's by what they are.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use serde::{Deserialize, Serialize};
+use wpd_world::Guid;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Identity {
+    /// Empty until it is assigned.
+    pub(super) guid: String,
+    pub(super) name: String,
+    /// Hashes: of its meshes' content, of its transform, and of all that its file says.
+    pub(super) meshes: String,
+    pub(super) place: String,
+    pub(super) fields: String,
+}
+
+/// From the surest match to the least sure.
+const LIKENESSES: [fn(&Identity) -> [&str; 3]; 5] = [
+    |it| [&it.name, &it.meshes, &it.place],
+    |it| [&it.name, "", &it.place],
+    |it| [&it.name, &it.meshes, ""],
+    |it| [&it.name, "", ""],
+    |it| ["", &it.meshes, &it.place],
+];
+
+/// Fills in each GUID that is empty.
+pub(super) fn assign(scene: &str, new: &mut [Identity], old: &[Identity]) {
+    let mut taken: BTreeSet<String> = new.iter().map(|identity| identity.guid.clone()).collect();
+    for likeness in LIKENESSES {
+        let mut free: BTreeMap<[String; 3], VecDeque<&String>> = BTreeMap::new();
+        for identity in old.iter().filter(|identity| !taken.contains(&identity.guid)) {
+            free.entry(likeness(identity).map(String::from)).or_default().push_back(&identity.guid);
+        }
+        for identity in new.iter_mut().filter(|identity| identity.guid.is_empty()) {
+            if let Some(guid) = free.get_mut(&likeness(identity).map(String::from)).and_then(VecDeque::pop_front) {
+                identity.guid = guid.clone();
+                taken.insert(guid.clone());
+            }
+        }
+    }
+    taken.extend(old.iter().map(|identity| identity.guid.clone()));
+    let mut counts: BTreeMap<String, u64> = BTreeMap::new();
+    for identity in new.iter_mut().filter(|identity| identity.guid.is_empty()) {
+        let count = counts.entry(identity.name.clone()).or_default();
+        while identity.guid.is_empty() || !taken.insert(identity.guid.clone()) {
+            identity.guid = Guid::derived(&("scene", scene, &identity.name, *count)).to_string();
+            *count += 1;
+        }
+    }
+}
+
+/// Whether `new` can be a later version of `old`: at least half of the smaller one is in both.
+pub(super) fn are_akin(old: &[Identity], new: &[Identity]) -> bool {
+    let known: BTreeSet<[&str; 3]> = new.iter().map(LIKENESSES[2]).collect();
+    2 * old.iter().filter(|identity| known.contains(&LIKENESSES[2](identity))).count() >= old.len().min(new.len())
+}
+
+/// How many were added, changed and removed.
+pub(super) fn differences(old: &[Identity], new: &[Identity]) -> (usize, usize, usize) {
+    let old: BTreeMap<&str, &Identity> = old.iter().map(|identity| (identity.guid.as_str(), identity)).collect();
+    let kept: Vec<bool> =
+        new.iter().filter_map(|identity| Some(*old.get(identity.guid.as_str())? != identity)).collect();
+    (new.len() - kept.len(), kept.iter().filter(|&&changed| changed).count(), old.len() - kept.len())
+}

@@ -1,0 +1,227 @@
+//! Imports a glTF scene as actor files and shared meshes.
+//!
+//! A ledger beside the meshes lists the files that the import made, with their hashes. Only those are ever replaced or
+//! removed, and not if someone has edited them since, unless the user insists.
+
+mod extras;
+mod identity;
+mod new_world;
+mod split;
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use anyhow::{Context, Result, anyhow, bail};
+use glam::DVec3;
+use serde::{Deserialize, Serialize};
+use wpd_base::{Blob, Digest, MemoryStore};
+use wpd_scene::{Files, GlbWriter, Library, read_outline};
+use wpd_world::{ACTORS_FOLDER, SETTINGS_FILE, Scene};
+
+use crate::names::{file_name, stays_inside};
+use crate::transaction::Transaction;
+use identity::Identity;
+pub use split::{Split, split_scene};
+
+const LEDGER_FORMAT: u32 = 1;
+
+pub struct Importing {
+    pub scene: PathBuf,
+    /// Of its folders in the world. By default, the scene file's.
+    pub name: Option<String>,
+    /// These two default to those of the last import.
+    pub scale: Option<f64>,
+    pub depth: Option<u32>,
+    pub overwrite: bool,
+}
+
+#[derive(Default, Serialize)]
+pub struct Imported {
+    pub name: String,
+    pub created_world: bool,
+    pub actors: usize,
+    /// Of actors. One counts as changed also if its mesh has.
+    pub added: usize,
+    pub changed: usize,
+    pub removed: usize,
+    pub meshes: usize,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Ledger {
+    format: u32,
+    /// From the world's root.
+    source: String,
+    scale: Option<f64>,
+    depth: Option<u32>,
+    /// By path in the world.
+    files: BTreeMap<String, String>,
+    actors: Vec<Identity>,
+}
+
+struct Beside<'a>(&'a Path);
+
+impl Files for Beside<'_> {
+    fn read(&self, uri: &str) -> io::Result<Vec<u8>> {
+        let path = self.0.join(uri.replace('\\', "/"));
+        if fs::metadata(&path)?.is_file() { fs::read(path) } else { Err(io::Error::other("it is not a regular file")) }
+    }
+}
+
+/// Git may turn the line ends of text.
+fn hash(path: &str, bytes: &[u8]) -> String {
+    let text =
+        path.ends_with(".json").then(|| bytes.iter().copied().filter(|&byte| byte != b'\r').collect::<Vec<u8>>());
+    format!("{:016x}", Digest::of_bytes(text.as_deref().unwrap_or(bytes)).short())
+}
+
+/// Creates the world if there is none.
+pub fn import_scene(world: &Path, importing: &Importing) -> Result<Imported> {
+    let (source, stem) = (&importing.scene, importing.scene.file_stem().unwrap_or_default().to_string_lossy());
+    let name = file_name(importing.name.as_deref().unwrap_or(&stem));
+    let (actors_folder, meshes_folder) = (format!("{ACTORS_FOLDER}/{name}"), format!("Meshes/{name}"));
+    let ledger_path = world.join(&meshes_folder).join("import.json");
+    let old = read_ledger(&ledger_path, [&actors_folder, &meshes_folder])?;
+    let (scale, depth) =
+        (importing.scale.or(old.scale).unwrap_or(1.0), importing.depth.or(old.depth).filter(|&depth| depth > 0));
+    if !(1e-6..=1e9).contains(&scale) {
+        bail!("the scale must be a positive number up to 1e9, not {scale}");
+    }
+
+    let bytes = fs::read(source).with_context(|| format!("cannot read {}", source.display()))?;
+    let library = Library::new(Arc::new(MemoryStore::default()), 0);
+    // Decoders that are not ours may panic on a damaged file.
+    let outline =
+        catch_unwind(AssertUnwindSafe(|| read_outline(&bytes, &Beside(source.parent().unwrap_or(source)), &library)));
+    let outline = outline.map_err(|_| anyhow!("{}: it is damaged: a decoder gave up", source.display()))?;
+    let outline = outline.map_err(|error| anyhow!("{}: {error}", source.display()))?;
+    let split = Split::of(outline, &Scene { path: name.clone(), scale, depth }, &meshes_folder, &old.actors);
+    let split = split.map_err(|cause| anyhow!("{}: {cause}", source.display()))?;
+    if split.actors.is_empty() && old.actors.is_empty() {
+        bail!("{}: its default scene draws no triangles", source.display());
+    }
+    let from_world = pathdiff::diff_paths(std::path::absolute(source)?, std::path::absolute(world)?);
+    let from_world = from_world.unwrap_or(source.clone()).to_string_lossy().replace('\\', "/");
+    let identities: Vec<Identity> = split.actors.iter().map(|actor| actor.identity.clone()).collect();
+    if importing.name.is_none() && from_world != old.source && !identity::are_akin(&old.actors, &identities) {
+        bail!(
+            "{actors_folder} came from {}, another scene; give this one a --name of its own, or --name {name} to replace that",
+            old.source
+        );
+    }
+
+    let mut files = mesh_files(&split, &meshes_folder, &library)?;
+    let path_of = |identity: &Identity| {
+        format!("{actors_folder}/{}_{:.8}.json", file_name(&identity.name.to_lowercase()), identity.guid)
+    };
+    for actor in &split.actors {
+        let path = Some(path_of(&actor.identity)).filter(|path| !files.contains_key(path));
+        files.insert(
+            path.unwrap_or_else(|| format!("{actors_folder}/{}.json", actor.identity.guid)),
+            format!("{:#}\n", actor.json).into_bytes(),
+        );
+    }
+    let hashes = files.iter().map(|(path, bytes)| (path.clone(), hash(path, bytes))).collect();
+    let new = Ledger {
+        format: LEDGER_FORMAT,
+        source: from_world,
+        scale: Some(scale),
+        depth,
+        files: hashes,
+        actors: identities,
+    };
+    let (mut transaction, restored) = reconcile(world, &old, &new, files, importing.overwrite)?;
+    let text = (serde_json::to_string_pretty(&new)? + "\n").into_bytes();
+    if !fs::read(&ledger_path).is_ok_and(|known| hash(".json", &known) == hash(".json", &text)) {
+        transaction.write(ledger_path, text);
+    }
+    let created_world = !world.join(SETTINGS_FILE).exists();
+    if created_world {
+        transaction.write(world.join(SETTINGS_FILE), new_world::settings(&name, &split).into_bytes());
+    }
+    transaction.commit()?;
+
+    let (added, changed, removed) = identity::differences(&old.actors, &new.actors);
+    let (actors, meshes, warnings) = (new.actors.len(), split.meshes.len(), split.warnings);
+    Ok(Imported { name, created_world, actors, added: added + restored, changed, removed, meshes, warnings })
+}
+
+fn read_ledger(path: &Path, folders: [&str; 2]) -> Result<Ledger> {
+    let ledger: Ledger = match fs::read(path) {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            return Ok(Ledger::default());
+        }
+        read => serde_json::from_slice(&read?).with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    if ledger.format > LEDGER_FORMAT {
+        bail!("{}: a newer wpd made this import; upgrade wpd", path.display());
+    }
+    let is_ours =
+        |file: &&String| stays_inside(file) && folders.iter().any(|folder| file.starts_with(&format!("{folder}/")));
+    match ledger.files.keys().find(|file| !is_ours(file)) {
+        Some(file) => bail!("{} lists {file}, which lies outside the import's folders", path.display()),
+        None => Ok(ledger),
+    }
+}
+
+/// The meshes and their textures, by path in the world.
+fn mesh_files(split: &Split, folder: &str, library: &Library) -> Result<BTreeMap<String, Vec<u8>>> {
+    let uri = |blob: Blob| format!("Textures/{:016x}.{}", blob.digest.short(), blob.kind.extension());
+    let mut files = BTreeMap::new();
+    for (path, mesh) in &split.meshes {
+        let mut writer = GlbWriter::default();
+        let node = writer.add_primitives(&mesh.primitives);
+        mesh.primitives
+            .iter()
+            .zip(&mesh.material_names)
+            .for_each(|(primitive, name)| writer.name_material(&primitive.material, name));
+        for image in writer.references() {
+            if let std::collections::btree_map::Entry::Vacant(entry) = files.entry(format!("{folder}/{}", uri(image))) {
+                entry.insert(library.store.read(image)?);
+            }
+        }
+        files.insert(path.clone(), writer.finish(DVec3::ZERO, node.as_slice(), uri));
+    }
+    Ok(files)
+}
+
+/// What takes the world from `old` to `new`, and how many actors that someone deleted it brings back.
+fn reconcile(
+    world: &Path,
+    old: &Ledger,
+    new: &Ledger,
+    files: BTreeMap<String, Vec<u8>>,
+    overwrite: bool,
+) -> Result<(Transaction, usize)> {
+    let on_disk = |path: &str| fs::read(world.join(path)).ok().map(|bytes| hash(path, &bytes));
+    let edited = |path: &str, fate: &str| {
+        anyhow!("{path} was edited since the last import, and the scene {fate} it; pass --overwrite to lose the edit")
+    };
+    let (mut transaction, mut restored) = (Transaction::default(), 0);
+    // Meshes sort before actors, so that no actor names a mesh that is yet to come.
+    for (path, bytes) in files {
+        match (on_disk(&path).as_ref(), old.files.get(&path), &new.files[&path]) {
+            (Some(found), _, wanted) if found == wanted => continue,
+            (Some(_), None, _) => {
+                bail!("{path} is in the way, and the import did not make it; move it, or import under another --name")
+            }
+            (Some(_), Some(was), wanted) if was == wanted && !overwrite => continue,
+            (Some(found), Some(was), _) if found != was && !overwrite => return Err(edited(&path, "changes")),
+            (None, Some(_), _) => restored += usize::from(path.starts_with(ACTORS_FOLDER)),
+            _ => {}
+        }
+        transaction.write(world.join(path), bytes);
+    }
+    for (path, was) in old.files.iter().rev().filter(|(path, _)| !new.files.contains_key(*path)) {
+        match on_disk(path) {
+            Some(found) if found != *was && !overwrite => return Err(edited(path, "drops")),
+            Some(_) => transaction.remove(world.join(path)),
+            None => {}
+        }
+    }
+    Ok((transaction, restored))
+}

@@ -1,0 +1,206 @@
+//! Splits a scene's tree of nodes into actors, and meshes that each occur once. Pure.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use glam::{DAffine3, DMat4, DQuat, DVec3};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use wpd_base::{Bounds, Digest};
+use wpd_scene::{Outline, OutlineMesh, OutlineNode};
+use wpd_world::{Actor, Guid, Scene, read_actor};
+
+use super::extras::Fields;
+use super::identity::{self, Identity};
+use crate::names::file_name;
+
+pub struct Split {
+    pub actors: Vec<SplitActor>,
+    /// By the path that the actors name.
+    pub meshes: BTreeMap<String, OutlineMesh>,
+    pub warnings: Vec<String>,
+}
+
+pub struct SplitActor {
+    pub actor: Actor,
+    pub bounds: Option<Bounds>,
+    pub(super) json: Value,
+    pub(super) identity: Identity,
+}
+
+/// A mesh as actors know it.
+#[derive(Clone)]
+struct Shared {
+    path: String,
+    content: String,
+    bounds: Option<Bounds>,
+}
+
+/// An actor that has no GUID yet.
+struct Draft {
+    name: String,
+    transform: DAffine3,
+    fields: Map<String, Value>,
+    components: Vec<(Value, Shared)>,
+}
+
+fn short(value: &impl Serialize) -> String {
+    format!("{:016x}", Digest::of(value).short())
+}
+
+/// The same scene always gives the same GUIDs.
+pub fn split_scene(outline: Outline, scene: &Scene) -> Result<Split, String> {
+    Split::of(outline, scene, "Meshes", &[])
+}
+
+impl Split {
+    pub(super) fn of(
+        outline: Outline,
+        scene: &Scene,
+        meshes_folder: &str,
+        earlier: &[Identity],
+    ) -> Result<Self, String> {
+        let shared = share(&outline.meshes, meshes_folder);
+        let (mut drafts, mut warnings) = (draft(&outline, &shared, scene), Vec::from_iter(outline.warnings));
+        let mut given = BTreeSet::new();
+        let mut identify = |draft: &mut Draft| {
+            // Duplicating a node in an editor copies its GUID too.
+            let guid = draft
+                .fields
+                .remove("guid")
+                .and_then(|guid| guid.as_str()?.parse::<Guid>().ok())
+                .filter(|&guid| given.insert(guid));
+            let meshes = short(&draft.components.iter().map(|(_, mesh)| &mesh.content).collect::<Vec<_>>());
+            let guid = guid.map(|guid| guid.to_string()).unwrap_or_default();
+            Identity { guid, name: draft.name.clone(), meshes, place: short(&draft.transform), fields: String::new() }
+        };
+        let mut identities: Vec<Identity> = drafts.iter_mut().map(&mut identify).collect();
+        identity::assign(&scene.path, &mut identities, earlier);
+        let by_name: BTreeMap<String, String> =
+            identities.iter().rev().map(|it| (it.name.clone(), it.guid.clone())).collect();
+        let finish = |(draft, identity): (Draft, Identity)| draft.finish(identity, &by_name, &mut warnings);
+        let actors = drafts.into_iter().zip(identities).map(finish).collect::<Result<_, _>>()?;
+        let meshes = shared.into_iter().map(|shared| shared.path).zip(outline.meshes).rev();
+        Ok(Self { actors, meshes: meshes.filter(|(_, mesh)| !mesh.primitives.is_empty()).collect(), warnings })
+    }
+}
+
+/// Meshes of equal content get one path. It is the mesh's name where that is unique, so that an edit keeps the path.
+fn share(meshes: &[OutlineMesh], folder: &str) -> Vec<Shared> {
+    let content_of = |mesh: &OutlineMesh| {
+        short(&mesh.primitives.iter().map(|drawn| (&drawn.geometry, &drawn.material)).collect::<Vec<_>>())
+    };
+    let contents: Vec<String> = meshes.iter().map(content_of).collect();
+    // In lower case, since some file systems know no difference.
+    let (mut names, mut counts) = (BTreeMap::<&str, String>::new(), BTreeMap::<String, usize>::new());
+    for (mesh, content) in meshes.iter().zip(&contents) {
+        let name = file_name(&mesh.name.to_lowercase());
+        names.entry(content).and_modify(|least| *least = name.clone().min(least.clone())).or_insert(name);
+    }
+    names.values().for_each(|name| *counts.entry(name.clone()).or_default() += 1);
+    let shared = |(mesh, content): (&OutlineMesh, &String)| {
+        let name = &names[content.as_str()];
+        let path =
+            if counts[name] == 1 { format!("{folder}/{name}.glb") } else { format!("{folder}/{name}.{content}.glb") };
+        let points = mesh.primitives.iter().flat_map(|drawn| &drawn.geometry.positions);
+        Shared {
+            path,
+            content: content.clone(),
+            bounds: Bounds::around(points.map(|point| Bounds::point(point.as_dvec3()))),
+        }
+    };
+    meshes.iter().zip(&contents).map(shared).collect()
+}
+
+fn draft(outline: &Outline, shared: &[Shared], scene: &Scene) -> Vec<Draft> {
+    struct Seen {
+        depth: u32,
+        fields: Fields,
+        /// The draft that takes its children too, and its own transform within that.
+        whole: Option<(usize, DAffine3)>,
+    }
+    let (mut drafts, mut seen) = (Vec::<Draft>::new(), Vec::<Seen>::new());
+    for OutlineNode { name, extras, parent, local, world, draws } in &outline.nodes {
+        let above = parent.map(|parent| &seen[parent]);
+        let depth = above.map_or(1, |above| above.depth + 1);
+        let fields = above.map_or(&Fields::default(), |above| &above.fields).of_child(extras);
+        let mut whole = above.and_then(|above| above.whole).map(|(draft, at)| (draft, at * *local));
+        let (number, at) = whole.unwrap_or((drafts.len(), DAffine3::IDENTITY));
+        if whole.is_none() {
+            let transform = DAffine3::from_scale(DVec3::splat(scene.scale)) * *world;
+            drafts.push(Draft { name: String::new(), transform, fields: fields.actor.clone(), components: Vec::new() });
+            whole = (scene.depth == Some(depth)).then_some((number, at));
+        }
+        let own_names = [name].into_iter().chain(draws.iter().map(|(mesh, _)| &outline.meshes[*mesh].name));
+        if let Some(name) =
+            own_names.map(|name| name.trim()).find(|name| !name.is_empty()).filter(|_| drafts[number].name.is_empty())
+        {
+            drafts[number].name = name.into();
+        }
+        if let Some((mesh, instances)) = draws {
+            let mut component = fields.component.clone();
+            component.extend([("type".into(), json!("static_mesh")), ("mesh".into(), json!(shared[*mesh].path))]);
+            component.extend((at != DAffine3::IDENTITY).then(|| ("transform".into(), written(&at))));
+            component.extend(
+                (instances[..] != [DAffine3::IDENTITY])
+                    .then(|| ("instances".into(), instances.iter().map(written).collect())),
+            );
+            drafts[number].components.push((component.into(), shared[*mesh].clone()));
+        }
+        seen.push(Seen { depth, fields, whole });
+    }
+    drafts.retain(|draft| !draft.components.is_empty() || draft.fields.contains_key("references"));
+    drafts.iter_mut().filter(|draft| draft.name.is_empty()).for_each(|draft| draft.name = "Actor".into());
+    drafts
+}
+
+impl Draft {
+    /// References may give a node's name in place of a GUID.
+    fn finish(
+        mut self,
+        identity: Identity,
+        by_name: &BTreeMap<String, String>,
+        warnings: &mut Vec<String>,
+    ) -> Result<SplitActor, String> {
+        let name = &self.name;
+        for (_, targets) in self.fields.iter_mut().filter(|(field, _)| field.ends_with("references")) {
+            targets.as_array_mut().into_iter().for_each(|targets| {
+                targets.retain_mut(|target| {
+                    let Some(text) = target.as_str().filter(|text| text.parse::<Guid>().is_err()) else { return true };
+                    let guid = by_name.get(text);
+                    warnings.extend(
+                        guid.is_none()
+                            .then(|| format!("the node `{name}` refers to `{text}`, which is no actor of the scene")),
+                    );
+                    guid.map(|guid| *target = json!(guid)).is_some()
+                })
+            });
+        }
+        let (components, meshes): (Vec<Value>, Vec<Shared>) = self.components.into_iter().unzip();
+        let mut json = json!({ "guid": identity.guid, "label": name, "transform": written(&self.transform), "components": components });
+        self.fields.into_iter().for_each(|(field, value)| json[field] = value);
+        let text = json.to_string();
+        let (actor, _) = read_actor(text.as_bytes())
+            .map_err(|error| format!("the node `{name}` makes no valid actor: {}", error.message))?;
+        let bounds = actor.bounds(&meshes.iter().map(|mesh| mesh.bounds).collect::<Vec<_>>());
+        Ok(SplitActor { actor, bounds, json, identity: Identity { fields: short(&text), ..identity } })
+    }
+}
+
+/// In parts, which people can read, unless it shears or is flat.
+fn written(transform: &DAffine3) -> Value {
+    let (scale, rotation, translation) = transform.to_scale_rotation_translation();
+    let tolerance = 1e-6 * scale.abs().max_element();
+    if !DAffine3::from_scale_rotation_translation(scale, rotation.normalize(), translation)
+        .abs_diff_eq(*transform, tolerance)
+    {
+        return json!({ "matrix": DMat4::from(*transform) });
+    }
+    let mut parts = json!({ "translation": translation });
+    if rotation != DQuat::IDENTITY {
+        parts["rotation"] = json!(rotation.normalize());
+    }
+    if scale != DVec3::ONE {
+        parts["scale"] = json!(scale);
+    }
+    parts
+}

@@ -1,0 +1,78 @@
+//! Reads the default scene as its tree of nodes, with each mesh once and in its own space.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use glam::DAffine3;
+use serde_json::Value;
+use wpd_base::Digest;
+
+use super::accessors::Accessors;
+use super::buffers::Buffers;
+use super::document::Document;
+use super::nodes::{self, Draw};
+use super::{Files, Result, materials, primitives};
+use crate::{Library, Primitive};
+
+pub struct Outline {
+    /// Parents before their children.
+    pub nodes: Vec<OutlineNode>,
+    pub meshes: Vec<OutlineMesh>,
+    pub warnings: BTreeSet<String>,
+}
+
+pub struct OutlineNode {
+    pub name: String,
+    pub extras: Value,
+    pub parent: Option<usize>,
+    pub local: DAffine3,
+    pub world: DAffine3,
+    /// An index into `meshes`, with each instance's transform. None if it draws no triangle.
+    pub draws: Option<(usize, Vec<DAffine3>)>,
+}
+
+pub struct OutlineMesh {
+    pub name: String,
+    pub primitives: Vec<Primitive>,
+    pub material_names: Vec<String>,
+}
+
+/// The images that it uses are added to `library`.
+pub fn read_outline(bytes: &[u8], files: &dyn Files, library: &Library) -> Result<Outline> {
+    let document = &Document::parse(bytes)?;
+    let (buffers, visits, mut warnings) = (Buffers::load(document, files)?, nodes::walk(document)?, BTreeSet::new());
+    let draws = nodes::draws(document, &buffers, &visits)?;
+    let materials = materials::read_used(document, &draws, &buffers, files, library, &mut warnings)?;
+    let mut draws: BTreeMap<usize, Draw> = draws.into_iter().map(|draw| (draw.node, draw)).collect();
+    let name_of = |json: &Value| json["name"].as_str().unwrap_or_default().to_owned();
+    let (mut nodes, mut meshes, mut known) = (Vec::new(), Vec::new(), BTreeMap::new());
+    for visit in visits {
+        let json = &document.json["nodes"][visit.node];
+        let mut drawn = None;
+        if let Some(draw) = draws.remove(&visit.node) {
+            // A skin is posed in the scene's space, whatever its node's transform.
+            let (to_own, instances) = match draw.joints.is_empty() {
+                true => (DAffine3::IDENTITY, nodes::instances(Accessors { document, buffers: &buffers }, visit.node)?),
+                false => (visit.world.inverse(), vec![DAffine3::IDENTITY]),
+            };
+            let key = Digest::of(&(draw.mesh, &draw.morph_weights, &draw.joints, to_own));
+            let number = *known.entry(key).or_insert(meshes.len());
+            if number == meshes.len() {
+                let (name, own) =
+                    (name_of(&document.json["meshes"][draw.mesh]), Draw { transforms: vec![to_own], ..draw });
+                let (primitives, material_names) =
+                    primitives::flatten(document, &buffers, &[own], &materials, &mut warnings)?;
+                meshes.push(OutlineMesh { name, primitives, material_names });
+            }
+            drawn = (!meshes[number].primitives.is_empty()).then_some((number, instances));
+        }
+        nodes.push(OutlineNode {
+            name: name_of(json),
+            extras: json["extras"].clone(),
+            parent: visit.parent,
+            local: visit.local,
+            world: visit.world,
+            draws: drawn,
+        });
+    }
+    Ok(Outline { nodes, meshes, warnings })
+}

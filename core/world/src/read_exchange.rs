@@ -1,0 +1,61 @@
+//! Reads the `[[scene]]` and `[[export]]` tables.
+
+use std::num::NonZeroU32;
+
+use crate::fields::{Positive, Report, WorldPath, written_table};
+use crate::{Diagnostic, Export, ExportFormat, ExportOptions, Scene};
+
+written_table! {
+    pub(crate) struct WrittenScene needs ["path"] { path: WorldPath, scale: Positive, depth: NonZeroU32 }
+}
+
+written_table! {
+    pub(crate) struct WrittenExport needs ["path"] {
+        path: String,
+        format: ExportFormat,
+        instancing: bool,
+        compress: bool,
+        ktx2: bool,
+        unreal_mrs: bool,
+        server: bool,
+    }
+}
+
+pub(crate) fn scenes(written: Vec<WrittenScene>, report: &mut Report) -> Result<Vec<Scene>, Diagnostic> {
+    let mut scenes: Vec<Scene> = Vec::new();
+    for written in written {
+        written.warn_of_unknown(report);
+        let path = written.path.ok_or_else(|| report.at("scene", "each `[[scene]]` needs a `path`"))?.0;
+        if scenes.iter().any(|known| known.path == path) {
+            return Err(report.at(&path, format!("two of `[[scene]]` name {path}")));
+        }
+        scenes.push(Scene {
+            path,
+            scale: written.scale.map_or(1.0, |scale| scale.0),
+            depth: written.depth.map(u32::from),
+        });
+    }
+    Ok(scenes)
+}
+
+pub(crate) fn exports(written: Vec<WrittenExport>, report: &mut Report) -> Result<Vec<Export>, Diagnostic> {
+    let mut exports: Vec<Export> = Vec::new();
+    for written in written {
+        written.warn_of_unknown(report);
+        let path = written.path.filter(|path| !path.is_empty()).map(|path| path.replace('\\', "/"));
+        let path = path.ok_or_else(|| report.at("export", "each `[[export]]` needs a `path`"))?;
+        if exports.iter().any(|known| known.path == path) {
+            return Err(report.at(&path, format!("two of `[[export]]` name {path}")));
+        }
+        let options = ExportOptions {
+            format: written.format.unwrap_or_default(),
+            instancing: written.instancing.unwrap_or(false),
+            compress: written.compress.unwrap_or(false),
+            ktx2: written.ktx2.unwrap_or(false),
+            unreal_mrs: written.unreal_mrs.unwrap_or(false),
+            server: written.server.unwrap_or(false),
+        };
+        exports.push(Export { path, options });
+    }
+    Ok(exports)
+}

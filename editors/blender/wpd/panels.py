@@ -1,0 +1,59 @@
+"""The sidebar's panels: the world's state and problems, and the active object's fields."""
+
+import textwrap
+
+import bpy
+
+from . import settings
+from .session import state
+
+MAX_PROBLEMS = 8
+
+
+def _paragraph(layout: bpy.types.UILayout, text: str, icon: str) -> None:
+    column = layout.column(align=True)
+    for number, line in enumerate(textwrap.wrap(text, 40)):
+        column.label(text=line, icon="BLANK1" if number else icon)
+
+
+class WPD_PT_world(bpy.types.Panel):
+    bl_space_type, bl_region_type, bl_category, bl_label = "VIEW_3D", "UI", "wpd", "World"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, own, status = self.layout, context.scene.wpd, state.report.status
+        layout.prop(own, "enabled")
+        layout.prop(own, "world")
+        if not own.enabled:
+            return
+        layout.prop(own, "source")
+        for error in filter(None, (state.error, state.report.error)):
+            _paragraph(layout.box(), error, "CANCEL")
+        if not status:
+            layout.label(text="Save the file to write the world", icon="INFO")
+            return
+        layout.label(text=f"{status['actors']} actors; the daemon is {'running' if status['daemon'] else 'stopped'}")
+        counts = [f"{status[name]} {name}" for name in ("fresh", "stale", "blocked", "failed") if status[name]]
+        layout.label(text="HLODs: " + (", ".join(counts) or "none"), icon="TIME" if status["stale"] else "CHECKMARK")
+        for problem in status["problems"][:MAX_PROBLEMS]:
+            icon = "CANCEL" if problem["severity"] == "error" else "ERROR"
+            _paragraph(layout.box(), f"{problem['subject']}: {problem['message']}", icon)
+        if len(status["problems"]) > MAX_PROBLEMS:
+            layout.label(text=f"{len(status['problems']) - MAX_PROBLEMS} more; run wpd status")
+        for name in ("show", "layer", "beside") if own.show else ("show",):
+            layout.prop(own, name)
+
+
+class WPD_PT_actor(bpy.types.Panel):
+    bl_space_type, bl_region_type, bl_category, bl_label = "VIEW_3D", "UI", "wpd", "Actor"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return context.scene.wpd.enabled and context.object is not None
+
+    def draw(self, context: bpy.types.Context) -> None:
+        self.layout.use_property_split, self.layout.use_property_decorate = True, False
+        for name in (*settings.ACTOR_TEXTS, *settings.ACTOR_FLAGS, *settings.COMPONENT_DEFAULTS):
+            self.layout.prop(context.object.wpd, name)
+
+
+CLASSES = (WPD_PT_world, WPD_PT_actor)

@@ -1,0 +1,119 @@
+"""What happens on a save, and between saves: the world is written, the daemon started, and its state fetched."""
+
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import bpy
+from bpy.app.handlers import persistent
+
+from . import client, identity, settings, sync, viewport
+
+BUSY_SECONDS, IDLE_SECONDS = 0.1, 2.0
+
+
+@dataclass
+class State:
+    report: client.Report = field(default_factory=client.Report)
+    # Why the last save did not reach the world.
+    error: str = ""
+    touched: list[str] = field(default_factory=list)
+    wants_daemon: bool = False
+    fetching: Future[client.Report] | None = None
+    next_fetch: float = 0.0
+
+
+state = State()
+_worker = ThreadPoolExecutor(1)
+
+
+def _handlers() -> list[tuple[list[object], object]]:
+    handlers = bpy.app.handlers
+    return [(handlers.save_pre, _before_save), (handlers.save_post, _after_save), (handlers.load_post, _after_load)]
+
+
+def start() -> None:
+    for handlers, handler in _handlers():
+        handlers.append(handler)
+    bpy.app.timers.register(tick, first_interval=IDLE_SECONDS, persistent=True)
+
+
+def stop() -> None:
+    for handlers, handler in _handlers():
+        handlers.remove(handler)
+    if bpy.app.timers.is_registered(tick):
+        bpy.app.timers.unregister(tick)
+    viewport.clear()
+
+
+@persistent
+def _before_save(path: str) -> None:
+    scene = bpy.context.scene
+    if scene.wpd.enabled and path:
+        scene.wpd.source = scene.wpd.source or Path(path).stem
+        identity.assign(scene)
+
+
+@persistent
+def _after_save(path: str) -> None:
+    scene = bpy.context.scene
+    # Not for a copy, nor for the start-up file.
+    if not (scene.wpd.enabled and path and path == bpy.data.filepath):
+        return
+    world, program = settings.world_folder(scene), settings.program()
+    try:
+        if program is None:
+            raise client.WpdError("Cannot find the wpd program; name it in the add-on's preferences")
+        if not (world / "world.toml").exists():
+            client.run(program, world, "init")
+        state.touched, state.error = sync.sync(scene, world), ""
+        state.wants_daemon, state.next_fetch = True, 0.0
+    except (client.WpdError, OSError, RuntimeError, ValueError) as error:
+        state.error = f"The world was not updated: {error}"
+    if not bpy.app.background:
+        bpy.app.timers.unregister(tick)
+        bpy.app.timers.register(tick, persistent=True)
+    elif program and not state.error:
+        # A script that saves has no timers running.
+        state.report, state.wants_daemon = client.report(program, world, True, False), False
+
+
+@persistent
+def _after_load(_path: str) -> None:
+    state.report, state.error, state.fetching, state.next_fetch = client.Report(), "", None, 0.0
+    viewport.clear()
+    identity.remember()
+
+
+def tick() -> float:
+    """Returns the seconds until the next. Blender drops a timer that raises."""
+    scene, program = bpy.context.scene, settings.program()
+    if not (scene.wpd.enabled and program and (settings.world_folder(scene) / "world.toml").exists()):
+        return IDLE_SECONDS
+    world = settings.world_folder(scene)
+    if state.fetching and state.fetching.done():
+        state.report, state.fetching = state.fetching.result(), None
+        # Without a daemon nothing changes, and each question would read the whole world.
+        pause = BUSY_SECONDS if state.report.status.get("stale") else IDLE_SECONDS
+        state.next_fetch = time.monotonic() + (pause if state.report.status.get("daemon") else float("inf"))
+        _redraw()
+    lacks_hlods = scene.wpd.show and state.report.status.get("fresh") and not state.report.hlods
+    if state.fetching is None and (state.wants_daemon or lacks_hlods or time.monotonic() >= state.next_fetch):
+        state.fetching = _worker.submit(client.report, program, world, state.wants_daemon, scene.wpd.show)
+        state.wants_daemon = False
+    is_busy = state.fetching is not None or bool(state.report.status.get("stale"))
+    # Importing would throw the artist out of edit mode.
+    if scene.wpd.show and bpy.context.mode == "OBJECT" and not state.report.error:
+        try:
+            is_busy |= viewport.update(scene, world, state.report.hlods)
+        except RuntimeError as error:
+            state.report.error = f"Cannot show an HLOD: {error}"
+    return BUSY_SECONDS if is_busy else IDLE_SECONDS / 4
+
+
+def _redraw() -> None:
+    for window in bpy.context.window_manager.windows:
+        for area in window.screen.areas:
+            if area.type == "VIEW_3D":
+                area.tag_redraw()

@@ -1,0 +1,111 @@
+"""What the artist sets: for the add-on, for a scene, and for each object."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, PointerProperty, StringProperty
+
+from . import viewport
+
+ACTOR_FLAGS = {
+    "hlod_relevant": True,
+    "spatially_loaded": True,
+    "movable": False,
+    "scripted": False,
+    "replicated": False,
+    "interactive": False,
+    "editor_only": False,
+}
+ACTOR_TEXTS = ("hlod_layer", "grid", "data_layers", "content_bundle")
+COMPONENT_DEFAULTS = {"detail": 1.0, "force_instancing": False, "collision": "box"}
+
+
+class Preferences(bpy.types.AddonPreferences):
+    bl_idname = __package__
+    program: StringProperty(name="wpd", description="The wpd program, if it is not on the PATH", subtype="FILE_PATH")
+
+    def draw(self, _context: bpy.types.Context) -> None:
+        self.layout.prop(self, "program")
+
+
+def _show_again(_settings: bpy.types.PropertyGroup, _context: bpy.types.Context) -> None:
+    viewport.clear()
+
+
+class SceneSettings(bpy.types.PropertyGroup):
+    enabled: BoolProperty(name="Write on save", description="Keep a wpd world in step with this scene")
+    world: StringProperty(
+        name="World",
+        description="The world's folder, which is created if need be",
+        subtype="DIR_PATH",
+        default="//World",
+        options={"PATH_SUPPORTS_BLEND_RELATIVE"},
+    )
+    source: StringProperty(
+        name="Folder", description="This scene's folder in the world. Each .blend file needs its own"
+    )
+    show: BoolProperty(name="Show HLODs", description="Draw them, and reload them as they rebake", update=_show_again)
+    layer: StringProperty(name="Layer", description="Which layer's HLODs to show. Empty for those of level 0")
+    beside: BoolProperty(name="Beside the scene", description="Rather than in its place", default=True)
+
+
+class ObjectSettings(bpy.types.PropertyGroup):
+    guid: StringProperty(name="GUID")
+    owner: StringProperty(description="The object's name when it was last saved, which tells it from a copy")
+    hlod_layer: StringProperty(name="HLOD layer", description="Empty for the world's default")
+    grid: StringProperty(name="Grid", description="Empty for the world's first")
+    data_layers: StringProperty(name="Data layers", description="Names, with commas between them")
+    content_bundle: StringProperty(name="Content bundle")
+    hlod_relevant: BoolProperty(name="In HLODs", default=True)
+    spatially_loaded: BoolProperty(name="Streams", description="Otherwise it is always loaded", default=True)
+    movable: BoolProperty(name="Movable")
+    scripted: BoolProperty(name="Scripted")
+    replicated: BoolProperty(name="Replicated")
+    interactive: BoolProperty(name="Interactive")
+    editor_only: BoolProperty(name="Editor only")
+    detail: FloatProperty(name="Detail", description="Its share of triangles and texels", default=1.0, min=0.01)
+    force_instancing: BoolProperty(name="Always instance")
+    collision: EnumProperty(
+        name="Collision", items=[("box", "Box", ""), ("convex_hull", "Convex hull", ""), ("none", "None", "")]
+    )
+
+
+CLASSES = (Preferences, SceneSettings, ObjectSettings)
+
+
+def attach() -> None:
+    bpy.types.Scene.wpd = PointerProperty(type=SceneSettings)
+    bpy.types.Object.wpd = PointerProperty(type=ObjectSettings)
+
+
+def detach() -> None:
+    del bpy.types.Scene.wpd, bpy.types.Object.wpd
+
+
+def program() -> str | None:
+    addon = bpy.context.preferences.addons.get(__package__)
+    chosen = bpy.path.abspath(addon.preferences.program) if addon else ""
+    # Blender is seldom started from a shell, so its PATH may lack Cargo's folder.
+    return shutil.which(chosen or "wpd") or (None if chosen else shutil.which("wpd", path=Path.home() / ".cargo/bin"))
+
+
+def world_folder(scene: bpy.types.Scene) -> Path:
+    return Path(bpy.path.abspath(scene.wpd.world)).resolve()
+
+
+def actor_fields(own: ObjectSettings) -> dict[str, Any]:
+    """Only those that are not the default."""
+    fields: dict[str, Any] = {name: getattr(own, name).strip() for name in ACTOR_TEXTS if getattr(own, name).strip()}
+    if "data_layers" in fields:
+        fields["data_layers"] = [name.strip() for name in own.data_layers.split(",") if name.strip()]
+    return fields | _differing(own, ACTOR_FLAGS)
+
+
+def component_fields(own: ObjectSettings) -> dict[str, Any]:
+    return _differing(own, COMPONENT_DEFAULTS)
+
+
+def _differing(own: ObjectSettings, defaults: dict[str, Any]) -> dict[str, Any]:
+    return {name: getattr(own, name) for name, default in defaults.items() if getattr(own, name) != default}

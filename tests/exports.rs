@@ -1,0 +1,152 @@
+//! What an export holds, and what a second one touches. `tests/clients` shows them to validators and viewers.
+
+use std::fs;
+
+use serde_json::{Value, json};
+use wpd_scene::Image;
+use wpd_streaming::Manifest;
+
+use crate::harness::{CHAIN, HUT, Sandbox, files_in, hut, split_glb};
+
+fn manifest(sandbox: &Sandbox) -> Manifest {
+    serde_json::from_slice(&fs::read(sandbox.path("Out/manifest.json")).unwrap()).unwrap()
+}
+
+fn document(sandbox: &Sandbox, uri: &str) -> Value {
+    split_glb(&fs::read(sandbox.path("Out").join(uri)).unwrap()).0
+}
+
+fn add_settings(sandbox: &Sandbox, lines: &str) {
+    sandbox.write("world.toml", fs::read_to_string(sandbox.path("world.toml")).unwrap() + lines);
+}
+
+fn counts(answer: &Value) -> Value {
+    json!([answer["written"], answer["removed"]])
+}
+
+#[test]
+fn the_manifest_holds_all_that_streaming_needs() {
+    let sandbox = Sandbox::with_hut();
+    sandbox.write("__ExternalActors__/cart.json", hut(2, 30.0).replace("\"guid\"", "\"movable\": true, \"guid\""));
+    sandbox.json("export Out", 0);
+    let Manifest { grids, cells, hlods, .. } = manifest(&sandbox);
+    assert_eq!(
+        cells.iter().map(|cell| grids[cell.grid].loading_range.unwrap()).collect::<Vec<_>>(),
+        [128.0, 256.0, 512.0, 2048.0]
+    );
+    assert_eq!(hlods.iter().map(|hlod| hlod.label.as_str()).collect::<Vec<_>>(), CHAIN);
+    for (level, hlod) in hlods.iter().enumerate() {
+        assert_eq!([&hlod.source_cell, &hlod.cell], [&cells[level].name, &cells[level + 1].name]);
+        assert_eq!(
+            (hlod.parent.as_ref(), &cells[level + 1].hlods),
+            (hlods.get(level + 1).map(|parent| &parent.name), &vec![hlod.name.clone()])
+        );
+        // A box stays a box, so what is left is a texel: half a pixel, give or take a step.
+        assert!((0.3..0.8).contains(&(hlod.geometric_error * 960.0 / hlod.min_visible_distance)), "{hlod:?}");
+    }
+    assert_eq!((cells[0].square.unwrap().max, cells[0].bounds.max), ([64.0, 4.0, 64.0], [34.0, 4.0, 14.0]));
+    let parts: Vec<_> =
+        cells[0].content.iter().map(|part| (part.hlod.clone(), part.model.batches[0].actors.clone())).collect();
+    let alone = |guid: u32| vec![(Some(format!("{guid:032}")), 1)];
+    assert_eq!(parts, [(None, alone(2)), (Some(hlods[0].name.clone()), alone(1))]);
+    assert!(sandbox.path("Out").join(&cells[0].collision.as_ref().unwrap().uri).exists());
+}
+
+#[test]
+fn a_second_export_touches_only_what_changed_and_only_its_own_files() {
+    let sandbox = Sandbox::with_hut();
+    sandbox.write("__ExternalActors__/far.json", hut(2, 900.0));
+    sandbox.write("Out/content/mine.txt", "mine");
+    sandbox.json("export Out", 0);
+    let names = files_in(&sandbox.path("Out"));
+    assert_eq!(counts(&sandbox.json("export Out", 0)), json!([0, 0]));
+    sandbox.write(HUT, hut(1, 12.0));
+    // Three HLODs, the cell's content and its collision, and the manifest.
+    assert_eq!((counts(&sandbox.json("export Out", 0)), files_in(&sandbox.path("Out"))), (json!([6, 0]), names));
+    let near = format!("Out/{}", manifest(&sandbox).hlods[0].model.as_ref().unwrap().file.uri);
+    sandbox.write(&near, "damaged");
+    assert_eq!(counts(&sandbox.json("export Out", 0)), json!([1, 0]));
+    fs::remove_file(sandbox.path("__ExternalActors__/far.json")).unwrap();
+    assert_eq!(counts(&sandbox.json("export Out", 0)), json!([1, 5]));
+
+    sandbox.json("export Out --server", 0);
+    let left = files_in(&sandbox.path("Out"));
+    assert_eq!(
+        left.iter().map(|path| path.split(['_', '.']).next().unwrap()).collect::<Vec<_>>(),
+        ["", "collision/Cell", "content/mine", "manifest", "manifest"]
+    );
+    assert!(manifest(&sandbox).hlods.is_empty() && manifest(&sandbox).cells[0].content.is_empty());
+}
+
+#[test]
+fn instances_are_plain_nodes_unless_the_extension_is_asked_for() {
+    let (sandbox, mut trees) = (Sandbox::with_hut(), serde_json::from_str::<Value>(&hut(1, 10.0)).unwrap());
+    trees["components"][0]["instances"] = (0..100).map(|at| json!({ "translation": [at % 10, 0, at / 10] })).collect();
+    trees["components"][0]["force_instancing"] = json!(true);
+    sandbox.write(HUT, trees.to_string());
+    sandbox.json("export Out", 0);
+    let model = manifest(&sandbox).hlods[0].model.clone().unwrap();
+    let plain = document(&sandbox, &model.file.uri);
+    let children = plain["nodes"][model.batches[0].node]["children"].as_array().unwrap();
+    assert!(
+        children.len() == 100
+            && plain["meshes"].as_array().unwrap().len() == 1
+            && plain.get("extensionsRequired").is_none()
+    );
+    assert_eq!(plain["nodes"][children[99].as_u64().unwrap() as usize]["extras"]["wpd"]["actor"], format!("{:032}", 1));
+    sandbox.json("export Out --instancing --compress", 0);
+    let required = json!(["EXT_mesh_gpu_instancing", "EXT_meshopt_compression", "KHR_mesh_quantization"]);
+    assert_eq!(document(&sandbox, &model.file.uri)["extensionsRequired"], required);
+}
+
+#[test]
+fn unreals_packed_texture_has_its_channels_with_the_factors_in_them() {
+    let (sandbox, mut actor) = (Sandbox::with_hut(), serde_json::from_str::<Value>(&hut(1, 10.0)).unwrap());
+    sandbox.write("packed.png", Image::from_fn(2, 2, |_, _| [255, 200, 100, 255]).encode_png());
+    actor["components"][0]["materials"] =
+        json!({ "*": { "metallic_roughness_texture": "packed.png", "metallic": 0.5, "roughness": 1 } });
+    sandbox.write(HUT, actor.to_string());
+    sandbox.json("export Out --unreal-mrs", 0);
+    let json = document(&sandbox, &manifest(&sandbox).cells[0].content[0].model.file.uri);
+    let texture = json["materials"][0]["extras"]["wpd"]["unreal_mrs_texture"]["index"].as_u64().unwrap() as usize;
+    let uri = json["images"][json["textures"][texture]["source"].as_u64().unwrap() as usize]["uri"].as_str().unwrap();
+    assert_eq!(
+        Image::decode(&fs::read(sandbox.path("Out/content").join(uri)).unwrap()).unwrap().pixels[0],
+        [50, 200, 128, 255]
+    );
+}
+
+#[test]
+fn an_export_goes_nowhere_that_it_would_do_harm() {
+    let sandbox = Sandbox::with_hut();
+    sandbox.write("Site/manifest.json", "{}");
+    for (folder, cause) in [
+        ("__ExternalActors__/Out", "cannot go inside"),
+        ("Meshes/../.wpd", "cannot go inside"),
+        ("Site", "is in the way"),
+        ("world.toml/Out", "cannot write"),
+    ] {
+        assert!(sandbox.text(&format!("export {folder}"), 2).contains(cause), "{folder}");
+    }
+    let outside = Sandbox::empty();
+    add_settings(&sandbox, &format!("[[export]]\npath = {}\n", json!(outside.path("Out"))));
+    assert!(sandbox.text("rebuild", 1).contains("--allow-folder") && !outside.path("Out").exists());
+    assert!(sandbox.command("rebuild --allow-folder").arg(outside.path("")).output().unwrap().status.success());
+    assert_eq!(manifest(&outside).hlods.len(), 3);
+}
+
+#[test]
+fn the_daemon_keeps_an_export_inside_the_world_current_without_chasing_it() {
+    let sandbox = Sandbox::with_hut();
+    add_settings(&sandbox, "[[export]]\npath = \"Out\"\nformat = \"3d-tiles\"\n");
+    let watch = sandbox.watch("watch");
+    assert!(sandbox.path("Out/tileset.json").exists());
+    for (actor, bakes) in [(hut(1, 12.0), 3), (hut(1, 12.0).replace("\"Hut\"", "\"Shed\""), 0)] {
+        sandbox.write("next.tmp", actor);
+        sandbox.rename("next.tmp", HUT);
+        let kinds: Vec<Value> = watch.until("idle").into_iter().map(|event| event["event"].clone()).collect();
+        assert_eq!(kinds, [vec!["built"; bakes], vec!["exported", "idle"]].concat());
+    }
+    let cell = manifest(&sandbox).cells.remove(0);
+    assert_eq!((cell.bounds.min[0], cell.actors[0].label.as_str()), (12.0, "Shed"));
+}
