@@ -150,3 +150,27 @@ fn the_daemon_keeps_an_export_inside_the_world_current_without_chasing_it() {
     let cell = manifest(&sandbox).cells.remove(0);
     assert_eq!((cell.bounds.min[0], cell.actors[0].label.as_str()), (12.0, "Shed"));
 }
+
+#[test]
+fn a_world_that_cannot_be_read_does_not_empty_its_export() {
+    for broken in ["Meshes/hut.glb", HUT, "world.toml"] {
+        let sandbox = Sandbox::with_hut();
+        sandbox.json("export Out", 0);
+        let files = files_in(&sandbox.path("Out"));
+        fs::remove_dir_all(sandbox.path(".wpd")).unwrap();
+        sandbox.write(broken, "version https://git-lfs.github.com/spec/v1");
+        assert!(sandbox.text("export Out", 2).contains("left as it was"), "{broken}");
+        assert_eq!(files_in(&sandbox.path("Out")), files);
+    }
+}
+
+#[test]
+fn an_export_spares_a_strangers_tileset_and_another_exports_folder() {
+    let sandbox = Sandbox::with_hut();
+    add_settings(&sandbox, "[[export]]\npath = \"Out\"\n[[export]]\npath = \"./Out/\"\nserver = true\n");
+    assert!(sandbox.text("rebuild", 1).contains("names the same folder"));
+    assert_eq!(manifest(&sandbox).hlods.len(), 3);
+    sandbox.write("Out/tileset.json", "mine");
+    assert!(sandbox.text("export Out --format 3d-tiles", 2).contains("tileset.json is in the way"));
+    assert_eq!(fs::read(sandbox.path("Out/tileset.json")).unwrap(), b"mine");
+}

@@ -147,7 +147,7 @@ fn a_failed_import_names_the_cause_and_leaves_the_world_as_it_was() {
     assert!(sandbox.text(IMPORT, 2).contains("town.glb: the GLB is truncated") && !sandbox.path("World").exists());
     import(&sandbox, &[node("Mill", 10.0)]);
     let (before, mut wrong) = (files(&sandbox.path("World")), node("Barn", 30.0));
-    wrong["extras"] = json!({ "hlod_layer": 7 });
+    wrong["extras"] = json!({ "wpd_hlod_layer": 7 });
     write_scene(&sandbox, "Meshes/town.glb", &[node("Mill", 12.0), wrong]);
     assert!(sandbox.text(IMPORT, 2).contains("the node `Barn` makes no valid actor"));
     assert!(sandbox.text(&format!("{IMPORT} --scale -1"), 2).contains("positive"));
@@ -190,4 +190,45 @@ fn a_scene_in_the_settings_is_watched_and_outlasts_a_broken_export() {
     assert_eq!(hashes(&sandbox.json("list", 0)), hashes(&hlods));
     sandbox.write("world.toml", settings);
     assert_eq!(sandbox.json("rebuild", 0)["deleted"].as_array().unwrap().len(), 6);
+}
+
+#[test]
+fn another_tools_extras_are_named_and_left_out() {
+    let mut mill = node("Mill", 10.0);
+    mill["extras"] = json!({ "collision": true, "movable": true });
+    let sandbox = with_scene(&[mill]);
+    assert!(sandbox.text(IMPORT, 0).contains("the extra `collision` of the node `Mill` is ignored"));
+    assert_eq!(actors(&sandbox)[0]["reason"], "movable");
+}
+
+#[test]
+fn a_mesh_that_leaves_the_scene_stays_while_a_strangers_actor_draws_it() {
+    let (sandbox, mine) = (with_scene(&[]), "World/__ExternalActors__/mine.json");
+    import(&sandbox, &[node("Mill", 10.0)]);
+    sandbox.write(mine, hut(1, 0.0).replace("hut.glb", "town/___hut.glb"));
+    assert_eq!(import(&sandbox, &[]), [0, 0, 1]);
+    assert_eq!(sandbox.json("-C World rebuild", 0)["problems"], json!([]));
+    fs::remove_file(sandbox.path(mine)).unwrap();
+    import(&sandbox, &[node("Mill", 10.0)]);
+    import(&sandbox, &[]);
+    assert_eq!(files(&sandbox.path("World/Meshes")).len(), 1, "the ledger");
+}
+
+#[test]
+fn a_neighbouring_scene_of_the_same_file_name_and_meshes_is_not_taken_for_a_new_version() {
+    let sandbox = with_scene(&[]);
+    import(&sandbox, &[node("Ground", 0.0), node("Church", 10.0)]);
+    write_scene(&sandbox, "Meshes/town.gltf", &[node("Ground", 40.0), node("Mill", 50.0)]);
+    assert!(sandbox.text("-C World import Meshes/town.gltf", 2).contains("--name"));
+}
+
+#[test]
+fn namesakes_in_a_watched_scene_keep_their_guids_when_one_goes() {
+    let (roots, sandbox) = ([node("Hut", 10.0), node("Hut", 600.0), node("Hut", 1900.0)], with_scene(&[]));
+    let settings = wpd_fixtures::settings_text("Town", ["instancing"; 3]);
+    sandbox.write("world.toml", format!("{settings}[[scene]]\npath = \"Meshes/town.glb\"\n"));
+    for (first, built) in [(0, 9), (1, 0)] {
+        write_scene(&sandbox, "Meshes/town.glb", &roots[first..]);
+        assert_eq!(sandbox.json("rebuild", 0)["built"].as_array().unwrap().len(), built);
+    }
 }

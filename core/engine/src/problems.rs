@@ -92,7 +92,11 @@ impl Problems {
     }
 
     pub(crate) fn has_errors(&self) -> bool {
-        self.counts.keys().next().is_some_and(|problem| problem.severity == Severity::Error)
+        self.errors().next().is_some()
+    }
+
+    pub(crate) fn errors(&self) -> impl Iterator<Item = &Problem> {
+        self.counts.keys().take_while(|problem| problem.severity == Severity::Error)
     }
 
     pub(crate) fn of(&self, owner: &Owner) -> &[Problem] {

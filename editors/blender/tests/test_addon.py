@@ -15,8 +15,8 @@ import pytest
 HOME = tempfile.TemporaryDirectory()
 os.environ["BLENDER_USER_RESOURCES"] = HOME.name
 
-import bpy  # noqa: E402, I001
-import addon_utils  # noqa: E402
+import bpy  # noqa: I001
+import addon_utils
 
 WPD = str(Path(os.environ.get("WPD", Path(__file__).parents[3] / "target/debug/wpd")).resolve())
 MODULE = "bl_ext.user_default.wpd"
@@ -67,9 +67,9 @@ class Studio:
 
     def panel_text(self):
         texts = []
-        layout = SimpleNamespace(prop=getattr, label=lambda text, icon="": texts.append(text))
+        layout = SimpleNamespace(prop=getattr, label=lambda text, icon="": texts.append(text), operator=texts.append)
         layout.box = layout.column = lambda **_: layout
-        for panel in self.addon.panels.CLASSES:
+        for panel in self.addon.panels.CLASSES[1:]:
             panel.draw(SimpleNamespace(layout=layout), bpy.context)
         return " ".join(texts)
 
@@ -199,3 +199,93 @@ def test_hlods_are_shown_and_reloaded_but_never_saved_or_written(studio):
     copy.write_bytes(studio.file.read_bytes())
     with bpy.data.libraries.load(str(copy)) as (saved, _):
         assert (len(saved.objects), len(saved.meshes), len(saved.images)) == (3, 2, 1)
+
+
+@pytest.mark.parametrize("mode", ["EDIT", "SCULPT"])
+def test_a_save_in_another_mode_writes_the_mesh_and_stays_in_that_mode(studio, mode):
+    bpy.data.objects["Hut"].modifiers.new("Smooth", "SUBSURF")
+    bpy.ops.object.mode_set(mode=mode)
+    studio.save()
+    assert bpy.context.object.mode == mode and len(studio.actors()) == 3
+    assert len(list(studio.world.rglob("*.gltf"))) == 3
+
+
+def test_shape_keys_are_applied_and_leave_nothing_behind(studio):
+    hut = bpy.data.objects["Hut"]
+    hut.shape_key_add()
+    tall = hut.shape_key_add()
+    tall.data[1].co.z, tall.value = 9, 1
+    studio.save()
+    studio.save()
+    assert studio.actors()["Hut"]["bounds"]["max"][1] == 11 and len(bpy.data.shape_keys) == 1
+
+
+def test_what_is_hidden_from_view_is_written_and_what_does_not_render_is_not(studio):
+    hut, ball, shelf = bpy.data.objects["Hut"], bpy.data.objects["Ball"], bpy.data.collections.new("Shelf")
+    bpy.context.scene.collection.children.link(shelf)
+    bpy.context.scene.collection.objects.unlink(bpy.data.objects["Far hut"])
+    shelf.objects.link(bpy.data.objects["Far hut"])
+    hut.hide_set(True)
+    ball.hide_viewport = shelf.hide_viewport = True
+    ball.location.x += 1
+    assert studio.save() == [studio.actors()["Ball"]["path"]] and len(studio.actors()) == 3
+    assert hut.hide_get() and ball.hide_viewport and shelf.hide_viewport
+    shelf.hide_render = True
+    studio.save()
+    assert sorted(studio.actors()) == ["Ball", "Hut"]
+
+
+def test_each_scene_has_its_own_folder_and_a_renamed_folder_leaves_nothing_behind(studio):
+    first, second = bpy.context.scene, bpy.data.scenes.new("Second")
+    second.wpd.enabled = True
+    second.collection.objects.link(bpy.data.objects.new("Shed", bpy.data.objects["Hut"].data))
+    studio.save()
+    first.wpd.source = "renamed"
+    studio.save()
+    folders = sorted(actor["path"].split("/")[1] for actor in studio.wpd("actors")["actors"])
+    assert folders == ["a_Second"] + ["renamed"] * 3
+
+
+def test_a_numbered_version_carries_on_but_another_file_must_take_the_folder_over(studio):
+    studio.file = studio.file.with_name("a_v02.blend")
+    assert studio.save() == []
+    bpy.data.objects.remove(bpy.data.objects["Ball"])
+    bpy.ops.wm.save_as_mainfile(filepath=str(studio.file.with_name("south.blend")))
+    assert "holds a_v02.blend" in studio.state.error and "wpd.take_over" in studio.panel_text()
+    assert len(studio.actors()) == 3
+    bpy.ops.wpd.take_over()
+    assert len(studio.actors()) == 2 and not studio.state.error
+
+
+def test_an_overridden_library_object_keeps_its_guid_and_a_missing_library_removes_nothing(studio):
+    library = studio.file.with_name("library.blend")
+    bpy.data.libraries.write(str(library), {bpy.data.objects["Ball"]})
+    bpy.data.objects.remove(bpy.data.objects["Ball"])
+    with bpy.data.libraries.load(str(library), link=True) as (_, linked):
+        linked.objects = ["Ball"]
+    bpy.context.scene.collection.objects.link(linked.objects[0].override_create())
+    studio.save()
+    bpy.ops.wm.open_mainfile(filepath=str(studio.file))
+    assert studio.save() == []
+    library.unlink()
+    bpy.ops.wm.open_mainfile(filepath=str(studio.file))
+    bpy.ops.wm.save_mainfile()
+    assert "is missing" in studio.state.error and len(studio.actors()) == 3
+
+
+def test_a_damaged_mesh_is_written_again_and_a_damaged_ledger_is_named(studio):
+    mesh = next(studio.world.rglob("*.gltf"))
+    mesh.write_text("{")
+    assert studio.save() == [mesh.relative_to(studio.world).as_posix()]
+    (studio.world / "Meshes/a/blender.json").write_text("[]")
+    bpy.ops.wm.save_mainfile()
+    assert "blender.json is damaged" in studio.state.error
+
+
+def test_an_object_added_among_the_hlods_is_saved(studio):
+    bpy.context.scene.wpd.show = True
+    studio.tick_until(lambda: "wpd HLODs" in bpy.data.collections)
+    bpy.data.collections["wpd HLODs"].objects.link(bpy.data.objects.new("Shed", bpy.data.objects["Hut"].data))
+    studio.save()
+    bpy.ops.wm.open_mainfile(filepath=str(studio.file))
+    assert "Shed" in bpy.context.scene.objects and "Shed" in studio.actors()

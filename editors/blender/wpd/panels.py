@@ -5,7 +5,7 @@ import textwrap
 import bpy
 
 from . import settings
-from .session import state
+from .session import state, write_worlds
 
 MAX_PROBLEMS = 8
 
@@ -14,6 +14,16 @@ def _paragraph(layout: bpy.types.UILayout, text: str, icon: str) -> None:
     column = layout.column(align=True)
     for number, line in enumerate(textwrap.wrap(text, 40)):
         column.label(text=line, icon="BLANK1" if number else icon)
+
+
+class WPD_OT_take_over(bpy.types.Operator):
+    """Replace what another .blend file wrote to this folder of the world"""
+
+    bl_idname, bl_label = "wpd.take_over", "Take over the folder"
+
+    def execute(self, _context: bpy.types.Context) -> set[str]:
+        write_worlds(take_over=True)
+        return {"FINISHED"}
 
 
 class WPD_PT_world(bpy.types.Panel):
@@ -28,6 +38,8 @@ class WPD_PT_world(bpy.types.Panel):
         layout.prop(own, "source")
         for error in filter(None, (state.error, state.report.error)):
             _paragraph(layout.box(), error, "CANCEL")
+        if state.is_folder_taken:
+            layout.operator(WPD_OT_take_over.bl_idname)
         if not status:
             layout.label(text="Save the file to write the world", icon="INFO")
             return
@@ -56,4 +68,4 @@ class WPD_PT_actor(bpy.types.Panel):
             self.layout.prop(context.object.wpd, name)
 
 
-CLASSES = (WPD_PT_world, WPD_PT_actor)
+CLASSES = (WPD_OT_take_over, WPD_PT_world, WPD_PT_actor)

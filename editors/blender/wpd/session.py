@@ -8,7 +8,7 @@ from pathlib import Path
 import bpy
 from bpy.app.handlers import persistent
 
-from . import client, identity, settings, sync, viewport
+from . import client, identity, settings, survey, sync, viewport
 
 BUSY_SECONDS, IDLE_SECONDS = 0.1, 2.0
 
@@ -18,6 +18,7 @@ class State:
     report: client.Report = field(default_factory=client.Report)
     # Why the last save did not reach the world.
     error: str = ""
+    is_folder_taken: bool = False
     touched: list[str] = field(default_factory=list)
     wants_daemon: bool = False
     fetching: Future[client.Report] | None = None
@@ -47,32 +48,51 @@ def stop() -> None:
     viewport.clear()
 
 
+def _enabled_scenes() -> list[bpy.types.Scene]:
+    """The oldest first."""
+    scenes = [scene for scene in bpy.data.scenes if scene.wpd.enabled and scene.library is None]
+    return sorted(scenes, key=lambda scene: scene.session_uid)
+
+
 @persistent
 def _before_save(path: str) -> None:
-    scene = bpy.context.scene
-    if scene.wpd.enabled and path:
-        scene.wpd.source = scene.wpd.source or Path(path).stem
+    viewport.rescue_strangers()
+    taken: set[str] = set()
+    for scene in _enabled_scenes() if path else ():
+        source = scene.wpd.source or Path(path).stem
+        # A copy of a scene starts with its original's folder.
+        scene.wpd.source = f"{source}_{scene.name}" if source in taken else source
+        taken.add(scene.wpd.source)
         identity.assign(scene)
 
 
 @persistent
 def _after_save(path: str) -> None:
-    scene = bpy.context.scene
     # Not for a copy, nor for the start-up file.
-    if not (scene.wpd.enabled and path and path == bpy.data.filepath):
-        return
-    world, program = settings.world_folder(scene), settings.program()
+    if path and path == bpy.data.filepath and _enabled_scenes():
+        write_worlds(take_over=False)
+
+
+def write_worlds(take_over: bool) -> None:
+    program, state.touched, state.error, state.is_folder_taken = settings.program(), [], "", False
     try:
         if program is None:
             raise client.WpdError("Cannot find the wpd program; name it in the add-on's preferences")
-        if not (world / "world.toml").exists():
-            client.run(program, world, "init")
-        state.touched, state.error = sync.sync(scene, world), ""
+        with survey.object_mode():
+            for scene in _enabled_scenes():
+                world = settings.world_folder(scene)
+                if not (world / "world.toml").exists():
+                    client.run(program, world, "init")
+                state.touched += sync.sync(scene, world, take_over)
         state.wants_daemon, state.next_fetch = True, 0.0
-    except (client.WpdError, OSError, RuntimeError, ValueError) as error:
-        state.error = f"The world was not updated: {error}"
+    except Exception as error:  # noqa: BLE001 (whatever it is, the panel must say that the world is behind)
+        state.error, state.is_folder_taken = (
+            f"The world was not updated: {error}",
+            isinstance(error, sync.FolderTakenError),
+        )
     if not bpy.app.background:
-        bpy.app.timers.unregister(tick)
+        if bpy.app.timers.is_registered(tick):
+            bpy.app.timers.unregister(tick)
         bpy.app.timers.register(tick, persistent=True)
     elif program and not state.error:
         # A script that saves has no timers running.
@@ -107,7 +127,7 @@ def tick() -> float:
     if scene.wpd.show and bpy.context.mode == "OBJECT" and not state.report.error:
         try:
             is_busy |= viewport.update(scene, world, state.report.hlods)
-        except RuntimeError as error:
+        except Exception as error:  # noqa: BLE001
             state.report.error = f"Cannot show an HLOD: {error}"
     return BUSY_SECONDS if is_busy else IDLE_SECONDS / 4
 

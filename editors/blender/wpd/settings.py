@@ -20,6 +20,8 @@ ACTOR_FLAGS = {
 }
 ACTOR_TEXTS = ("hlod_layer", "grid", "data_layers", "content_bundle")
 COMPONENT_DEFAULTS = {"detail": 1.0, "force_instancing": False, "collision": "box"}
+# Otherwise an overridden library object loses its value when the file is opened again.
+KEPT = {"LIBRARY_OVERRIDABLE"}
 
 
 class Preferences(bpy.types.AddonPreferences):
@@ -52,23 +54,31 @@ class SceneSettings(bpy.types.PropertyGroup):
 
 
 class ObjectSettings(bpy.types.PropertyGroup):
-    guid: StringProperty(name="GUID")
-    owner: StringProperty(description="The object's name when it was last saved, which tells it from a copy")
-    hlod_layer: StringProperty(name="HLOD layer", description="Empty for the world's default")
-    grid: StringProperty(name="Grid", description="Empty for the world's first")
-    data_layers: StringProperty(name="Data layers", description="Names, with commas between them")
-    content_bundle: StringProperty(name="Content bundle")
-    hlod_relevant: BoolProperty(name="In HLODs", default=True)
-    spatially_loaded: BoolProperty(name="Streams", description="Otherwise it is always loaded", default=True)
-    movable: BoolProperty(name="Movable")
-    scripted: BoolProperty(name="Scripted")
-    replicated: BoolProperty(name="Replicated")
-    interactive: BoolProperty(name="Interactive")
-    editor_only: BoolProperty(name="Editor only")
-    detail: FloatProperty(name="Detail", description="Its share of triangles and texels", default=1.0, min=0.01)
-    force_instancing: BoolProperty(name="Always instance")
+    guid: StringProperty(override=KEPT, name="GUID")
+    owner: StringProperty(
+        override=KEPT, description="The object's name when it was last saved, which tells it from a copy"
+    )
+    hlod_layer: StringProperty(override=KEPT, name="HLOD layer", description="Empty for the world's default")
+    grid: StringProperty(override=KEPT, name="Grid", description="Empty for the world's first")
+    data_layers: StringProperty(override=KEPT, name="Data layers", description="Names, with commas between them")
+    content_bundle: StringProperty(override=KEPT, name="Content bundle")
+    hlod_relevant: BoolProperty(override=KEPT, name="In HLODs", default=True)
+    spatially_loaded: BoolProperty(
+        override=KEPT, name="Streams", description="Otherwise it is always loaded", default=True
+    )
+    movable: BoolProperty(override=KEPT, name="Movable")
+    scripted: BoolProperty(override=KEPT, name="Scripted")
+    replicated: BoolProperty(override=KEPT, name="Replicated")
+    interactive: BoolProperty(override=KEPT, name="Interactive")
+    editor_only: BoolProperty(override=KEPT, name="Editor only")
+    detail: FloatProperty(
+        override=KEPT, name="Detail", description="Its share of triangles and texels", default=1.0, min=0.01
+    )
+    force_instancing: BoolProperty(override=KEPT, name="Always instance")
     collision: EnumProperty(
-        name="Collision", items=[("box", "Box", ""), ("convex_hull", "Convex hull", ""), ("none", "None", "")]
+        override=KEPT,
+        name="Collision",
+        items=[("box", "Box", ""), ("convex_hull", "Convex hull", ""), ("none", "None", "")],
     )
 
 
@@ -77,7 +87,7 @@ CLASSES = (Preferences, SceneSettings, ObjectSettings)
 
 def attach() -> None:
     bpy.types.Scene.wpd = PointerProperty(type=SceneSettings)
-    bpy.types.Object.wpd = PointerProperty(type=ObjectSettings)
+    bpy.types.Object.wpd = PointerProperty(type=ObjectSettings, override=KEPT)
 
 
 def detach() -> None:

@@ -1,31 +1,24 @@
-"""Writes the objects and meshes that changed. A ledger lists the files that are ours; no other is removed."""
+"""Writes the objects and meshes that changed."""
 
 import hashlib
 import json
 import os
 import re
-from collections import defaultdict
-from dataclasses import dataclass, field
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import bpy
 from mathutils import Matrix
 
-from . import identity, meshes, settings
-from .fingerprint import Fingerprints
+from . import identity, ledger, meshes, settings, survey
+from .ledger import Folder, Ledger
 
 Y_UP = Matrix(((1, 0, 0, 0), (0, 0, 1, 0), (0, -1, 0, 0), (0, 0, 0, 1)))
 
 
-@dataclass
-class Survey:
-    """What a scene draws. Meshes go by their fingerprints."""
-
-    names: dict[str, str] = field(default_factory=dict)
-    # Copies of the meshes that are yet to be exported, since Blender's own are gone once it moves on.
-    new_meshes: dict[str, bpy.types.Mesh] = field(default_factory=dict)
-    placements: dict[bpy.types.Object, dict[str, list[Matrix]]] = field(default_factory=dict)
+class FolderTakenError(ValueError):
+    pass
 
 
 def file_name(name: str) -> str:
@@ -33,80 +26,60 @@ def file_name(name: str) -> str:
     return re.sub(r"[^\w-]", "_", name.lower())[:40] + "_" + hashlib.sha256(name.encode()).hexdigest()[:6]
 
 
-def sync(scene: bpy.types.Scene, world: Path) -> list[str]:
+def sync(scene: bpy.types.Scene, world: Path, take_over: bool) -> list[str]:
     """Returns the paths that it wrote or removed."""
-    source = re.sub(r"[^\w-]", "_", scene.wpd.source)
-    mesh_folder, actor_folder = f"Meshes/{source}", f"__ExternalActors__/{source}"
-    ledger_path = f"{mesh_folder}/blender.json"
-    old = json.loads((world / ledger_path).read_bytes()) if (world / ledger_path).exists() else {}
-    exported = {
-        mark: paths for mark, paths in old.get("meshes", {}).items() if all((world / p).exists() for p in paths)
-    }
-    survey, files = Survey(), {}
-    try:
-        _survey(survey, set(exported))
-        exported = {mark: paths for mark, paths in exported.items() if mark in survey.names}
-        taken = {paths[-1] for paths in exported.values()}
-        for mark, mesh in survey.new_meshes.items():
+    folder = Folder(world, scene.wpd.source)
+    old, new = folder.read(), Ledger(_blend_from(world))
+    if not take_over and (world / old.blend).is_file() and _unnumbered(old.blend) != _unnumbered(new.blend):
+        raise FolderTakenError(
+            f"the folder {folder.name} holds {Path(old.blend).name}. Choose another to add this file to the world, or"
+            " take it over to replace that one"
+        )
+    files: dict[str, bytes] = {}
+    intact = {mark: sizes for mark, sizes in old.meshes.items() if folder.has(sizes)}
+    with survey.of(scene, set(intact)) as found:
+        new.meshes = {mark: sizes for mark, sizes in intact.items() if mark in found.names}
+        gltf_of = {mark: path for mark, sizes in new.meshes.items() for path in sizes if path.endswith(".gltf")}
+        taken = set(gltf_of.values())
+        for mark, mesh in found.new_meshes.items():
             # An edited mesh takes its old file, so that its actors' files stay as they are.
-            name = file_name(survey.names[mark])
-            name += f"_{mark[:8]}" if f"{mesh_folder}/{name}.gltf" in taken else ""
-            own = {f"{mesh_folder}/{path}": content for path, content in meshes.export(mesh, name).items()}
+            name = file_name(found.names[mark])
+            name += f"_{mark[:8]}" if f"{folder.meshes}/{name}.gltf" in taken else ""
+            own = {f"{folder.meshes}/{path}": content for path, content in meshes.export(mesh, name).items()}
             files |= own
-            exported[mark] = list(own)
-            taken.add(exported[mark][-1])
-    finally:
-        bpy.data.batch_remove(survey.new_meshes.values())
+            new.meshes[mark] = {path: len(content) for path, content in own.items()}
+            gltf_of[mark] = f"{folder.meshes}/{name}.gltf"
+            taken.add(gltf_of[mark])
 
     to_world = Matrix.Scale(scene.unit_settings.scale_length, 4) @ Y_UP
-    actors = {}
-    for obj, placements in survey.placements.items():
-        guid = identity.guid_of(obj, source)
-        actor = _actor(obj, guid, {exported[mark][-1]: at for mark, at in placements.items()}, to_world)
-        actors[f"{actor_folder}/{guid}.json"] = (json.dumps(actor, indent=1, ensure_ascii=False) + "\n").encode()
-    touched = [path for path, content in (files | actors).items() if _write(world / path, content)]
+    for obj, placements in found.placements.items():
+        guid = identity.guid_of(obj, folder.name)
+        actor = _actor(obj, guid, {gltf_of[mark]: at for mark, at in placements.items()}, to_world)
+        new.actors.append(f"{folder.actors}/{guid}.json")
+        files[new.actors[-1]] = (json.dumps(actor, indent=1, ensure_ascii=False) + "\n").encode()
+    new.actors.sort()
+    return folder.replace(old, new, files) + _empty_abandoned_folders(world, new.blend)
 
-    ledger = {"meshes": exported, "actors": sorted(actors)}
-    for path in sorted(_paths(old) - _paths(ledger), reverse=True):
-        if any(
-            (world / path).resolve().is_relative_to((world / ours).resolve()) for ours in (mesh_folder, actor_folder)
-        ):
-            (world / path).unlink(missing_ok=True)
-            touched.append(path)
-    _write(world / ledger_path, json.dumps(ledger, indent=1, sort_keys=True).encode())
+
+def _blend_from(world: Path) -> str:
+    path = Path(bpy.data.filepath).resolve()
+    return Path(os.path.relpath(path, world) if path.anchor == world.anchor else path).as_posix()
+
+
+def _unnumbered(blend: str) -> str:
+    """town.blend, town1.blend and town_v02.blend are versions of one file."""
+    return re.sub(r"([ ._-]v?)?\d*\.blend$", "", blend)
+
+
+def _empty_abandoned_folders(world: Path, blend: str) -> list[str]:
+    """Those that this file wrote, and that none of its scenes names any more."""
+    named, touched = {Folder(world, scene.wpd.source).name for scene in bpy.data.scenes}, []
+    for name in {path.parent.name for path in world.glob(f"Meshes/*/{ledger.NAME}")} - named:
+        with suppress(ValueError):
+            folder = Folder(world, name)
+            old = folder.read()
+            touched += folder.replace(old, Ledger(), {}) if old.blend == blend else []
     return touched
-
-
-def _paths(ledger: dict[str, Any]) -> set[str]:
-    return {path for paths in (ledger.get("actors", []), *ledger.get("meshes", {}).values()) for path in paths}
-
-
-def _survey(survey: Survey, known: set[str]) -> None:
-    """Instances of collections and of geometry nodes belong to the object that makes them."""
-    fingerprints = Fingerprints()
-    marks: dict[tuple[int, ...], str] = {}
-    for instance in bpy.context.evaluated_depsgraph_get().object_instances:
-        drawn, owner = instance.object, (instance.parent or instance.object).original
-        is_shown = instance.show_self and not owner.hide_render and not owner.is_runtime_data
-        if drawn.type != "MESH" or not is_shown or not drawn.data.polygons:
-            continue
-        materials = [slot.material and slot.material.original for slot in drawn.material_slots]
-        key = (drawn.data.as_pointer(), *(material.session_uid if material else 0 for material in materials))
-        if key not in marks:
-            mark = marks[key] = fingerprints.of(drawn.data, materials)
-            if mark not in known and mark not in survey.names:
-                survey.new_meshes[mark] = _copy(drawn, materials)
-            is_plain = drawn.original.type == "MESH" and not drawn.original.modifiers
-            survey.names.setdefault(mark, drawn.original.data.name if is_plain else drawn.original.name)
-        placements = survey.placements.setdefault(owner, defaultdict(list))
-        placements[marks[key]].append(instance.matrix_world.copy())
-
-
-def _copy(drawn: bpy.types.Object, materials: list[bpy.types.Material | None]) -> bpy.types.Mesh:
-    mesh = drawn.data.copy()
-    for index, material in enumerate(materials[: len(mesh.materials)]):
-        mesh.materials[index] = material
-    return mesh
 
 
 def _actor(obj: bpy.types.Object, guid: str, placements: dict[str, list[Matrix]], to_world: Matrix) -> dict[str, Any]:
@@ -121,13 +94,3 @@ def _actor(obj: bpy.types.Object, guid: str, placements: dict[str, list[Matrix]]
     for component, matrices in zip(components, placements.values(), strict=True):
         component["instances"] = [written(matrix) for matrix in matrices]
     return actor
-
-
-def _write(path: Path, content: bytes) -> bool:
-    if path.exists() and path.read_bytes() == content:
-        return False
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(path.name + ".tmp")
-    temporary.write_bytes(content)
-    os.replace(temporary, path)
-    return True

@@ -19,7 +19,18 @@ def _remove(wanted: set[str]) -> None:
     bpy.data.batch_remove([block for block in _everything() if MARK in block and block[MARK] not in wanted])
 
 
+def rescue_strangers() -> None:
+    """What the artist adds while this collection is the active one would not be saved with the file."""
+    collection, home = bpy.data.collections.get(COLLECTION), bpy.context.scene.collection
+    for kind in ("objects", "children") if collection else ():
+        for block in [block for block in getattr(collection, kind) if MARK not in block]:
+            if block.name not in getattr(home, kind):
+                getattr(home, kind).link(block)
+            getattr(collection, kind).unlink(block)
+
+
 def clear() -> None:
+    rescue_strangers()
     _remove(set())
     if COLLECTION in bpy.data.collections:
         bpy.data.collections.remove(bpy.data.collections[COLLECTION])
@@ -27,6 +38,7 @@ def clear() -> None:
 
 def update(scene: bpy.types.Scene, world: Path, hlods: list[dict[str, Any]]) -> bool:
     """Loads at most one, so that Blender stays responsive. Returns whether more are left."""
+    rescue_strangers()
     layer = scene.wpd.layer
     wanted = {it["hash"]: it for it in hlods if it["hash"] and (it["layer"] == layer if layer else it["level"] == 0)}
     collection = bpy.data.collections.get(COLLECTION) or _make_collection(scene)

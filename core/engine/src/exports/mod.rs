@@ -3,6 +3,7 @@
 mod content;
 mod snapshot;
 
+use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Component, Path, PathBuf};
 
@@ -23,13 +24,15 @@ pub(crate) struct Exports {
     /// Something that they hold may have changed since they last started.
     pub(crate) is_due: bool,
     is_running: bool,
+    /// They may have been refused for that, and are due again once the errors are gone.
+    started_with_errors: bool,
     /// Outside the world, `world.toml` may send exports only under these.
     allowed: Vec<PathBuf>,
 }
 
 impl Exports {
     pub(crate) fn new(allowed: &[PathBuf]) -> Self {
-        Self { is_due: true, is_running: false, allowed: allowed.iter().map(|folder| resolved(folder)).collect() }
+        Self { is_due: true, allowed: allowed.iter().map(|folder| resolved(folder)).collect(), ..Self::default() }
     }
 }
 
@@ -76,9 +79,14 @@ impl Engine {
         }
     }
 
+    fn has_errors_in_sources(&self) -> bool {
+        self.problems.errors().any(|problem| !self.problems.of(&Owner::Exports).contains(problem))
+    }
+
     pub(crate) fn owes_exports(&self) -> bool {
         let are_wanted = self.wanted.is_everything() && !SettingsInput::get(&self.db).broken(&self.db);
-        self.exports.is_running || (self.exports.is_due && are_wanted && !settings(&self.db).exports.is_empty())
+        let is_due = self.exports.is_due || (self.exports.started_with_errors && !self.has_errors_in_sources());
+        self.exports.is_running || (is_due && are_wanted && !settings(&self.db).exports.is_empty())
     }
 
     pub(crate) fn start_exports(&mut self) -> Result<()> {
@@ -89,10 +97,12 @@ impl Engine {
             return Ok(());
         }
         let allowed: Vec<PathBuf> = self.exports.allowed.iter().cloned().chain([resolved(&self.root)]).collect();
+        let mut taken = BTreeSet::new();
         let targets = settings(&self.db).exports.iter().map(|export| {
             let folder = self.export_folder(&self.root.join(&export.path)).and_then(|folder| {
                 match allowed.iter().any(|above| folder.starts_with(above)) {
-                    true => Ok(folder),
+                    true if taken.insert(folder.clone()) => Ok(folder),
+                    true => Err("an earlier `[[export]]` names the same folder".into()),
                     false => Err(format!(
                         "it lies outside the world; to allow that, start wpd with --allow-folder {}",
                         folder.display()
@@ -102,6 +112,7 @@ impl Engine {
             (export.clone(), folder)
         });
         let (targets, gathered): (Vec<_>, _) = (targets.collect(), self.gather());
+        self.exports.started_with_errors = self.has_errors_in_sources();
         (self.exports.is_due, self.exports.is_running, self.owes_idle) = (false, true, true);
         self.scheduler.run_exports(move || {
             let outcomes = targets.into_iter().map(|(export, folder)| {

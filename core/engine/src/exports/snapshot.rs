@@ -26,6 +26,7 @@ pub(super) struct Gathered {
     cells: Vec<(CellKey, Arc<CellContent>)>,
     /// Children first.
     hlods: Vec<GatheredHlod>,
+    has_errors: bool,
     pub(super) shop: Arc<Shop>,
 }
 
@@ -62,6 +63,7 @@ impl Engine {
             settings: SettingsInput::get(db).settings(db).clone(),
             cells,
             hlods: hlods.collect(),
+            has_errors: self.has_errors_in_sources(),
             shop: self.scheduler.shop(),
         }
     }
@@ -87,7 +89,7 @@ impl Gathered {
             cells: Vec::new(),
             hlods: Vec::new(),
         };
-        let mut snapshot = Snapshot { manifest, orders: Vec::new() };
+        let mut snapshot = Snapshot { manifest, orders: Vec::new(), has_errors: self.has_errors };
         self.cells.iter().for_each(|(key, content)| self.add_actors(key, content, &mut snapshot));
         let mut streamed: BTreeMap<&CellKey, Vec<&Setup>> = BTreeMap::new();
         self.hlods.iter().for_each(|hlod| streamed.entry(&hlod.setup.streams_in).or_default().push(&hlod.setup));

@@ -50,20 +50,22 @@ pub(super) struct Shared<'a> {
 }
 
 impl Folder {
-    pub(super) fn open(path: &Path) -> Result<Self> {
-        let ledger = fs::read(path.join(LEDGER)).ok();
-        let foreign = ["manifest.json", "tileset.json"]
-            .map(|name| path.join(name))
-            .into_iter()
-            .find(|file| ledger.is_none() && file.exists());
-        if let Some(file) = foreign {
+    /// `listings` are the files to be written whose names someone else may have chosen too.
+    pub(super) fn open(path: &Path, listings: &[&str]) -> Result<Self> {
+        let ledger = fs::read(path.join(LEDGER)).ok().map(|bytes| serde_json::from_slice::<Ledger>(&bytes));
+        let is_damaged = matches!(ledger, Some(Err(_)));
+        let mut old = ledger.and_then(Result::ok).unwrap_or_default();
+        old.files.retain(|file, _| stays_inside(file));
+        let unclaimed: Vec<&str> = listings.iter().copied().filter(|file| !old.files.contains_key(*file)).collect();
+        if let Some(file) = unclaimed.iter().map(|file| path.join(file)).find(|file| file.exists() && !is_damaged) {
             bail!("{} is in the way, and no export of wpd's made it; choose another folder", file.display());
         }
-        let mut old: Ledger = ledger.as_ref().and_then(|bytes| serde_json::from_slice(bytes).ok()).unwrap_or_default();
-        old.files.retain(|file, _| stays_inside(file));
+        old.files.extend(unclaimed.iter().map(|file| (file.to_string(), (0, 0))));
         let folder = Self { path: path.to_owned(), old, new: Mutex::default(), temporaries: AtomicU64::new(0) };
-        // At once, so that an export which is cut short is known as ours.
-        ledger.is_none().then(|| folder.replace(LEDGER, b"{}")).transpose()?;
+        if !unclaimed.is_empty() {
+            // At once, so that they are known as ours after an export that is cut short.
+            folder.replace(LEDGER, &serde_json::to_vec(&folder.old)?)?;
+        }
         Ok(folder)
     }
 

@@ -11,7 +11,7 @@ mod model;
 mod textures;
 mod tileset;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -29,12 +29,17 @@ use folder::{Entry, Folder};
 
 /// Raise it with any change to what an artifact is exported as.
 const VERSION: u32 = 1;
+const MANIFEST: &str = "manifest.json";
+const SCHEMA: &str = "manifest.schema.json";
+const TILESET: &str = "tileset.json";
 
 /// A world at one moment.
 pub struct Snapshot {
     /// Without its files.
     pub manifest: Manifest,
     pub orders: Vec<Order>,
+    /// What is missing from it may then be merely unreadable.
+    pub has_errors: bool,
 }
 
 /// One file to export.
@@ -83,7 +88,7 @@ pub fn export(
     if options.server && options.format == ExportFormat::Tiles {
         bail!("a server's export has no visuals, so it cannot be 3D Tiles");
     }
-    let Snapshot { mut manifest, mut orders } = snapshot;
+    let Snapshot { mut manifest, mut orders, has_errors } = snapshot;
     if options.server {
         orders.retain(|order| matches!(order.slot, Slot::Collision(_)));
         manifest.hlods.clear();
@@ -91,18 +96,36 @@ pub fn export(
         manifest.grids.retain(|grid| grid.layer.is_none());
         manifest.cells.iter_mut().flat_map(|cell| &mut cell.actors).for_each(|actor| actor.hlod = None);
     }
-    let folder = Folder::open(path)?;
+    let is_tiles = options.format == ExportFormat::Tiles;
+    let folder = Folder::open(path, &[MANIFEST, SCHEMA, TILESET][..2 + usize::from(is_tiles)])?;
+    if has_errors && would_lose_content(path, &manifest, &orders) {
+        bail!("the world has errors, and lacks things that {} holds, so that is left as it was", path.display());
+    }
     let written = write_all(&orders, &folder, options, library, jobs).and_then(|entries| {
         for (order, entry) in orders.into_iter().zip(&entries) {
             fill(&mut manifest, order.slot, entry.model.clone());
         }
-        let mut listings = vec![("manifest.schema.json", crate::manifest_schema())];
-        listings.extend((options.format == ExportFormat::Tiles).then(|| ("tileset.json", tileset::of(&manifest))));
-        listings.push(("manifest.json", serde_json::to_value(&manifest)?));
+        let mut listings = vec![(SCHEMA, crate::manifest_schema())];
+        listings.extend(is_tiles.then(|| (TILESET, tileset::of(&manifest))));
+        listings.push((MANIFEST, serde_json::to_value(&manifest)?));
         listings.iter().try_for_each(|(name, json)| folder.put(name, format!("{json}\n").as_bytes()))?;
         Ok(entries)
     });
     folder.close(written)
+}
+
+/// Whether the last export has an actor, or an HLOD's model, that this one lacks.
+fn would_lose_content(path: &Path, manifest: &Manifest, orders: &[Order]) -> bool {
+    let last =
+        std::fs::read(path.join(MANIFEST)).ok().and_then(|bytes| serde_json::from_slice::<Manifest>(&bytes).ok());
+    let actors = |manifest: &Manifest| -> Vec<String> {
+        manifest.cells.iter().flat_map(|cell| &cell.actors).map(|actor| actor.guid.clone()).collect()
+    };
+    let kept: BTreeSet<String> = orders.iter().map(|order| order.name.clone()).chain(actors(manifest)).collect();
+    last.is_some_and(|last| {
+        let models = last.hlods.iter().filter(|hlod| hlod.model.is_some()).map(|hlod| hlod.name.clone());
+        models.chain(actors(&last)).any(|held| !kept.contains(&held))
+    })
 }
 
 fn fill(manifest: &mut Manifest, slot: Slot, model: Model) {

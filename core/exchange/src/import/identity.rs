@@ -1,7 +1,7 @@
 //! Gives each actor of a scene the GUID that it had before.
 //!
 //! A GUID comes from the node's name. Many nodes may share a name or have none, and their order shifts when one is
-//! deleted, so those are first matched with the last import's by what they are.
+//! deleted, so those are first matched with the last import's by what they are, and else told apart by their places.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -44,20 +44,26 @@ pub(super) fn assign(scene: &str, new: &mut [Identity], old: &[Identity]) {
         }
     }
     taken.extend(old.iter().map(|identity| identity.guid.clone()));
-    let mut counts: BTreeMap<String, u64> = BTreeMap::new();
+    let mut namesakes: BTreeMap<String, usize> = BTreeMap::new();
+    new.iter().for_each(|identity| *namesakes.entry(identity.name.clone()).or_default() += 1);
+    let mut counts: BTreeMap<[String; 2], u64> = BTreeMap::new();
     for identity in new.iter_mut().filter(|identity| identity.guid.is_empty()) {
-        let count = counts.entry(identity.name.clone()).or_default();
+        let place = if namesakes[&identity.name] > 1 { identity.place.as_str() } else { "" };
+        let seed = [identity.name.clone(), place.into()];
+        let count = counts.entry(seed.clone()).or_default();
         while identity.guid.is_empty() || !taken.insert(identity.guid.clone()) {
-            identity.guid = Guid::derived(&("scene", scene, &identity.name, *count)).to_string();
+            identity.guid = Guid::derived(&("scene", scene, &seed, *count)).to_string();
             *count += 1;
         }
     }
 }
 
-/// Whether `new` can be a later version of `old`: at least half of the smaller one is in both.
-pub(super) fn are_akin(old: &[Identity], new: &[Identity]) -> bool {
-    let known: BTreeSet<[&str; 3]> = new.iter().map(LIKENESSES[2]).collect();
-    2 * old.iter().filter(|identity| known.contains(&LIKENESSES[2](identity))).count() >= old.len().min(new.len())
+/// Whether `new` can be a later version of `old`: at least half of the smaller one is in both. `in_place` counts only
+/// what has not moved.
+pub(super) fn are_akin(old: &[Identity], new: &[Identity], in_place: bool) -> bool {
+    let likeness = LIKENESSES[if in_place { 0 } else { 2 }];
+    let known: BTreeSet<[&str; 3]> = new.iter().map(likeness).collect();
+    2 * old.iter().filter(|identity| known.contains(&likeness(identity))).count() >= old.len().min(new.len())
 }
 
 /// How many were added, changed and removed.

@@ -3,6 +3,7 @@
 //! A ledger beside the meshes lists the files that the import made, with their hashes. Only those are ever replaced or
 //! removed, and not if someone has edited them since, unless the user insists.
 
+mod borrowed;
 mod extras;
 mod identity;
 mod new_world;
@@ -100,14 +101,16 @@ pub fn import_scene(world: &Path, importing: &Importing) -> Result<Imported> {
     let outline = outline.map_err(|_| anyhow!("{}: it is damaged: a decoder gave up", source.display()))?;
     let outline = outline.map_err(|error| anyhow!("{}: {error}", source.display()))?;
     let split = Split::of(outline, &Scene { path: name.clone(), scale, depth }, &meshes_folder, &old.actors);
-    let split = split.map_err(|cause| anyhow!("{}: {cause}", source.display()))?;
+    let mut split = split.map_err(|cause| anyhow!("{}: {cause}", source.display()))?;
     if split.actors.is_empty() && old.actors.is_empty() {
         bail!("{}: its default scene draws no triangles", source.display());
     }
     let from_world = pathdiff::diff_paths(std::path::absolute(source)?, std::path::absolute(world)?);
     let from_world = from_world.unwrap_or(source.clone()).to_string_lossy().replace('\\', "/");
     let identities: Vec<Identity> = split.actors.iter().map(|actor| actor.identity.clone()).collect();
-    if importing.name.is_none() && from_world != old.source && !identity::are_akin(&old.actors, &identities) {
+    let is_same_scene =
+        from_world == old.source || identity::are_akin(&old.actors, &identities, world.join(&old.source).is_file());
+    if importing.name.is_none() && !is_same_scene {
         bail!(
             "{actors_folder} came from {}, another scene; give this one a --name of its own, or --name {name} to replace that",
             old.source
@@ -125,7 +128,11 @@ pub fn import_scene(world: &Path, importing: &Importing) -> Result<Imported> {
             format!("{:#}\n", actor.json).into_bytes(),
         );
     }
-    let hashes = files.iter().map(|(path, bytes)| (path.clone(), hash(path, bytes))).collect();
+    let mut hashes: BTreeMap<_, _> = files.iter().map(|(path, bytes)| (path.clone(), hash(path, bytes))).collect();
+    for (path, user) in borrowed::still_in_use(world, &old.files, &hashes) {
+        hashes.insert(path.clone(), old.files[&path].clone());
+        split.warnings.extend(path.ends_with(".glb").then(|| format!("{path} left the scene, but stays for {user}")));
+    }
     let new = Ledger {
         format: LEDGER_FORMAT,
         source: from_world,

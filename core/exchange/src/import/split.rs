@@ -60,7 +60,8 @@ impl Split {
         earlier: &[Identity],
     ) -> Result<Self, String> {
         let shared = share(&outline.meshes, meshes_folder);
-        let (mut drafts, mut warnings) = (draft(&outline, &shared, scene), Vec::from_iter(outline.warnings));
+        let mut warnings = Vec::from_iter(outline.warnings.iter().cloned());
+        let mut drafts = draft(&outline, &shared, scene, &mut warnings);
         let mut given = BTreeSet::new();
         let mut identify = |draft: &mut Draft| {
             // Duplicating a node in an editor copies its GUID too.
@@ -111,18 +112,22 @@ fn share(meshes: &[OutlineMesh], folder: &str) -> Vec<Shared> {
     meshes.iter().zip(&contents).map(shared).collect()
 }
 
-fn draft(outline: &Outline, shared: &[Shared], scene: &Scene) -> Vec<Draft> {
+fn draft(outline: &Outline, shared: &[Shared], scene: &Scene, warnings: &mut Vec<String>) -> Vec<Draft> {
     struct Seen {
         depth: u32,
         fields: Fields,
         /// The draft that takes its children too, and its own transform within that.
         whole: Option<(usize, DAffine3)>,
     }
-    let (mut drafts, mut seen) = (Vec::<Draft>::new(), Vec::<Seen>::new());
+    let (mut drafts, mut seen, mut warned_of) = (Vec::<Draft>::new(), Vec::<Seen>::new(), BTreeSet::new());
     for OutlineNode { name, extras, parent, local, world, draws } in &outline.nodes {
         let above = parent.map(|parent| &seen[parent]);
         let depth = above.map_or(1, |above| above.depth + 1);
-        let fields = above.map_or(&Fields::default(), |above| &above.fields).of_child(extras);
+        let fields = above.map_or(&Fields::default(), |above| &above.fields).of_child(extras, |field| {
+            if warned_of.insert(field.to_owned()) {
+                warnings.push(format!("the extra `{field}` of the node `{name}` is ignored, as are others like it: {} does not suit that field", extras[field]));
+            }
+        });
         let mut whole = above.and_then(|above| above.whole).map(|(draft, at)| (draft, at * *local));
         let (number, at) = whole.unwrap_or((drafts.len(), DAffine3::IDENTITY));
         if whole.is_none() {
