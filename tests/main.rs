@@ -6,4 +6,5 @@ mod harness;
 mod reports;
 mod scenes;
 mod tools;
+mod unreal;
 mod watching;

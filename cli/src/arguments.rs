@@ -27,9 +27,12 @@ pub(crate) struct Arguments {
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
 pub(crate) struct Global {
-    /// The world's folder [default: found upward from here]
+    /// The world's folder, or an Unreal project's [default: found upward from here]
     #[arg(short = 'C', global = true, value_name = "WORLD")]
     pub(crate) world: Option<PathBuf>,
+    /// In an Unreal project, which map, such as /Game/Maps/Town [default: the only one]
+    #[arg(long, global = true)]
+    pub(crate) map: Option<String>,
     /// Print JSON alone on standard output
     #[arg(long, global = true)]
     pub(crate) json: bool,
@@ -139,6 +142,8 @@ pub(crate) enum Command {
     },
     /// Fail if anything is stale, broken or over its layer's budget
     Check,
+    /// Fail if any HLOD that Unreal built is out of date
+    Audit,
     /// Make the cells' collision artifacts, and list them
     Collision {
         /// Names of cells; `*` matches any text [default: all]

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
@@ -10,11 +10,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 use wpd_daemon::{daemon_answers, running_daemon, stop_daemon};
+use wpd_engine::World;
 
 use crate::arguments::{DaemonCommand, Global};
 use crate::console::{self, print_either};
 
-pub(crate) fn run(global: &Global, world: &Path, command: DaemonCommand) -> Result<ExitCode> {
+pub(crate) fn run(global: &Global, world: &World, command: DaemonCommand) -> Result<ExitCode> {
     match command {
         DaemonCommand::Start => {
             let running = running_daemon(world)?;
@@ -33,11 +34,11 @@ pub(crate) fn run(global: &Global, world: &Path, command: DaemonCommand) -> Resu
     Ok(ExitCode::SUCCESS)
 }
 
-fn log_path(world: &Path) -> PathBuf {
-    world.join(wpd_engine::CACHE_FOLDER).join("daemon.log")
+fn log_path(world: &World) -> PathBuf {
+    world.cache_folder().join("daemon.log")
 }
 
-fn start(global: &Global, world: &Path) -> Result<u32> {
+fn start(global: &Global, world: &World) -> Result<u32> {
     let path = log_path(world);
     let _ = fs::rename(&path, path.with_extension("old.log"));
     let log = File::options()
@@ -46,8 +47,9 @@ fn start(global: &Global, world: &Path) -> Result<u32> {
         .open(&path)
         .with_context(|| format!("cannot write {}", path.display()))?;
     let mut command = Command::new(std::env::current_exe()?);
-    command.arg("-C").arg(world).arg("watch").args(global.engine_flags()?);
-    command.current_dir(world).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+    command.arg("-C").arg(&world.root).arg("watch").args(global.engine_flags()?);
+    command.args(world.map.iter().flat_map(|map| ["--map", map]));
+    command.current_dir(&world.root).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
     // Out of reach of the terminal's Ctrl-C, and of its closing.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
@@ -65,7 +67,7 @@ fn start(global: &Global, world: &Path) -> Result<u32> {
     bail!("the daemon did not start: {}", fs::read_to_string(&path)?.lines().last().unwrap_or("it said nothing"))
 }
 
-fn logs(global: &Global, world: &Path, count: usize, follow: bool) -> Result<()> {
+fn logs(global: &Global, world: &World, count: usize, follow: bool) -> Result<()> {
     let Ok(file) = File::open(log_path(world)) else {
         print_either(global.json, &json!({ "lines": [] }), "There is no log; `wpd daemon start` begins one.");
         return Ok(());

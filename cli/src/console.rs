@@ -34,6 +34,7 @@ pub(crate) fn print_answer_json(answer: &Answer) {
         Answer::Verification(verification) => print_json(verification),
         Answer::Setup(plan) => print_json(plan),
         Answer::Check(check) => print_json(check),
+        Answer::Audit(check) => print_json(check),
         Answer::Stats(stats) => print_json(stats),
         Answer::Removal(removal) => print_json(removal),
         Answer::Collision(cells) => print_json(cells),

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 use wpd_daemon::{RebuildRequest, Request};
-use wpd_engine::{ACTORS_FOLDER, SETTINGS_FILE};
+use wpd_engine::{ACTORS_FOLDER, SETTINGS_FILE, World, resolved, unreal_content};
 use wpd_fixtures::{LANDMARK_FILE, Town, settings_text};
 
 use crate::arguments::Global;
@@ -21,7 +21,23 @@ fn target(global: &Global, folder: Option<PathBuf>, default: &str) -> PathBuf {
     }
 }
 
+pub(crate) fn check_writable(path: &Path) -> Result<()> {
+    match unreal_content(&resolved(path)) {
+        Some(content) => bail!("wpd never writes into an Unreal project's content, such as {}", content.display()),
+        None => Ok(()),
+    }
+}
+
+/// For a folder that is to get actor files of wpd's own.
+pub(crate) fn check_not_unreal(folder: &Path) -> Result<()> {
+    if World::is_unreal_project(folder) {
+        bail!("{} is an Unreal project, whose actors only Unreal writes; it is a world as it is", folder.display());
+    }
+    check_writable(folder)
+}
+
 fn make_folder(folder: &Path) -> Result<PathBuf> {
+    check_not_unreal(folder)?;
     fs::create_dir_all(folder)
         .and_then(|()| folder.canonicalize())
         .with_context(|| format!("cannot create {}", folder.display()))
@@ -56,7 +72,7 @@ pub(crate) fn demo(global: &Global, folder: Option<PathBuf>, once: bool) -> Resu
         eprintln!("Generated a town of {actors} actors in {}", shown.display());
     }
     if once {
-        return crate::ask(global, &world, &Request::Rebuild(RebuildRequest::default()));
+        return crate::ask(global, &World::at(world), &Request::Rebuild(RebuildRequest::default()));
     }
     let hint = format!(
         "\nThe town is built, and wpd is watching it. To see a refresh, open\n\n    {}\n\n\
@@ -65,5 +81,5 @@ pub(crate) fn demo(global: &Global, folder: Option<PathBuf>, once: bool) -> Resu
         shown.join(LANDMARK_FILE).display(),
         folder = shown.display(),
     );
-    crate::watch(global, &world, Some(hint))
+    crate::watch(global, &World::at(world), Some(hint))
 }

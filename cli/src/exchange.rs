@@ -121,8 +121,10 @@ impl From<Tile> for Tiling {
 
 /// Without `-C` and outside any world, it makes one here that is named after the scene.
 pub(crate) fn import(global: &Global, Import { scene, scale, depth, name, overwrite }: Import) -> Result<ExitCode> {
-    let found = || crate::find_world(global).unwrap_or_else(|_| scene.file_stem().unwrap_or_default().into());
+    let found =
+        || crate::find_world(global).map_or_else(|_| scene.file_stem().unwrap_or_default().into(), |world| world.root);
     let world = global.world.clone().unwrap_or_else(found);
+    crate::create::check_not_unreal(&world)?;
     let imported = import_scene(&world, &Importing { scene, name, scale, depth, overwrite })?;
     let Imported { name, added, changed, removed, .. } = &imported;
     let mut lines: Vec<String> =
@@ -141,6 +143,7 @@ pub(crate) fn import(global: &Global, Import { scene, scale, depth, name, overwr
 }
 
 pub(crate) fn tile(global: &Global, world: &Path, tiling: &Tiling) -> Result<ExitCode> {
+    crate::create::check_not_unreal(world)?;
     let Tiled { folder, tiles, added, changed, removed } = tile_heightmap(world, tiling)?;
     let text = format!("{} in {folder}: {added} added, {changed} changed, {removed} removed.", counted(tiles, "tile"));
     let answer = json!({ "folder": folder, "tiles": tiles, "added": added, "changed": changed, "removed": removed });

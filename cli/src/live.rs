@@ -1,15 +1,14 @@
 //! What is shown while work goes on: a progress bar with the time left, on a terminal, and a line for each event.
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use wpd_daemon::{Notice, Progress};
-use wpd_engine::Event;
+use wpd_engine::{Event, World};
 
 use crate::arguments::Global;
 use crate::console::{self, grouped, plain};
-use crate::tables::problem_line;
+use crate::tables::{problem_line, subject};
 
 /// A rebuild that is larger than this only counts its HLODs.
 const MAX_LINES: usize = 40;
@@ -30,9 +29,9 @@ impl Live {
         Self { json: global.json, watching: false, bar: Some(reading), lines: 0, started: Instant::now(), hint: None }
     }
 
-    pub(crate) fn for_watch(global: &Global, world: &Path, hint: Option<String>) -> Self {
+    pub(crate) fn for_watch(global: &Global, world: &World, hint: Option<String>) -> Self {
         if !global.json {
-            console::print(&format!("{} Watching {}", now(), world.display()));
+            console::print(&format!("{} Watching {}", now(), world.root.display()));
         }
         let mut live = Self::for_command(global);
         (live.watching, live.hint) = (true, hint);
@@ -126,7 +125,7 @@ fn line(event: &Event) -> String {
         Event::Exported(exported) => format!("exported {}", crate::reports::exported(exported)),
         Event::Backend(backend) => format!("baking on {backend}"),
         Event::Problem(problem) => problem_line(problem),
-        Event::Resolved(problem) => format!("resolved {}: {}", problem.path, problem.message),
+        Event::Resolved(problem) => format!("resolved {}: {}", subject(problem), problem.message),
         Event::Idle => "idle".into(),
     })
 }

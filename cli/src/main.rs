@@ -1,6 +1,7 @@
 //! The `wpd` binary: arguments and printing only.
 
 mod arguments;
+mod audit;
 mod background;
 mod console;
 mod create;
@@ -11,7 +12,7 @@ mod reports;
 mod tables;
 mod tools;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ use clap::{CommandFactory, Parser};
 use serde_json::json;
 use tracing_subscriber::prelude::*;
 use wpd_daemon::{Answer, Daemon, Request, Response};
-use wpd_engine::SETTINGS_FILE;
+use wpd_engine::{SETTINGS_FILE, World};
 
 use arguments::{Arguments, Command, Global};
 use live::Live;
@@ -54,7 +55,7 @@ fn run(global: &Global, command: Command) -> Result<ExitCode> {
         Command::Watch => return watch(global, &find_world(global)?, None),
         Command::Daemon(command) => return background::run(global, &find_world(global)?, command),
         Command::Preview { subject, out } => return tools::preview(global, &find_world(global)?, subject, out),
-        Command::Tile(tile) => return exchange::tile(global, &find_world(global)?, &tile.into()),
+        Command::Tile(tile) => return exchange::tile(global, &find_world(global)?.root, &tile.into()),
         Command::Import(import) => return exchange::import(global, import),
         Command::Schema { of } => return Ok(exchange::schema(of)),
         Command::Completions { shell } => return Ok(completions(shell)),
@@ -66,6 +67,7 @@ fn run(global: &Global, command: Command) -> Result<ExitCode> {
         Command::Explain { subject } => Request::Explain(subject),
         Command::Verify => Request::Verify,
         Command::Setup => Request::Setup,
+        Command::Audit => Request::Audit,
         Command::Check => Request::Check,
         Command::Delete(selectors) => Request::Delete(selectors.into()),
         Command::Collision { cells } => Request::Collision(cells),
@@ -79,13 +81,13 @@ fn run(global: &Global, command: Command) -> Result<ExitCode> {
 }
 
 /// The answer, and how long it took.
-fn fetch(global: &Global, world: &Path, request: &Request) -> Result<(Response, Duration)> {
+fn fetch(global: &Global, world: &World, request: &Request) -> Result<(Response, Duration)> {
     let mut live = Live::for_command(global);
     let response = wpd_daemon::ask(world, &global.options(false), request, &mut |notice| live.show(notice))?;
     Ok((response, live.finish()))
 }
 
-fn ask(global: &Global, world: &Path, request: &Request) -> Result<ExitCode> {
+fn ask(global: &Global, world: &World, request: &Request) -> Result<ExitCode> {
     let (response, elapsed) = fetch(global, world, request)?;
     if global.json {
         console::print_answer_json(&response.answer);
@@ -95,6 +97,7 @@ fn ask(global: &Global, world: &Path, request: &Request) -> Result<ExitCode> {
     let check_failed = match &response.answer {
         Answer::Verification(result) => !result.damaged.is_empty(),
         Answer::Check(check) => !check.passed,
+        Answer::Audit(audit) => !audit.passed,
         _ => false,
     };
     Ok(exit_status(response.world_has_errors || check_failed))
@@ -112,7 +115,7 @@ fn exit_status(is_faulty: bool) -> ExitCode {
 }
 
 /// `hint` is shown once the first build is done.
-fn watch(global: &Global, world: &Path, hint: Option<String>) -> Result<ExitCode> {
+fn watch(global: &Global, world: &World, hint: Option<String>) -> Result<ExitCode> {
     let daemon = Daemon::default();
     let (stopper, mut asked) = (daemon.stopper(), false);
     // The cache survives any kill, so a second signal need not wait for a long scan to end.
@@ -131,13 +134,17 @@ fn watch(global: &Global, world: &Path, hint: Option<String>) -> Result<ExitCode
     Ok(ExitCode::SUCCESS)
 }
 
-fn find_world(global: &Global) -> Result<PathBuf> {
+fn find_world(global: &Global) -> Result<World> {
     let start = global.world.as_deref().unwrap_or(Path::new("."));
     let start = start.canonicalize().with_context(|| format!("cannot open {}", start.display()))?;
-    let mut candidates = start.ancestors().take(if global.world.is_some() { 1 } else { usize::MAX });
-    match candidates.find(|folder| folder.join(SETTINGS_FILE).exists()) {
-        Some(world) => Ok(world.to_owned()),
-        None if global.world.is_some() => bail!("{} has no {SETTINGS_FILE}; `wpd init` makes one", start.display()),
+    let is_exact = global.world.is_some() && wpd_engine::unreal_content(&start).is_none();
+    let mut candidates = start.ancestors().take(if is_exact { 1 } else { usize::MAX });
+    let found = candidates.find_map(|folder| World::open(folder, global.map.as_deref()).transpose());
+    match found.transpose().map_err(anyhow::Error::msg)? {
+        Some(world) => Ok(world),
+        None if global.world.is_some() => {
+            bail!("{} has no {SETTINGS_FILE}, and is no Unreal project; `wpd init` makes one", start.display())
+        }
         None => bail!(
             "no {SETTINGS_FILE} in {} or above it; use -C WORLD, `wpd import`, `wpd init` or `wpd demo`",
             start.display()
@@ -147,6 +154,7 @@ fn find_world(global: &Global) -> Result<PathBuf> {
 
 /// The trace is complete once the guard is dropped.
 fn start_trace(path: &Path) -> Result<tracing_chrome::FlushGuard> {
+    create::check_writable(path)?;
     let file = std::fs::File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
     let (layer, guard) = tracing_chrome::ChromeLayerBuilder::new().writer(file).include_locations(false).build();
     let ours = tracing_subscriber::filter::filter_fn(|metadata| metadata.target().starts_with("wpd"));

@@ -26,6 +26,7 @@ pub(crate) fn render(request: &Request, response: &Response, elapsed: Duration) 
         Answer::Cells(answer) => cells(answer),
         Answer::Verification(answer) => verification(answer),
         Answer::Explanation(answer) => explanations::render(answer),
+        Answer::Audit(answer) => return crate::audit::render(answer),
         Answer::Check(answer) => return reports::check(answer),
         Answer::Exported(answer) => format!("Exported to {}.\n", reports::exported(answer)),
         Answer::Setup(answer) => reports::setup(answer),
@@ -64,9 +65,14 @@ pub(crate) fn state_name(state: State) -> String {
     format!("{state:?}").to_lowercase()
 }
 
+/// The name of an Unreal actor's file says nothing.
+pub(crate) fn subject(Problem { path, label, .. }: &Problem) -> String {
+    label.as_ref().filter(|_| path.ends_with(".uasset")).map_or(path.clone(), |label| format!("{label} ({path})"))
+}
+
 pub(crate) fn problem_line(problem: &Problem) -> String {
     let severity = if problem.severity == Severity::Error { "error   " } else { "warning " };
-    plain(&format!("{severity} {}: {}", problem.path, problem.message))
+    plain(&format!("{severity} {}: {}", subject(problem), problem.message))
 }
 
 pub(crate) fn problems(problems: &[Problem]) -> String {
@@ -85,7 +91,8 @@ fn status(status: &Status) -> String {
         ("Actors", grouped(status.actors as u64)),
         ("HLODs", format!("{fresh} fresh{kept}, {stale} stale, {blocked} blocked, {failed} failed{advice}")),
     ];
-    table(rows.map(|(name, value)| [name.into(), value])) + &problems(&status.problems)
+    let unread = status.unread.iter().map(|(gap, count)| ("Not read", format!("{}: {count}", gap.noun())));
+    table(rows.into_iter().chain(unread).map(|(name, value)| [name.into(), value])) + &problems(&status.problems)
 }
 
 fn rebuilt(rebuilt: &Rebuilt, elapsed: Duration) -> String {

@@ -2,12 +2,11 @@
 
 use std::io::{self, BufReader};
 use std::net::{Ipv4Addr, TcpStream};
-use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use wpd_engine::{CACHE_FOLDER, Engine, EngineError, INDEX_FILE, Options};
+use wpd_engine::{Engine, EngineError, INDEX_FILE, Options, World};
 
 use crate::desk::{self, Handling};
 use crate::locks::{Address, Locks};
@@ -19,7 +18,7 @@ pub(crate) const RETRY: Duration = Duration::from_millis(10);
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Meant to be a process's last act: where it runs the engine, it leaves freeing it to the process's exit.
-pub fn ask(world: &Path, options: &Options, request: &Request, listen: &mut dyn FnMut(Notice)) -> Result<Response> {
+pub fn ask(world: &World, options: &Options, request: &Request, listen: &mut dyn FnMut(Notice)) -> Result<Response> {
     let (mut unreachable_since, mut said_waiting) = (None, false);
     loop {
         let locks = Locks::of(world)?;
@@ -33,7 +32,7 @@ pub fn ask(world: &Path, options: &Options, request: &Request, listen: &mut dyn 
         } else if let Some(_lock) = locks.try_engine()? {
             return match run_alone(world, options, request, listen) {
                 Err(error) if is_index_damage(&error) => {
-                    run_alone(world, options, request, listen).map(with_dropped_index)
+                    run_alone(world, options, request, listen).map(|response| with_dropped_index(response, world))
                 }
                 outcome => outcome,
             };
@@ -49,27 +48,27 @@ pub(crate) fn is_index_damage(error: &anyhow::Error) -> bool {
     error.downcast_ref().is_some_and(EngineError::is_index_damage)
 }
 
-fn with_dropped_index(mut response: Response) -> Response {
+fn with_dropped_index(mut response: Response, world: &World) -> Response {
     if let Answer::Verification(verification) = &mut response.answer {
-        verification.damaged.push(format!("{CACHE_FOLDER}/{INDEX_FILE}"));
+        verification.damaged.push(format!("{}/{INDEX_FILE}", world.cache));
     }
     response
 }
 
 /// Waits until the daemon has read the world. False if it ends first, or does not listen yet.
-pub fn daemon_answers(world: &Path) -> Result<bool> {
+pub fn daemon_answers(world: &World) -> Result<bool> {
     let address = Locks::of(world)?.address();
     Ok(address.is_some_and(|address| ask_daemon(&address, &Request::Status, &mut drop).is_ok()))
 }
 
 /// The process id of the world's daemon, once it listens.
-pub fn running_daemon(world: &Path) -> Result<Option<u32>> {
+pub fn running_daemon(world: &World) -> Result<Option<u32>> {
     let locks = Locks::of(world)?;
     Ok(locks.has_daemon()?.then(|| locks.address()).flatten().map(|address| address.pid))
 }
 
 /// Waits until it has stopped. Returns whether one was running.
-pub fn stop_daemon(world: &Path) -> Result<bool> {
+pub fn stop_daemon(world: &World) -> Result<bool> {
     let (locks, started, mut was_running, mut asked) = (Locks::of(world)?, Instant::now(), false, false);
     while locks.has_daemon()? {
         was_running = true;
@@ -106,7 +105,7 @@ fn ask_daemon(address: &Address, request: &Request, listen: &mut dyn FnMut(Notic
     }
 }
 
-fn run_alone(world: &Path, options: &Options, request: &Request, listen: &mut dyn FnMut(Notice)) -> Result<Response> {
+fn run_alone(world: &World, options: &Options, request: &Request, listen: &mut dyn FnMut(Notice)) -> Result<Response> {
     options.limit_readers();
     let (sender, finished) = crossbeam_channel::unbounded();
     let mut engine = Engine::open(world, options, move |outcome| drop(sender.send(outcome)))?;

@@ -55,6 +55,7 @@ pub(crate) fn handle(engine: &mut Engine, request: &Request, daemon: bool) -> Re
         Request::Explain(subject) => Answer::Explanation(engine.explain(subject)?),
         Request::Verify => Answer::Verification(engine.verify()?),
         Request::Setup => Answer::Setup(engine.setup_plan()?),
+        Request::Audit => Answer::Audit(engine.audit()?),
         Request::Check => Answer::Check(engine.check()),
         Request::Stats(selection) => Answer::Stats(engine.stats(selection)?),
         Request::Delete(selection) => Answer::Removal(engine.delete(selection)?),

@@ -2,10 +2,11 @@
 
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use wpd_engine::World;
 
 /// Held by whichever process runs the engine.
 const ENGINE: &str = "engine.lock";
@@ -28,8 +29,8 @@ pub(crate) struct Locks {
 }
 
 impl Locks {
-    pub(crate) fn of(world: &Path) -> Result<Self> {
-        Ok(Self { folder: wpd_engine::prepare_folder(world)? })
+    pub(crate) fn of(world: &World) -> Result<Self> {
+        Ok(Self { folder: wpd_engine::prepare_folder(world.cache_folder())? })
     }
 
     pub(crate) fn try_engine(&self) -> Result<Option<File>> {

@@ -2,15 +2,12 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use crossbeam_channel::{Receiver, Sender};
-use wpd_engine::{
-    ACTORS_FOLDER, Backend, Demand, Engine, EngineError, Event, Finished, Options, SETTINGS_FILE, Selection,
-};
+use wpd_engine::{Backend, Demand, Engine, EngineError, Event, Finished, Options, SETTINGS_FILE, Selection, World};
 
 use crate::changes::{Changes, Kind};
 use crate::client::{RETRY, is_index_damage};
@@ -64,7 +61,7 @@ impl Daemon {
     }
 
     /// Watches until it is stopped. If the cache is deleted meanwhile, or its index proves damaged, it starts over.
-    pub fn run(&self, world: &Path, options: &Options, listen: &mut dyn FnMut(Notice)) -> Result<()> {
+    pub fn run(&self, world: &World, options: &Options, listen: &mut dyn FnMut(Notice)) -> Result<()> {
         options.limit_readers();
         let start_over = |error| if is_index_damage(&error) { Ok(End::CacheDeleted) } else { Err(error) };
         while self.run_once(world, options, listen).or_else(start_over)? == End::CacheDeleted {
@@ -73,14 +70,14 @@ impl Daemon {
             if self.messages.try_iter().any(|message| matches!(message, Message::Stop)) {
                 break;
             }
-            if !world.join(SETTINGS_FILE).exists() {
-                bail!("{} is gone", world.display());
+            if !world.exists() {
+                bail!("{} is gone", world.root.display());
             }
         }
         Ok(())
     }
 
-    fn run_once(&self, world: &Path, options: &Options, listen: &mut dyn FnMut(Notice)) -> Result<End> {
+    fn run_once(&self, world: &World, options: &Options, listen: &mut dyn FnMut(Notice)) -> Result<End> {
         let locks = Locks::of(world)?;
         let _only_daemon = become_daemon(&locks)?;
         let _server = Server::start(&locks, self.sender.clone())?;
@@ -104,7 +101,7 @@ impl Daemon {
             progress: Progress::default(),
         };
         match session.run(&self.messages, listen) {
-            Err(_) if !world.join(wpd_engine::CACHE_FOLDER).join(".gitignore").exists() => Ok(End::CacheDeleted),
+            Err(_) if !world.cache_folder().join(".gitignore").exists() => Ok(End::CacheDeleted),
             end => end,
         }
     }
@@ -152,7 +149,7 @@ struct Waiting {
 }
 
 struct Session<'a> {
-    world: &'a Path,
+    world: &'a World,
     engine: Engine,
     everything: Demand,
     backend: Backend,
@@ -197,15 +194,16 @@ impl Session<'_> {
 
     fn note_change(&mut self, path: String, reshaped: bool) {
         let is_known = self.engine.knows(&path);
-        let is_text = path == SETTINGS_FILE || path.starts_with(ACTORS_FOLDER);
-        if !(is_known || is_text || (reshaped && !path.contains('/'))) {
+        let is_text = path == SETTINGS_FILE || path.starts_with(&self.world.actors);
+        let holds_actors = self.world.actors.starts_with(&path);
+        if !(is_known || is_text || (reshaped && (holds_actors || !path.contains('/')))) {
             return;
         }
         if reshaped {
             self.changes.reshaped.insert(path.clone());
         }
         let kind = match is_known {
-            true if reshaped && !self.world.join(&path).exists() => Kind::Gone,
+            true if reshaped && !self.world.root.join(&path).exists() => Kind::Gone,
             true if !is_text => Kind::Asset,
             _ => Kind::Text,
         };

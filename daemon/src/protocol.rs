@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Write};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use wpd_engine::report::{
-    ActorList, CellList, Check, CollisionList, Explanation, HlodList, Plan, Preview, SetupPlan, Stats, Status,
+    ActorList, Audit, CellList, Check, CollisionList, Explanation, HlodList, Plan, Preview, SetupPlan, Stats, Status,
     Verification,
 };
 use wpd_engine::{Backend, BackendInUse, Event, ExportOptions, Exported, Problem, Removal, Selection};
@@ -21,6 +21,7 @@ pub enum Request {
     Verify,
     Setup,
     Check,
+    Audit,
     Stats(Selection),
     Delete(Selection),
     /// Of the cells that match.
@@ -53,6 +54,7 @@ pub enum Answer {
     Verification(Verification),
     Setup(SetupPlan),
     Check(Check),
+    Audit(Audit),
     Stats(Stats),
     Removal(Removal),
     Collision(CollisionList),

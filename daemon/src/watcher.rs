@@ -10,12 +10,10 @@ use anyhow::{Result, anyhow};
 use crossbeam_channel::Sender;
 use notify::event::ModifyKind;
 use notify::{Config, ErrorKind, Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
-use wpd_engine::CACHE_FOLDER;
+use wpd_engine::World;
 
 use crate::main_loop::Message;
 
-const UNWATCHED: [&str; 4] = [CACHE_FOLDER, ".git", ".hg", ".svn"];
-const MARKERS: &str = ".wpd/markers";
 pub(crate) const TOO_MANY_FOLDERS: &str = "too many folders; raise fs.inotify.max_user_watches";
 
 pub(crate) enum Hint {
@@ -31,20 +29,21 @@ pub(crate) enum Hint {
 }
 
 pub(crate) struct Watcher {
-    root: PathBuf,
+    world: World,
     inner: RecommendedWatcher,
     markers: u64,
 }
 
 impl Watcher {
-    pub(crate) fn start(root: &Path, messages: Sender<Message>) -> Result<Self> {
-        let its_root = root.to_owned();
-        let forward =
-            move |event| hints(&its_root, event).into_iter().for_each(|hint| drop(messages.send(Message::Hint(hint))));
+    pub(crate) fn start(world: &World, messages: Sender<Message>) -> Result<Self> {
+        let (root, its_markers) = (world.root.clone(), markers(world));
+        let forward = move |event| {
+            hints(&root, &its_markers, event).into_iter().for_each(|hint| drop(messages.send(Message::Hint(hint))))
+        };
         // The default mask also reports reads, ours among them.
         let inner = RecommendedWatcher::new(forward, Config::default().with_event_kinds(EventKindMask::CORE))?;
-        let mut watcher = Self { root: root.to_owned(), inner, markers: 0 };
-        fs::create_dir_all(root.join(MARKERS))?;
+        let mut watcher = Self { world: world.clone(), inner, markers: 0 };
+        fs::create_dir_all(world.root.join(markers(world)))?;
         watcher.watch("", RecursiveMode::NonRecursive)?;
         watcher.follow(&[""])?;
         Ok(watcher)
@@ -55,28 +54,30 @@ impl Watcher {
         let mut top_level: Vec<String> =
             reshaped.iter().filter(|path| !path.contains('/')).map(|&path| path.into()).collect();
         if reshaped.contains(&"") {
-            top_level =
-                fs::read_dir(&self.root)?.flatten().map(|entry| entry.file_name().to_string_lossy().into()).collect();
+            top_level = fs::read_dir(&self.world.root)?
+                .flatten()
+                .map(|entry| entry.file_name().to_string_lossy().into())
+                .collect();
         }
-        top_level.retain(|name| !UNWATCHED.contains(&name.as_str()));
+        top_level.retain(|name| self.world.is_watched(name));
         // All first, since a renamed folder's old and new name share their watches.
-        top_level.iter().for_each(|name| drop(self.inner.unwatch(&self.root.join(name))));
-        top_level.retain(|name| self.root.join(name).is_dir());
+        top_level.iter().for_each(|name| drop(self.inner.unwatch(&self.world.root.join(name))));
+        top_level.retain(|name| self.world.root.join(name).is_dir());
         top_level.iter().try_for_each(|name| self.watch(name, RecursiveMode::Recursive))?;
         // notify watches deeper new folders itself, but after it has reported them. Any call waits for that.
-        self.watch(MARKERS, RecursiveMode::NonRecursive)
+        self.watch(&markers(&self.world), RecursiveMode::NonRecursive)
     }
 
     /// The number that its [`Hint::Marker`] will have. If it cannot be written, that hint never comes.
     pub(crate) fn drop_marker(&mut self) -> u64 {
         self.markers += 1;
-        let path = self.root.join(MARKERS).join(self.markers.to_string());
+        let path = self.world.root.join(markers(&self.world)).join(self.markers.to_string());
         let _ = fs::write(&path, "").and_then(|()| fs::remove_file(&path));
         self.markers
     }
 
     fn watch(&mut self, path: &str, mode: RecursiveMode) -> Result<()> {
-        let path = if path.is_empty() { self.root.clone() } else { self.root.join(path) };
+        let path = if path.is_empty() { self.world.root.clone() } else { self.world.root.join(path) };
         match self.inner.watch(&path, mode).map_err(|error| error.kind) {
             // Its removal has an event of its own.
             Ok(()) | Err(ErrorKind::PathNotFound) => Ok(()),
@@ -92,7 +93,11 @@ impl Watcher {
     }
 }
 
-fn hints(root: &Path, event: notify::Result<Event>) -> Vec<Hint> {
+fn markers(world: &World) -> String {
+    format!("{}/markers", world.cache)
+}
+
+fn hints(root: &Path, markers: &str, event: notify::Result<Event>) -> Vec<Hint> {
     let (paths, reshaped) = match event {
         Ok(event) if !event.need_rescan() => {
             let in_place = matches!(
@@ -109,10 +114,10 @@ fn hints(root: &Path, event: notify::Result<Event>) -> Vec<Hint> {
     let hint = |path: &PathBuf| {
         let parts: Vec<_> = path.strip_prefix(root).ok()?.iter().map(|part| part.to_string_lossy()).collect();
         let path = parts.join("/");
-        match path.strip_prefix(MARKERS).and_then(|rest| rest.strip_prefix('/')) {
+        match path.strip_prefix(markers).and_then(|rest| rest.strip_prefix('/')) {
             Some(number) => number.parse().ok().map(Hint::Marker),
-            None if path == CACHE_FOLDER || path == MARKERS => {
-                (!root.join(MARKERS).exists()).then_some(Hint::CacheDeleted)
+            None if !path.is_empty() && Path::new(markers).starts_with(&path) => {
+                (!root.join(markers).exists()).then_some(Hint::CacheDeleted)
             }
             None => (reshaped || !path.is_empty()).then_some(Hint::Look { path, reshaped }),
         }
@@ -127,7 +132,7 @@ mod tests {
     #[test]
     fn a_folder_that_cannot_be_watched_is_looked_at_but_not_watched_again() {
         let error = notify::Error::io(io::ErrorKind::PermissionDenied.into()).add_path("/world/Meshes/private".into());
-        let hints = hints(Path::new("/world"), Err(error));
+        let hints = hints(Path::new("/world"), ".wpd/markers", Err(error));
         assert!(matches!(&hints[..], [Hint::Look { path, reshaped: false }] if path == "Meshes/private"));
     }
 }

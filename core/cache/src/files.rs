@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rayon::prelude::*;
 use wpd_base::{Blob, BlobKind, Digest, Store, StoreError};
 
-use crate::{CACHE_FOLDER, CacheError, at};
+use crate::{CacheError, at};
 
 const OBJECTS: &str = "objects";
 const MEMOS: &str = "memos";
@@ -36,9 +36,9 @@ impl Files {
         Ok(Self { folder: folder.to_owned(), temporaries: AtomicU64::new(0) })
     }
 
-    /// From the world's root, with forward slashes.
-    pub fn path_in_world(blob: Blob) -> String {
-        format!("{CACHE_FOLDER}/{OBJECTS}/{}", blob.name())
+    /// `cache` is the cache's folder, from the world's root and with forward slashes.
+    pub fn path_in_world(cache: &str, blob: Blob) -> String {
+        format!("{cache}/{OBJECTS}/{}", blob.name())
     }
 
     /// Hashes every blob.

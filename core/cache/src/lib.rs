@@ -1,4 +1,4 @@
-//! Internal to wpd. A world's `.wpd` folder: immutable files named by their content, and a SQLite index.
+//! Internal to wpd. A world's cache: immutable files named by their content, and a SQLite index.
 //!
 //! A file is synced and renamed to its hash before any row names it, so a crash at any moment leaves no row that lies.
 
@@ -10,8 +10,6 @@ use std::{fs, io};
 
 pub use files::{Files, Scrub};
 pub use index::{INDEX_FILE, Index, Table};
-
-pub const CACHE_FOLDER: &str = ".wpd";
 
 #[derive(Debug, thiserror::Error)]
 pub enum CacheError {
@@ -29,9 +27,8 @@ fn at(path: &Path) -> impl FnOnce(io::Error) -> CacheError {
     move |cause| CacheError::Io { path: path.to_owned(), cause }
 }
 
-/// Makes the world's cache folder if need be, and returns it.
-pub fn prepare_folder(world: &Path) -> Result<PathBuf, CacheError> {
-    let folder = world.join(CACHE_FOLDER);
+/// Makes a cache's folder if need be, and returns it.
+pub fn prepare_folder(folder: PathBuf) -> Result<PathBuf, CacheError> {
     let ignore = folder.join(".gitignore");
     if !ignore.metadata().is_ok_and(|metadata| metadata.len() > 0) {
         fs::create_dir_all(&folder).map_err(at(&folder))?;

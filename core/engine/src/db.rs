@@ -12,8 +12,7 @@ use wpd_world::{Component, Settings};
 pub(crate) struct SettingsInput {
     /// The last good ones.
     pub(crate) settings: Arc<Settings>,
-    #[returns(copy)]
-    pub(crate) broken: bool,
+    pub(crate) broken_by: Option<String>,
 }
 
 #[salsa::input(debug)]

@@ -1,14 +1,14 @@
 //! The engine's state, and the path of a change through it: file → descriptor → cell → recipe → bake → event.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use salsa::Setter;
 use wpd_base::Blob;
 use wpd_cache::{CacheError, Files, Index, Table};
 use wpd_scene::Library;
-use wpd_world::{ACTORS_FOLDER, SETTINGS_FILE};
+use wpd_world::Guid;
 
 use crate::cells::Cells;
 use crate::db::{Database, HlodId, Query, SettingsInput, settings};
@@ -17,8 +17,8 @@ use crate::hlods::Hlods;
 use crate::placing::{Instances, KeptBounds, Links};
 use crate::problems::Problems;
 use crate::scheduler::{Scheduler, Work};
-use crate::sources::{ActorFiles, Assets, Levels, Scenes, is_within, read_settings_file};
-use crate::{Backend, BackendInUse, Demand, Event, Finished, Result};
+use crate::sources::{ActorFiles, Assets, Levels, Scenes, SettingsFiles, Unreal, is_within, read_catalogue};
+use crate::{Backend, BackendInUse, Demand, Event, Finished, Result, World};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -73,7 +73,8 @@ impl EngineError {
 }
 
 pub struct Engine {
-    pub(crate) root: PathBuf,
+    pub(crate) world: World,
+    pub(crate) settings_files: SettingsFiles,
     pub(crate) allow_commands: bool,
     pub(crate) db: Database,
     pub(crate) index: Index,
@@ -105,29 +106,33 @@ pub struct Engine {
 impl Engine {
     /// Reads the world as it is now. The caller holds the cache's lock, and passes each `Finished` to [`Self::finish`].
     pub fn open(
-        root: &Path,
+        world: &World,
         options: &Options,
         on_finished: impl Fn(Finished) + Send + Sync + 'static,
     ) -> Result<Self> {
         let span = tracing::info_span!("scan").entered();
-        let folder = wpd_cache::prepare_folder(root)?;
+        let folder = wpd_cache::prepare_folder(world.cache_folder())?;
         let (mut index, files) = (Index::open(&folder)?, Arc::new(Files::open(&folder)?));
         let library = Arc::new(Library::new(files.clone(), options.memory));
         let (db, mut problems, mut hlods) = (Database::default(), Problems::default(), Hlods::default());
-        let (settings, broken) = read_settings_file(root, &index, &mut problems)?;
-        SettingsInput::new(&db, Arc::new(settings), broken);
+        let (catalogue, mut settings_files) = (read_catalogue(world, &index)?, SettingsFiles::default());
+        let unreal = world.map.as_ref().map(|_| Unreal::new(catalogue.clone(), library.clone()));
+        let mut actor_files = ActorFiles::open(world, unreal, &mut index, &db, &mut problems)?;
+        let (settings, broken_by) = settings_files.read(world, actor_files.unreal_mut(), &index, &mut problems)?;
+        SettingsInput::new(&db, Arc::new(settings), broken_by);
         index.for_each(Table::Hlods, |name, taken| drop(hlods.left_over.insert(name.into(), taken)))?;
         let mut engine = Self {
-            root: root.to_owned(),
+            world: world.clone(),
+            settings_files,
             allow_commands: options.allow_commands,
-            actor_files: ActorFiles::open(root, &mut index, &db, &mut problems)?,
+            actor_files,
             levels: Levels::open(&index, &mut problems)?,
             scenes: Scenes::default(),
             exports: Exports::new(&options.allowed_folders),
             instances: Instances::default(),
             links: Links::default(),
             scheduler: Scheduler::new(library.clone(), options, Box::new(on_finished))?,
-            assets: Assets::default(),
+            assets: Assets::new(catalogue),
             cells: Cells::default(),
             wanted: Demand::NOTHING,
             events: Vec::new(),
@@ -152,36 +157,69 @@ impl Engine {
 
     /// Whether the engine has read the file at `path`, or one under it.
     pub fn knows(&self, path: &str) -> bool {
-        let is_source =
-            || self.actor_files.knows(path) || self.assets.knows(path) || self.levels.knows(&self.root, path);
-        path.is_empty() || path == SETTINGS_FILE || is_source()
+        let is_blueprint = || self.actor_files.unreal().is_some_and(|unreal| unreal.dependents(path).next().is_some());
+        let is_asset = || self.assets.knows(path) || self.levels.knows(&self.world.root, path) || is_blueprint();
+        self.settings_files.knows(path) || self.actor_files.knows(path) || is_asset() || self.may_be_plugin(path)
+    }
+
+    fn may_be_plugin(&self, path: &str) -> bool {
+        let is_folder =
+            || is_within(path, "Plugins") && !path.contains("/Content/") && !self.world.root.join(path).is_file();
+        self.world.map.is_some() && (path.ends_with(".uplugin") || is_folder())
     }
 
     /// Takes in whatever has become of these files and folders. They are from the world's root, which is "".
     pub fn look_at(&mut self, paths: &BTreeSet<String>) -> Result<()> {
         self.saves += 1;
-        let mut to_place = Vec::new();
-        if paths.contains("") || paths.contains(SETTINGS_FILE) {
-            let (new, broken) = read_settings_file(&self.root, &self.index, &mut self.problems)?;
-            let input = SettingsInput::get(&self.db);
-            if new != *settings(&self.db) || broken != input.broken(&self.db) {
-                input.set_settings(&mut self.db).to(Arc::new(new));
-                input.set_broken(&mut self.db).to(broken);
-                self.exports.is_due = true;
-                to_place.extend(self.cells.actors().map(|member| member.actor.guid));
-            }
+        let (mut settings_changed, mut catalogue_changed) =
+            (paths.iter().any(|path| self.settings_files.knows(path)), false);
+        if settings_changed || paths.iter().any(|path| self.may_be_plugin(path)) {
+            let catalogue = read_catalogue(&self.world, &self.index)?;
+            catalogue_changed = self.assets.use_catalogue(&catalogue);
+            self.actor_files.unreal_mut().into_iter().for_each(|unreal| unreal.catalogue = catalogue.clone());
         }
-        let is_covered = |path: &str| path.match_indices('/').any(|(slash, _)| paths.contains(&path[..slash]));
-        let outermost =
-            paths.iter().map(String::as_str).filter(|path| is_within(path, ACTORS_FOLDER) && !is_covered(path));
-        let actor_paths: Vec<&str> = if paths.contains("") { vec![ACTORS_FOLDER] } else { outermost.collect() };
-        self.actor_files.look_at(&self.root, &actor_paths, &self.index, &self.db, &mut self.problems)?;
+        self.look_at_actors(paths, catalogue_changed)?;
         for path in paths {
             self.assets.look_at(path);
             self.levels.look_at(path);
         }
+        settings_changed |=
+            catalogue_changed || self.actor_files.unreal().is_some_and(|unreal| unreal.are_other_layers_named);
+        let to_place = if settings_changed { self.refresh_settings()? } else { Vec::new() };
         self.place(to_place)?;
         self.settle()
+    }
+
+    fn look_at_actors(&mut self, paths: &BTreeSet<String>, at_all: bool) -> Result<()> {
+        let folder = self.world.actors.as_str();
+        let dependents = |path| self.actor_files.unreal().into_iter().flat_map(move |unreal| unreal.dependents(path));
+        let wanted: BTreeSet<String> = match at_all || paths.iter().any(|path| is_within(folder, path)) {
+            true => [folder.into()].into(),
+            false => paths
+                .iter()
+                .map(String::as_str)
+                .filter(|path| is_within(path, folder))
+                .chain(paths.iter().flat_map(|path| dependents(path)))
+                .map(String::from)
+                .collect(),
+        };
+        let is_covered = |path: &str| path.match_indices('/').any(|(slash, _)| wanted.contains(&path[..slash]));
+        let outermost: Vec<&str> = wanted.iter().map(String::as_str).filter(|path| !is_covered(path)).collect();
+        self.actor_files.look_at(&self.world.root, &outermost, &self.index, &self.db, &mut self.problems)
+    }
+
+    /// Returns the actors to place anew.
+    fn refresh_settings(&mut self) -> Result<Vec<Guid>> {
+        let (new, broken_by) =
+            self.settings_files.read(&self.world, self.actor_files.unreal_mut(), &self.index, &mut self.problems)?;
+        let input = SettingsInput::get(&self.db);
+        if new == *settings(&self.db) && broken_by == *input.broken_by(&self.db) {
+            return Ok(Vec::new());
+        }
+        input.set_settings(&mut self.db).to(Arc::new(new));
+        input.set_broken_by(&mut self.db).to(broken_by);
+        self.exports.is_due = true;
+        Ok(self.cells.actors().map(|member| member.actor.guid).collect())
     }
 
     /// Looks again at what no event tells of: the cache's own files, and assets that could not be stored.
@@ -230,7 +268,7 @@ impl Engine {
         self.review_hlods()?;
         self.scheduler.start_more()?;
         self.start_exports()?;
-        self.problems.announce(&mut self.events);
+        self.problems.announce(&mut self.events, |problem| self.actor_files.labelled(problem));
         if !self.wanted.is_nothing() {
             self.delete_left_over()?;
             if self.hlods.stale.is_empty() && !self.owes_exports() && std::mem::take(&mut self.owes_idle) {

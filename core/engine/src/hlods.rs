@@ -320,7 +320,7 @@ impl Engine {
             cached,
             reason: Change::summary(&reasons.changes),
             changes: reasons.changes,
-            artifact: Files::path_in_world(product.artifact),
+            artifact: Files::path_in_world(&self.world.cache, product.artifact),
             triangles: product.report.proxy.triangles,
             seconds: product.seconds,
         });

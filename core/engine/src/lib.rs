@@ -21,6 +21,7 @@ mod removal;
 pub mod report;
 mod scheduler;
 mod sources;
+mod world;
 
 pub use backend::{Backend, BackendInUse};
 pub use db::Query;
@@ -31,9 +32,11 @@ pub use problems::{Problem, Severity};
 pub use reasons::Change;
 pub use removal::Removal;
 pub use scheduler::Finished;
-pub use wpd_cache::{CACHE_FOLDER, INDEX_FILE, prepare_folder};
+pub use world::{World, resolved, unreal_content};
+pub use wpd_cache::{INDEX_FILE, prepare_folder};
 pub use wpd_exchange::Exported;
 pub use wpd_partition::{Reason, Representation};
+pub use wpd_unreal::Gap;
 pub use wpd_world::{ACTORS_FOLDER, ExportOptions, SETTINGS_FILE};
 
 type Result<T> = std::result::Result<T, EngineError>;

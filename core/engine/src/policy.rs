@@ -52,7 +52,7 @@ impl Engine {
                 let question = json!({ "name": setup.name, "label": setup.label, "layer": setup.layer, "level": setup.level, "changes": changes });
                 Some(Gate::Program {
                     words: words.clone(),
-                    folder: self.root.clone(),
+                    folder: self.world.root.clone(),
                     question: format!("{question}\n"),
                 })
             }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use wpd_partition::Fault;
+use wpd_unreal::Gap;
 use wpd_world::{Diagnostic, Guid};
 
 use crate::Event;
@@ -25,11 +26,15 @@ pub struct Problem {
     pub line: Option<usize>,
     /// Starts with the line, where there is one.
     pub message: String,
+    /// Of the actor whose file it is.
+    pub label: Option<String>,
+    /// What kind of thing in an Unreal project wpd does not read.
+    pub unread: Option<Gap>,
 }
 
 impl Problem {
     pub(crate) fn new(severity: Severity, path: &str, message: impl Into<String>) -> Self {
-        Self { severity, path: path.into(), line: None, message: message.into() }
+        Self { severity, path: path.into(), line: None, message: message.into(), label: None, unread: None }
     }
 
     pub(crate) fn from_fault(path: &str, fault: Fault) -> Self {
@@ -41,7 +46,7 @@ impl Problem {
 
     pub(crate) fn from_reader(severity: Severity, path: &str, Diagnostic { line, message }: Diagnostic) -> Self {
         let message = line.map(|line| format!("line {line}: {message}")).unwrap_or(message);
-        Self { severity, path: path.into(), line, message }
+        Self { line, ..Self::new(severity, path, message) }
     }
 }
 
@@ -103,11 +108,11 @@ impl Problems {
         self.by_owner.get(owner).map_or(&[], Vec::as_slice)
     }
 
-    pub(crate) fn announce(&mut self, events: &mut Vec<Event>) {
+    pub(crate) fn announce(&mut self, events: &mut Vec<Event>, labelled: impl Fn(Problem) -> Problem) {
         for (problem, was_there) in std::mem::take(&mut self.unannounced) {
             match (was_there, self.counts.contains_key(&problem)) {
-                (false, true) => events.push(Event::Problem(problem)),
-                (true, false) => events.push(Event::Resolved(problem)),
+                (false, true) => events.push(Event::Problem(labelled(problem))),
+                (true, false) => events.push(Event::Resolved(labelled(problem))),
                 _ => {}
             }
         }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use wpd_bake::{ActorId, Batching, Builder, Lod, MeshUse, Recipe, Shape, Source, Sources};
 use wpd_base::{Bounds, Digest};
 use wpd_partition::CellKey;
-use wpd_world::{Asset, Component, LayerType, RebuildPolicy, Role, SETTINGS_FILE};
+use wpd_world::{Asset, Component, LayerType, RebuildPolicy, Role};
 
 use crate::builder::{builder_of, landscape_options_of};
 use crate::db::{AssetInput, CellInput, Db, HlodInput, Member, Needs, Product, Query, SettingsInput, settings};
@@ -117,8 +117,7 @@ pub(crate) fn recipe(db: &dyn Db, hlod: HlodInput) -> RecipeState {
         return RecipeState::Waiting;
     };
     let builder = builder_of(layer);
-    let mut blockers: BTreeSet<String> =
-        SettingsInput::get(db).broken(db).then(|| SETTINGS_FILE.into()).into_iter().collect();
+    let mut blockers: BTreeSet<String> = SettingsInput::get(db).broken_by(db).iter().cloned().collect();
     blockers.extend(setup.members.iter().filter_map(|member| member.broken_by.as_deref()).map(String::from));
 
     let (mut sources, mut needs) = (Sources::default(), Needs::default());

@@ -210,6 +210,7 @@ fn adopt(inner: &Node, owner: &Node, copy_label: &str, at: DAffine3, identity: i
         references: own.references.iter().map(|&guid| identity(guid).unwrap_or(guid)).collect(),
         parent,
         partition_actor: own.partition_actor,
+        bounds: None,
         declared: Declared {
             movable: own.declared.movable || theirs.declared.movable,
             scripted: own.declared.scripted || theirs.declared.scripted,

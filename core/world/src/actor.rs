@@ -35,10 +35,19 @@ pub struct Streaming {
     /// It holds one square's share of something larger, such as foliage.
     pub partition_actor: bool,
     pub declared: Declared,
+    /// In place of its meshes', which may not be at hand.
+    pub bounds: Option<StatedBounds>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum StatedBounds {
+    World(Bounds),
+    /// Relative to the actor.
+    Local(Bounds),
 }
 
 /// What the game does with an actor.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Declared {
     pub movable: bool,
     pub scripted: bool,
@@ -73,7 +82,7 @@ pub enum Collision {
 }
 
 /// Numbers that a game's material reads for each instance.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct InstanceData {
     /// Each field's name, and how many numbers it has.
     pub layout: Vec<(String, usize)>,
@@ -120,6 +129,7 @@ pub(crate) static DEFAULT_STREAMING: Streaming = Streaming {
     references: Vec::new(),
     parent: None,
     partition_actor: false,
+    bounds: None,
     declared: Declared { movable: false, scripted: false, replicated: false, interactive: false, editor_only: false },
 };
 
@@ -134,6 +144,24 @@ pub(crate) static DEFAULT_OPTIONS: MeshOptions = MeshOptions {
 };
 
 impl Actor {
+    pub fn new(guid: Guid, label: &str, transform: DAffine3, components: Vec<Component>) -> Self {
+        Self {
+            guid,
+            label: Some(label.into()),
+            transform,
+            components: components.into(),
+            levels: [].into(),
+            streaming: None,
+        }
+    }
+
+    pub fn stated_bounds(&self) -> Option<Bounds> {
+        self.streaming().bounds.map(|stated| match stated {
+            StatedBounds::World(bounds) => bounds,
+            StatedBounds::Local(bounds) => bounds.placed(&self.transform),
+        })
+    }
+
     pub fn streaming(&self) -> &Streaming {
         self.streaming.as_deref().unwrap_or(&DEFAULT_STREAMING)
     }
@@ -182,6 +210,10 @@ impl Actor {
 }
 
 impl Component {
+    pub fn new(asset: Asset, transforms: Box<[DAffine3]>) -> Self {
+        Self { role: Role::Content, asset, transforms, options: None }
+    }
+
     pub fn options(&self) -> &MeshOptions {
         self.options.as_deref().unwrap_or(&DEFAULT_OPTIONS)
     }

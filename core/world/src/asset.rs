@@ -20,13 +20,18 @@ pub enum Asset {
         path: Box<str>,
         model: Box<Blob>,
     },
+    /// A static mesh of an Unreal project, and materials that override its slots, by their object paths.
+    Unreal {
+        mesh: Box<str>,
+        materials: Box<[Option<String>]>,
+    },
 }
 
 impl Asset {
     /// The file that users know it by.
     pub fn path(&self) -> &str {
         match self {
-            Self::Mesh { path, .. } | Self::SceneMesh { path, .. } => path,
+            Self::Mesh { path, .. } | Self::SceneMesh { path, .. } | Self::Unreal { mesh: path, .. } => path,
             Self::Scene(scene) => &scene.path,
             Self::Landscape(landscape) => &landscape.heightmap,
         }

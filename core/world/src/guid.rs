@@ -25,6 +25,12 @@ impl Guid {
     }
 }
 
+impl From<u128> for Guid {
+    fn from(number: u128) -> Self {
+        Self(number.to_be_bytes())
+    }
+}
+
 impl FromStr for Guid {
     type Err = String;
 
@@ -33,7 +39,7 @@ impl FromStr for Guid {
         let digits = text.trim_start_matches('{').trim_end_matches('}').replace('-', "");
         let is_hex = digits.len() == 32 && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
         let number = u128::from_str_radix(&digits, 16).ok().filter(|_| is_hex);
-        number.map(|number| Self(number.to_be_bytes())).ok_or_else(|| format!("the GUID {text:?} is not 32 hex digits"))
+        number.map(Self::from).ok_or_else(|| format!("the GUID {text:?} is not 32 hex digits"))
     }
 }
 

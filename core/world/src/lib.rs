@@ -18,13 +18,14 @@ mod text;
 mod transform;
 
 pub use actor::{
-    Actor, Collision, Component, Declared, InstanceData, LevelInstance, MeshOptions, Packing, Role, Streaming,
+    Actor, Collision, Component, Declared, InstanceData, LevelInstance, MeshOptions, Packing, Role, StatedBounds,
+    Streaming,
 };
 pub use asset::{Asset, Landscape, LandscapeDetail, LandscapeLayer, MaterialSpec};
 pub use diagnostic::{Diagnostic, Reading, did_you_mean};
 pub use guid::Guid;
 pub use read_actor::read_actor;
-pub use read_settings::read_settings;
+pub use read_settings::{read_settings, read_settings_over, read_stand_ins, stand_in_key};
 pub use schema::{actor_schema, settings_schema};
 pub use settings::{
     Budget, Channel, DataLayer, Export, ExportFormat, ExportOptions, Grid, Layer, LayerType, RebuildPolicy,

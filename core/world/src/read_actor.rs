@@ -58,6 +58,7 @@ pub fn read_actor(bytes: &[u8]) -> Reading<Actor> {
         references: written.references.into_iter().flatten().map(|guid| guid.0).collect(),
         parent: written.parent.map(|guid| guid.0),
         partition_actor: written.partition_actor.unwrap_or(false),
+        bounds: None,
         declared: Declared {
             movable: written.movable.unwrap_or(false),
             scripted: written.scripted.unwrap_or(false),

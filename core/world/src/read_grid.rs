@@ -6,10 +6,10 @@ use glam::DVec3;
 use serde::Deserialize;
 
 use crate::fields::{Coordinate, Positive, Report, inline_schema, written_table};
-use crate::{Diagnostic, Grid};
+use crate::{Diagnostic, Grid, Settings};
 
 written_table! {
-    pub(crate) struct WrittenGrid needs ["name", "cell_size", "loading_range"] {
+    pub(crate) struct WrittenGrid needs ["name"] {
         name: String,
         cell_size: Positive,
         loading_range: Positive,
@@ -55,21 +55,28 @@ pub(crate) fn name(written: Option<String>, table: &str, report: &Report) -> Res
 }
 
 impl GridFields {
-    pub(crate) fn read(self, report: &Report) -> Result<Grid, Diagnostic> {
+    /// What is not written comes from `base`.
+    pub(crate) fn read(self, base: Option<&Grid>, report: &Report) -> Result<Grid, Diagnostic> {
         let name = &self.name;
-        let missing = |field: &str| report.at(&format!("name = \"{name}\""), format!("`{name}` needs a `{field}`"));
+        let length = |field: &str, written: Option<Positive>, of_base: Option<f64>| {
+            let missing = || report.at(&format!("name = \"{name}\""), format!("`{name}` needs a `{field}`"));
+            written.map(|length| length.0).or(of_base.filter(|length| length.is_finite())).ok_or_else(missing)
+        };
+        let origin = self.origin.map(|origin| DVec3::from(origin.map(|coordinate| coordinate.0)));
         Ok(Grid {
-            cell_size: self.cell_size.ok_or_else(|| missing("cell_size"))?.0,
-            loading_range: self.loading_range.ok_or_else(|| missing("loading_range"))?.0,
-            origin: self.origin.map(|origin| DVec3::from(origin.map(|coordinate| coordinate.0))),
-            is_3d: self.dimensions.map(|dimensions| dimensions.is_3d),
+            cell_size: length("cell_size", self.cell_size, base.map(|base| base.cell_size))?,
+            loading_range: length("loading_range", self.loading_range, base.map(|base| base.loading_range))?,
+            origin: origin.or(base.and_then(|base| base.origin)),
+            is_3d: self.dimensions.map(|dimensions| dimensions.is_3d).or(base.and_then(|base| base.is_3d)),
             name: self.name,
         })
     }
 }
 
-pub(crate) fn read(written: WrittenGrid, report: &mut Report) -> Result<Grid, Diagnostic> {
+pub(crate) fn read(written: WrittenGrid, base: &Settings, report: &mut Report) -> Result<Grid, Diagnostic> {
     written.warn_of_unknown(report);
     let WrittenGrid { cell_size, loading_range, origin, dimensions, .. } = written;
-    GridFields { name: name(written.name, "grid", report)?, cell_size, loading_range, origin, dimensions }.read(report)
+    let name = name(written.name, "grid", report)?;
+    let base = base.grid(&name);
+    GridFields { name, cell_size, loading_range, origin, dimensions }.read(base, report)
 }

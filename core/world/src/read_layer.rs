@@ -7,10 +7,10 @@ use serde::Deserialize;
 
 use crate::fields::{Coordinate, Fraction, NotNegative, Positive, Report, written_table};
 use crate::read_grid::{Dimensions, GridFields, name};
-use crate::{Budget, Channel, Diagnostic, Layer, LayerType, RebuildPolicy, TextureSizing};
+use crate::{Budget, Channel, Diagnostic, Layer, LayerType, RebuildPolicy, Settings, TextureSizing};
 
 written_table! {
-    pub(crate) struct WrittenLayer needs ["name", "type"] {
+    pub(crate) struct WrittenLayer needs ["name"] {
         name: String,
         r#type: LayerType,
         cell_size: Positive,
@@ -52,32 +52,39 @@ enum PolicyName {
     Command,
 }
 
-pub(crate) fn read(written: WrittenLayer, report: &mut Report) -> Result<Layer, Diagnostic> {
+pub(crate) fn read(written: WrittenLayer, base: &Settings, report: &mut Report) -> Result<Layer, Diagnostic> {
     written.warn_of_unknown(report);
     let rebuild_policy = policy(&written, report)?;
     let budget = written.budget.as_ref().map(|written| budget(written, report)).unwrap_or_default();
-    let spatially_loaded = written.spatially_loaded.unwrap_or(true);
+    let name = name(written.name, "hlod_layer", report)?;
+    let base = base.layer(&name);
+    let is_sized = written.cell_size.is_some() || written.loading_range.is_some();
+    let spatially_loaded =
+        written.spatially_loaded.unwrap_or(is_sized || base.is_none_or(|base| base.spatially_loaded));
     let endless = (!spatially_loaded).then_some(Positive(f64::INFINITY));
     let grid = GridFields {
-        name: name(written.name, "hlod_layer", report)?,
+        name,
         cell_size: endless.or(written.cell_size),
         loading_range: endless.or(written.loading_range),
         origin: written.origin,
         dimensions: written.dimensions,
     };
-    let grid = grid.read(report)?;
-    let parent = written.parent.filter(|name| !name.is_empty()).map(Arc::from);
+    let grid = grid.read(base.map(|base| &base.grid), report)?;
+    let inherited = base.and_then(|base| base.parent.clone()).filter(|_| spatially_loaded);
+    let parent = written.parent.map(Arc::from).or(inherited).filter(|name| !name.is_empty());
     if parent.is_some() && !spatially_loaded {
         report.warn("spatially_loaded", format!("`{}` never unloads, so its `parent` is ignored", grid.name));
     }
     let no_type = || report.at(&format!("name = \"{}\"", grid.name), format!("`{}` needs a `type`", grid.name));
-    let kind = written.r#type.ok_or_else(no_type)?;
+    let kind = written.r#type.or(base.map(|base| base.kind)).ok_or_else(no_type)?;
+    let defaults = Layer::new(grid, kind);
     let within = |field: &str, value: u64, range: std::ops::RangeInclusive<u64>| {
         let outside = || report.at(field, format!("`{field}` must be from {} to {}", range.start(), range.end()));
         range.contains(&value).then_some(value).ok_or_else(outside)
     };
     let texture_sizing = match (written.texels_per_pixel, written.texels_per_metre, written.texture_size) {
-        (per_pixel, None, None) => TextureSizing::PerPixel(per_pixel.map_or(2.0, |texels| texels.0 as f32)),
+        (None, None, None) => defaults.texture_sizing,
+        (Some(texels), None, None) => TextureSizing::PerPixel(texels.0 as f32),
         (None, Some(texels), None) => TextureSizing::PerMetre(texels.0 as f32),
         (None, None, Some(side)) => TextureSizing::Fixed(within("texture_size", side.into(), 32..=8192)? as u32),
         (_, _, side) => {
@@ -86,29 +93,22 @@ pub(crate) fn read(written: WrittenLayer, report: &mut Report) -> Result<Layer, 
         }
     };
     let layer = Layer {
-        kind,
-        spatially_loaded,
         parent: parent.filter(|_| spatially_loaded),
-        merge_materials: written.merge_materials.unwrap_or(true),
+        merge_materials: written.merge_materials.unwrap_or(defaults.merge_materials),
         max_triangles: written.max_triangles.map(|cap| cap.get()),
-        error_pixels: written.error_pixels.map_or(0.35, |pixels| pixels.0 as f32),
+        error_pixels: written.error_pixels.map_or(defaults.error_pixels, |pixels| pixels.0 as f32),
         voxel_size: written.voxel_size.map(|size| size.0 as f32),
         texture_sizing,
-        max_texels: within("max_texels", written.max_texels.unwrap_or(4 << 20), 1 << 12..=1 << 28)?,
-        gutter: within("gutter", written.gutter.unwrap_or(4).into(), 1..=32)? as u32,
-        channels: written.channels.unwrap_or(vec![
-            Channel::BaseColor,
-            Channel::Normal,
-            Channel::Mrs,
-            Channel::Emissive,
-        ]),
+        max_texels: within("max_texels", written.max_texels.unwrap_or(defaults.max_texels), 1 << 12..=1 << 28)?,
+        gutter: within("gutter", written.gutter.unwrap_or(defaults.gutter).into(), 1..=32)? as u32,
+        channels: written.channels.unwrap_or(defaults.channels),
         min_extent: written.min_extent.map_or(0.0, |size| size.0),
         min_area: written.min_area.map_or(0.0, |size| size.0),
         min_volume: written.min_volume.map_or(0.0, |size| size.0),
-        max_batch_instances: written.max_batch_instances.map_or(4096, NonZeroUsize::get),
+        max_batch_instances: written.max_batch_instances.map_or(defaults.max_batch_instances, NonZeroUsize::get),
         rebuild_policy,
         budget,
-        grid,
+        ..defaults
     };
     if kind == LayerType::MeshApproximate && !layer.merge_materials {
         report.warn(

@@ -1,10 +1,11 @@
 //! Reads `world.toml`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::Deserialize;
 
-use crate::fields::{Report, written_table};
+use crate::fields::{Report, WorldPath, written_table};
 use crate::read_exchange::{self, WrittenExport, WrittenScene};
 use crate::read_grid::{self, WrittenGrid, name};
 use crate::read_layer::{self, WrittenLayer};
@@ -25,6 +26,7 @@ written_table! {
         data_layer: Vec<WrittenDataLayer>,
         scene: Vec<WrittenScene>,
         export: Vec<WrittenExport>,
+        stand_ins: BTreeMap<String, WorldPath>,
     }
 }
 
@@ -47,22 +49,60 @@ written_table! {
     struct WrittenDataLayer needs ["name"] { name: String, runtime: bool }
 }
 
+fn parse(text: &str) -> Result<WrittenSettings, Diagnostic> {
+    toml::from_str(text)
+        .map_err(|error| Diagnostic::at_offset(text, error.span().map_or(0, |span| span.start), error.message()))
+}
+
+/// The same for every way of writing one asset's path, such as `StaticMesh'/Game/Wall.Wall'` and `/Game/Wall`.
+pub fn stand_in_key(name: &str) -> String {
+    let name = name.split('\'').nth(1).filter(|path| path.starts_with('/')).unwrap_or(name);
+    if name.starts_with('/') { name.split('.').next().unwrap_or(name) } else { name }.to_lowercase()
+}
+
+/// glTF files by the key of what they replace in an Unreal project. They are needed before the rest can be read.
+pub fn read_stand_ins(bytes: &[u8]) -> Result<BTreeMap<String, String>, Diagnostic> {
+    let written = parse(&text::decode(bytes)?)?.stand_ins.into_iter().flatten();
+    Ok(written.map(|(name, path)| (stand_in_key(&name), path.0)).collect())
+}
+
+/// Those of `base` first, each replaced by its namesake if it has one.
+fn overlay<T: Clone>(base: &[T], written: Vec<T>, name: fn(&T) -> &str) -> Vec<T> {
+    let (mut all, mut replaced) = (base.to_vec(), vec![false; base.len()]);
+    for item in written {
+        match (0..base.len()).find(|&index| name(&base[index]) == name(&item) && !replaced[index]) {
+            Some(index) => (all[index], replaced[index]) = (item, true),
+            None => all.push(item),
+        }
+    }
+    all
+}
+
 pub fn read_settings(bytes: &[u8]) -> Reading<Settings> {
+    read_settings_over(bytes, &Settings { grids: Vec::new(), ..Settings::default() })
+}
+
+/// What the file does not say comes from `base`, such as an Unreal map's settings.
+pub fn read_settings_over(bytes: &[u8], base: &Settings) -> Reading<Settings> {
     let text = text::decode(bytes)?;
-    let written: WrittenSettings = toml::from_str(&text)
-        .map_err(|error| Diagnostic::at_offset(&text, error.span().map_or(0, |span| span.start), error.message()))?;
+    let written = parse(&text)?;
     let mut report = Report { text: &text, warnings: Vec::new() };
     if let Some(format) = written.format.filter(|&format| format != FORMAT) {
         return Err(report.at("format", format!("it has format {format}, and this version of wpd reads {FORMAT}")));
     }
     written.warn_of_unknown(&mut report);
-    let runtime_hash = runtime_hash(&written, &mut report);
+    let runtime_hash = runtime_hash(&written, base.runtime_hash, &mut report);
+    if written.stand_ins.is_some() && base.grids.is_empty() {
+        report.warn("stand_ins", "`[stand_ins]` does nothing outside an Unreal project");
+    }
 
-    let defaults = Settings::default();
-    let grids = written.grid.into_iter().flatten().map(|written| read_grid::read(written, &mut report));
-    let grids: Vec<Grid> = grids.collect::<Result<_, _>>()?;
-    let layers = written.hlod_layer.into_iter().flatten().map(|written| read_layer::read(written, &mut report));
-    let layers: Vec<Layer> = layers.collect::<Result<_, _>>()?;
+    let grids = written.grid.into_iter().flatten().map(|written| read_grid::read(written, base, &mut report));
+    let mut grids: Vec<Grid> = overlay(&base.grids, grids.collect::<Result<_, _>>()?, |grid| &grid.name);
+    if runtime_hash != RuntimeHash::HashSet {
+        grids.iter_mut().take(base.grids.len()).for_each(|grid| grid.is_3d = None);
+    }
+    let layers = written.hlod_layer.into_iter().flatten().map(|written| read_layer::read(written, base, &mut report));
+    let layers: Vec<Layer> = overlay(&base.layers, layers.collect::<Result<_, _>>()?, |layer| layer.name());
     let scenes = read_exchange::scenes(written.scene.unwrap_or_default(), &mut report)?;
     let exports = read_exchange::exports(written.export.unwrap_or_default(), &mut report)?;
     let data_layers = written.data_layer.into_iter().flatten().map(|written| {
@@ -70,15 +110,19 @@ pub fn read_settings(bytes: &[u8]) -> Reading<Settings> {
         Ok(DataLayer { name: name(written.name, "data_layer", &report)?, runtime: written.runtime.unwrap_or(true) })
     });
     let settings = Settings {
-        name: written.name.unwrap_or(defaults.name),
+        name: written.name.unwrap_or(base.name.clone()),
         runtime_hash,
-        warn_above_level: written.warn_above_level.unwrap_or(defaults.warn_above_level),
-        default_hlod_layer: written.default_hlod_layer.filter(|name| !name.is_empty()).map(Arc::from),
-        grids: if grids.is_empty() { defaults.grids } else { grids },
+        warn_above_level: written.warn_above_level.unwrap_or(base.warn_above_level),
+        default_hlod_layer: written
+            .default_hlod_layer
+            .map(Arc::from)
+            .or(base.default_hlod_layer.clone())
+            .filter(|name| !name.is_empty()),
+        grids: if grids.is_empty() { Settings::default().grids } else { grids },
         layers,
         scenes,
         exports,
-        data_layers: data_layers.collect::<Result<_, _>>()?,
+        data_layers: overlay(&base.data_layers, data_layers.collect::<Result<_, _>>()?, |layer| &layer.name),
     };
     check_names(&settings, &report)?;
     let mut grids = settings.grids.iter().chain(settings.layers.iter().map(|layer| &layer.grid));
@@ -91,19 +135,25 @@ pub fn read_settings(bytes: &[u8]) -> Reading<Settings> {
     Ok((settings, report.warnings))
 }
 
-fn runtime_hash(written: &WrittenSettings, report: &mut Report) -> RuntimeHash {
+fn runtime_hash(written: &WrittenSettings, base: RuntimeHash, report: &mut Report) -> RuntimeHash {
     let switches = written.spatial_hash.as_ref().inspect(|switches| switches.warn_of_unknown(report));
-    if !matches!(written.runtime_hash, Some(HashName::SpatialHash)) {
+    if written.runtime_hash.map_or(base == RuntimeHash::HashSet, |name| matches!(name, HashName::HashSet)) {
         if switches.is_some() {
             report.warn("spatial_hash", "`[spatial_hash]` does nothing without `runtime_hash = \"spatial_hash\"`");
         }
         return RuntimeHash::HashSet;
     }
-    RuntimeHash::SpatialHash(SpatialHash {
-        aligned_levels: switches.and_then(|it| it.aligned_levels).unwrap_or(false),
-        small_actors_by_location: switches.and_then(|it| it.small_actors_by_location).unwrap_or(true),
-        partition_actors_by_location: switches.and_then(|it| it.partition_actors_by_location).unwrap_or(true),
-    })
+    let base = match base {
+        RuntimeHash::SpatialHash(base) => base,
+        RuntimeHash::HashSet => {
+            SpatialHash { aligned_levels: false, small_actors_by_location: true, partition_actors_by_location: true }
+        }
+    };
+    RuntimeHash::SpatialHash(switches.map_or(base, |it| SpatialHash {
+        aligned_levels: it.aligned_levels.unwrap_or(base.aligned_levels),
+        small_actors_by_location: it.small_actors_by_location.unwrap_or(base.small_actors_by_location),
+        partition_actors_by_location: it.partition_actors_by_location.unwrap_or(base.partition_actors_by_location),
+    }))
 }
 
 fn check_names(settings: &Settings, report: &Report) -> Result<(), Diagnostic> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use glam::DVec3;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     pub name: String,
     pub runtime_hash: RuntimeHash,
@@ -30,7 +30,7 @@ pub struct Scene {
 }
 
 /// A folder that is kept current.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Export {
     /// From the world's root, which it may leave.
     pub path: String,
@@ -56,13 +56,13 @@ pub enum ExportFormat {
     Tiles,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum RuntimeHash {
     HashSet,
     SpatialHash(SpatialHash),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SpatialHash {
     /// Every level has a border through the origin. Otherwise each has a cell centred on it.
     pub aligned_levels: bool,
@@ -70,7 +70,7 @@ pub struct SpatialHash {
     pub partition_actors_by_location: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Grid {
     pub name: Arc<str>,
     pub cell_size: f64,
@@ -80,13 +80,13 @@ pub struct Grid {
     pub is_3d: Option<bool>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DataLayer {
     pub name: Arc<str>,
     pub runtime: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum LayerType {
     Instancing,
@@ -96,7 +96,7 @@ pub enum LayerType {
     Custom,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Channel {
     BaseColor,
@@ -105,7 +105,7 @@ pub enum Channel {
     Emissive,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum TextureSizing {
     PerPixel(f32),
     PerMetre(f32),
@@ -113,7 +113,7 @@ pub enum TextureSizing {
 }
 
 /// What decides whether an HLOD whose sources changed is baked again.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum RebuildPolicy {
     Hash,
     /// Not while the mean difference in colour is below this.
@@ -123,7 +123,7 @@ pub enum RebuildPolicy {
 }
 
 /// The most that one HLOD may cost.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Budget {
     pub triangles: Option<u64>,
     pub draw_calls: Option<u64>,
@@ -131,7 +131,7 @@ pub struct Budget {
     pub mesh_bytes: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Layer {
     /// The grid in which its HLODs stream; it has the layer's name.
     pub grid: Grid,
@@ -197,6 +197,30 @@ impl Settings {
 }
 
 impl Layer {
+    /// With every other setting at its default. It is always loaded if its grid's cells have no end.
+    pub fn new(grid: Grid, kind: LayerType) -> Self {
+        Self {
+            spatially_loaded: grid.cell_size.is_finite(),
+            grid,
+            kind,
+            parent: None,
+            merge_materials: true,
+            max_triangles: None,
+            error_pixels: 0.35,
+            voxel_size: None,
+            texture_sizing: TextureSizing::PerPixel(2.0),
+            max_texels: 4 << 20,
+            gutter: 4,
+            channels: vec![Channel::BaseColor, Channel::Normal, Channel::Mrs, Channel::Emissive],
+            min_extent: 0.0,
+            min_area: 0.0,
+            min_volume: 0.0,
+            max_batch_instances: 4096,
+            rebuild_policy: RebuildPolicy::Hash,
+            budget: Budget::default(),
+        }
+    }
+
     pub fn name(&self) -> &Arc<str> {
         &self.grid.name
     }

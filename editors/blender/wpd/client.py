@@ -40,15 +40,7 @@ def report(program: str, world: Path, start_daemon: bool, with_hlods: bool) -> R
             run(program, world, "daemon", "start")
         status = run(program, world, "status")
         for problem in status["problems"]:
-            problem["subject"] = _label_of(world / problem["path"]) or problem["path"]
+            problem["subject"] = problem["label"] or problem["path"]
         return Report(status, run(program, world, "list")["hlods"] if with_hlods else [])
     except WpdError as error:
         return Report(error=str(error))
-
-
-def _label_of(path: Path) -> str | None:
-    """An artist knows an actor by its object's name, not by its file's."""
-    try:
-        return str(json.loads(path.read_bytes())["label"]) if path.suffix == ".json" else None
-    except (OSError, ValueError, KeyError, TypeError):
-        return None

@@ -5,15 +5,14 @@ mod snapshot;
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use wpd_cache::CACHE_FOLDER;
 use wpd_exchange::Exported;
-use wpd_world::{ACTORS_FOLDER, ExportOptions, SETTINGS_FILE};
+use wpd_world::{ExportOptions, SETTINGS_FILE};
 
 use crate::db::{SettingsInput, settings};
 use crate::problems::Owner;
-use crate::{Engine, EngineError, Event, Problem, Result, Severity};
+use crate::{Engine, EngineError, Event, Problem, Result, Severity, resolved};
 use snapshot::Gathered;
 
 /// For each named export, what it did or why it failed.
@@ -34,19 +33,6 @@ impl Exports {
     pub(crate) fn new(allowed: &[PathBuf]) -> Self {
         Self { is_due: true, allowed: allowed.iter().map(|folder| resolved(folder)).collect(), ..Self::default() }
     }
-}
-
-/// Absolute and without links, as far as it exists.
-fn resolved(path: &Path) -> PathBuf {
-    let mut resolved = PathBuf::new();
-    for part in std::path::absolute(path).unwrap_or(path.to_owned()).components() {
-        match part {
-            Component::ParentDir => drop(resolved.pop()),
-            part => resolved.push(part),
-        }
-        resolved = resolved.canonicalize().unwrap_or(resolved);
-    }
-    resolved
 }
 
 impl Gathered {
@@ -71,9 +57,12 @@ impl Engine {
 
     /// Refuses one whose JSON files would be taken for actors, or that goes with the cache.
     pub fn export_folder(&self, folder: &Path) -> std::result::Result<PathBuf, String> {
-        let (folder, root) = (resolved(folder), resolved(&self.root));
-        let mut taken = [ACTORS_FOLDER, CACHE_FOLDER].into_iter().chain(self.levels.paths());
-        match taken.find(|taken| folder.starts_with(root.join(taken))) {
+        let (folder, root) = (resolved(folder), resolved(&self.world.root));
+        let mut taken = [&*self.world.actors, &self.world.cache].into_iter().chain(self.levels.paths());
+        match taken
+            .find(|taken| folder.starts_with(root.join(taken)))
+            .or(crate::unreal_content(&folder).map(|_| "Content"))
+        {
             Some(taken) => Err(format!("an export cannot go inside {taken}")),
             None => Ok(folder),
         }
@@ -84,7 +73,7 @@ impl Engine {
     }
 
     pub(crate) fn owes_exports(&self) -> bool {
-        let are_wanted = self.wanted.is_everything() && !SettingsInput::get(&self.db).broken(&self.db);
+        let are_wanted = self.wanted.is_everything() && SettingsInput::get(&self.db).broken_by(&self.db).is_none();
         let is_due = self.exports.is_due || (self.exports.started_with_errors && !self.has_errors_in_sources());
         self.exports.is_running || (is_due && are_wanted && !settings(&self.db).exports.is_empty())
     }
@@ -96,10 +85,10 @@ impl Engine {
         if !self.owes_exports() || self.exports.is_running || !self.hlods.stale.is_empty() {
             return Ok(());
         }
-        let allowed: Vec<PathBuf> = self.exports.allowed.iter().cloned().chain([resolved(&self.root)]).collect();
+        let allowed: Vec<PathBuf> = self.exports.allowed.iter().cloned().chain([resolved(&self.world.root)]).collect();
         let mut taken = BTreeSet::new();
         let targets = settings(&self.db).exports.iter().map(|export| {
-            let folder = self.export_folder(&self.root.join(&export.path)).and_then(|folder| {
+            let folder = self.export_folder(&self.world.root.join(&export.path)).and_then(|folder| {
                 match allowed.iter().any(|above| folder.starts_with(above)) {
                     true if taken.insert(folder.clone()) => Ok(folder),
                     true => Err("an earlier `[[export]]` names the same folder".into()),

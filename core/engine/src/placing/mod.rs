@@ -32,7 +32,7 @@ impl Engine {
         }
         let span = tracing::info_span!("load assets").entered();
         unchanged.extend(self.assets.refresh(
-            &self.root,
+            &self.world.root,
             &self.library,
             &self.index,
             &mut self.db,
@@ -75,11 +75,12 @@ impl Engine {
         let mut member =
             Member { node, assets, bounds: None, layer: None, reason: wpd_partition::Reason::DrawsNothing };
         let own_bounds = member.components().map(|(_, assets)| self.assets.bounds(assets[0]));
-        member.bounds = member.actor.bounds(&own_bounds.collect::<Vec<_>>());
+        let (drawn, stated) = (member.actor.bounds(&own_bounds.collect::<Vec<_>>()), member.actor.stated_bounds());
+        member.bounds = stated.or(drawn);
 
         let lacks_level = member.bounds.is_none() && member.broken_by.is_some() && !member.actor.levels.is_empty();
         let is_unknown = lacks_level || member.assets.iter().any(|asset| asset.content(&self.db).is_none());
-        if is_unknown {
+        if is_unknown && stated.is_none() {
             let from_file = |actor: &Arc<Actor>| {
                 let stored =
                     actor.components.iter().map(|component| Assets::stored_bounds(&component.asset, &self.index));
@@ -99,7 +100,8 @@ impl Engine {
             Assignment::of(&written.actor, settings(&self.db), &mut warnings);
         }
         // What cannot be read may have something to draw, so it must be able to block its HLOD.
-        let may_draw = member.bounds.is_some() || member.assets.iter().any(|asset| asset.broken_by(&self.db).is_some());
+        let may_draw = stated.map_or(member.bounds, |_| drawn).is_some()
+            || member.assets.iter().any(|asset| asset.broken_by(&self.db).is_some());
         member.reason = represent(&member.node.actor, layer, may_draw);
         let has_hlod = matches!(member.reason.representation(), Representation::Batch | Representation::Proxy);
         member.layer = layer.filter(|_| has_hlod).map(|layer| layer.name().clone());

@@ -44,12 +44,13 @@ impl Engine {
             (name, colliders, blocked_by)
         });
         let orders: Vec<_> = orders.collect();
+        let cache = self.world.cache.clone();
         Ok(move || {
             let cells = orders.into_iter().map(|(name, colliders, blocked_by)| {
                 let made = shop.lend(|workshop| wpd_bake::collision(&colliders, workshop));
                 let made = made
                     .map_err(|error| EngineError::Refused(format!("cannot make the collision of {name}: {error}")))?;
-                let (artifact, hash) = (Files::path_in_world(made.artifact), made.artifact.digest.to_string());
+                let (artifact, hash) = (Files::path_in_world(&cache, made.artifact), made.artifact.digest.to_string());
                 Ok(CollisionEntry { name, artifact, hash, bodies: made.bodies, blocked_by })
             });
             Ok(CollisionList { cells: cells.collect::<Result<_>>()? })

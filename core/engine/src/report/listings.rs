@@ -1,12 +1,14 @@
 //! The summary, and the lists of HLODs, actors and cells.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use wpd_base::Bounds;
 use wpd_cache::Files;
 
 use crate::db::{HlodId, Member, settings};
 use crate::queries::{RecipeState, Setup, recipe};
-use crate::{Backend, Change, Engine, Problem, Reason, Representation, Result, Selection};
+use crate::{Backend, Change, Engine, Gap, Problem, Reason, Representation, Result, Selection};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -30,6 +32,8 @@ pub struct Status {
     pub stale: usize,
     pub blocked: usize,
     pub failed: usize,
+    /// How many of the problems are of each kind.
+    pub unread: BTreeMap<Gap, usize>,
     pub problems: Vec<Problem>,
 }
 
@@ -118,6 +122,8 @@ pub struct Plan {
 impl Engine {
     pub fn status(&self, daemon: bool) -> Status {
         let count = |state: State| self.hlods.live().filter(|(_, hlod, _)| hlod.state == state).count();
+        let (problems, mut unread) = (self.problems(), BTreeMap::new());
+        problems.iter().filter_map(|problem| problem.unread).for_each(|gap| *unread.entry(gap).or_default() += 1);
         Status {
             world: settings(&self.db).name.clone(),
             daemon,
@@ -127,12 +133,13 @@ impl Engine {
             stale: count(State::Stale),
             blocked: count(State::Blocked),
             failed: count(State::Failed),
-            problems: self.problems(),
+            unread,
+            problems,
         }
     }
 
     pub fn problems(&self) -> Vec<Problem> {
-        self.problems.all()
+        self.problems.all().into_iter().map(|problem| self.actor_files.labelled(problem)).collect()
     }
 
     pub fn has_errors(&self) -> bool {
@@ -216,7 +223,7 @@ impl Engine {
             sources: setup.members.iter().map(|member| member.actor.guid.to_string()).collect(),
             children: setup.children.iter().filter_map(|child| self.name_of(child.id(&self.db))).collect(),
             parent: self.parent_of(setup).and_then(|parent| self.name_of(parent)),
-            artifact: product.map(|product| Files::path_in_world(product.artifact)),
+            artifact: product.map(|product| Files::path_in_world(&self.world.cache, product.artifact)),
             hash: product.map(|product| product.artifact.digest.to_string()),
             cost: product.map(|product| Cost {
                 source_triangles: product.report.source.triangles,

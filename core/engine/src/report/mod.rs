@@ -1,5 +1,6 @@
 //! Answers about the world, as the command line prints them. Their fields are part of the contract.
 
+mod audit;
 mod check;
 mod collision;
 mod explain_actor;
@@ -10,6 +11,7 @@ mod setup;
 mod stats;
 mod verify;
 
+pub use audit::{Audit, Finding, FindingKind, Outdated};
 pub use check::{Check, Culprit, Excess};
 pub(crate) use collision::colliders;
 pub use collision::{CollisionEntry, CollisionList};

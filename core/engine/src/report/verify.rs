@@ -36,7 +36,7 @@ impl Engine {
         self.settle()?;
         Ok(Verification {
             checked: scrub.checked,
-            damaged: damaged.into_iter().map(Files::path_in_world).collect(),
+            damaged: damaged.into_iter().map(|blob| Files::path_in_world(&self.world.cache, blob)).collect(),
             dropped,
         })
     }

@@ -11,13 +11,15 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use wpd_cache::{Index, Table};
 use wpd_partition::Node;
-use wpd_world::{ACTORS_FOLDER, Actor, Diagnostic, Guid, Reading, read_actor};
+use wpd_world::{Actor, Diagnostic, Guid, read_actor};
 
-use super::scan::{Listing, is_within, scan};
-use super::stamp::{Stamp, describe, read_stamped};
+use super::reader::Disk;
+use super::scan::{Listing, is_json_actor, is_within, scan};
+use super::stamp::{Stamp, describe, open_stamped, read_stamped};
+use super::unreal::{Facts, Unreal};
 use crate::db::{Database, Db, Query};
 use crate::problems::{Owner, Problems};
-use crate::{Problem, Result, Severity};
+use crate::{Problem, Result, Severity, World};
 
 /// Files are read this many at a time, which bounds the memory that a first scan needs.
 const BATCH: usize = 8192;
@@ -29,10 +31,13 @@ struct ActorFile {
     broken: bool,
     /// The error if it is broken, and otherwise its warnings.
     diagnostics: Box<[Diagnostic]>,
+    unreal: Option<Box<Facts>>,
 }
 
 pub(crate) struct ActorFiles {
     table: Table,
+    /// With the folder of its map's actors.
+    unreal: Option<(Unreal, String)>,
     files: BTreeMap<Arc<str>, ActorFile>,
     claims: BTreeSet<(Guid, Arc<str>)>,
     unreadable: BTreeSet<String>,
@@ -47,24 +52,62 @@ impl ActorFiles {
     pub(crate) fn recall(table: Table, index: &Index, problems: &mut Problems) -> Result<Self> {
         let mut files: Vec<(Arc<str>, ActorFile)> = Vec::new();
         index.for_each(table, |path, file| files.push((path.into(), file)))?;
-        for (path, file) in files.iter().filter(|(_, file)| !file.diagnostics.is_empty()) {
+        for (path, file) in files.iter().filter(|(_, file)| !file.diagnostics.is_empty() || file.unreal.is_some()) {
             problems.set(Owner::Path(path.clone()), file.problems(path));
         }
         let claims: BTreeSet<_> =
             files.iter().filter_map(|(path, file)| Some((file.actor.as_ref()?.guid, path.clone()))).collect();
         let (changed, files) = (claims.iter().map(|(guid, _)| *guid).collect(), files.into_iter().collect());
-        Ok(Self { table, files, claims, changed, unreadable: BTreeSet::new(), displaced: FxHashMap::default() })
+        Ok(Self {
+            table,
+            unreal: None,
+            files,
+            claims,
+            changed,
+            unreadable: BTreeSet::new(),
+            displaced: FxHashMap::default(),
+        })
     }
 
     /// The world's own actors. Recalls them while the folder is walked, then reads what has changed since.
-    pub(crate) fn open(root: &Path, index: &mut Index, db: &Database, problems: &mut Problems) -> Result<Self> {
+    pub(crate) fn open(
+        world: &World,
+        unreal: Option<Unreal>,
+        index: &mut Index,
+        db: &Database,
+        problems: &mut Problems,
+    ) -> Result<Self> {
         // Borrowed exclusively, since an index can move to another thread but not be shared with one.
         let (its_index, its_problems) = (&mut *index, &mut *problems);
         let recall = move || Self::recall(Table::Actors, its_index, its_problems);
-        let (recalled, listing) = rayon::join(recall, || scan(root, ACTORS_FOLDER));
+        let is_actor_path = is_actor_path(unreal.as_ref().map(|_| &*world.actors));
+        let (recalled, listing) = rayon::join(recall, || scan(&world.root, &world.actors, &is_actor_path));
         let mut this = recalled?;
-        this.reconcile(root, vec![(ACTORS_FOLDER, listing)], index, db, problems)?;
+        this.unreal = unreal.map(|mut unreal| {
+            this.files.iter().for_each(|(path, file)| unreal.change(path, None, file.unreal.as_deref()));
+            (unreal, world.actors.clone())
+        });
+        this.reconcile(&world.root, vec![(&world.actors, listing)], index, db, problems)?;
         Ok(this)
+    }
+
+    pub(crate) fn unreal(&self) -> Option<&Unreal> {
+        self.unreal.as_ref().map(|(unreal, _)| unreal)
+    }
+
+    pub(crate) fn unreal_mut(&mut self) -> Option<&mut Unreal> {
+        self.unreal.as_mut().map(|(unreal, _)| unreal)
+    }
+
+    /// The files of the HLOD actors that Unreal built.
+    pub(crate) fn built_hlods(&self) -> impl Iterator<Item = &str> {
+        let built = self.files.iter().filter(|(_, file)| file.unreal.as_ref().is_some_and(|facts| facts.is_built_hlod));
+        built.map(|(path, _)| &**path)
+    }
+
+    pub(crate) fn labelled(&self, problem: Problem) -> Problem {
+        let actor = self.files.get(&*problem.path).and_then(|file| file.actor.as_ref());
+        Problem { label: actor.and_then(|actor| actor.label.as_deref()).map(String::from), ..problem }
     }
 
     /// Each path is a file or a folder, there or gone. None lies under another.
@@ -76,7 +119,9 @@ impl ActorFiles {
         db: &Database,
         problems: &mut Problems,
     ) -> Result<()> {
-        let listings = paths.par_iter().with_min_len(64).map(|&path| (path, scan(root, path))).collect();
+        let is_actor_path = is_actor_path(self.unreal.as_ref().map(|(_, folder)| &**folder));
+        let listings =
+            paths.par_iter().with_min_len(64).map(move |&path| (path, scan(root, path, &is_actor_path))).collect();
         self.reconcile(root, listings, index, db, problems)
     }
 
@@ -129,7 +174,9 @@ impl ActorFiles {
         db: &Database,
         problems: &mut Problems,
     ) -> Result<()> {
-        let (mut lost, mut to_read) = (Vec::new(), Vec::new());
+        let (mut lost, mut to_read, disk) = (Vec::new(), Vec::new(), Disk::new(root));
+        let checker = self.unreal().map(|unreal| unreal.checker(&disk));
+        let holds = |file: &ActorFile| checker.as_ref().is_none_or(|holds| holds(file.unreal.as_deref()));
         for (scanned, Listing { mut files, unreadable }) in listings {
             for path in self.unreadable.extract_if(.., |path| is_within(path, scanned)) {
                 problems.set(Owner::Path(format!("{path}/").into()), Vec::new());
@@ -139,13 +186,16 @@ impl ActorFiles {
             let mut vanished = Vec::new();
             for (path, stamp) in files {
                 vanished.extend(std::iter::from_fn(|| known.next_if(|(known, _)| ***known < *path)));
-                if known.next_if(|(known, _)| ***known == *path).is_none_or(|(_, file)| file.stamp != Some(stamp)) {
+                if known
+                    .next_if(|(known, _)| ***known == *path)
+                    .is_none_or(|(_, file)| file.stamp != Some(stamp) || !holds(file))
+                {
                     to_read.push(path);
                 }
             }
             let is_hidden = |path: &str| unreadable.iter().any(|(folder, _)| is_within(path, folder));
             lost.extend(vanished.into_iter().chain(known).map(|(path, file)| {
-                let out_of_reach = || ActorFile { actor: file.actor.clone(), broken: true, ..ActorFile::default() };
+                let out_of_reach = || ActorFile { stamp: None, broken: true, diagnostics: [].into(), ..file.clone() };
                 (path.clone(), is_hidden(path).then(out_of_reach))
             }));
             for (path, cause) in unreadable {
@@ -155,23 +205,45 @@ impl ActorFiles {
         }
         lost.into_iter().try_for_each(|(path, kept)| self.replace(path, kept, index, problems))?;
         for batch in to_read.chunks(BATCH) {
-            let read: Vec<_> = batch.par_iter().with_min_len(16).map(|path| read_file(&root.join(path))).collect();
-            for (path, read) in batch.iter().zip(read) {
+            let read: Vec<_> = batch.par_iter().with_min_len(16).map(|path| self.read_file(&disk, path)).collect();
+            for (path, file) in batch.iter().zip(read) {
                 db.log(&|| Query::ReadActor(path.clone()));
-                let (path, last_good) = match self.files.get_key_value(path.as_str()) {
-                    Some((path, old)) => (path.clone(), old.actor.clone()),
-                    None => (path.as_str().into(), None),
-                };
-                let file = read.map(|(stamp, reading)| match reading {
-                    Ok((actor, warnings)) => {
-                        ActorFile { stamp, actor: Some(Arc::new(actor)), broken: false, diagnostics: warnings.into() }
-                    }
-                    Err(error) => ActorFile { stamp, actor: last_good, broken: true, diagnostics: [error].into() },
-                });
+                let path = self
+                    .files
+                    .get_key_value(path.as_str())
+                    .map_or_else(|| path.as_str().into(), |(path, _)| path.clone());
                 self.replace(path, file, index, problems)?;
             }
         }
         Ok(())
+    }
+
+    /// None if the file has gone since it was listed.
+    fn read_file(&self, disk: &Disk, path: &str) -> Option<ActorFile> {
+        let (full_path, last) = (disk.root.join(path), self.files.get(path));
+        let broken =
+            |stamp, diagnostics| ActorFile { stamp, broken: true, diagnostics, ..last.cloned().unwrap_or_default() };
+        let read = match self.unreal() {
+            None => read_stamped(&full_path).map(|(bytes, stamp)| match read_actor(&bytes) {
+                Ok((actor, warnings)) => ActorFile {
+                    stamp,
+                    actor: Some(Arc::new(actor)),
+                    diagnostics: warnings.into(),
+                    ..ActorFile::default()
+                },
+                Err(error) => broken(stamp, [error].into()),
+            }),
+            Some(unreal) => open_stamped(&full_path).map(|(mut file, _, stamp)| {
+                let (actor, facts) =
+                    unreal.read_actor(disk, path, &mut file, last.and_then(|last| last.unreal.as_deref()));
+                let file = actor.map(|actor| ActorFile { stamp, actor: actor.map(Arc::new), ..ActorFile::default() });
+                ActorFile { unreal: Some(Box::new(facts)), ..file.unwrap_or_else(|()| broken(stamp, [].into())) }
+            }),
+        };
+        match read {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            read => Some(read.unwrap_or_else(|error| broken(None, [Diagnostic::new(describe(&error))].into()))),
+        }
     }
 
     fn replace(
@@ -185,6 +257,10 @@ impl ActorFiles {
         match &file {
             Some(file) => index.put(self.table, &path, file)?,
             None => index.remove(self.table, &path)?,
+        }
+        if let Some((unreal, _)) = &mut self.unreal {
+            let [old, new] = [self.files.get(&path), file.as_ref()].map(|file| file?.unreal.as_deref());
+            unreal.change(&path, old, new);
         }
         let guid_of = |file: &Option<ActorFile>| Some(file.as_ref()?.actor.as_ref()?.guid);
         let new = guid_of(&file);
@@ -210,15 +286,12 @@ impl ActorFile {
 
     fn problems(&self, path: &str) -> Vec<Problem> {
         let severity = if self.broken { Severity::Error } else { Severity::Warning };
-        self.diagnostics.iter().map(|diagnostic| Problem::from_reader(severity, path, diagnostic.clone())).collect()
+        let own = self.diagnostics.iter().map(|diagnostic| Problem::from_reader(severity, path, diagnostic.clone()));
+        own.chain(self.unreal.iter().flat_map(|facts| facts.problems.clone())).collect()
     }
 }
 
-/// None if the file has gone since it was listed.
-fn read_file(path: &Path) -> Option<(Option<Stamp>, Reading<Actor>)> {
-    match read_stamped(path) {
-        Ok((bytes, stamp)) => Some((stamp, read_actor(&bytes))),
-        Err(error) if error.kind() == ErrorKind::NotFound => None,
-        Err(error) => Some((None, Err(Diagnostic::new(describe(&error))))),
-    }
+/// `unreal` is the folder of a map's actors.
+fn is_actor_path(unreal: Option<&str>) -> impl Fn(&str) -> bool + Sync {
+    move |path| unreal.map_or_else(|| is_json_actor(path), |folder| Unreal::is_actor_path(folder, path))
 }

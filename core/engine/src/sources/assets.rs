@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -11,18 +12,20 @@ use serde::{Deserialize, Serialize};
 use wpd_base::{Blob, Bounds, Digest};
 use wpd_cache::{Index, Table};
 use wpd_scene::Library;
+use wpd_unreal::Catalogue;
 use wpd_world::{Asset, Guid};
 
 use super::load_asset::{Content, LoadError, Loader, fault};
 use super::reader::{Disk, Reader, Sighting};
 use super::scan::is_within;
+use super::unreal;
 use crate::db::{AssetInput, Database, Db, Query};
 use crate::problems::{Owner, Problems};
 use crate::{Problem, Result, Severity};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Record {
-    /// The baker's version, which covers the readers too. 0 asks for another try.
+    /// Of the baker, which covers the readers too, and of all else that it was read with. 0 asks for another try.
     version: u32,
     sightings: Vec<Sighting>,
     /// The last good one.
@@ -49,6 +52,7 @@ pub(crate) struct Assets {
     by_input: FxHashMap<AssetInput, usize>,
     by_file: BTreeSet<(String, usize)>,
     to_check: BTreeSet<usize>,
+    catalogue: Arc<Catalogue>,
 }
 
 impl Record {
@@ -57,31 +61,39 @@ impl Record {
     }
 
     /// The record with today's stamps, if it still holds.
-    fn confirmed(&self, disk: &Disk, library: &Library) -> Option<Self> {
+    fn confirmed(&self, version: u32, disk: &Disk, library: &Library) -> Option<Self> {
         let stored = self.content.iter().flat_map(|content| content.parts.iter().chain([&content.record]));
         let is_whole = self.broken_by().is_some() || stored.copied().all(|blob| library.store.contains(blob));
         let sightings = self.sightings.iter().map(|sighting| disk.confirm(sighting)).collect::<Option<_>>()?;
-        (is_whole && self.version == wpd_bake::VERSION).then(|| Self { sightings, ..self.clone() })
+        (is_whole && self.version == version).then(|| Self { sightings, ..self.clone() })
     }
 
-    fn load(asset: &Asset, last_good: Option<Content>, disk: &Disk, library: &Library) -> Self {
-        let reader = Reader::new(disk);
-        let mut loader = Loader { reader: &reader, library, warnings: Vec::new() };
+    fn load(asset: &Asset, version: u32, last_good: Option<Content>, mut loader: Loader) -> Self {
         // Decoders that are not ours may panic on a damaged file.
         let loaded = catch_unwind(AssertUnwindSafe(|| loader.load(asset)));
         let (version, content, problems) =
             match loaded.unwrap_or_else(|_| Err(fault(asset.path(), "it is damaged: a decoder gave up"))) {
-                Ok(content) => (wpd_bake::VERSION, Some(content), loader.warnings),
-                Err(LoadError::Source(problem)) => (wpd_bake::VERSION, last_good, vec![problem]),
+                Ok(content) => (version, Some(content), loader.warnings),
+                Err(LoadError::Source(problem)) => (version, last_good, vec![problem]),
                 Err(LoadError::Store(error)) => {
                     (0, last_good, vec![Problem::new(Severity::Error, asset.path(), error.to_string())])
                 }
             };
-        Self { version, sightings: reader.into_sightings(), content, problems }
+        Self { version, sightings: Vec::new(), content, problems }
     }
 }
 
 impl Assets {
+    pub(crate) fn new(catalogue: Arc<Catalogue>) -> Self {
+        Self { catalogue, ..Self::default() }
+    }
+
+    /// Returns whether it is another.
+    pub(crate) fn use_catalogue(&mut self, catalogue: &Arc<Catalogue>) -> bool {
+        let differs = std::mem::replace(&mut self.catalogue, catalogue.clone()) != *catalogue;
+        differs.then(|| self.look_at("")).is_some()
+    }
+
     /// The asset is loaded by the next `refresh`, if it is not yet.
     pub(crate) fn input_for(&mut self, asset: &Asset, db: &Database) -> AssetInput {
         let plain_path = match asset {
@@ -192,10 +204,16 @@ impl Assets {
                 .map_or_else(|| index.get(Table::Assets, &entry.key.to_string()), |known| Ok(Some(known)))?;
             work.push((number, known.unwrap_or_default()));
         }
-        let (disk, entries) = (Disk::new(root), &self.entries);
-        let check = |(number, known): &(usize, Record)| match known.confirmed(&disk, library) {
-            Some(confirmed) => (confirmed, false),
-            None => (Record::load(&entries[*number].asset, known.content.clone(), &disk, library), true),
+        let (disk, entries, catalogue) = (Disk::new(root), &self.entries, &*self.catalogue);
+        let check = |(number, known): &(usize, Record)| {
+            let (asset, reader) = (&entries[*number].asset, Reader::new(&disk));
+            let version = if let Asset::Unreal { .. } = asset { unreal::context(catalogue) } else { wpd_bake::VERSION };
+            if let Some(confirmed) = known.confirmed(version, &disk, library) {
+                return (confirmed, false);
+            }
+            let loader = Loader { reader: &reader, library, catalogue, warnings: Vec::new() };
+            let record = Record::load(asset, version, known.content.clone(), loader);
+            (Record { sightings: reader.into_sightings(), ..record }, true)
         };
         let checked: Vec<(Record, bool)> = work.par_iter().with_max_len(1).map(check).collect();
 

@@ -10,7 +10,7 @@ use wpd_partition::{Level, Node};
 use wpd_world::{Actor, Guid};
 
 use super::ActorFiles;
-use super::scan::{is_actor_path, is_within, scan};
+use super::scan::{is_json_actor, is_within, scan};
 use crate::db::Database;
 use crate::problems::{Owner, Problems};
 use crate::{Problem, Result, Severity};
@@ -38,7 +38,7 @@ impl Levels {
 
     /// Whether a change at `path` may change a level.
     pub(crate) fn knows(&self, root: &Path, path: &str) -> bool {
-        let matters = |level: &String| is_within(level, path) || is_actor_path(path) || root.join(path).is_dir();
+        let matters = |level: &String| is_within(level, path) || is_json_actor(path) || root.join(path).is_dir();
         self.files.knows(path) || self.touched_by(path).any(matters)
     }
 
@@ -70,7 +70,7 @@ impl Levels {
     ) -> Result<Vec<Guid>> {
         let mut affected = Vec::new();
         while let Some(path) = self.to_read.pop_first() {
-            let mut listing = scan(root, &path);
+            let mut listing = scan(root, &path, &is_json_actor);
             if listing.files.is_empty() && listing.unreadable.is_empty() && !root.join(&path).is_dir() {
                 listing.unreadable.push((path.clone(), "the level's folder is missing".into()));
             }

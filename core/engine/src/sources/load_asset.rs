@@ -5,6 +5,7 @@ use std::io;
 use serde::{Deserialize, Serialize};
 use wpd_base::{Blob, Bounds, StoreError};
 use wpd_scene::{Files, ImageRef, Library, LibraryError, Material, ReadError, Slot, Texture, read_gltf};
+use wpd_unreal::Catalogue;
 use wpd_world::{Asset, MaterialSpec, did_you_mean, resolve_path};
 
 use super::reader::Reader;
@@ -40,6 +41,7 @@ pub(super) fn fault(path: &str, cause: impl Into<String>) -> LoadError {
 pub(super) struct Loader<'a> {
     pub(super) reader: &'a Reader<'a>,
     pub(super) library: &'a Library,
+    pub(super) catalogue: &'a Catalogue,
     pub(super) warnings: Vec<Problem>,
 }
 
@@ -62,6 +64,7 @@ impl Loader<'_> {
             Asset::Landscape(landscape) => self.landscape(landscape),
             Asset::Scene(scene) => self.scene(scene),
             Asset::SceneMesh { model, .. } => self.model(**model),
+            Asset::Unreal { mesh, materials } => self.unreal_mesh(mesh, materials),
         }
     }
 

@@ -10,10 +10,12 @@ mod scan;
 mod scenes;
 mod settings_file;
 mod stamp;
+mod unreal;
 
 pub(crate) use actor_files::ActorFiles;
 pub(crate) use assets::Assets;
 pub(crate) use levels::{Levels, duplicate};
 pub(crate) use scan::is_within;
 pub(crate) use scenes::Scenes;
-pub(crate) use settings_file::read_settings_file;
+pub(crate) use settings_file::{SettingsFiles, read_catalogue};
+pub(crate) use unreal::{Unreal, problem as unreal_problem};

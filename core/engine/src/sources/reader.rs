@@ -24,7 +24,7 @@ pub(super) struct Sighting {
 
 /// The world's files during one pass over some assets. A file that many of them use is hashed once.
 pub(super) struct Disk<'a> {
-    root: &'a Path,
+    pub(super) root: &'a Path,
     hashed: Mutex<FxHashMap<String, Arc<OnceLock<Sighting>>>>,
     fields: Mutex<FxHashMap<FieldKey, Arc<OnceLock<SeenField>>>>,
 }
@@ -75,6 +75,12 @@ impl<'a> Reader<'a> {
         let (sighting, bytes) = self.disk.read(path);
         self.sightings.lock().unwrap_or_else(PoisonError::into_inner).push(sighting);
         bytes
+    }
+
+    /// None if it cannot be read. It counts as read.
+    pub(super) fn digest(&self, path: &str) -> Option<Digest> {
+        let sighting = self.disk.hash(path);
+        self.sightings.lock().unwrap_or_else(PoisonError::into_inner).push_mut(sighting).digest
     }
 
     /// A map that is `shared` among tiles is decoded once for all of them.

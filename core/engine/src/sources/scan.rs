@@ -8,6 +8,8 @@ use rayon::prelude::*;
 
 use super::stamp::{Stamp, describe};
 
+type IsActorPath<'a> = dyn Fn(&str) -> bool + Sync + 'a;
+
 #[derive(Default)]
 pub(super) struct Listing {
     pub(super) files: Vec<(String, Stamp)>,
@@ -21,7 +23,7 @@ pub(crate) fn is_within(path: &str, folder: &str) -> bool {
 }
 
 /// Editors' lock files and macOS's resource forks end in `.json` too.
-pub(crate) fn is_actor_path(path: &str) -> bool {
+pub(super) fn is_json_actor(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     let is_json = name.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("json"));
     is_json && ![".#", "._", "~$"].iter().any(|start| name.starts_with(start))
@@ -35,10 +37,10 @@ impl Listing {
     }
 }
 
-pub(super) fn scan(root: &Path, path: &str) -> Listing {
+pub(super) fn scan(root: &Path, path: &str, is_actor_path: &IsActorPath) -> Listing {
     let mut listing = Listing::default();
     match fs::metadata(root.join(path)) {
-        Ok(metadata) if metadata.is_dir() => return scan_folder(root, path),
+        Ok(metadata) if metadata.is_dir() => return scan_folder(root, path, is_actor_path),
         Ok(metadata) if is_actor_path(path) => listing.files.push((path.into(), Stamp::of(&metadata))),
         Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             listing.unreadable.push((path.into(), describe(&error)));
@@ -48,7 +50,7 @@ pub(super) fn scan(root: &Path, path: &str) -> Listing {
     listing
 }
 
-fn scan_folder(root: &Path, folder: &str) -> Listing {
+fn scan_folder(root: &Path, folder: &str, is_actor_path: &IsActorPath) -> Listing {
     let (mut listing, mut folders) = (Listing::default(), Vec::new());
     let entries = match fs::read_dir(root.join(folder)).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
         Ok(entries) => entries,
@@ -72,7 +74,12 @@ fn scan_folder(root: &Path, folder: &str) -> Listing {
             _ => {}
         }
     }
-    listing.join(folders.par_iter().map(|folder| scan_folder(root, folder)).reduce(Listing::default, Listing::join))
+    listing.join(
+        folders
+            .par_iter()
+            .map(|folder| scan_folder(root, folder, is_actor_path))
+            .reduce(Listing::default, Listing::join),
+    )
 }
 
 /// Whether a link leads to a folder that the walk is already inside.

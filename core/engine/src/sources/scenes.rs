@@ -65,7 +65,8 @@ impl Engine {
         let before = std::mem::replace(&mut self.scenes.inputs, inputs.clone());
         self.assets.change_user(Guid::derived(&"the world's settings"), &before, &inputs);
         self.assets.release(before, &mut self.problems);
-        let users = self.assets.refresh(&self.root, &self.library, &self.index, &mut self.db, &mut self.problems)?;
+        let users =
+            self.assets.refresh(&self.world.root, &self.library, &self.index, &mut self.db, &mut self.problems)?;
 
         let mut old = std::mem::take(&mut self.scenes.known);
         for (Scene { path, .. }, input) in wanted.into_iter().zip(inputs) {

@@ -42,17 +42,20 @@ impl Stamp {
     }
 }
 
-/// The file's bytes, and a stamp that vouches for them unless the file is too young for that.
-pub(super) fn read_stamped(path: &Path) -> io::Result<(Vec<u8>, Option<Stamp>)> {
+/// With a stamp that vouches for its content, unless the file is too young for that.
+pub(super) fn open_stamped(path: &Path) -> io::Result<(File, u64, Option<Stamp>)> {
     let metadata = fs::metadata(path)?;
     // Opening a pipe would wait for ever.
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    let stamp = Some(Stamp::of(&metadata)).filter(Stamp::is_settled);
-    let mut bytes = Vec::new();
-    bytes.try_reserve_exact(metadata.len() as usize + 1)?;
-    File::open(path)?.take(u64::MAX).read_to_end(&mut bytes)?;
+    Ok((File::open(path)?, metadata.len(), Some(Stamp::of(&metadata)).filter(Stamp::is_settled)))
+}
+
+pub(super) fn read_stamped(path: &Path) -> io::Result<(Vec<u8>, Option<Stamp>)> {
+    let ((file, size, stamp), mut bytes) = (open_stamped(path)?, Vec::new());
+    bytes.try_reserve_exact(size as usize + 1)?;
+    file.take(u64::MAX).read_to_end(&mut bytes)?;
     Ok((bytes, stamp))
 }
 

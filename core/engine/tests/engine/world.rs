@@ -166,8 +166,13 @@ impl World {
         let (sender, finished) = channel();
         let options = Options { jobs, allow_commands: self.allow_commands, ..Options::default() };
         self.stop();
-        self.running =
-            Some((Engine::open(self.folder.path(), &options, move |done| drop(sender.send(done))).unwrap(), finished));
+        self.running = Some((
+            Engine::open(&wpd_engine::World::at(self.folder.path().into()), &options, move |done| {
+                drop(sender.send(done))
+            })
+            .unwrap(),
+            finished,
+        ));
         self.touched.clear();
     }
 

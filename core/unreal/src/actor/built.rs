@@ -1,0 +1,68 @@
+//! An HLOD actor that the engine built: the cell that it stands for, and the actors that it was built from.
+
+use std::io::{Read, Seek};
+
+use wpd_world::Guid;
+
+use super::descriptor::Descriptor;
+use crate::package::{Package, Properties};
+use crate::project::short_name;
+use crate::{Fault, Result};
+
+pub(super) const CLASS: &str = "WorldPartitionHLOD";
+
+pub struct BuiltHlod {
+    pub guid: Guid,
+    pub label: String,
+    /// Level, x and y, from its label.
+    pub square: Option<[i64; 3]>,
+    /// Labels before 5.4 have none.
+    pub z: Option<i64>,
+    pub sources: Vec<BuiltSource>,
+}
+
+pub struct BuiltSource {
+    pub guid: Guid,
+    /// Of its object.
+    pub name: Option<String>,
+    pub is_in_level_instance: bool,
+}
+
+pub fn read_built_hlod(file: &str, source: &mut (impl Read + Seek)) -> Result<BuiltHlod> {
+    let mut package = Package::head(file, source)?;
+    let descriptor = Descriptor::of(&package)?.ok_or_else(|| Fault::damage("it holds no actor"))?;
+    package.read_exports(source)?;
+    let actor = super::main_actor(package)?.properties()?;
+    let listed = match actor.of_object("SourceActors")? {
+        Some(sources) => sources.structs("Actors")?,
+        None => actor.structs("HLODSubActors")?,
+    };
+    let sources = listed.iter().map(|source| source_of(source).ok_or_else(|| Fault::damage("a source has no GUID")));
+    let (square, z) = cell_of(&descriptor.label).unzip();
+    Ok(BuiltHlod {
+        guid: descriptor.guid,
+        label: descriptor.label,
+        square,
+        z: z.flatten(),
+        sources: sources.collect::<Result<_>>()?,
+    })
+}
+
+fn source_of(source: &Properties) -> Option<BuiltSource> {
+    let has_container =
+        |id: Properties| id.all().any(|part| part.guid().is_some() || part.number().is_some_and(|id| id != 0.0));
+    Some(BuiltSource {
+        guid: source.get("ActorInstanceGuid").or_else(|| source.get("ActorGuid"))?.guid()?,
+        name: source.word("Path").or_else(|| source.word("ActorPath")).map(|path| short_name(&path).into()),
+        is_in_level_instance: source.fields("ContainerID").is_some_and(has_container),
+    })
+}
+
+/// Labels end in `_L0_X1_Y2`, perhaps with more after it, or in 5.4 in x, y, z and the level.
+fn cell_of(label: &str) -> Option<([i64; 3], Option<i64>)> {
+    let parts: Vec<&str> = label.split('_').collect();
+    let number = |at: usize, prefix: &str| parts.get(at)?.strip_prefix(prefix)?.parse::<i64>().ok();
+    let lettered = |at| Some(([number(at, "L")?, number(at + 1, "X")?, number(at + 2, "Y")?], number(at + 3, "Z")));
+    let bare = |at| Some(([number(at + 3, "")?, number(at, "")?, number(at + 1, "")?], Some(number(at + 2, "")?)));
+    (0..parts.len()).rev().find_map(lettered).or_else(|| (0..parts.len()).rev().find_map(bare))
+}

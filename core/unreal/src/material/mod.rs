@@ -1,0 +1,196 @@
+//! An Unreal material, as near as one of glTF's comes.
+
+mod graph;
+mod instances;
+mod texture;
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use glam::{Vec2, Vec4};
+use wpd_scene::{AlphaMode, Geometry, Library, Material, Primitive, Slot};
+
+use crate::package::Properties;
+use crate::{Fault, Gap, Project, Result};
+use graph::{Channel, Channels, Graph, Parameters, Sample, Source, constant, varying};
+use instances::{Base, Chain};
+use texture::SourceTexture;
+
+const GREY: Vec4 = Vec4::new(0.5, 0.5, 0.5, 1.0);
+
+pub(crate) struct Surface {
+    pub(crate) material: Material,
+    /// The mesh's UV sets that the material knows as 0 and 1.
+    pub(crate) uv_sets: Vec<usize>,
+    pub(crate) has_vertex_colors: bool,
+}
+
+impl Surface {
+    fn new(mut material: Material, has_vertex_colors: bool) -> Self {
+        let uv_sets: BTreeSet<usize> = material.all_textures().map(|texture| texture.uv_set).collect();
+        let uv_sets: Vec<usize> = uv_sets.into_iter().take(2).collect();
+        material.retain_textures(|texture| {
+            uv_sets.iter().position(|&set| set == texture.uv_set).map(|place| texture.uv_set = place).is_some()
+        });
+        Self { material, uv_sets, has_vertex_colors }
+    }
+
+    /// For geometry that was not made for it.
+    pub(crate) fn on(mut self, geometry: Geometry) -> Primitive {
+        self.material.retain_textures(|texture| !geometry.uvs[texture.uv_set].is_empty());
+        Primitive { geometry, material: self.material }
+    }
+}
+
+/// What a material feeds each of its inputs; None leaves the engine's default.
+#[derive(Default)]
+struct Inputs {
+    base_color: Option<Channels>,
+    opacity: Option<Channels>,
+    normal: Option<Channels>,
+    metallic: Option<Channels>,
+    roughness: Option<Channels>,
+    specular: Option<Channels>,
+    emissive: Option<Channels>,
+}
+
+pub(crate) fn read_material(path: Option<&str>, project: &Project, library: &Library) -> Result<Surface> {
+    let chain = Chain::read(path.unwrap_or(instances::DEFAULT), project)?;
+    let word = |setting: &str| chain.deciding(setting)?.word(setting);
+    let cutoff =
+        chain.deciding("OpacityMaskClipValue").and_then(|it| it.number("OpacityMaskClipValue")).unwrap_or(0.3333);
+    let (alpha, opacity) = match word("BlendMode").as_deref() {
+        None | Some("BLEND_Opaque") => (AlphaMode::Opaque, ""),
+        Some("BLEND_Masked") => (AlphaMode::Mask { cutoff: cutoff.clamp(0.0, 1.0) as f32 }, "OpacityMask"),
+        Some(_) => (AlphaMode::Blend, "Opacity"),
+    };
+    let mut inputs = match &chain.base {
+        Base::StandIn(file) => {
+            let first = project.files.gltf(file)?.primitives.into_iter().next();
+            return Ok(Surface::new(first.map_or(Material::matte(GREY.into()), |first| first.material), false));
+        }
+        Base::Material(material) => evaluate(material, opacity, &chain.parameters, project)?,
+        Base::Unread(_) => guess(&chain.parameters),
+    };
+    let unlit = word("ShadingModel").as_deref() == Some("MSM_Unlit");
+    if unlit {
+        inputs = Inputs { base_color: inputs.emissive, opacity: inputs.opacity, ..Inputs::default() };
+    }
+    let two_sided = chain.deciding("TwoSided").and_then(|it| it.flag("TwoSided")).unwrap_or(false);
+    let alpha = if inputs.opacity.is_some() { alpha } else { AlphaMode::Opaque };
+    convert(inputs, Material { alpha, two_sided, unlit, ..Material::default() }, project, library)
+}
+
+fn evaluate(material: &Properties, opacity: &str, parameters: &Parameters, project: &Project) -> Result<Inputs> {
+    let mut owner = material.of_object("EditorOnlyData")?.unwrap_or_else(|| material.clone());
+    let mut unknown = BTreeSet::new();
+    if material.flag("bUseMaterialAttributes") == Some(true) {
+        let node = owner.get("MaterialAttributes").and_then(|input| Graph::connected(&owner, &input));
+        match node.filter(|node| node.class() == "MaterialExpressionMakeMaterialAttributes") {
+            Some(node) => owner = node.properties()?,
+            None => {
+                let cause = "its graph makes material attributes in a way that is not read; its parameters stand in";
+                project.note(Fault::gap(Gap::ShaderGraph, cause).at(&material.package.file));
+                return Ok(guess(parameters));
+            }
+        }
+    }
+    // What lies beyond an unknown node is a fair guess at a colour, but not at how much a thing shines or glows.
+    let mut input = |name: &str, is_guess_enough: bool| {
+        let mut graph = Graph::new(parameters);
+        let value = owner.get(name).and_then(|input| graph.input(&owner, &input));
+        let is_usable = |channel: &Channel| match channel.source {
+            Source::Constant | Source::Texel(_) => true,
+            Source::VertexColor => name == "BaseColor" && channel.offset == 0.0,
+            Source::Uv(_) => false,
+        };
+        let (was_read, value) = (value.is_some(), value.filter(|value| value[..3].iter().all(is_usable)));
+        graph.unknown.extend((was_read && value.is_none()).then(|| format!("a vertex attribute as {name}")));
+        let is_exact = graph.unknown.is_empty();
+        unknown.extend(graph.unknown);
+        let grey = (name == "BaseColor" && !is_exact).then(|| constant(GREY));
+        value.filter(|_| is_exact || is_guess_enough).or(grey)
+    };
+    let inputs = Inputs {
+        base_color: input("BaseColor", true),
+        opacity: input(opacity, true),
+        normal: input("Normal", true),
+        metallic: input("Metallic", false),
+        roughness: input("Roughness", false),
+        specular: input("Specular", false),
+        emissive: input("EmissiveColor", false),
+    };
+    if !unknown.is_empty() {
+        let cause = format!("its graph is only approximated, since it has {}", Vec::from_iter(unknown).join(", "));
+        project.note(Fault::gap(Gap::ShaderGraph, cause).at(&material.package.file));
+    }
+    Ok(inputs)
+}
+
+/// Without a graph, from the names that such parameters usually have.
+fn guess(parameters: &Parameters) -> Inputs {
+    let is_called = |name: &str, words: &[&str]| {
+        let name = name.to_lowercase().replace([' ', '_'], "");
+        let stem = ["texture", "map", "factor", "const"].iter().fold(&*name, |name, end| name.trim_end_matches(end));
+        words.contains(&stem)
+    };
+    let find = |words: &[&str]| {
+        let texture = parameters.textures.iter().find(|(name, _)| is_called(name, words)).map(|(_, path)| {
+            varying(Source::Texel(Rc::new(Sample {
+                texture: path.clone(),
+                uv_set: 0,
+                scale: Vec2::ONE,
+                offset: Vec2::ZERO,
+            })))
+        });
+        texture.or_else(|| {
+            parameters.values.iter().find(|(name, _)| is_called(name, words)).map(|(_, &value)| constant(value))
+        })
+    };
+    Inputs {
+        base_color: find(&["basecolor", "albedo", "diffuse", "diffusecolor", "color"]).or(Some(constant(GREY))),
+        normal: find(&["normal"]),
+        metallic: find(&["metallic"]),
+        roughness: find(&["roughness"]),
+        ..Inputs::default()
+    }
+}
+
+fn convert(inputs: Inputs, mut material: Material, project: &Project, library: &Library) -> Result<Surface> {
+    let one = || Channel::constant(1.0);
+    let scalar = |input: Option<Channels>, default: f32| input.map_or(Channel::constant(default), |[first, ..]| first);
+    let mut textures = [None; 6];
+    // Where a texture cannot be read, `plain` stands in.
+    let mut pack = |slot: Slot, channels: Channels, plain: [f32; 4]| {
+        let packed = project.tolerate(texture::pack(&channels, slot.is_srgb(), project, library))?;
+        let (factors, texture) = packed.unwrap_or((plain, None));
+        textures[slot as usize] = texture;
+        Ok::<_, Fault>(factors.map(|factor| if factor.is_nan() { 0.0 } else { factor.clamp(0.0, 1.0) }))
+    };
+
+    let [red, green, blue, _] = inputs.base_color.unwrap_or(constant(Vec4::ZERO));
+    let has_vertex_colors = red.source == Source::VertexColor;
+    material.base_color = pack(Slot::BaseColor, [red, green, blue, scalar(inputs.opacity, 1.0)], GREY.into())?;
+    let packed = [one(), scalar(inputs.roughness, 0.5), scalar(inputs.metallic, 0.0), one()];
+    [_, material.roughness, material.metallic, _] = pack(Slot::MetallicRoughness, packed, [1.0, 0.5, 0.0, 1.0])?;
+    // Unreal's 0.5 is glTF's 1.
+    let specular = scalar(inputs.specular, 0.5).times(2.0).unwrap_or(one());
+    [.., material.specular] = pack(Slot::Specular, [one(), one(), one(), specular], [1.0; 4])?;
+
+    let glow = inputs.emissive.unwrap_or(constant(Vec4::ZERO));
+    let strength = glow[..3].iter().map(|channel| channel.offset + channel.scale.max(0.0)).fold(1.0, f32::max).min(1e6);
+    let [red, green, blue, _] = glow.map(|channel| channel.times(strength.recip()).unwrap_or(Channel::constant(0.0)));
+    let [red, green, blue, _] = pack(Slot::Emissive, [red, green, blue, one()], [0.0; 4])?;
+    material.emissive = [red, green, blue].map(|channel| channel * strength);
+
+    if let Some([Channel { source: Source::Texel(sample), index: 0, scale, .. }, ..]) = inputs.normal
+        && let Some(texture) = project.tolerate(SourceTexture::open(&sample.texture, project))?
+    {
+        // Green points down the image in Unreal, and up in glTF.
+        let [x, y, z, _] = varying(Source::Texel(sample));
+        let y = if texture.flips_green { y } else { Channel { scale: -1.0, offset: 1.0, ..y } };
+        pack(Slot::Normal, [x, y, z, one()], [1.0; 4])?;
+        material.normal_scale = scale.clamp(-16.0, 16.0);
+    }
+    Ok(Surface::new(Material { textures, ..material }, has_vertex_colors))
+}

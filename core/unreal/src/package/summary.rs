@@ -1,0 +1,103 @@
+//! The start of a package: its versions, and where its tables lie.
+
+use super::Cursor;
+use crate::{Fault, FaultKind, Gap, Result};
+
+pub(super) const MAGIC: [u8; 4] = 0x9E2A_83C1_u32.to_le_bytes();
+const NEWEST: i32 = 1018;
+
+/// The versions of those parts of the engine whose changes matter here; -1 where a package names none.
+#[derive(Clone, Copy)]
+pub(crate) struct Versions {
+    pub(crate) main_stream: i32,
+    pub(crate) fortnite_season: i32,
+    pub(crate) fortnite_main: i32,
+    pub(crate) modified_properties: i32,
+}
+
+impl Versions {
+    pub(crate) fn read(cursor: &mut Cursor) -> Result<Self> {
+        let all = cursor.list(|cursor| Ok((cursor.guid()?, cursor.i32()?)))?;
+        let of = |id: u128| all.iter().find(|(guid, _)| *guid == Some(id.into())).map_or(-1, |&(_, version)| version);
+        Ok(Self {
+            main_stream: of(0x697DD581_E64F41AB_AA4A51EC_BEB7B628),
+            fortnite_season: of(0x5B4C06B7_24634AF8_805BBF70_CDF5D0DD),
+            fortnite_main: of(0x601D1886_AC644F84_AA16D3DE_0DEAC7D6),
+            modified_properties: of(0xE7086368_6B234C58_84391B70_16265E91),
+        })
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Table {
+    pub(super) count: usize,
+    pub(super) offset: usize,
+}
+
+pub(crate) struct Summary {
+    pub(crate) version: i32,
+    pub(crate) versions: Versions,
+    pub(super) header_size: usize,
+    pub(super) name: String,
+    pub(super) names: Table,
+    pub(super) soft_paths: Table,
+    pub(super) exports: Table,
+    pub(super) imports: Table,
+    pub(super) registry: usize,
+    pub(super) trailer: usize,
+}
+
+/// Says what the file is instead, if it is no package that can be read.
+pub(super) fn version(bytes: &[u8]) -> Result<i32> {
+    let refusal = match bytes {
+        [] => "the file is empty",
+        _ if bytes.starts_with(b"version ") => "it is a Git LFS pointer, not the package; run `git lfs pull`",
+        _ if !bytes.starts_with(&MAGIC) => "it is not an Unreal package",
+        _ => "",
+    };
+    if !refusal.is_empty() {
+        return Err(Fault::new(FaultKind::Damage, refusal));
+    }
+    let mut cursor = Cursor::new(bytes, MAGIC.len());
+    let (legacy, _, _, version) = (cursor.i32()?, cursor.i32()?, cursor.i32()?, cursor.i32()?);
+    match (legacy, version) {
+        (-7..=-1, _) => Err(Fault::gap(Gap::Ue4Package, "Unreal 4 saved it; save it again with Unreal 5")),
+        (-9..=-8, 1000..=NEWEST) => Ok(version),
+        (-9..=-8, 0) => Err(Fault::new(FaultKind::Damage, "it is cooked; wpd reads what the editor saves")),
+        (-99..=-8, 1000..10_000) => Err(Fault::gap(
+            Gap::NewerPackage,
+            format!("it has file version {version}, and wpd reads up to {NEWEST} (Unreal 5.7)"),
+        )),
+        _ => Err(Fault::damage("its version is none that Unreal has had")),
+    }
+}
+
+impl Summary {
+    pub(super) fn read(bytes: &[u8]) -> Result<Self> {
+        let (version, cursor) = (version(bytes)?, &mut Cursor::new(bytes, 24));
+        let from = |first: i32, length: usize| if version >= first { length } else { 0 };
+        let table = |cursor: &mut Cursor| Ok::<_, Fault>(Table { count: cursor.size()?, offset: cursor.size()? });
+        cursor.skip(from(1016, 20))?;
+        let early_size = (version >= 1016).then(|| cursor.size()).transpose()?;
+        let versions = Versions::read(cursor)?;
+        let header_size = early_size.map_or_else(|| cursor.size(), Ok)?;
+        let (name, _flags, names) = (cursor.text()?, cursor.u32()?, table(cursor)?);
+        let soft_paths = if version >= 1008 { table(cursor)? } else { Table::default() };
+        let (_localisation, _texts, exports, imports) =
+            (cursor.text()?, table(cursor)?, table(cursor)?, table(cursor)?);
+        cursor.skip(from(1015, 16) + from(1014, 4) + 20 + from(1018, 8) + (16 - from(1016, 16)) + 16)?;
+        let _generations = cursor.packed(8)?;
+        for _engine_version in 0..2 {
+            cursor.skip(10)?;
+            cursor.text()?;
+        }
+        cursor.skip(12)?;
+        cursor.list(Cursor::text)?;
+        let registry = cursor.size()?;
+        cursor.skip(12)?;
+        let _chunks = cursor.packed(4)?;
+        cursor.skip(12)?;
+        let trailer = cursor.long_size()?;
+        Ok(Self { version, versions, header_size, name, names, soft_paths, exports, imports, registry, trailer })
+    }
+}
