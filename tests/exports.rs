@@ -47,7 +47,8 @@ fn the_manifest_holds_all_that_streaming_needs() {
     assert_eq!((cells[0].square.unwrap().max, cells[0].bounds.max), ([64.0, 4.0, 64.0], [34.0, 4.0, 14.0]));
     let parts: Vec<_> =
         cells[0].content.iter().map(|part| (part.hlod.clone(), part.model.batches[0].actors.clone())).collect();
-    let alone = |guid: u32| vec![(Some(format!("{guid:032}")), 1)];
+    let alone = |guid: u32| vec![(Some(format!("{guid:032}")), 1, 0)];
+    assert_eq!(cells[0].content[1].model.batches[0].bounds, cells[0].content[1].bounds);
     assert_eq!(parts, [(None, alone(2)), (Some(hlods[0].name.clone()), alone(1))]);
     assert!(sandbox.path("Out").join(&cells[0].collision.as_ref().unwrap().uri).exists());
 }

@@ -5,6 +5,7 @@ mod exports;
 mod harness;
 mod reports;
 mod scenes;
+mod streaming;
 mod tools;
 mod unreal;
 mod watching;

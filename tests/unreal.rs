@@ -172,3 +172,32 @@ fn the_audit_finds_each_way_in_which_a_built_hlod_falls_behind() {
     }
     assert!(Sandbox::with_hut().text("audit", 2).contains("for Unreal projects"));
 }
+
+#[test]
+fn the_audit_neither_passes_nor_calls_a_source_gone_for_want_of_a_file() {
+    let sandbox = project(RELEASE);
+    sandbox.rename("Content/Maps/Town.umap", "Town.umap");
+    assert!(sandbox.text("audit", 1).contains("Town.umap: the file is missing"));
+    let sandbox = project(RELEASE);
+    sandbox.write(&unreal::house(2, [0.0; 3]).path(), "version https://git-lfs.github.com/spec/v1");
+    let audit = sandbox.json("audit", 1);
+    assert_eq!(json!([audit["out_of_date"], audit["unchecked"]]), json!([[], 1]));
+}
+
+#[test]
+fn a_change_to_another_maps_layer_is_only_a_warning() {
+    let sandbox = project(RELEASE);
+    sandbox.write("world.toml", "[[hlod_layer]]\nname = \"Castle_HLOD0\"\ntype = \"mesh_merge\"");
+    assert!(sandbox.text("status", 0).contains("this map has only Near"));
+}
+
+#[cfg(unix)]
+#[test]
+fn content_that_is_a_link_is_not_written_either() {
+    let sandbox = project(RELEASE);
+    sandbox.rename("Content", "Real");
+    std::os::unix::fs::symlink("Real", sandbox.path("Content")).unwrap();
+    ["export Content/Out", "status --trace Content/trace.json"]
+        .iter()
+        .for_each(|command| drop(sandbox.text(command, 2)));
+}

@@ -9,6 +9,7 @@ use wpd_daemon::RebuildRequest;
 use wpd_engine::{Backend, Options, Selection};
 
 use crate::exchange::{Export, Import, SchemaName, Tile};
+use crate::streaming::{Map, Simulate};
 
 /// Keeps the HLODs of a large game world fresh as you save.
 #[derive(Parser)]
@@ -111,6 +112,9 @@ pub(crate) enum Command {
         /// Exit once it is built
         #[arg(long)]
         once: bool,
+        /// Do not open the live view in a browser
+        #[arg(long)]
+        no_open: bool,
     },
     /// Create an empty world
     Init {
@@ -171,6 +175,16 @@ pub(crate) enum Command {
         #[arg(short, long, value_name = "FILE")]
         out: Option<PathBuf>,
     },
+    /// Fly through the world in a browser, and watch saves arrive; starts the daemon if need be
+    View {
+        /// Only print the address
+        #[arg(long)]
+        no_open: bool,
+    },
+    /// Draw the streaming grids from above
+    Map(Map),
+    /// Fly a path, and compare what streaming costs with HLODs and without
+    Simulate(Simulate),
     /// Split a heightmap into landscape actors
     Tile(Tile),
     /// Check the cache against its hashes, and drop what is damaged

@@ -12,7 +12,9 @@ pub(crate) fn render(audit: &Audit) -> String {
         (!uncovered.is_empty()).then(|| section("No built HLOD is there for these:", uncovered)),
         (!audit.cells_compared)
             .then(|| "Cells were not compared, since the engine's grid is unknown or overridden.\n".into()),
-        (*unchecked > 0).then(|| format!("{} in level instances went unchecked.\n", counted(*unchecked, "source"))),
+        (*unchecked > 0).then(|| {
+            format!("{} in level instances or unreadable files went unchecked.\n", counted(*unchecked, "source"))
+        }),
     ];
     let verdict = if audit.passed { "passed" } else { "failed" };
     let (built, uncovered) = (counted(*built, "built HLOD"), counted(uncovered.len(), "actor"));

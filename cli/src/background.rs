@@ -18,11 +18,10 @@ use crate::console::{self, print_either};
 pub(crate) fn run(global: &Global, world: &World, command: DaemonCommand) -> Result<ExitCode> {
     match command {
         DaemonCommand::Start => {
-            let running = running_daemon(world)?;
-            let pid = running.map_or_else(|| start(global, world), Ok)?;
-            let state = if running.is_some() { "was already running" } else { "is running" };
+            let (pid, started) = ensure_running(global, world)?;
+            let state = if started { "is running" } else { "was already running" };
             let text = format!("The daemon {state} (process {pid}). `wpd daemon logs` shows what it does.");
-            print_either(global.json, &json!({ "started": running.is_none(), "pid": pid }), &text);
+            print_either(global.json, &json!({ "started": started, "pid": pid }), &text);
         }
         DaemonCommand::Stop => {
             let stopped = stop_daemon(world)?;
@@ -32,6 +31,12 @@ pub(crate) fn run(global: &Global, world: &World, command: DaemonCommand) -> Res
         DaemonCommand::Logs { lines, follow } => logs(global, world, lines, follow)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Its process id, and whether it had to be started.
+pub(crate) fn ensure_running(global: &Global, world: &World) -> Result<(u32, bool)> {
+    let running = running_daemon(world)?;
+    Ok((running.map_or_else(|| start(global, world), Ok)?, running.is_none()))
 }
 
 fn log_path(world: &World) -> PathBuf {

@@ -4,7 +4,6 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
-use wpd_daemon::Answer;
 
 static CLOSED: AtomicBool = AtomicBool::new(false);
 
@@ -22,26 +21,6 @@ pub(crate) fn print(text: &str) {
 /// On one line.
 pub(crate) fn print_json(value: &impl Serialize) {
     print(&serde_json::to_string(value).expect("answers have string keys"));
-}
-
-pub(crate) fn print_answer_json(answer: &Answer) {
-    match answer {
-        Answer::Status(status) => print_json(status),
-        Answer::List(list) => print_json(list),
-        Answer::Actors(actors) => print_json(actors),
-        Answer::Cells(cells) => print_json(cells),
-        Answer::Explanation(explanation) => print_json(explanation),
-        Answer::Verification(verification) => print_json(verification),
-        Answer::Setup(plan) => print_json(plan),
-        Answer::Check(check) => print_json(check),
-        Answer::Audit(check) => print_json(check),
-        Answer::Stats(stats) => print_json(stats),
-        Answer::Removal(removal) => print_json(removal),
-        Answer::Collision(cells) => print_json(cells),
-        Answer::Preview(preview) => print_json(preview),
-        Answer::Exported(exported) => print_json(exported),
-        Answer::Rebuilt(rebuilt) => print_json(rebuilt),
-    }
 }
 
 /// The JSON or the sentence, whichever was asked for.

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use serde_json::json;
-use wpd_daemon::{RebuildRequest, Request};
-use wpd_engine::{ACTORS_FOLDER, SETTINGS_FILE, World, resolved, unreal_content};
+use wpd_daemon::{Daemon, RebuildRequest, Request};
+use wpd_engine::{ACTORS_FOLDER, SETTINGS_FILE, World, unreal_content};
 use wpd_fixtures::{LANDMARK_FILE, Town, settings_text};
 
 use crate::arguments::Global;
@@ -22,7 +22,7 @@ fn target(global: &Global, folder: Option<PathBuf>, default: &str) -> PathBuf {
 }
 
 pub(crate) fn check_writable(path: &Path) -> Result<()> {
-    match unreal_content(&resolved(path)) {
+    match unreal_content(path) {
         Some(content) => bail!("wpd never writes into an Unreal project's content, such as {}", content.display()),
         None => Ok(()),
     }
@@ -60,7 +60,7 @@ pub(crate) fn init(global: &Global, folder: Option<PathBuf>) -> Result<ExitCode>
     Ok(ExitCode::SUCCESS)
 }
 
-pub(crate) fn demo(global: &Global, folder: Option<PathBuf>, once: bool) -> Result<ExitCode> {
+pub(crate) fn demo(global: &Global, folder: Option<PathBuf>, once: bool, no_open: bool) -> Result<ExitCode> {
     let shown = target(global, folder, "wpd-demo");
     let world = make_folder(&shown)?;
     if !(world.join(SETTINGS_FILE).exists() && world.join(LANDMARK_FILE).exists()) {
@@ -74,12 +74,17 @@ pub(crate) fn demo(global: &Global, folder: Option<PathBuf>, once: bool) -> Resu
     if once {
         return crate::ask(global, &World::at(world), &Request::Rebuild(RebuildRequest::default()));
     }
+    let daemon = Daemon::new()?;
+    let page = daemon.endpoint().page();
+    if !(no_open || global.json) {
+        crate::streaming::open_page(&page);
+    }
     let hint = format!(
-        "\nThe town is built, and wpd is watching it. To see a refresh, open\n\n    {}\n\n\
+        "\nThe town is built, and wpd is watching it. Fly through it at\n\n    {page}\n\nTo see a refresh, open\n\n    {}\n\n\
          change a number of its \"translation\", and save: only its cell's HLOD and the ancestors bake again.\n\
          In another terminal, try `wpd -C {folder} list` or `wpd -C {folder} explain ClockTower`. Ctrl-C stops.",
         shown.join(LANDMARK_FILE).display(),
         folder = shown.display(),
     );
-    crate::watch(global, &World::at(world), Some(hint))
+    crate::watch(global, &World::at(world), &daemon, Some(hint))
 }

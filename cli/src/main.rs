@@ -9,6 +9,7 @@ mod exchange;
 mod explanations;
 mod live;
 mod reports;
+mod streaming;
 mod tables;
 mod tools;
 
@@ -51,8 +52,11 @@ fn run(global: &Global, command: Command) -> Result<ExitCode> {
         global.trace.as_deref().filter(|_| !matches!(command, Command::Daemon(_))).map(start_trace).transpose()?;
     let request = match command {
         Command::Init { folder } => return create::init(global, folder),
-        Command::Demo { folder, once } => return create::demo(global, folder, once),
-        Command::Watch => return watch(global, &find_world(global)?, None),
+        Command::Demo { folder, once, no_open } => return create::demo(global, folder, once, no_open),
+        Command::View { no_open } => return streaming::view(global, &find_world(global)?, no_open),
+        Command::Map(map) => return streaming::map(global, &find_world(global)?, map),
+        Command::Simulate(simulate) => simulate.request(),
+        Command::Watch => return watch(global, &find_world(global)?, &Daemon::new()?, None),
         Command::Daemon(command) => return background::run(global, &find_world(global)?, command),
         Command::Preview { subject, out } => return tools::preview(global, &find_world(global)?, subject, out),
         Command::Tile(tile) => return exchange::tile(global, &find_world(global)?.root, &tile.into()),
@@ -90,7 +94,7 @@ fn fetch(global: &Global, world: &World, request: &Request) -> Result<(Response,
 fn ask(global: &Global, world: &World, request: &Request) -> Result<ExitCode> {
     let (response, elapsed) = fetch(global, world, request)?;
     if global.json {
-        console::print_answer_json(&response.answer);
+        console::print(&response.answer.json());
     } else {
         console::print(&tables::render(request, &response, elapsed));
     }
@@ -115,8 +119,7 @@ fn exit_status(is_faulty: bool) -> ExitCode {
 }
 
 /// `hint` is shown once the first build is done.
-fn watch(global: &Global, world: &World, hint: Option<String>) -> Result<ExitCode> {
-    let daemon = Daemon::default();
+fn watch(global: &Global, world: &World, daemon: &Daemon, hint: Option<String>) -> Result<ExitCode> {
     let (stopper, mut asked) = (daemon.stopper(), false);
     // The cache survives any kill, so a second signal need not wait for a long scan to end.
     let on_signal = move || {

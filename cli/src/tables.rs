@@ -20,6 +20,8 @@ pub(crate) fn render(request: &Request, response: &Response, elapsed: Duration) 
             return plan(answer);
         }
         Answer::Rebuilt(answer) => return rebuilt(answer, elapsed),
+        Answer::Map(svg) => svg.clone(),
+        Answer::Simulation(answer) => crate::streaming::render(answer),
         Answer::Preview(answer) => plain(&answer.label),
         Answer::List(answer) => hlods(answer),
         Answer::Actors(answer) => actors(answer),

@@ -11,7 +11,7 @@ use wpd_engine::{Engine, EngineError, INDEX_FILE, Options, World};
 use crate::desk::{self, Handling};
 use crate::locks::{Address, Locks};
 use crate::protocol::{Call, Reply, VERSION, receive, send};
-use crate::{Answer, Notice, Request, Response};
+use crate::{Answer, Endpoint, Notice, Request, Response};
 
 pub(crate) const RETRY: Duration = Duration::from_millis(10);
 /// For a daemon that holds its lock to start listening, or to stop.
@@ -65,6 +65,12 @@ pub fn daemon_answers(world: &World) -> Result<bool> {
 pub fn running_daemon(world: &World) -> Result<Option<u32>> {
     let locks = Locks::of(world)?;
     Ok(locks.has_daemon()?.then(|| locks.address()).flatten().map(|address| address.pid))
+}
+
+/// Of the HTTP API of the world's daemon, if one is running.
+pub fn endpoint(world: &World) -> Result<Option<Endpoint>> {
+    let locks = Locks::of(world)?;
+    Ok(locks.has_daemon()?.then(|| locks.address()?.http).flatten())
 }
 
 /// Waits until it has stopped. Returns whether one was running.

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use wpd_engine::report::State;
 use wpd_engine::{Demand, Engine, EngineError, Event, ExportOptions, Selection};
 
+use wpd_inspect::{Flight, draw_scene, simulate};
+
 use crate::{Answer, Progress, Rebuilt, Request, Response};
 
 pub(crate) enum Handling {
@@ -28,6 +30,7 @@ pub(crate) struct Rebuild {
 enum Sequel {
     Preview(String),
     Export(PathBuf, ExportOptions),
+    Simulate(Box<Flight>),
 }
 
 /// The rest of the work for an answer, which needs the engine no more.
@@ -80,9 +83,24 @@ pub(crate) fn handle(engine: &mut Engine, request: &Request, daemon: bool) -> Re
                 Some(Sequel::Preview(name)),
             ));
         }
+        Request::Map(wanted) => {
+            let (stage, (scene, options)) = (engine.stage(), *wanted.clone());
+            let draw = move || {
+                let stage = stage();
+                draw_scene(stage.manifest.clone(), &stage.builds, &scene, &options, &|file| stage.weigh(file))
+                    .map_err(EngineError::Refused)
+            };
+            return Ok(Handling::Deferred(defer(engine, draw, Answer::Map)));
+        }
+        Request::Simulate(flight) => {
+            return Ok(Rebuild::start(
+                engine.demand(&Selection::default(), false)?,
+                Some(Sequel::Simulate(flight.clone())),
+            ));
+        }
         Request::Export(folder, options) => {
             let sequel = Some(Sequel::Export(engine.export_folder(folder).map_err(EngineError::Refused)?, *options));
-            if options.server {
+            if options.server && !engine.has_hlods_on_server() {
                 return Ok(Handling::Deferred(defer(engine, engine.export(folder, *options)?, Answer::Exported)));
             }
             if daemon {
@@ -128,6 +146,14 @@ impl Rebuild {
             Some(Sequel::Preview(name)) => return Ok(defer(engine, engine.preview(name)?, Answer::Preview)),
             Some(Sequel::Export(folder, options)) => {
                 return Ok(defer(engine, engine.export(folder, *options)?, Answer::Exported));
+            }
+            Some(Sequel::Simulate(flight)) => {
+                let (stage, flight) = (engine.stage(), flight.clone());
+                let fly = move || {
+                    let stage = stage();
+                    simulate(&stage.manifest, &flight, &|file| stage.weigh(file)).map_err(EngineError::Refused)
+                };
+                return Ok(defer(engine, fly, Answer::Simulation));
             }
             None => {}
         }

@@ -8,6 +8,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use wpd_engine::World;
 
+use crate::Endpoint;
+
 /// Held by whichever process runs the engine.
 const ENGINE: &str = "engine.lock";
 /// Held by the daemon from before it has the engine until after.
@@ -22,6 +24,7 @@ pub(crate) struct Address {
     pub(crate) port: u16,
     /// Other users of the machine can reach the port, but cannot read this.
     pub(crate) token: String,
+    pub(crate) http: Option<Endpoint>,
 }
 
 pub(crate) struct Locks {

@@ -2,16 +2,20 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
+use std::sync::Arc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use crossbeam_channel::{Receiver, Sender};
-use wpd_engine::{Backend, Demand, Engine, EngineError, Event, Finished, Options, SETTINGS_FILE, Selection, World};
+use wpd_engine::{
+    Backend, Demand, Engine, EngineError, Event, Finished, Options, SETTINGS_FILE, Selection, Stage, World,
+};
 
 use crate::changes::{Changes, Kind};
 use crate::client::{RETRY, is_index_damage};
 use crate::desk::{self, Deferred, Handling, Rebuild};
+use crate::http::{self, Endpoint, Hub};
 use crate::locks::Locks;
 use crate::protocol::Reply;
 use crate::server::Server;
@@ -25,12 +29,15 @@ pub(crate) enum Message {
     Hint(Hint),
     Finished(Box<Finished>),
     Request(Request, Sender<Reply>),
+    Stage(Sender<Box<dyn FnOnce() -> Stage + Send>>),
     Stop,
 }
 
 pub struct Daemon {
     sender: Sender<Message>,
     messages: Receiver<Message>,
+    /// It outlasts a start over, so that an open page does.
+    http: Arc<Hub>,
 }
 
 /// Stops a daemon from another thread.
@@ -48,14 +55,16 @@ enum End {
     CacheDeleted,
 }
 
-impl Default for Daemon {
-    fn default() -> Self {
-        let (sender, messages) = crossbeam_channel::unbounded();
-        Self { sender, messages }
-    }
-}
-
 impl Daemon {
+    pub fn new() -> Result<Self> {
+        let (sender, messages) = crossbeam_channel::unbounded();
+        Ok(Self { http: http::serve(sender.clone())?, sender, messages })
+    }
+
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.http.endpoint
+    }
+
     pub fn stopper(&self) -> Stopper {
         Stopper(self.sender.clone())
     }
@@ -80,7 +89,7 @@ impl Daemon {
     fn run_once(&self, world: &World, options: &Options, listen: &mut dyn FnMut(Notice)) -> Result<End> {
         let locks = Locks::of(world)?;
         let _only_daemon = become_daemon(&locks)?;
-        let _server = Server::start(&locks, self.sender.clone())?;
+        let _server = Server::start(&locks, self.endpoint().clone(), self.sender.clone())?;
         let _only_engine = wait_for_engine(&locks, listen)?;
         // Before the first scan, so that no save falls between the two.
         let watcher = Watcher::start(world, self.sender.clone())?;
@@ -90,6 +99,7 @@ impl Daemon {
         let everything = engine.demand(&Selection::default(), false)?;
         let mut session = Session {
             world,
+            http: &self.http,
             engine,
             everything,
             backend: options.backend,
@@ -150,6 +160,7 @@ struct Waiting {
 
 struct Session<'a> {
     world: &'a World,
+    http: &'a Hub,
     engine: Engine,
     everything: Demand,
     backend: Backend,
@@ -182,6 +193,7 @@ impl Session<'_> {
                     Message::Hint(Hint::Marker(number)) => self.last_marker = self.last_marker.max(number),
                     Message::Hint(Hint::Look { path, reshaped }) => self.note_change(path, reshaped),
                     Message::Finished(finished) => self.engine.finish(*finished)?,
+                    Message::Stage(client) => drop(client.send(Box::new(self.engine.stage()))),
                     Message::Request(request, client) => {
                         let (marker, deadline) = (self.watcher.drop_marker(), Instant::now() + MARKER_TIMEOUT);
                         self.waiting.push_back(Waiting { marker, deadline, request, client });
@@ -241,6 +253,7 @@ impl Session<'_> {
     /// Events go out before any answer that they lead to.
     fn publish(&mut self, listen: &mut dyn FnMut(Notice)) {
         let events = self.engine.take_events();
+        self.http.publish(self.engine.revision(), &events);
         let remaining = self.engine.remaining(&self.everything);
         let built = events.iter().filter(|event| matches!(event, Event::Built { .. } | Event::Kept { .. })).count();
         let progress = Progress { done: if remaining == 0 { 0 } else { self.progress.done + built }, remaining };

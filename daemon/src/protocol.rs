@@ -8,6 +8,7 @@ use wpd_engine::report::{
     Verification,
 };
 use wpd_engine::{Backend, BackendInUse, Event, ExportOptions, Exported, Problem, Removal, Selection};
+use wpd_inspect::{Flight, MapOptions, Scene, Simulation};
 
 pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -30,6 +31,9 @@ pub enum Request {
     Preview(String),
     /// Builds everything first. The folder is absolute.
     Export(std::path::PathBuf, ExportOptions),
+    /// Builds everything first.
+    Simulate(Box<Flight>),
+    Map(Box<(Scene, MapOptions)>),
     Rebuild(RebuildRequest),
 }
 
@@ -60,7 +64,36 @@ pub enum Answer {
     Collision(CollisionList),
     Preview(Preview),
     Exported(Exported),
+    Simulation(Simulation),
+    /// SVG.
+    Map(String),
     Rebuilt(Rebuilt),
+}
+
+impl Answer {
+    /// As users get it.
+    pub fn json(&self) -> String {
+        match self {
+            Self::Status(status) => serde_json::to_string(status),
+            Self::List(list) => serde_json::to_string(list),
+            Self::Actors(actors) => serde_json::to_string(actors),
+            Self::Cells(cells) => serde_json::to_string(cells),
+            Self::Explanation(explanation) => serde_json::to_string(explanation),
+            Self::Verification(verification) => serde_json::to_string(verification),
+            Self::Setup(plan) => serde_json::to_string(plan),
+            Self::Check(check) => serde_json::to_string(check),
+            Self::Audit(check) => serde_json::to_string(check),
+            Self::Stats(stats) => serde_json::to_string(stats),
+            Self::Removal(removal) => serde_json::to_string(removal),
+            Self::Collision(cells) => serde_json::to_string(cells),
+            Self::Preview(preview) => serde_json::to_string(preview),
+            Self::Exported(exported) => serde_json::to_string(exported),
+            Self::Simulation(simulation) => serde_json::to_string(simulation),
+            Self::Map(svg) => serde_json::to_string(svg),
+            Self::Rebuilt(rebuilt) => serde_json::to_string(rebuilt),
+        }
+        .expect("answers have string keys")
+    }
 }
 
 /// Lists of names.

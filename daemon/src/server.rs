@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use crossbeam_channel::Sender;
 
+use crate::Endpoint;
 use crate::locks::{Address, Locks};
 use crate::main_loop::Message;
 use crate::protocol::{Call, Reply, VERSION, receive, send};
@@ -22,17 +23,22 @@ pub(crate) struct Server {
     closed: Arc<AtomicBool>,
 }
 
+pub(crate) fn new_token() -> Result<String> {
+    let random = || getrandom::u64().map_err(|error| anyhow::anyhow!("no random numbers: {error}"));
+    Ok(format!("{:016x}{:016x}", random()?, random()?))
+}
+
 impl Server {
-    pub(crate) fn start(locks: &Locks, messages: Sender<Message>) -> Result<Self> {
+    pub(crate) fn start(locks: &Locks, http: Endpoint, messages: Sender<Message>) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot listen on loopback")?;
         let (address, closed) = (listener.local_addr()?, Arc::new(AtomicBool::new(false)));
-        let random = || getrandom::u64().map_err(|error| anyhow::anyhow!("no random numbers: {error}"));
-        let token = format!("{:016x}{:016x}", random()?, random()?);
+        let token = new_token()?;
         locks.publish(&Address {
             version: VERSION.into(),
             pid: std::process::id(),
             port: address.port(),
             token: token.clone(),
+            http: Some(http),
         })?;
         let is_closed = closed.clone();
         thread::Builder::new().name("server".into()).spawn(move || {

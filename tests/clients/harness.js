@@ -57,6 +57,10 @@ export async function withPage(work) {
     fs.readFile(file, (error, bytes) => response.writeHead(error ? 404 : 200, { "content-type": type }).end(bytes));
   });
   await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+  await inChromium(`http://127.0.0.1:${server.address().port}/viewer.html`, work).finally(() => server.close());
+}
+
+export async function inChromium(url, work, prepare = async () => {}) {
   const onPath = process.env.PATH.split(path.delimiter).map((folder) => path.join(folder, "chromium"));
   const browser = await chromium.launch({
     executablePath: process.env.CHROMIUM ?? onPath.find(fs.existsSync),
@@ -64,10 +68,11 @@ export async function withPage(work) {
   });
   try {
     const page = await browser.newPage({ viewport: { width: 960, height: 540 } });
+    page.setDefaultTimeout(120_000);
     const failed = new Promise((_, reject) => page.on("pageerror", reject));
-    await Promise.race([failed, page.goto(`http://127.0.0.1:${server.address().port}/viewer.html`).then(() => work(page))]);
+    await prepare(page);
+    await Promise.race([failed, page.goto(url).then(() => work(page))]);
   } finally {
     await browser.close();
-    server.close();
   }
 }

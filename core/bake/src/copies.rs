@@ -30,6 +30,8 @@ pub(crate) struct Origin {
     pub(crate) batching: Option<Arc<Batching>>,
     /// Its number among its source's transforms.
     pub(crate) row: usize,
+    /// Its number among all its actor's.
+    pub(crate) number: usize,
 }
 
 pub(crate) struct Content {
@@ -93,10 +95,14 @@ struct Gatherer<'a> {
 
 impl Gatherer<'_> {
     fn collect(&mut self, sources: &Sources) -> Result<()> {
+        let (mut last_actor, mut counted) = (None, 0);
         for Source { shape, transforms, actor, batching } in &sources.own {
+            let first = if std::mem::replace(&mut last_actor, *actor) == *actor { counted } else { 0 };
+            counted = first + transforms.len();
             match *shape {
                 Shape::Mesh(ref mesh) => {
-                    let origins = (0..).map(|row| Origin { actor: *actor, batching: batching.clone(), row });
+                    let origins =
+                        (0..).map(|row| Origin { actor: *actor, batching: batching.clone(), row, number: first + row });
                     self.looks
                         .entry(look(mesh, self.distance))
                         .or_default()

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use wpd_base::{Blob, Digest};
 
 /// Raise it with any change to what a recipe bakes into. It is part of every recipe's and memo's key.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Recipe {

@@ -4,10 +4,12 @@ mod blob;
 mod bounds;
 mod digest;
 mod memory;
+mod pattern;
 mod vector;
 
 pub use blob::{Blob, BlobKind, MemoryStore, Store, StoreError};
 pub use bounds::Bounds;
 pub use digest::{Digest, decode, encode};
 pub use memory::{Claim, Lookup, Memory, Weigh};
+pub use pattern::matches;
 pub use vector::vectorised;

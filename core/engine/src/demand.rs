@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use wpd_base::matches;
 use wpd_world::did_you_mean;
 
 use crate::db::{HlodId, Member, settings};
@@ -35,13 +36,6 @@ impl Demand {
     pub(crate) fn is_nothing(&self) -> bool {
         self.0.as_ref().is_some_and(BTreeSet::is_empty)
     }
-}
-
-pub(crate) fn matches(pattern: &str, text: &str) -> bool {
-    let Some((head, tail)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, end) = tail.rsplit_once('*').unwrap_or(("", tail));
-    let inner = text.strip_prefix(head).and_then(|rest| rest.strip_suffix(end));
-    inner.and_then(|inner| middle.split('*').try_fold(inner, |rest, part| Some(rest.split_once(part)?.1))).is_some()
 }
 
 impl Engine {
@@ -135,20 +129,5 @@ impl Engine {
         let own =
             stand_ins.copied().find(|&id| Some(self.hlods.get(id).input.layer(&self.db)) == member.layer.as_ref());
         std::iter::successors(own, |&id| self.parent_of(self.hlods.get(id).setup.as_ref()?)).collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::matches;
-
-    #[test]
-    fn a_star_matches_any_text() {
-        for (pattern, expected) in
-            [("Near/*", true), ("*X-2*Y1", true), ("*", true), ("Near", false), ("*Y1*X-2", false)]
-        {
-            assert_eq!(matches(pattern, "Near/MainGrid_L0_X-2_Y1"), expected, "{pattern}");
-        }
-        assert!(!matches("ab*ba", "aba"));
     }
 }

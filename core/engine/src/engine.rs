@@ -96,6 +96,7 @@ pub struct Engine {
     pub(crate) events: Vec<Event>,
     /// Counts the looks at the world, so that later saves outrank earlier ones.
     pub(crate) saves: u64,
+    revision: u64,
     pub(crate) owes_idle: bool,
     /// As last announced.
     pub(crate) backend_in_use: Option<BackendInUse>,
@@ -137,6 +138,7 @@ impl Engine {
             wanted: Demand::NOTHING,
             events: Vec::new(),
             saves: 0,
+            revision: 0,
             owes_idle: true,
             backend_in_use: None,
             missed: BTreeSet::new(),
@@ -253,6 +255,11 @@ impl Engine {
         self.backend_in_use.as_ref()
     }
 
+    /// Rises whenever anything may have changed.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
     pub fn take_events(&mut self) -> Vec<Event> {
         std::mem::take(&mut self.events)
     }
@@ -264,6 +271,7 @@ impl Engine {
 
     /// Follows what changed through to the queue of bakes, and commits before any event can be seen.
     pub(crate) fn settle(&mut self) -> Result<()> {
+        self.revision += 1;
         self.run_setup()?;
         self.review_hlods()?;
         self.scheduler.start_more()?;

@@ -8,6 +8,7 @@ use wpd_unreal::Catalogue;
 use wpd_world::{ACTORS_FOLDER, SETTINGS_FILE};
 
 const CONTENT: &str = "Content";
+const CACHES: &str = "Saved/wpd";
 const MAX_FOLDER_DEPTH: usize = 16;
 
 #[derive(Clone, Debug)]
@@ -21,7 +22,7 @@ pub struct World {
 }
 
 /// Absolute and without links, as far as it exists.
-pub fn resolved(path: &Path) -> PathBuf {
+pub(crate) fn resolved(path: &Path) -> PathBuf {
     let mut resolved = PathBuf::new();
     for part in std::path::absolute(path).unwrap_or(path.to_owned()).components() {
         match part {
@@ -47,13 +48,20 @@ fn stem_with(extension: &str, folder: &Path) -> Option<String> {
 
 fn is_project(folder: &Path) -> bool {
     let content = folder.join(CONTENT);
-    content.join(ACTORS_FOLDER).is_dir() || (content.is_dir() && stem_with(".uproject", folder).is_some())
+    content.join(ACTORS_FOLDER).is_dir()
+        || folder.join(CACHES).is_dir()
+        || (content.is_dir() && stem_with(".uproject", folder).is_some())
 }
 
 /// The `Content` folder of a project or a plugin that `path` lies in. wpd never writes there.
-pub fn unreal_content(path: &Path) -> Option<&Path> {
+pub fn unreal_content(path: &Path) -> Option<PathBuf> {
     let is_owner = |owner: &Path| is_project(owner) || stem_with(".uplugin", owner).is_some();
-    path.ancestors().find(|folder| folder.ends_with(CONTENT) && folder.parent().is_some_and(is_owner))
+    let is_content = |folder: &&Path| folder.ends_with(CONTENT) && folder.parent().is_some_and(is_owner);
+    // As it is written too, since the folder may be a link to one of another name.
+    let real = resolved(path);
+    let holds_it = |content: &&Path| real.starts_with(resolved(content));
+    let written = std::path::absolute(path).unwrap_or_default();
+    [&real, &written].into_iter().flat_map(|path| path.ancestors()).filter(is_content).find(holds_it).map(PathBuf::from)
 }
 
 /// The project's own content, and each plugin's.
@@ -87,6 +95,9 @@ fn maps(root: &Path, catalogue: &Catalogue) -> Vec<String> {
         }
         maps.extend((!own.is_empty()).then_some(name));
     }
+    // A daemon must stay within reach while a checkout has taken its map's actors away.
+    let cached = names_in(&root.join(CACHES)).into_iter().map(|name| format!("/{}", name.replace('.', "/")));
+    maps.extend(cached.filter(|name| maps.is_empty() && catalogue.stem(name).is_some()).collect::<Vec<_>>());
     maps.sort();
     maps
 }
@@ -136,7 +147,7 @@ impl World {
         Ok(Self {
             root: root.into(),
             actors: format!("{}/{ACTORS_FOLDER}/{rest}", catalogue.mounts[mount]),
-            cache: format!("Saved/wpd/{}", map[1..].replace('/', ".")),
+            cache: format!("{CACHES}/{}", map[1..].replace('/', ".")),
             map: Some(map),
         })
     }

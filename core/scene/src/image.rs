@@ -70,6 +70,11 @@ impl Image {
         Self { width, height, pixels }.not_empty()
     }
 
+    /// Of a PNG or a JPEG, without decoding it.
+    pub fn dimensions(bytes: &[u8]) -> Option<(u32, u32)> {
+        ::image::ImageReader::new(Cursor::new(bytes)).with_guessed_format().ok()?.into_dimensions().ok()
+    }
+
     fn decode_basis(bytes: &[u8]) -> Result<Self, ImageError> {
         let damaged = |error: basisu::Error| ImageError::Damaged(format!("not a Basis Universal texture ({error:?})"));
         let texture = basisu::Transcoder::new(bytes).map_err(damaged)?;

@@ -20,6 +20,8 @@ pub use library::{Library, LibraryError};
 pub use material::{AlphaMode, Extension, ImageRef, Material, Sampler, Slot, Texture, Wrap};
 pub use mips::Mips;
 pub use model::{Mesh, Model, Primitive, StoredPrimitive};
-pub use read::{Files, MeshFile, Outline, OutlineMesh, OutlineNode, ReadError, read_artifact, read_gltf, read_outline};
+pub use read::{
+    Files, MeshFile, Outline, OutlineMesh, OutlineNode, ReadError, read_artifact, read_gltf, read_outline, references,
+};
 pub use shading::{Corner, Shader, Surface, SurfaceTriangle};
 pub use write::{Batch, GlbWriter, Instance, NodeId, container};

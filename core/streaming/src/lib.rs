@@ -1,179 +1,45 @@
-//! The manifest of an export: all that an engine needs to stream a world. Read it with any `serde` JSON crate.
+//! Streams a world that `wpd export` wrote: decides which cells and HLODs to load and to show as sources move.
 //!
-//! Lengths are metres, with Y up, as in glTF. Paths are relative to the manifest. Later formats only add fields.
+//! It has no I/O, no clock and no threads. Read `manifest.json` into a [`Manifest`] with any `serde` JSON crate, call
+//! [`Streamer::tick`] once a frame, and carry out the [`Action`]s that it returns.
+//!
+//! ```
+//! use wpd_streaming::{Action, Manifest, Settings, Source, Streamer};
+//!
+//! # fn frame(manifest: Manifest) -> Result<(), wpd_streaming::ManifestError> {
+//! let mut streamer = Streamer::new(manifest, Settings::default())?;
+//! for action in streamer.tick(&[Source::at([0.0, 2.0, 0.0])]) {
+//!     match action {
+//!         // An engine answers these two when the work is done, in any later frame.
+//!         Action::Load { ticket, .. } => streamer.loaded(ticket),
+//!         Action::WarmUp { ticket } => streamer.warmed_up(ticket),
+//!         other => println!("{other:?}"),
+//!     }
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! As long as all of one tick's actions take effect in one frame, what has been drawn and is still in range is never
+//! drawn twice and never missing.
+//!
+//! Later formats add fields to the manifest's types, so read those rather than build them.
 
 #![warn(missing_docs)]
 
-use serde::{Deserialize, Serialize};
+mod files;
+mod instances;
+mod layout;
+mod manifest;
+mod settings;
+mod source;
+mod status;
+mod streamer;
 
-/// The `format` that these types read and write.
-pub const FORMAT: u32 = 1;
-
-/// Gives each type the same derives.
-macro_rules! records {
-    ($($record:item)*) => {$(
-        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-        $record
-    )*};
-}
-
-records! {
-    /// An exported world.
-    pub struct Manifest {
-        /// The version of this format.
-        pub format: u32,
-        /// The world's name.
-        pub world: String,
-        /// The names of its runtime data layers.
-        pub data_layers: Vec<String>,
-        /// The grids of actors, then those of HLODs.
-        pub grids: Vec<Grid>,
-        /// Every cell that holds anything.
-        pub cells: Vec<Cell>,
-        /// Children before their parents. A server's export has none.
-        pub hlods: Vec<Hlod>,
-    }
-
-    /// Cells that load within one range.
-    pub struct Grid {
-        /// Such as `MainGrid` or `MainGrid:HLOD_0`. The grids of two layers may share one.
-        pub name: String,
-        /// The layer whose HLODs stream in it; none for a grid of actors.
-        pub layer: Option<String>,
-        /// The side of a cell of level 0; none if the grid is always loaded.
-        pub cell_size: Option<f64>,
-        /// How near to a cell a streaming source must be to load it; none if the grid is always loaded.
-        pub loading_range: Option<f64>,
-    }
-
-    /// A box along the world's axes.
-    #[derive(Copy)]
-    pub struct Bounds {
-        /// The least x, y and z.
-        pub min: [f64; 3],
-        /// The greatest x, y and z.
-        pub max: [f64; 3],
-    }
-
-    /// What loads and unloads as one.
-    pub struct Cell {
-        /// Unique in the world.
-        pub name: String,
-        /// An index into `grids`.
-        pub grid: usize,
-        /// Its side is the grid's cell size times two to this power.
-        pub level: u32,
-        /// Its square, as high as its content in a flat grid; none if it is always loaded.
-        pub square: Option<Bounds>,
-        /// Around all that it holds, which may reach beyond its square.
-        pub bounds: Bounds,
-        /// The runtime data layers that it belongs to.
-        pub data_layers: Vec<String>,
-        /// The content bundle that it belongs to.
-        pub content_bundle: Option<String>,
-        /// For a cell of actors.
-        pub actors: Vec<Actor>,
-        /// What those actors draw: a part for each HLOD that stands for some of them, and one for the rest.
-        pub content: Vec<Content>,
-        /// Their collision shapes.
-        pub collision: Option<File>,
-        /// For a cell of HLODs, their names.
-        pub hlods: Vec<String>,
-    }
-
-    /// One thing placed in the world.
-    pub struct Actor {
-        /// 32 hex digits.
-        pub guid: String,
-        /// For people.
-        pub label: String,
-        /// The name of the HLOD that stands for it; none if it stays individual.
-        pub hlod: Option<String>,
-    }
-
-    /// Some of a cell's actors, in full detail.
-    pub struct Content {
-        /// The name of the HLOD that hides when this shows.
-        pub hlod: Option<String>,
-        /// Around these actors.
-        pub bounds: Bounds,
-        /// The diagonal of the largest of them.
-        pub largest_actor: f64,
-        /// What to draw.
-        pub model: Model,
-    }
-
-    /// One layer's stand-in for one cell.
-    pub struct Hlod {
-        /// Stable across edits.
-        pub name: String,
-        /// For people.
-        pub label: String,
-        /// The layer that made it.
-        pub layer: String,
-        /// 0 if it stands for actors, and one more for each layer above.
-        pub level: u32,
-        /// The name of the cell that it stands for.
-        pub source_cell: String,
-        /// The name of the cell that it streams in.
-        pub cell: String,
-        /// The name of the HLOD that stands for it.
-        pub parent: Option<String>,
-        /// The names of those that it stands for.
-        pub children: Vec<String>,
-        /// Around its sources.
-        pub bounds: Bounds,
-        /// The distance at which it takes over.
-        pub min_visible_distance: f64,
-        /// How far its surface strays from the actors', or the size of its texels if that is more. Never below a child's.
-        pub geometric_error: f64,
-        /// What to draw; none if it has never been baked.
-        pub model: Option<Model>,
-    }
-
-    /// A file of the export.
-    pub struct File {
-        /// Its path, which stays the same when its content changes.
-        pub uri: String,
-        /// The BLAKE3 hash of its bytes, which also changes with any file that it refers to.
-        pub hash: String,
-        /// Its size.
-        pub bytes: u64,
-    }
-
-    /// A GLB file, placed in the world by its root node.
-    pub struct Model {
-        /// The file.
-        #[serde(flatten)]
-        pub file: File,
-        /// Triangles drawn.
-        pub triangles: u64,
-        /// Draws, if each batch is instanced.
-        pub draw_calls: u64,
-        /// Of its textures, uncompressed and with mips.
-        pub texture_bytes: u64,
-        /// Which actor each instance is.
-        pub batches: Vec<Batch>,
-    }
-
-    /// Instances that can be drawn together.
-    pub struct Batch {
-        /// The index of its glTF node. The instances are that node's children, or its GPU instances.
-        pub node: usize,
-        /// Equal for batches that agree in mesh, materials, mirroring, shadows and the layout of their data.
-        pub fingerprint: String,
-        /// Whether they cast shadows.
-        pub cast_shadow: bool,
-        /// Runs of an actor's GUID and a count, in the order of the instances. A child's proxy has no GUID.
-        pub actors: Vec<(Option<String>, usize)>,
-    }
-}
-
-#[cfg(feature = "schema")]
-impl Manifest {
-    /// Its JSON Schema.
-    pub fn schema() -> schemars::Schema {
-        schemars::schema_for!(Self)
-    }
-}
+pub use files::{Action, FileKind, Ticket};
+pub use instances::{InstanceError, InstanceHandle};
+pub use layout::ManifestError;
+pub use manifest::{Actor, Batch, Bounds, Cell, Content, FORMAT, File, Grid, Hlod, Manifest, Model};
+pub use settings::{DataLayerState, Settings};
+pub use source::{Shape, Source, Target};
+pub use status::{CellState, CellStatus, Rating};
+pub use streamer::Streamer;

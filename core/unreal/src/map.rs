@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use wpd_world::{DataLayer, Grid, Layer, LayerType, RuntimeHash, Settings, SpatialHash};
 
-use crate::package::Properties;
+use crate::package::{Package, Properties};
 use crate::project::short_name;
 use crate::{Fault, FaultKind, Project, Result, space};
 
@@ -14,11 +14,15 @@ use crate::{Fault, FaultKind, Project, Result, space};
 pub const FALLBACK_LAYER: &str = "HLOD0";
 const MAX_LAYERS: usize = 256;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Map {
     pub settings: Settings,
     /// If not, its grids are wpd's defaults.
     pub is_partitioned: bool,
+    /// Not if its `.umap` is missing or of another version.
+    pub is_read: bool,
+    /// Not if the engine loads it whole, and so needs no HLODs.
+    pub streams: bool,
 }
 
 /// Where a hash set streams one HLOD layer.
@@ -37,7 +41,9 @@ pub fn read_map(
     project: &Project,
 ) -> Result<Map> {
     let mut settings = Settings { name: short_name(name).into(), grids: Vec::new(), ..Settings::default() };
-    let (partition, mut setups) = (find_partition(name, project)?, Vec::new());
+    let package = project.tolerate(project.package(name, "umap"))?;
+    let (partition, mut setups) = (package.as_ref().map_or(Ok(None), |it| find_partition(it, project))?, Vec::new());
+    let streams = partition.as_ref().is_none_or(|partition| partition.flag("bEnableStreaming") != Some(false));
     if let Some(hash) = partition.as_ref().map(|partition| partition.of_object("RuntimeHash")).transpose()?.flatten() {
         match hash.get("RuntimePartitions") {
             Some(_) => setups = read_hash_set(&hash, &mut settings)?,
@@ -65,11 +71,10 @@ pub fn read_map(
         let layer = read_data_layer(path, project)?;
         settings.data_layers.extend(settings.data_layer(&layer.name).is_none().then_some(layer));
     }
-    Ok(Map { settings, is_partitioned })
+    Ok(Map { settings, is_partitioned, is_read: package.is_some(), streams })
 }
 
-fn find_partition(name: &str, project: &Project) -> Result<Option<Properties>> {
-    let Some(package) = project.tolerate(project.package(name, "umap"))? else { return Ok(None) };
+fn find_partition(package: &Arc<Package>, project: &Project) -> Result<Option<Properties>> {
     let find = |class: &str| package.objects().find(|object| object.class() == class);
     let partition = find("WorldPartition").map(|object| object.properties()).transpose()?;
     let remark = match &partition {

@@ -73,10 +73,23 @@ impl GridFields {
     }
 }
 
-pub(crate) fn read(written: WrittenGrid, base: &Settings, report: &mut Report) -> Result<Grid, Diagnostic> {
+/// One `world.toml` serves all of a project's maps, so what only changes one map's grid or layer is no error in another's.
+pub(crate) fn is_for_another_map<'a>(name: &str, known: impl Iterator<Item = &'a Grid>, report: &mut Report) -> bool {
+    let known: Vec<&str> = known.map(|grid| &*grid.name).collect();
+    let is_skipped = !known.is_empty() && !known.contains(&name);
+    if is_skipped {
+        report.warn(name, format!("`{name}` is ignored: it is not whole, and this map has only {}", known.join(", ")));
+    }
+    is_skipped
+}
+
+pub(crate) fn read(written: WrittenGrid, base: &Settings, report: &mut Report) -> Result<Option<Grid>, Diagnostic> {
     written.warn_of_unknown(report);
     let WrittenGrid { cell_size, loading_range, origin, dimensions, .. } = written;
     let name = name(written.name, "grid", report)?;
+    if cell_size.and(loading_range).is_none() && is_for_another_map(&name, base.grids.iter(), report) {
+        return Ok(None);
+    }
     let base = base.grid(&name);
-    GridFields { name, cell_size, loading_range, origin, dimensions }.read(base, report)
+    GridFields { name, cell_size, loading_range, origin, dimensions }.read(base, report).map(Some)
 }

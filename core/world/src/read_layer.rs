@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use crate::fields::{Coordinate, Fraction, NotNegative, Positive, Report, written_table};
-use crate::read_grid::{Dimensions, GridFields, name};
+use crate::read_grid::{Dimensions, GridFields, is_for_another_map, name};
 use crate::{Budget, Channel, Diagnostic, Layer, LayerType, RebuildPolicy, Settings, TextureSizing};
 
 written_table! {
@@ -18,6 +18,7 @@ written_table! {
         origin: [Coordinate; 3],
         dimensions: Dimensions,
         spatially_loaded: bool,
+        on_server: bool,
         parent: String,
         merge_materials: bool,
         max_triangles: NonZeroUsize,
@@ -52,11 +53,17 @@ enum PolicyName {
     Command,
 }
 
-pub(crate) fn read(written: WrittenLayer, base: &Settings, report: &mut Report) -> Result<Layer, Diagnostic> {
+pub(crate) fn read(written: WrittenLayer, base: &Settings, report: &mut Report) -> Result<Option<Layer>, Diagnostic> {
     written.warn_of_unknown(report);
     let rebuild_policy = policy(&written, report)?;
     let budget = written.budget.as_ref().map(|written| budget(written, report)).unwrap_or_default();
     let name = name(written.name, "hlod_layer", report)?;
+    let has_grid = written.cell_size.and(written.loading_range).is_some() || written.spatially_loaded == Some(false);
+    if !(has_grid && written.r#type.is_some())
+        && is_for_another_map(&name, base.layers.iter().map(|it| &it.grid), report)
+    {
+        return Ok(None);
+    }
     let base = base.layer(&name);
     let is_sized = written.cell_size.is_some() || written.loading_range.is_some();
     let spatially_loaded =
@@ -93,6 +100,7 @@ pub(crate) fn read(written: WrittenLayer, base: &Settings, report: &mut Report) 
         }
     };
     let layer = Layer {
+        on_server: written.on_server.unwrap_or(defaults.on_server),
         parent: parent.filter(|_| spatially_loaded),
         merge_materials: written.merge_materials.unwrap_or(defaults.merge_materials),
         max_triangles: written.max_triangles.map(|cap| cap.get()),
@@ -116,7 +124,7 @@ pub(crate) fn read(written: WrittenLayer, base: &Settings, report: &mut Report) 
             format!("`{}` makes new surfaces, so it cannot keep the source materials", layer.name()),
         );
     }
-    Ok(layer)
+    Ok(Some(layer))
 }
 
 fn policy(written: &WrittenLayer, report: &mut Report) -> Result<RebuildPolicy, Diagnostic> {

@@ -96,12 +96,20 @@ pub fn read_settings_over(bytes: &[u8], base: &Settings) -> Reading<Settings> {
         report.warn("stand_ins", "`[stand_ins]` does nothing outside an Unreal project");
     }
 
-    let grids = written.grid.into_iter().flatten().map(|written| read_grid::read(written, base, &mut report));
+    let grids = written
+        .grid
+        .into_iter()
+        .flatten()
+        .filter_map(|written| read_grid::read(written, base, &mut report).transpose());
     let mut grids: Vec<Grid> = overlay(&base.grids, grids.collect::<Result<_, _>>()?, |grid| &grid.name);
     if runtime_hash != RuntimeHash::HashSet {
         grids.iter_mut().take(base.grids.len()).for_each(|grid| grid.is_3d = None);
     }
-    let layers = written.hlod_layer.into_iter().flatten().map(|written| read_layer::read(written, base, &mut report));
+    let layers = written
+        .hlod_layer
+        .into_iter()
+        .flatten()
+        .filter_map(|written| read_layer::read(written, base, &mut report).transpose());
     let layers: Vec<Layer> = overlay(&base.layers, layers.collect::<Result<_, _>>()?, |layer| layer.name());
     let scenes = read_exchange::scenes(written.scene.unwrap_or_default(), &mut report)?;
     let exports = read_exchange::exports(written.export.unwrap_or_default(), &mut report)?;

@@ -138,6 +138,8 @@ pub struct Layer {
     pub kind: LayerType,
     /// If not, its HLODs never unload, and it has no parent.
     pub spatially_loaded: bool,
+    /// A dedicated server streams its HLODs too.
+    pub on_server: bool,
     pub parent: Option<Arc<str>>,
     pub merge_materials: bool,
     pub max_triangles: Option<usize>,
@@ -203,6 +205,7 @@ impl Layer {
             spatially_loaded: grid.cell_size.is_finite(),
             grid,
             kind,
+            on_server: false,
             parent: None,
             merge_materials: true,
             max_triangles: None,

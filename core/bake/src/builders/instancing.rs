@@ -27,7 +27,8 @@ struct BatchKey<'a> {
     layout: &'a [(String, usize)],
 }
 
-type Placed<'a> = (Instance, &'a Origin);
+/// With its box, which holds its origin too.
+type Placed<'a> = (Instance, &'a Origin, Bounds);
 
 pub(super) fn build(
     meshes: &[Copies],
@@ -54,7 +55,11 @@ pub(super) fn build(
                 origin.batching.as_deref().map_or((true, &[][..]), |own| (own.cast_shadow, &own.layout));
             let key = BatchKey { model, mirrored, cast_shadow, layout };
             match decompose(&unmirrored) {
-                Some(instance) => batches.entry(key).or_insert((&copies.model, Vec::new())).1.push((instance, origin)),
+                Some(instance) => {
+                    let bounds =
+                        Bounds { min: bounds.min.min(DVec3::ZERO), max: bounds.max.max(DVec3::ZERO) }.placed(transform);
+                    batches.entry(key).or_insert((&copies.model, Vec::new())).1.push((instance, origin, bounds));
+                }
                 None => {
                     unbatched.extend(origin.actor);
                     rest.push(*transform);
@@ -79,7 +84,7 @@ fn split(placed: Vec<Placed>, limit: usize) -> Vec<Vec<Placed>> {
     if count <= 1 {
         return vec![placed];
     }
-    let places = placed.iter().map(|(instance, _)| instance.translation);
+    let places = placed.iter().map(|(instance, ..)| instance.translation);
     let (min, max) = places.fold((Vec3::MAX, Vec3::MIN), |(min, max), at| (min.min(at), max.max(at)));
     let along = |index: usize| placed[index].0.translation[(max - min).max_position()];
     let mut order: Vec<usize> = (0..placed.len()).collect();
@@ -97,22 +102,24 @@ impl BatchKey<'_> {
         let (row_width, mut data, mut offset) =
             (self.layout.iter().map(|(_, width)| width).sum::<usize>(), Vec::new(), 0);
         for (name, width) in self.layout {
-            let rows = placed.iter().filter_map(|(_, origin)| Some((origin.batching.as_deref()?, origin.row)));
+            let rows = placed.iter().filter_map(|(_, origin, _)| Some((origin.batching.as_deref()?, origin.row)));
             data.push((
                 name.clone(),
                 rows.flat_map(|(own, row)| &own.values[row * row_width + offset..][..*width]).copied().collect(),
             ));
             offset += width;
         }
-        let runs = placed.chunk_by(|a, b| a.1.actor == b.1.actor);
-        let actors: Vec<_> =
-            runs.map(|run| json!([run[0].1.actor.map(|actor| actor.to_string()), run.len()])).collect();
+        let runs = placed.chunk_by(|a, b| a.1.actor == b.1.actor && a.1.number + 1 == b.1.number);
+        let actors: Vec<_> = runs
+            .map(|run| json!([run[0].1.actor.map(|actor| actor.to_string()), run.len(), run[0].1.number]))
+            .collect();
+        let bounds = Bounds::around(placed.iter().map(|(.., bounds)| *bounds));
         let fingerprint = format!("{FINGERPRINT_VERSION}-{:.32}", Digest::of(self).to_string());
         Batch {
-            instances: placed.iter().map(|(instance, _)| *instance).collect(),
+            instances: placed.iter().map(|(instance, ..)| *instance).collect(),
             mirrored: self.mirrored,
             data,
-            extras: json!({ "wpd": { "batch": fingerprint, "cast_shadow": self.cast_shadow, "actors": actors } }),
+            extras: json!({ "wpd": { "batch": fingerprint, "cast_shadow": self.cast_shadow, "bounds": bounds, "actors": actors } }),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod content;
 mod snapshot;
+mod stage;
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -12,8 +13,10 @@ use wpd_world::{ExportOptions, SETTINGS_FILE};
 
 use crate::db::{SettingsInput, settings};
 use crate::problems::Owner;
-use crate::{Engine, EngineError, Event, Problem, Result, Severity, resolved};
+use crate::world::resolved;
+use crate::{Engine, EngineError, Event, Problem, Result, Severity};
 use snapshot::Gathered;
+pub use stage::Stage;
 
 /// For each named export, what it did or why it failed.
 pub(crate) type Outcomes = Vec<std::result::Result<Exported, String>>;
@@ -57,15 +60,17 @@ impl Engine {
 
     /// Refuses one whose JSON files would be taken for actors, or that goes with the cache.
     pub fn export_folder(&self, folder: &Path) -> std::result::Result<PathBuf, String> {
+        let content = crate::unreal_content(folder).map(|_| "Content");
         let (folder, root) = (resolved(folder), resolved(&self.world.root));
         let mut taken = [&*self.world.actors, &self.world.cache].into_iter().chain(self.levels.paths());
-        match taken
-            .find(|taken| folder.starts_with(root.join(taken)))
-            .or(crate::unreal_content(&folder).map(|_| "Content"))
-        {
+        match taken.find(|taken| folder.starts_with(root.join(taken))).or(content) {
             Some(taken) => Err(format!("an export cannot go inside {taken}")),
             None => Ok(folder),
         }
+    }
+
+    pub fn has_hlods_on_server(&self) -> bool {
+        settings(&self.db).layers.iter().any(|layer| layer.on_server)
     }
 
     fn has_errors_in_sources(&self) -> bool {

@@ -14,7 +14,7 @@ use super::content::{CellContent, cell_content};
 use crate::Engine;
 use crate::db::{Product, SettingsInput};
 use crate::queries::Setup;
-use crate::report::{Figures, in_order};
+use crate::report::{Figures, State, in_order};
 use crate::scheduler::Shop;
 
 /// One pixel of the reference camera, for each metre of distance.
@@ -25,13 +25,15 @@ pub(super) struct Gathered {
     /// In the order of their keys.
     cells: Vec<(CellKey, Arc<CellContent>)>,
     /// Children first.
-    hlods: Vec<GatheredHlod>,
+    pub(super) hlods: Vec<GatheredHlod>,
     has_errors: bool,
+    pub(super) lists_actors: bool,
     pub(super) shop: Arc<Shop>,
 }
 
-struct GatheredHlod {
-    setup: Arc<Setup>,
+pub(super) struct GatheredHlod {
+    pub(super) setup: Arc<Setup>,
+    pub(super) state: State,
     source: CellKey,
     parent: Option<String>,
     children: Vec<String>,
@@ -53,6 +55,7 @@ impl Engine {
                 let hlod = self.hlods.get(id);
                 Some(GatheredHlod {
                     setup: hlod.setup.clone()?,
+                    state: self.state_of(id),
                     source: hlod.input.source(db).key(db).clone(),
                     parent: self.parent_of(setup).and_then(|parent| self.name_of(parent)),
                     children: setup.children.iter().filter_map(|child| self.name_of(child.id(db))).collect(),
@@ -64,6 +67,7 @@ impl Engine {
             cells,
             hlods: hlods.collect(),
             has_errors: self.has_errors_in_sources(),
+            lists_actors: true,
             shop: self.scheduler.shop(),
         }
     }
@@ -109,6 +113,11 @@ impl Gathered {
             layer: key.layer.as_deref().map(String::from),
             cell_size: sizes.map(|grid| grid.cell_size),
             loading_range: sizes.map(|grid| grid.loading_range),
+            client_only: key
+                .layer
+                .as_deref()
+                .and_then(|name| settings.layer(name))
+                .is_some_and(|layer| !layer.on_server),
         };
         let index = manifest.grids.iter().position(|known| *known == grid).unwrap_or(manifest.grids.len());
         manifest.grids.extend((index == manifest.grids.len()).then_some(grid));
@@ -131,7 +140,7 @@ impl Gathered {
         let hlod_of = |layer: &Option<Arc<str>>| {
             layer.as_deref().filter(|_| key.square.is_some()).map(|layer| hlod_name(layer, key))
         };
-        let actors = content.members.iter().map(|member| manifest::Actor {
+        let actors = content.members.iter().take_while(|_| self.lists_actors).map(|member| manifest::Actor {
             guid: member.actor.guid.to_string(),
             label: member.label().into(),
             hlod: hlod_of(&member.layer),
@@ -162,7 +171,7 @@ impl Gathered {
 
     fn add_hlods(&self, snapshot: &mut Snapshot) {
         let mut errors: BTreeMap<&str, f64> = BTreeMap::new();
-        for (index, GatheredHlod { setup, source, parent, children, product }) in self.hlods.iter().enumerate() {
+        for (index, GatheredHlod { setup, source, parent, children, product, .. }) in self.hlods.iter().enumerate() {
             // How far an artist's own stand-in strays is unknown, but the artist holds it good from the takeover on.
             let mut actors = setup.members.iter().map(|member| &member.actor);
             let has_stand_ins = actors.any(|actor| {

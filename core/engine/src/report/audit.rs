@@ -24,7 +24,7 @@ pub struct Audit {
     pub uncovered: Vec<Finding>,
     /// Not where the engine's grid is unknown, or `world.toml` changes it.
     pub cells_compared: bool,
-    /// Sources inside level instances.
+    /// Sources inside level instances, or perhaps in files that cannot be read.
     pub unchecked: usize,
     pub problems: Vec<Problem>,
 }
@@ -78,7 +78,12 @@ impl Engine {
         let by_guid: BTreeMap<Guid, usize> =
             built.iter().enumerate().map(|(index, (_, hlod))| (hlod.guid, index)).collect();
 
-        let checked = |source: &&BuiltSource| !source.is_in_level_instance && !by_guid.contains_key(&source.guid);
+        // A source that is not found may be in a file that cannot be read.
+        let is_all_read =
+            unreadable.is_empty() && !self.problems.errors().any(|error| error.path.starts_with(&self.world.actors));
+        let is_known = |guid: Guid| is_all_read || self.cells.actor(guid).is_some() || by_guid.contains_key(&guid);
+        let is_unchecked = |source: &&BuiltSource| source.is_in_level_instance || !is_known(source.guid);
+        let checked = |source: &&BuiltSource| !is_unchecked(source) && !by_guid.contains_key(&source.guid);
         let judge = |(_, hlod): &(&str, BuiltHlod)| {
             hlod.sources
                 .iter()
@@ -87,7 +92,8 @@ impl Engine {
                 .collect()
         };
         let mut findings: Vec<Vec<Finding>> = built.iter().map(judge).collect();
-        let uncovered = self.add_missing(map, &built, cells_compared, &mut findings);
+        let uncovered =
+            if map.streams { self.add_missing(map, &built, cells_compared, &mut findings) } else { Vec::new() };
         add_outdated_children(&built, &by_guid, &mut findings);
 
         let outdated =
@@ -95,16 +101,16 @@ impl Engine {
                 Outdated { guid: hlod.guid.to_string(), label: hlod.label.clone(), path: path.to_string(), findings }
             });
         let out_of_date: Vec<Outdated> = outdated.collect();
-        let errors = self.problems().into_iter().filter(|problem| problem.severity == Severity::Error);
+        let matters = |problem: &Problem| problem.severity == Severity::Error || problem.path.ends_with(".umap");
+        let errors = self.problems().into_iter().filter(matters);
         let problems: Vec<Problem> = errors.chain(unreadable).collect::<BTreeSet<_>>().into_iter().collect();
         Ok(Audit {
-            passed: out_of_date.is_empty() && uncovered.is_empty() && problems.is_empty(),
+            passed: out_of_date.is_empty()
+                && uncovered.is_empty()
+                && map.is_read
+                && problems.iter().all(|it| it.severity != Severity::Error),
             built: built.len(),
-            unchecked: built
-                .iter()
-                .flat_map(|(_, hlod)| &hlod.sources)
-                .filter(|source| source.is_in_level_instance)
-                .count(),
+            unchecked: built.iter().flat_map(|(_, hlod)| &hlod.sources).filter(is_unchecked).count(),
             out_of_date,
             uncovered,
             cells_compared,

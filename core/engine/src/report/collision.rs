@@ -6,8 +6,8 @@ use wpd_cache::Files;
 use wpd_world::{Asset, Collision, Role};
 
 use crate::db::{Db, Member, settings};
-use crate::demand::matches;
 use crate::{Engine, EngineError, Result};
+use wpd_base::matches;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct CollisionList {

@@ -212,7 +212,7 @@ impl Engine {
             label: setup.label.clone(),
             layer: setup.layer.to_string(),
             level: setup.level,
-            state: if self.scheduler.is_building(id) { State::Building } else { hlod.state },
+            state: self.state_of(id),
             kept: hlod.is_kept,
             blocked_by: match recipe(&self.db, hlod.input) {
                 RecipeState::Blocked(paths) => paths.iter().cloned().collect(),
@@ -249,6 +249,10 @@ impl Engine {
             reason: member.reason,
             hlod_layer: member.layer.as_deref().map(String::from),
         }
+    }
+
+    pub(crate) fn state_of(&self, id: HlodId) -> State {
+        if self.scheduler.is_building(id) { State::Building } else { self.hlods.get(id).state }
     }
 
     pub(crate) fn name_of(&self, id: HlodId) -> Option<String> {

@@ -67,7 +67,7 @@ impl SettingsFiles {
                 }
                 other => {
                     found.extend(other.err());
-                    self.map = kept.or(Some(Map { settings: Settings::default(), is_partitioned: false }));
+                    self.map = kept.or(Some(Map::default()));
                 }
             }
         }

@@ -53,6 +53,7 @@ pub struct Order {
 }
 
 /// Its place in the manifest.
+#[derive(Clone)]
 pub enum Slot {
     Hlod(usize),
     Content { cell: usize, hlod: Option<String>, bounds: Bounds, largest_actor: f64 },
@@ -90,11 +91,13 @@ pub fn export(
     }
     let Snapshot { mut manifest, mut orders, has_errors } = snapshot;
     if options.server {
-        orders.retain(|order| matches!(order.slot, Slot::Collision(_)));
-        manifest.hlods.clear();
-        manifest.cells.retain(|cell| cell.hlods.is_empty());
-        manifest.grids.retain(|grid| grid.layer.is_none());
-        manifest.cells.iter_mut().flat_map(|cell| &mut cell.actors).for_each(|actor| actor.hlod = None);
+        let is_served =
+            |layer: &String| manifest.grids.iter().any(|grid| grid.layer.as_ref() == Some(layer) && !grid.client_only);
+        orders.retain(|order| match order.slot {
+            Slot::Hlod(index) => is_served(&manifest.hlods[index].layer),
+            Slot::Content { .. } => false,
+            Slot::Collision(_) => true,
+        });
     }
     let is_tiles = options.format == ExportFormat::Tiles;
     let folder = Folder::open(path, &[MANIFEST, SCHEMA, TILESET][..2 + usize::from(is_tiles)])?;
@@ -103,7 +106,10 @@ pub fn export(
     }
     let written = write_all(&orders, &folder, options, library, jobs).and_then(|entries| {
         for (order, entry) in orders.into_iter().zip(&entries) {
-            fill(&mut manifest, order.slot, entry.model.clone());
+            order.slot.fill(&mut manifest, entry.model.clone());
+        }
+        if options.server {
+            drop_client_only(&mut manifest);
         }
         let mut listings = vec![(SCHEMA, crate::manifest_schema())];
         listings.extend(is_tiles.then(|| (TILESET, tileset::of(&manifest))));
@@ -128,13 +134,26 @@ fn would_lose_content(path: &Path, manifest: &Manifest, orders: &[Order]) -> boo
     })
 }
 
-fn fill(manifest: &mut Manifest, slot: Slot, model: Model) {
-    match slot {
-        Slot::Hlod(index) => manifest.hlods[index].model = Some(model),
-        Slot::Content { cell, hlod, bounds, largest_actor } => {
-            manifest.cells[cell].content.push(Content { hlod, bounds, largest_actor, model })
+fn drop_client_only(Manifest { grids, cells, hlods, .. }: &mut Manifest) {
+    cells.retain(|cell| !grids[cell.grid].client_only);
+    let kept: BTreeSet<String> = cells.iter().flat_map(|cell| cell.hlods.clone()).collect();
+    hlods.retain(|hlod| kept.contains(&hlod.name));
+    hlods.iter_mut().for_each(|hlod| hlod.children.retain(|child| kept.contains(child)));
+    let of_actors = cells.iter_mut().flat_map(|cell| &mut cell.actors).map(|actor| &mut actor.hlod);
+    for name in of_actors.chain(hlods.iter_mut().map(|hlod| &mut hlod.parent)) {
+        name.take_if(|name| !kept.contains(name));
+    }
+}
+
+impl Slot {
+    pub fn fill(self, manifest: &mut Manifest, model: Model) {
+        match self {
+            Slot::Hlod(index) => manifest.hlods[index].model = Some(model),
+            Slot::Content { cell, hlod, bounds, largest_actor } => {
+                manifest.cells[cell].content.push(Content { hlod, bounds, largest_actor, model })
+            }
+            Slot::Collision(cell) => manifest.cells[cell].collision = Some(model.file),
         }
-        Slot::Collision(cell) => manifest.cells[cell].collision = Some(model.file),
     }
 }
 

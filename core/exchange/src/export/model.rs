@@ -1,11 +1,12 @@
 //! Turns an artifact of the cache into a GLB of an export. It relies on how wpd writes artifacts, and reads no others.
 
 use anyhow::{Context, Result};
+use glam::DVec3;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wpd_base::Blob;
 use wpd_scene::Library;
-use wpd_streaming::Batch;
+use wpd_streaming::{Batch, Bounds};
 use wpd_world::ExportOptions;
 
 use super::folder::Shared;
@@ -20,10 +21,12 @@ pub(super) fn convert(
     let length = glb.get(12..).and_then(|rest| rest.first_chunk()).context("the artifact is no GLB")?;
     let (text, rest) = glb[20..].split_at(u32::from_le_bytes(*length) as usize);
     let (mut json, binary): (Value, _) = (serde_json::from_slice(text)?, rest.get(8..).unwrap_or_default());
+    let root = &json["nodes"][number(&json["scenes"][0]["nodes"][0])];
+    let origin = DVec3::deserialize(&root["translation"]).unwrap_or_default();
     let batches = list(&json, "nodes")
         .iter()
         .enumerate()
-        .filter_map(|(node, json)| batch(node, &json["extras"]["wpd"]))
+        .filter_map(|(node, json)| batch(node, &json["extras"]["wpd"], origin))
         .collect();
     if !options.instancing {
         instances::expand(&mut json, binary);
@@ -34,11 +37,14 @@ pub(super) fn convert(
     Ok((wpd_scene::container(json.to_string().into_bytes(), &binary), batches))
 }
 
-fn batch(node: usize, extras: &Value) -> Option<Batch> {
+fn batch(node: usize, extras: &Value, origin: DVec3) -> Option<Batch> {
+    let [min, max] =
+        ["min", "max"].map(|end| DVec3::deserialize(&extras["bounds"][end]).map(|it| (it + origin).into()));
     Some(Batch {
         node,
         fingerprint: extras["batch"].as_str()?.into(),
         cast_shadow: extras["cast_shadow"].as_bool()?,
+        bounds: Bounds { min: min.ok()?, max: max.ok()? },
         actors: Vec::deserialize(&extras["actors"]).ok()?,
     })
 }

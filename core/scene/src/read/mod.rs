@@ -70,6 +70,14 @@ fn read_document(document: &document::Document, files: &dyn Files, library: &Lib
     Ok(MeshFile { primitives, material_names, warnings })
 }
 
+/// The other blobs that an artifact refers to, each once.
+pub fn references(artifact: &[u8]) -> BTreeSet<Blob> {
+    let Ok(document) = document::Document::parse(artifact) else { return BTreeSet::new() };
+    let (buffers, images) =
+        (document.root.buffers.iter().map(|it| &it.uri), document.root.images.iter().map(|it| &it.uri));
+    buffers.chain(images).filter_map(|uri| Blob::from_name(uri.as_ref()?)).collect()
+}
+
 /// An artifact's primitives, relative to its root node, and where that node stands.
 pub fn read_artifact(artifact: Blob, library: &Library) -> Result<(Vec<Primitive>, glam::DVec3)> {
     struct Siblings<'a>(&'a Library);

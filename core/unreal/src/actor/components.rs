@@ -93,7 +93,17 @@ impl Tree {
                 has_gap = true;
             }
             let Some(mesh) = mesh.and_then(|mesh| mesh.path()).filter(|_| !is_unread) else { continue };
-            let is_instanced = class.contains("Instanced") || class.contains("ISM");
+            let is_instanced = class.contains("Instanced") || layers.get("InstancingRandomSeed").is_some();
+            let is_absolute = ["bAbsoluteLocation", "bAbsoluteRotation", "bAbsoluteScale"]
+                .iter()
+                .any(|it| layers.flag(it) == Some(true));
+            if Some(object.index) != self.root && (is_absolute || layers.get("AttachSocketName").is_some()) {
+                let cause = format!(
+                    "its component {} may be misplaced: sockets and absolute transforms are not read",
+                    object.name()
+                );
+                project.note(Fault::gap(Gap::Component, cause));
+            }
             let found = if is_instanced { project.tolerate(instances::read(layers))? } else { Some(instances::one()) };
             let Some((instances, instance_data)) = found.filter(|(instances, _)| !instances.is_empty()) else {
                 continue;

@@ -60,7 +60,7 @@ pub fn read_actor(file: &str, source: &mut (impl Read + Seek), project: &Project
     }
     let is_relevant = descriptor.hlod_relevant.unwrap_or(false);
     let names = [Some(descriptor.guid.to_string()), Some(descriptor.label.clone()), descriptor.blueprint.clone()];
-    let stand_in = names.iter().flatten().find_map(|name| project.stand_in(name)).filter(|_| is_relevant);
+    let stand_in = names.iter().flatten().find_map(|name| project.stand_in(name));
     let gap = match class {
         _ if !is_relevant || stand_in.is_some() => None,
         "Landscape" | "LandscapeStreamingProxy" => Some((Gap::Landscape, "its heights are not read")),

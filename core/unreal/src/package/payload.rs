@@ -105,7 +105,9 @@ fn decompress(cursor: &mut Cursor, method: u8, blocks: usize, block_size: usize,
 
 #[cfg(feature = "oodle")]
 fn oodle(block: &[u8], output: &mut [u8]) -> Result<Option<usize>> {
-    Ok(oozextract::Extractor::new().read_from_slice(block, output).ok())
+    // The decoder panics on some damaged blocks.
+    let decode = std::panic::AssertUnwindSafe(|| oozextract::Extractor::new().read_from_slice(block, output).ok());
+    Ok(std::panic::catch_unwind(decode).ok().flatten())
 }
 
 #[cfg(not(feature = "oodle"))]

@@ -16,7 +16,7 @@ fn read(shelf: &Shelf, data_layers: &[&str]) -> (Map, usize) {
 #[test]
 fn each_release_has_its_own_rules_of_placement() {
     let rules = RELEASES.map(|release| {
-        let (Map { settings, is_partitioned }, notes) = read(&Shelf::town(release), &[]);
+        let (Map { settings, is_partitioned, .. }, notes) = read(&Shelf::town(release), &[]);
         let (grid, layer) = (&settings.grids[0], settings.layer("Near").unwrap());
         assert_eq!(
             [grid.cell_size, grid.loading_range, layer.grid.cell_size, layer.grid.loading_range],
@@ -62,7 +62,7 @@ fn what_is_not_in_the_project_gets_defaults_and_a_note() {
     let (Map { settings, .. }, notes) = read(&shelf, &[]);
     assert_eq!((settings.layers[0].kind, settings.layers[0].grid.cell_size, notes), (LayerType::Instancing, 200.0, 1));
     shelf.files.clear();
-    let (Map { settings, is_partitioned }, notes) = read(&shelf, &[]);
+    let (Map { settings, is_partitioned, .. }, notes) = read(&shelf, &[]);
     assert_eq!((settings.chain(settings.default_hlod_layer.as_deref()).count(), is_partitioned, notes), (1, false, 1));
 }
 

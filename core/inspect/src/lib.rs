@@ -1,0 +1,40 @@
+//! Internal to wpd. Tools that run the streaming runtime: simulated flights, and the debug map. No I/O.
+
+mod flight;
+mod loader;
+mod map;
+
+use glam::DVec3;
+use wpd_base::Bounds;
+use wpd_streaming::Manifest;
+
+pub use flight::{Flight, FlightReport, Simulation, simulate};
+pub use loader::{Part, Scales, Weight};
+pub use map::{BuildState, Coloring, MapOptions, Scene, draw_map, draw_scene};
+
+type Result<T> = std::result::Result<T, String>;
+
+/// Around what streams. A sky that is always loaded would dwarf the rest.
+fn world_bounds(manifest: &Manifest) -> Bounds {
+    let around = |streams: bool| {
+        let cells = manifest.cells.iter().filter(|cell| cell.square.is_some() == streams);
+        Bounds::around(cells.map(|cell| Bounds { min: cell.bounds.min.into(), max: cell.bounds.max.into() }))
+    };
+    around(true).or_else(|| around(false)).unwrap_or(Bounds::point(DVec3::ZERO))
+}
+
+/// Refuses settings that name what the world lacks.
+fn check_names(settings: &wpd_streaming::Settings, manifest: &Manifest) -> Result<()> {
+    let grids: Vec<&String> = manifest.grids.iter().map(|grid| &grid.name).collect();
+    settings.ranges.keys().try_for_each(|name| check_name("grid", name, &grids))?;
+    settings
+        .data_layers
+        .keys()
+        .try_for_each(|name| check_name("runtime data layer", name, &Vec::from_iter(&manifest.data_layers)))
+}
+
+fn check_name(kind: &str, name: &String, known: &[&String]) -> Result<()> {
+    let all = || known.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", ");
+    let hint = if known.is_empty() { "none".into() } else { all() };
+    known.contains(&name).then_some(()).ok_or_else(|| format!("no {kind} is called `{name}`; the world has {hint}"))
+}

@@ -1,0 +1,129 @@
+//! Stands in for an engine: it reads one file at a time at a fixed speed, and a warm-up takes a tick.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use wpd_base::Digest;
+use wpd_streaming::{Action, File, Source, Streamer, Ticket};
+
+use crate::Result;
+
+pub(crate) const TICK_SECONDS: f64 = 1.0 / 30.0;
+/// Nine hours.
+const MAX_TICKS: u64 = 1 << 20;
+
+/// A model, or a mesh or texture that it refers to. What models share is read and held once.
+#[derive(Clone)]
+pub struct Part {
+    pub id: Digest,
+    pub file_bytes: u64,
+    pub memory_bytes: u64,
+}
+
+#[derive(Clone, Default)]
+pub struct Weight {
+    pub triangles: u64,
+    pub draw_calls: u64,
+    pub parts: Vec<Part>,
+}
+
+pub type Scales<'a> = &'a dyn Fn(&File) -> Result<Weight>;
+
+pub(crate) struct Loader<'a> {
+    pub(crate) streamer: Streamer,
+    scales: Scales<'a>,
+    bytes_per_tick: f64,
+    files: BTreeMap<Ticket, Weight>,
+    /// With the bytes that each still needs.
+    queue: VecDeque<(Ticket, f64)>,
+    users: BTreeMap<Digest, usize>,
+    ticks: u64,
+    pub(crate) triangles: u64,
+    pub(crate) draw_calls: u64,
+    pub(crate) memory_bytes: u64,
+    pub(crate) bytes_read: u64,
+}
+
+impl<'a> Loader<'a> {
+    pub(crate) fn new(streamer: Streamer, mebibytes_per_second: f64, scales: Scales<'a>) -> Self {
+        let (files, queue, users, [ticks, triangles, draw_calls, memory_bytes, bytes_read]) = Default::default();
+        let bytes_per_tick = mebibytes_per_second * f64::from(1 << 20) * TICK_SECONDS;
+        Self {
+            streamer,
+            scales,
+            bytes_per_tick,
+            files,
+            queue,
+            users,
+            ticks,
+            triangles,
+            draw_calls,
+            memory_bytes,
+            bytes_read,
+        }
+    }
+
+    pub(crate) fn seconds(&self) -> f64 {
+        self.ticks as f64 * TICK_SECONDS
+    }
+
+    /// Until all is loaded, or until `seconds` have passed since the start.
+    pub(crate) fn settle(&mut self, sources: &[Source], seconds: f64) -> Result<()> {
+        self.tick(sources)?;
+        while !self.streamer.is_settled() && self.seconds() < seconds {
+            self.tick(sources)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn tick(&mut self, sources: &[Source]) -> Result<()> {
+        self.ticks += 1;
+        if self.ticks > MAX_TICKS {
+            return Err("that would take more than nine hours of the game's time; fly or load faster".into());
+        }
+        let mut budget = self.bytes_per_tick;
+        while let Some((ticket, bytes)) = self.queue.pop_front() {
+            if bytes > budget {
+                self.queue.push_front((ticket, bytes - budget));
+                break;
+            }
+            budget -= bytes;
+            self.streamer.loaded(ticket);
+        }
+        self.streamer.tick(sources).into_iter().try_for_each(|action| self.carry_out(action))
+    }
+
+    fn carry_out(&mut self, action: Action) -> Result<()> {
+        match action {
+            Action::Load { ticket, file, .. } => {
+                let (weight, before) = ((self.scales)(&file)?, self.bytes_read);
+                for part in &weight.parts {
+                    if *self.users.entry(part.id).and_modify(|users| *users += 1).or_insert(1) == 1 {
+                        self.memory_bytes += part.memory_bytes;
+                        self.bytes_read += part.file_bytes;
+                    }
+                }
+                self.queue.push_back((ticket, (self.bytes_read - before) as f64));
+                self.files.insert(ticket, weight);
+            }
+            Action::Unload { ticket } => {
+                for part in self.files.remove(&ticket).unwrap_or_default().parts {
+                    if *self.users.entry(part.id).and_modify(|users| *users -= 1).or_default() == 0 {
+                        self.memory_bytes -= part.memory_bytes;
+                    }
+                }
+                self.queue.retain(|&(queued, _)| queued != ticket);
+            }
+            Action::WarmUp { ticket } => self.streamer.warmed_up(ticket),
+            Action::Show { ticket } => {
+                self.triangles += self.files[&ticket].triangles;
+                self.draw_calls += self.files[&ticket].draw_calls;
+            }
+            Action::Hide { ticket } => {
+                self.triangles -= self.files[&ticket].triangles;
+                self.draw_calls -= self.files[&ticket].draw_calls;
+            }
+            Action::SetInstance { .. } => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,4 @@
+mod engine;
+mod flights;
+mod rules;
+mod worlds;
