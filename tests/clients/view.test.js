@@ -64,7 +64,8 @@ async function flyAndSave(page) {
   const widen = (scale) => (actor) => ({ ...actor, transform: { ...actor.transform, scale } });
   assert.ok((await saveAndWatch(page, widen([2.5, 1, 2.5]))) > 0.01);
   await lookFrom(page, [-110, 70, -120]);
-  assert.deepEqual(await shownLayers(page), ["Near"]);
+  // The landscape and the car lie in the next cell, which is beyond Near's range from here.
+  assert.deepEqual(await shownLayers(page), ["Mid", "Near"]);
   assert.ok((await saveAndWatch(page, widen([1, 1, 1]))) > 0.002);
 
   await page.locator("#view").click();

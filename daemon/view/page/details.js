@@ -4,11 +4,12 @@ import { get } from "./api.js";
 import { byId, clickable, element, firstOf, grouped } from "./dom.js";
 
 const MAX_HLODS = 4;
+const WITHOUT_SUBJECT = { new: "It is new", forced: "It was forced", artifact: "Its artifact was lost or outdated" };
 
 function describe(hlod, onChoose) {
   const { cost, tree } = hlod;
   const costs = cost && `${grouped(cost.triangles)} of ${grouped(cost.source_triangles)} triangles · ${cost.draw_calls} draws`;
-  const cause = ({ subject, field }) => element("p", subject || "It", element("span.faint", ` ${field.replaceAll("_", " ")}`));
+  const cause = ({ subject, field }) => element("p", subject && `${subject} `, element("span.faint", WITHOUT_SUBJECT[field] ?? field.replaceAll("_", " ")));
   const link = (label) => clickable(element("p", label), () => onChoose({ hlod: label }));
   const counts = new Map();
   tree.actors.forEach((label) => counts.set(label, (counts.get(label) ?? 0) + 1));

@@ -1,6 +1,6 @@
 // Loads the cache's glTF files. A texture that many of them use is decoded, and put on the GPU, once.
 
-import { LoadingManager, Source, Texture } from "/three/build/three.module.js";
+import { LoadingManager, Texture, TextureSource } from "/three/build/three.module.js";
 import { GLTFLoader } from "/three/examples/jsm/loaders/GLTFLoader.js";
 import { headers, request } from "./api.js";
 
@@ -13,7 +13,7 @@ function image(url) {
   const found = known instanceof WeakRef ? known.deref() : known;
   if (found) return Promise.resolve(found);
   const decode = async (response) =>
-    new Source(await createImageBitmap(await response.blob(), { premultiplyAlpha: "none", colorSpaceConversion: "none" }));
+    new TextureSource(await createImageBitmap(await response.blob(), { premultiplyAlpha: "none", colorSpaceConversion: "none" }));
   const loading = request(`objects/${name}`).then(decode);
   images.set(name, loading);
   loading.then((source) => images.set(name, new WeakRef(source))).catch(() => images.delete(name));

@@ -7,7 +7,7 @@ use wpd_streaming::{Bounds, CellStatus, Source};
 
 use super::svg::{INK, Svg, escaped};
 
-const SOURCE_COLORS: [&str; 4] = ["#ffe27a", "#ff9ecb", "#9ee7ff", "#c4ff9e"];
+const SOURCE_COLORS: [&str; 4] = ["#ffffff", "#ff9ecb", "#9ee7ff", "#c4ff9e"];
 
 pub(super) struct Panel {
     /// Pixels.
