@@ -4,12 +4,13 @@
 
 use std::io::Cursor;
 
-use ::image::DynamicImage;
+use ::image::{DynamicImage, ImageDecoder};
 use glam::{IVec2, UVec2, Vec2};
 use serde::{Deserialize, Serialize};
 use tiff::decoder::DecodingResult;
 use wpd_base::Weigh;
 
+use crate::MAX_DECOMPRESSED_BYTES;
 use crate::image::is_lfs_pointer;
 
 const MAX_SIDE: u32 = 32_768;
@@ -64,6 +65,7 @@ impl Pick {
         let channels = all.len() / (self.size.x as usize * self.size.y as usize);
         // Grey has one value for every colour channel, and may have alpha after it.
         let channel = match (channels, self.channel) {
+            (0, _) => return Err("its samples are of a type that wpd does not read".into()),
             (1 | 2, 0..=2) => 0,
             (2, _) => 1,
             (_, channel) if channel < channels => channel,
@@ -77,6 +79,13 @@ impl Pick {
 fn checked(size: UVec2) -> Result<UVec2, String> {
     let fits = size.min_element() >= 1 && size.max_element() <= MAX_SIDE;
     fits.then_some(size).ok_or_else(|| format!("it is {} × {}; a side must be from 1 to {MAX_SIDE}", size.x, size.y))
+}
+
+fn check_bytes(size: UVec2, bytes_a_pixel: u64) -> Result<(), String> {
+    match size.as_i64vec2().element_product() as u64 * bytes_a_pixel {
+        ..=MAX_DECOMPRESSED_BYTES => Ok(()),
+        bytes => Err(format!("it would decompress to {} MiB, over the limit of 2 GiB; split it", bytes >> 20)),
+    }
 }
 
 fn damaged(error: impl std::fmt::Display) -> String {
@@ -118,13 +127,14 @@ impl Field {
 
     fn from_image(bytes: &[u8], channel: usize) -> Result<Self, String> {
         let format = ::image::guess_format(bytes).map_err(|_| "it is not a PNG, TIFF, EXR or .r16 file")?;
-        let reader = || {
-            let mut reader = ::image::ImageReader::with_format(Cursor::new(bytes), format);
-            reader.no_limits();
-            reader
-        };
-        let pick = Pick { size: checked(reader().into_dimensions().map_err(damaged)?.into())?, channel };
-        let image: DynamicImage = reader().decode().map_err(damaged)?;
+        let (mut reader, mut limits) =
+            (::image::ImageReader::with_format(Cursor::new(bytes), format), ::image::Limits::default());
+        limits.max_alloc = Some(MAX_DECOMPRESSED_BYTES);
+        reader.limits(limits);
+        let decoder = reader.into_decoder().map_err(damaged)?;
+        let pick = Pick { size: checked(decoder.dimensions().into())?, channel };
+        check_bytes(pick.size, decoder.color_type().bytes_per_pixel().into())?;
+        let image = DynamicImage::from_decoder(decoder).map_err(damaged)?;
         match image.as_flat_samples_u16() {
             Some(wide) => pick.from(wide.samples, Encoding::U16, u16::to_le_bytes),
             None => pick.from(image.as_bytes(), Encoding::U8, u8::to_le_bytes),
@@ -133,9 +143,12 @@ impl Field {
 
     fn from_tiff(bytes: &[u8], channel: usize) -> Result<Self, String> {
         let mut limits = tiff::decoder::Limits::default();
-        (limits.decoding_buffer_size, limits.intermediate_buffer_size) = (u32::MAX as usize, u32::MAX as usize);
+        (limits.decoding_buffer_size, limits.intermediate_buffer_size) =
+            (MAX_DECOMPRESSED_BYTES as usize, MAX_DECOMPRESSED_BYTES as usize);
         let mut decoder = tiff::decoder::Decoder::new(Cursor::new(bytes)).map_err(damaged)?.with_limits(limits);
         let pick = Pick { size: checked(decoder.dimensions().map_err(damaged)?.into())?, channel };
+        let layout = decoder.colortype().map_err(damaged)?;
+        check_bytes(pick.size, (u64::from(layout.bit_depth()) * u64::from(layout.num_samples())).div_ceil(8))?;
         match decoder.read_image().map_err(damaged)? {
             DecodingResult::U8(all) => pick.from(&all, Encoding::U8, u8::to_le_bytes),
             DecodingResult::U16(all) => pick.from(&all, Encoding::U16, u16::to_le_bytes),
@@ -152,7 +165,9 @@ impl Field {
         use exr::prelude::{MetaData, ReadChannels, ReadLayers, read};
         let headers = MetaData::read_from_buffered(Cursor::new(bytes), false).map_err(damaged)?.headers;
         let size_of = |size: exr::math::Vec2<usize>| checked(UVec2::new(size.0 as u32, size.1 as u32));
-        headers.iter().try_for_each(|header| size_of(header.layer_size).map(drop))?;
+        for header in &headers {
+            check_bytes(size_of(header.layer_size)?, header.channels.bytes_per_pixel.max(4) as u64)?;
+        }
         let reader =
             read().no_deep_data().largest_resolution_level().all_channels().first_valid_layer().all_attributes();
         let layer = reader.non_parallel().from_buffered(Cursor::new(bytes)).map_err(damaged)?.layer_data;
@@ -258,6 +273,15 @@ mod tests {
                 "{name}"
             );
         }
+    }
+
+    #[test]
+    fn a_small_file_that_claims_a_huge_picture_is_refused_before_it_is_decoded() {
+        let (mut png, side) = (Vec::new(), 30_000);
+        let mut encoder = png::Encoder::new(&mut png, side, side);
+        encoder.set_color(png::ColorType::Rgba);
+        encoder.write_header().unwrap().write_chunk(png::chunk::IDAT, &[0; 8]).unwrap();
+        assert!(Field::decode(png, "a.png", None, 0).unwrap_err().contains("limit of 2 GiB"));
     }
 
     #[test]

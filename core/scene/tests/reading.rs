@@ -56,6 +56,12 @@ impl File {
         &mut self.json["meshes"][0]["primitives"][0]
     }
 
+    fn instanced(&mut self, translations: Value) {
+        self.json["accessors"].as_array_mut().unwrap().insert(1, translations);
+        self.json["nodes"][0]["extensions"] =
+            json!({ "EXT_mesh_gpu_instancing": { "attributes": { "TRANSLATION": 1 } } });
+    }
+
     fn textured(mut self, material: Value) -> Self {
         self.primitive()["attributes"]["TEXCOORD_0"] = self.accessor(&[0f32; 6], FLOAT, "VEC2", 3).into();
         self.primitive()["material"] = json!(0);
@@ -208,14 +214,26 @@ fn specular_glossiness_becomes_metal_or_dielectric() {
 
 #[test]
 fn a_broken_file_is_refused_with_its_cause() {
+    fn zeros(count: usize) -> Value {
+        json!({ "componentType": FLOAT, "type": "VEC3", "count": count })
+    }
     type Damage = fn(&mut File);
-    let damages: [(Damage, &str); 9] = [
+    let damages: [(Damage, &str); 12] = [
         (|file| file.json["asset"]["minVersion"] = json!("2.1"), "needs glTF 2.1"),
         (|file| file.json["extensionsRequired"] = json!(["ACME_magic"]), "unknown extension ACME_magic"),
         (|file| file.json["nodes"][0]["children"] = json!([0]), "its own ancestor"),
         (|file| file.json["nodes"][0]["mesh"] = json!(7), "mesh 7"),
         (|file| file.json["accessors"][0]["count"] = json!(4), "past the end"),
-        (|file| file.json["accessors"][0]["count"] = json!(u64::MAX), "more than wpd reads"),
+        (|file| file.json["accessors"][0]["count"] = json!(u64::MAX), "limit of 50000000 triangles"),
+        (|file| file.json["accessors"][0] = zeros(90_000_000), "limit of 16777216"),
+        (|file| file.instanced(zeros(5_000_000)), "5000000 instances"),
+        (
+            |file| {
+                file.json["accessors"][0] = zeros(3000);
+                file.instanced(zeros(1_000_000));
+            },
+            "limit of 50000000 triangles",
+        ),
         (|file| file.primitive()["indices"] = file.accessor(&[0u8, 1, 9], 5121, "SCALAR", 3).into(), "vertex 9"),
         (|file| file.buffer[..4].copy_from_slice(&f32::NAN.to_le_bytes()), "not finite"),
         (|file| file.primitive()["extensions"] = json!({ "KHR_draco_mesh_compression": { "bufferView": 0 } }), "Draco"),

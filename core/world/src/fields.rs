@@ -36,6 +36,9 @@ macro_rules! written_table {
 }
 pub(crate) use written_table;
 
+/// For one file. Finding a warning's line takes a search of the text.
+const MAX_WARNINGS: usize = 100;
+
 /// The text being read, and the warnings so far.
 pub(crate) struct Report<'a> {
     pub(crate) text: &'a str,
@@ -49,14 +52,14 @@ impl Report<'_> {
     }
 
     pub(crate) fn warn(&mut self, word: &str, message: impl Into<String>) {
-        let warning = self.at(word, message);
-        if !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
+        let message = message.into();
+        if self.warnings.len() < MAX_WARNINGS && self.warnings.iter().all(|known| known.message != message) {
+            self.warnings.push(self.at(word, message));
         }
     }
 
     pub(crate) fn unknown_field(&mut self, name: &str, known: &[&str]) {
-        if name != "$schema" {
+        if name != "$schema" && self.warnings.len() < MAX_WARNINGS {
             let hint = did_you_mean(name, known.iter().map(|name| name.trim_start_matches("r#")));
             self.warn(name, format!("unknown field `{name}`{hint}"));
         }

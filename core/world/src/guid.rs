@@ -36,7 +36,7 @@ impl FromStr for Guid {
 
     /// In either case, with or without dashes and braces.
     fn from_str(text: &str) -> Result<Self, String> {
-        let digits = text.trim_start_matches('{').trim_end_matches('}').replace('-', "");
+        let digits = text.trim().trim_start_matches('{').trim_end_matches('}').replace('-', "");
         let is_hex = digits.len() == 32 && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
         let number = u128::from_str_radix(&digits, 16).ok().filter(|_| is_hex);
         number.map(Self::from).ok_or_else(|| format!("the GUID {text:?} is not 32 hex digits"))

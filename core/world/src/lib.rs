@@ -1,10 +1,12 @@
 //! Internal to wpd. A world's settings and actor descriptors, and their readers. No I/O: bytes in, values out.
 
 mod actor;
+mod any_case;
 mod asset;
 mod diagnostic;
 mod fields;
 mod guid;
+mod json;
 mod read_actor;
 mod read_component;
 mod read_exchange;

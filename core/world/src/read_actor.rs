@@ -3,7 +3,7 @@
 use crate::fields::{Anything, Report, WrittenGuid, written_table};
 use crate::read_component::{self, Read, WrittenComponent};
 use crate::transform::{self, WrittenTransform};
-use crate::{Actor, Declared, Diagnostic, Reading, Streaming, text};
+use crate::{Actor, Declared, Diagnostic, Reading, Streaming, json, text};
 
 written_table! {
     pub(crate) struct WrittenActor needs ["guid", "components"] {
@@ -32,7 +32,7 @@ written_table! {
 
 pub fn read_actor(bytes: &[u8]) -> Reading<Actor> {
     let text = text::decode(bytes)?;
-    let written: WrittenActor = serde_json::from_str(&text).map_err(|error| from_json_error(&error, &text))?;
+    let written: WrittenActor = json::parse(&text)?;
     let report = &mut Report { text: &text, warnings: Vec::new() };
     written.warn_of_unknown(report);
     let missing = |field: &str| Diagnostic::at_offset("", 0, format!("the required field `{field}` is missing"));
@@ -88,19 +88,6 @@ pub fn read_actor(bytes: &[u8]) -> Reading<Actor> {
     Ok((actor, std::mem::take(&mut report.warnings)))
 }
 
-fn from_json_error(error: &serde_json::Error, text: &str) -> Diagnostic {
-    let (line, said) = (error.line().max(1), error.to_string());
-    let cause =
-        said.rsplit_once(" at line ").map_or(&*said, |(cause, _)| cause).replace("expected f64", "expected a number");
-    let rest = text.lines().nth(line - 1).and_then(|line| line.get(error.column().saturating_sub(1)..));
-    let message = match rest {
-        _ if error.is_eof() => "the file ends in the middle of its JSON".into(),
-        Some(rest) if error.is_syntax() => format!("{cause}, at `{}`", rest.chars().take(24).collect::<String>()),
-        _ => cause,
-    };
-    Diagnostic { line: Some(line), message }
-}
-
 #[cfg(test)]
 mod tests {
     use glam::DVec3;
@@ -128,6 +115,10 @@ mod tests {
             utf16(ACTOR, u16::to_le_bytes),
             ACTOR.replace('/', r"\\").into_bytes(),
             ACTOR.replace("9F3A6C0E5B7D", "9f3a6c0e-5b7d-").into_bytes(),
+            ACTOR.replace("9F3A6C0E5B7D4E21A8C4D1F07B2E6A55", " {9F3A6C0E-5B7D-4E21-A8C4-D1F07B2E6A55}").into_bytes(),
+            ACTOR.replace("static_mesh", "StaticMesh").into_bytes(),
+            format!("// für später\n{}/* the\nend */", ACTOR.replace("-40] }", "-40,], /* a */ }")).into_bytes(),
+            ACTOR.replace("}]\n", "},], // last\n").into_bytes(),
             ACTOR.replace("12, 0,", "1.2e1, -0.0,").into_bytes(),
             ACTOR.replace("\"label\"", "\"extras\": {\"any\": [1]}, \"label\"").into_bytes(),
         ] {
@@ -151,8 +142,18 @@ mod tests {
         for (text, line, cause) in [
             (ACTOR[..60].to_owned(), 3, "ends in the middle"),
             (String::new(), 1, "empty"),
+            (format!("/* two\nlines */{}", ACTOR.replace("9F3A", "9F")), 3, "not 32 hex digits"),
+            (ACTOR.replace("Meshes/b", r"Meshes\b"), 5, "backslash"),
+            (ACTOR.replace("Meshes/b", r"Meshes\B"), 5, "backslash"),
+            (ACTOR.replace("[12,", "[Infinity,"), 4, "finite"),
+            (ACTOR.replace("[12,", "[1e999,"), 4, "out of range"),
+            (
+                ACTOR.replace("\"mesh\"", &format!("\"instances\": [{}{{}}], \"mesh\"", "{},".repeat(1 << 20))),
+                1,
+                "limit",
+            ),
             (ACTOR.replace("  \"label", "<<<<<<< ours\n  \"label"), 3, "merge conflict"),
-            (ACTOR.replace("[12,", "[NaN,"), 4, "at `NaN, 0"),
+            (ACTOR.replace("[12,", "[NaN,"), 4, "finite"),
             (ACTOR.replace("9F3A", "9F"), 2, "not 32 hex digits"),
             (ACTOR.replace("[12, 0, -40]", "[12, 0]"), 4, "length 2"),
             (ACTOR.replace("[12, 0, -40]", "[1e300, 0, 0]"), 4, "finite"),

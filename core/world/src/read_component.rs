@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use crate::actor::DEFAULT_OPTIONS;
+use crate::any_case::{AnyCase, spelled};
 use crate::fields::{
     Anything, Coordinate, Fraction, NotNegative, Positive, Report, WorldPath, WrittenGuid, written_table,
 };
@@ -38,7 +39,7 @@ written_table! {
         force_instancing: bool,
         cast_shadow: bool,
         instance_data: WrittenData,
-        collision: Collision,
+        collision: AnyCase<Collision>,
         level: WorldPath,
         packed: bool,
         main: WrittenGuid,
@@ -70,7 +71,7 @@ written_table! {
 }
 
 written_table! {
-    struct WrittenLayer { name: Anything, weights: WorldPath, channel: WrittenChannel, tile_size: Positive, material: WrittenMaterial }
+    struct WrittenLayer { name: Anything, weights: WorldPath, channel: AnyCase<WrittenChannel>, tile_size: Positive, material: WrittenMaterial }
 }
 
 #[derive(Clone, Copy, Deserialize, schemars::JsonSchema)]
@@ -86,7 +87,7 @@ enum WrittenChannel {
 #[serde(untagged, expecting = "`lod` is \"auto\", \"lowest\" or a level from 0")]
 enum WrittenDetail {
     Level(u32),
-    Named(NamedDetail),
+    Named(AnyCase<NamedDetail>),
 }
 
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -99,11 +100,11 @@ enum NamedDetail {
 pub(crate) fn read(written: WrittenComponent, report: &mut Report) -> Result<Read, Diagnostic> {
     let WrittenComponent { extras: _for_its_editor, .. } = written;
     let kind = written.r#type.clone().ok_or_else(|| report.at("components", "a component needs a `type`"))?;
-    if !TYPES.contains(&kind.as_str()) {
+    let Some(kind) = spelled(&kind, &TYPES) else {
         report
             .warn(&kind, format!("a component of the unknown type `{kind}` is left out{}", did_you_mean(&kind, TYPES)));
         return Ok(Read::LeftOut);
-    }
+    };
     written.warn_of_unknown(report);
     let base = transform::read(written.transform.as_ref(), report)?;
     let transforms: Box<[_]> = match &written.instances {
@@ -117,8 +118,7 @@ pub(crate) fn read(written: WrittenComponent, report: &mut Report) -> Result<Rea
         return Ok(Read::Level(LevelInstance { level, transforms, packing }));
     }
     let role = if kind == "custom_hlod" { Role::CustomHlod } else { Role::Content };
-    let (asset, options) =
-        if kind == "landscape" { landscape(written, report)? } else { mesh(written, &kind, report)? };
+    let (asset, options) = if kind == "landscape" { landscape(written, report)? } else { mesh(written, kind, report)? };
     let mut component = Component { role, asset, transforms, options: None };
     component.set_options(options);
     Ok(Read::Drawn(component))
@@ -126,7 +126,7 @@ pub(crate) fn read(written: WrittenComponent, report: &mut Report) -> Result<Rea
 
 fn level(written: WrittenComponent, report: &mut Report) -> Result<(String, Packing), Diagnostic> {
     let level = written.level.ok_or_else(|| report.at("level_instance", "a `level_instance` needs a `level`"))?.0;
-    if level.split('/').next() == Some(ACTORS_FOLDER) {
+    if level.split('/').next().is_some_and(|first| first.eq_ignore_ascii_case(ACTORS_FOLDER)) {
         return Err(report.at(
             "level",
             format!("a level's folder must lie outside {ACTORS_FOLDER}, or its actors would be in the world too"),
@@ -161,7 +161,7 @@ fn mesh(written: WrittenComponent, kind: &str, report: &mut Report) -> Result<(A
             Some(data) => read_instance_data::read(data, written.instances.map_or(1, |all| all.len()), report)?,
             None => DEFAULT_OPTIONS.instance_data.clone(),
         },
-        collision: written.collision.unwrap_or(DEFAULT_OPTIONS.collision),
+        collision: written.collision.map_or(DEFAULT_OPTIONS.collision, |named| named.0),
     };
     Ok((own, options))
 }
@@ -194,7 +194,7 @@ fn landscape(written: WrittenComponent, report: &mut Report) -> Result<(Asset, M
         layer.warn_of_unknown(report);
         let WrittenLayer { name: _for_people, .. } = layer;
         layers.push(LandscapeLayer {
-            weights: layer.weights.map(|path| (path.0, layer.channel.map_or(0, |channel| channel as usize))),
+            weights: layer.weights.map(|path| (path.0, layer.channel.map_or(0, |channel| channel.0 as usize))),
             tile_size: layer.tile_size.map_or(4.0, |size| size.0 as f32),
             material: layer.material.map(|spec| material(spec, report)).transpose()?.unwrap_or_default(),
         });
@@ -206,14 +206,14 @@ fn landscape(written: WrittenComponent, report: &mut Report) -> Result<(Asset, M
         spacing: written.spacing.map_or(1.0, |spacing| spacing.0),
         height_range: written.height_range.map(|range| range.map(|end| end.0)),
         detail: match written.lod {
-            None | Some(WrittenDetail::Named(NamedDetail::Auto)) => LandscapeDetail::Automatic,
-            Some(WrittenDetail::Named(NamedDetail::Lowest)) => LandscapeDetail::Lowest,
+            None | Some(WrittenDetail::Named(AnyCase(NamedDetail::Auto))) => LandscapeDetail::Automatic,
+            Some(WrittenDetail::Named(AnyCase(NamedDetail::Lowest))) => LandscapeDetail::Lowest,
             Some(WrittenDetail::Level(level)) => LandscapeDetail::Specific(level),
         },
         skirt: written.skirt.map(|depth| depth.0 as f32),
         layers,
     };
     let detail = written.detail.map_or(1.0, |detail| detail.0 as f32);
-    let collision = written.collision.unwrap_or(DEFAULT_OPTIONS.collision);
+    let collision = written.collision.map_or(DEFAULT_OPTIONS.collision, |named| named.0);
     Ok((Asset::Landscape(Box::new(landscape)), MeshOptions { detail, collision, ..DEFAULT_OPTIONS.clone() }))
 }

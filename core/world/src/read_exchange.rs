@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU32;
 
+use crate::any_case::AnyCase;
 use crate::fields::{Positive, Report, WorldPath, written_table};
 use crate::{Diagnostic, Export, ExportFormat, ExportOptions, Scene};
 
@@ -12,7 +13,7 @@ written_table! {
 written_table! {
     pub(crate) struct WrittenExport needs ["path"] {
         path: String,
-        format: ExportFormat,
+        format: AnyCase<ExportFormat>,
         instancing: bool,
         compress: bool,
         ktx2: bool,
@@ -44,11 +45,14 @@ pub(crate) fn exports(written: Vec<WrittenExport>, report: &mut Report) -> Resul
         written.warn_of_unknown(report);
         let path = written.path.filter(|path| !path.is_empty()).map(|path| path.replace('\\', "/"));
         let path = path.ok_or_else(|| report.at("export", "each `[[export]]` needs a `path`"))?;
+        if path.contains(char::is_control) {
+            return Err(report.at("export", crate::text::LONE_BACKSLASH));
+        }
         if exports.iter().any(|known| known.path == path) {
             return Err(report.at(&path, format!("two of `[[export]]` name {path}")));
         }
         let options = ExportOptions {
-            format: written.format.unwrap_or_default(),
+            format: written.format.map(|named| named.0).unwrap_or_default(),
             instancing: written.instancing.unwrap_or(false),
             compress: written.compress.unwrap_or(false),
             ktx2: written.ktx2.unwrap_or(false),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
+use crate::any_case::AnyCase;
 use crate::fields::{Coordinate, Fraction, NotNegative, Positive, Report, written_table};
 use crate::read_grid::{Dimensions, GridFields, is_for_another_map, name};
 use crate::{Budget, Channel, Diagnostic, Layer, LayerType, RebuildPolicy, Settings, TextureSizing};
@@ -12,7 +13,7 @@ use crate::{Budget, Channel, Diagnostic, Layer, LayerType, RebuildPolicy, Settin
 written_table! {
     pub(crate) struct WrittenLayer needs ["name"] {
         name: String,
-        r#type: LayerType,
+        r#type: AnyCase<LayerType>,
         cell_size: Positive,
         loading_range: Positive,
         origin: [Coordinate; 3],
@@ -29,12 +30,12 @@ written_table! {
         texture_size: u32,
         max_texels: u64,
         gutter: u32,
-        channels: Vec<Channel>,
+        channels: Vec<AnyCase<Channel>>,
         min_extent: NotNegative,
         min_area: NotNegative,
         min_volume: NotNegative,
         max_batch_instances: NonZeroUsize,
-        rebuild_policy: PolicyName,
+        rebuild_policy: AnyCase<PolicyName>,
         rebuild_threshold: Fraction,
         rebuild_command: Vec<String>,
         budget: WrittenBudget,
@@ -83,7 +84,7 @@ pub(crate) fn read(written: WrittenLayer, base: &Settings, report: &mut Report) 
         report.warn("spatially_loaded", format!("`{}` never unloads, so its `parent` is ignored", grid.name));
     }
     let no_type = || report.at(&format!("name = \"{}\"", grid.name), format!("`{}` needs a `type`", grid.name));
-    let kind = written.r#type.or(base.map(|base| base.kind)).ok_or_else(no_type)?;
+    let kind = written.r#type.map(|named| named.0).or(base.map(|base| base.kind)).ok_or_else(no_type)?;
     let defaults = Layer::new(grid, kind);
     let within = |field: &str, value: u64, range: std::ops::RangeInclusive<u64>| {
         let outside = || report.at(field, format!("`{field}` must be from {} to {}", range.start(), range.end()));
@@ -109,7 +110,7 @@ pub(crate) fn read(written: WrittenLayer, base: &Settings, report: &mut Report) 
         texture_sizing,
         max_texels: within("max_texels", written.max_texels.unwrap_or(defaults.max_texels), 1 << 12..=1 << 28)?,
         gutter: within("gutter", written.gutter.unwrap_or(defaults.gutter).into(), 1..=32)? as u32,
-        channels: written.channels.unwrap_or(defaults.channels),
+        channels: written.channels.map_or(defaults.channels, |all| all.iter().map(|named| named.0).collect()),
         min_extent: written.min_extent.map_or(0.0, |size| size.0),
         min_area: written.min_area.map_or(0.0, |size| size.0),
         min_volume: written.min_volume.map_or(0.0, |size| size.0),
@@ -128,7 +129,7 @@ pub(crate) fn read(written: WrittenLayer, base: &Settings, report: &mut Report) 
 }
 
 fn policy(written: &WrittenLayer, report: &mut Report) -> Result<RebuildPolicy, Diagnostic> {
-    let policy = match written.rebuild_policy.unwrap_or(PolicyName::Hash) {
+    let policy = match written.rebuild_policy.map_or(PolicyName::Hash, |named| named.0) {
         PolicyName::Hash => RebuildPolicy::Hash,
         PolicyName::ImageCompare => {
             RebuildPolicy::ImageCompare(written.rebuild_threshold.map_or(0.001, |share| share.0 as f32))

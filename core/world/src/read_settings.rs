@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
+use crate::any_case::AnyCase;
 use crate::fields::{Report, WorldPath, written_table};
 use crate::read_exchange::{self, WrittenExport, WrittenScene};
 use crate::read_grid::{self, WrittenGrid, name};
@@ -17,7 +18,7 @@ written_table! {
     pub(crate) struct WrittenSettings {
         format: u32,
         name: String,
-        runtime_hash: HashName,
+        runtime_hash: AnyCase<HashName>,
         spatial_hash: WrittenSpatialHash,
         warn_above_level: u32,
         default_hlod_layer: String,
@@ -50,8 +51,26 @@ written_table! {
 }
 
 fn parse(text: &str) -> Result<WrittenSettings, Diagnostic> {
-    toml::from_str(text)
-        .map_err(|error| Diagnostic::at_offset(text, error.span().map_or(0, |span| span.start), error.message()))
+    let written: WrittenSettings = toml::from_str(text).map_err(|error| {
+        let cause = match error.message() {
+            cause if cause.contains("escape") || cause.contains("unicode value") => text::LONE_BACKSLASH,
+            cause => cause,
+        };
+        Diagnostic::at_offset(text, error.span().map_or(0, |span| span.start), cause)
+    })?;
+    let counts = [
+        ("grid", written.grid.as_ref().map(Vec::len), 256),
+        ("hlod_layer", written.hlod_layer.as_ref().map(Vec::len), 256),
+        ("data_layer", written.data_layer.as_ref().map(Vec::len), 4096),
+        ("scene", written.scene.as_ref().map(Vec::len), 4096),
+        ("export", written.export.as_ref().map(Vec::len), 4096),
+    ];
+    match counts.into_iter().find(|&(_, count, limit)| count > Some(limit)) {
+        Some((table, _, limit)) => {
+            Err(Diagnostic::at_word(text, table, format!("it has more than the limit of {limit} `[[{table}]]`")))
+        }
+        None => Ok(written),
+    }
 }
 
 /// The same for every way of writing one asset's path, such as `StaticMesh'/Game/Wall.Wall'` and `/Game/Wall`.
@@ -145,7 +164,7 @@ pub fn read_settings_over(bytes: &[u8], base: &Settings) -> Reading<Settings> {
 
 fn runtime_hash(written: &WrittenSettings, base: RuntimeHash, report: &mut Report) -> RuntimeHash {
     let switches = written.spatial_hash.as_ref().inspect(|switches| switches.warn_of_unknown(report));
-    if written.runtime_hash.map_or(base == RuntimeHash::HashSet, |name| matches!(name, HashName::HashSet)) {
+    if written.runtime_hash.map_or(base == RuntimeHash::HashSet, |name| matches!(name.0, HashName::HashSet)) {
         if switches.is_some() {
             report.warn("spatial_hash", "`[spatial_hash]` does nothing without `runtime_hash = \"spatial_hash\"`");
         }
@@ -221,12 +240,28 @@ loading_range = 512.5
     }
 
     #[test]
+    fn choices_may_be_spelled_in_any_case() {
+        let with = |hash: &str, kind: &str, policy: &str, channel: &str, format: &str| {
+            let layers = WORLD.replace("mesh_simplify", kind);
+            let more = format!("rebuild_policy = '{policy}'\nchannels = ['{channel}']\n[[export]]\npath = 'Out'");
+            read_settings(format!("runtime_hash = '{hash}'\n{layers}{more}\nformat = '{format}'").as_bytes()).unwrap()
+        };
+        assert_eq!(
+            with("SpatialHash", "MESH-SIMPLIFY", "Image Compare", "baseColor", "3D Tiles"),
+            with("spatial_hash", "mesh_simplify", "image_compare", "base_color", "3dtiles")
+        );
+    }
+
+    #[test]
     fn an_error_gives_its_line_and_cause() {
         for (text, line, cause) in [
             (WORLD.replace("= 128", "= -128"), 6, "not a positive number"),
             (WORLD.replace("= 128", "= nan"), 6, "not a positive number"),
             (WORLD.replace("mesh_simplify", "simplify"), 5, "`mesh_simplify`"),
             (WORLD.replace("parent = \"Far\"", "parent = \"Fra\""), 8, "`Far`"),
+            (format!("{WORLD}[[scene]]\npath = \"Scenes\\Town.glb\""), 15, "backslash"),
+            (format!("{WORLD}[[scene]]\npath = \"Scenes\\town.glb\""), 15, "backslash"),
+            (format!("{WORLD}{}", "[[grid]]\n".repeat(257)), 14, "limit of 256"),
             (WORLD.replace("format = 1", "format = 2"), 1, "format 2"),
             (WORLD.replace("cell_size = 256\n", ""), 10, "needs a `cell_size`"),
             (format!("runtime_hash = \"spatial\"\n{WORLD}"), 1, "`spatial_hash`"),

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use crate::Diagnostic;
 
+pub(crate) const LONE_BACKSLASH: &str = r"a backslash in quotes starts an escape; write `/` or `\\` in a path";
+
 /// Takes UTF-8 or UTF-16, with or without a byte-order mark, and names what stands in for a file after a mishap.
 pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Diagnostic> {
     let text = match bytes {
@@ -39,6 +41,9 @@ fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'static, str
 
 /// `path`, taken from the world's folder `base`, as a path from the world's root with forward slashes.
 pub fn resolve_path(base: &str, path: &str) -> Result<String, String> {
+    if path.contains(char::is_control) {
+        return Err(format!("{path:?} has a control character: {LONE_BACKSLASH}"));
+    }
     if path.starts_with(['/', '\\']) || path.contains(':') {
         return Err(format!("{path:?} is not a relative path; files must lie inside the world"));
     }

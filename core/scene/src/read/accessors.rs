@@ -9,6 +9,8 @@ use super::document::Document;
 use super::{Result, invalid, item};
 
 pub(super) const MAX_ELEMENTS: usize = 150_000_000;
+/// An accessor without a buffer view is all zeros, so a few bytes of text could otherwise ask for gigabytes.
+const MAX_UNSTORED_ELEMENTS: usize = 1 << 24;
 
 #[derive(Clone, Copy)]
 pub(super) struct Accessors<'a> {
@@ -68,8 +70,10 @@ impl Accessors<'_> {
             return invalid(format!("accessor {index} has an unknown component type"));
         };
         let count = accessor.count.0 as usize;
-        if count.saturating_mul(width) > 4 * MAX_ELEMENTS || count > MAX_ELEMENTS {
-            return invalid(format!("accessor {index} has {count} elements, more than wpd reads"));
+        let limit =
+            if accessor.buffer_view.is_some() { MAX_ELEMENTS } else { MAX_UNSTORED_ELEMENTS } / width.div_ceil(4);
+        if count > limit {
+            return invalid(format!("accessor {index} has {count} elements, over the limit of {limit}"));
         }
         let mut values = match accessor.buffer_view {
             Some(view) => {

@@ -10,6 +10,7 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use super::compression::MeshoptView;
 use super::document::Document;
 use super::{Files, ReadError, Result, invalid, item};
+use crate::MAX_DECOMPRESSED_BYTES;
 use crate::image::is_lfs_pointer;
 
 pub(super) struct Buffers<'a> {
@@ -38,7 +39,12 @@ pub(super) fn embedded(uri: &str) -> Option<Result<Vec<u8>>> {
 
 impl<'a> Buffers<'a> {
     pub(super) fn load(document: &'a Document<'a>, files: &dyn Files) -> Result<Self> {
-        let mut data = Vec::new();
+        let views = (0..document.root.buffer_views.len()).map(|index| &document.json["bufferViews"][index]);
+        let sizes = views.filter_map(|view| Some(MeshoptView::of(view).ok()??.decompressed_bytes()));
+        if sizes.fold(0, u64::saturating_add) > MAX_DECOMPRESSED_BYTES {
+            return invalid("its meshopt views would decompress to more than the limit of 2 GiB");
+        }
+        let (mut data, mut total) = (Vec::<Cow<[u8]>>::new(), 0);
         for (index, buffer) in document.root.buffers.iter().enumerate() {
             let extensions = &document.json["buffers"][index]["extensions"];
             let is_fallback = MeshoptView::EXTENSIONS.iter().any(|name| extensions[name]["fallback"] == true);
@@ -48,6 +54,10 @@ impl<'a> Buffers<'a> {
                 }
                 _ => Cow::Borrowed(document.binary.filter(|_| index == 0).unwrap_or_default()),
             });
+            total += data[index].len() as u64;
+            if total > 2 * MAX_DECOMPRESSED_BYTES {
+                return invalid("its buffers hold more than the limit of 4 GiB");
+            }
         }
         let decompressed = document.root.buffer_views.iter().map(|_| OnceLock::new()).collect();
         Ok(Self { document, data, decompressed })

@@ -1,14 +1,12 @@
 //! Meshopt-compressed buffer views and Draco-compressed primitives.
 
-use draco_core::{DataType, DecoderBuffer, Mesh, MeshDecoder};
+use draco_core::{DataType, DecodeLimits, DecoderBuffer, Mesh, MeshDecoder};
 use meshopt::ffi;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::accessors::MAX_ELEMENTS;
 use super::{Result, invalid};
-
-const MAX_DECOMPRESSED_BYTES: usize = 1 << 31;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -31,6 +29,10 @@ impl MeshoptView {
         extension.map(Self::deserialize).transpose().or_else(|error| invalid(format!("a meshopt view: {error}")))
     }
 
+    pub(super) fn decompressed_bytes(&self) -> u64 {
+        (self.count as u64).saturating_mul(self.byte_stride as u64)
+    }
+
     /// The crate's safe wrappers take the stride as a type, and a file gives it at run time.
     #[allow(unsafe_code)]
     pub(super) fn decode(&self, source: &[u8]) -> Result<Vec<u8>> {
@@ -49,9 +51,7 @@ impl MeshoptView {
             (Some("COLOR"), 4 | 8) => Some(ffi::meshopt_decodeFilterColor),
             (Some(filter), _) => return invalid(format!("a meshopt view has filter {filter} and stride {stride}")),
         };
-        let Some(length) = count.checked_mul(stride).filter(|&length| length <= MAX_DECOMPRESSED_BYTES) else {
-            return invalid("a meshopt view would decompress to more than 2 GiB");
-        };
+        let length = count.checked_mul(stride).expect("the views were weighed when the buffers were loaded");
         let mut words = vec![0u32; length.div_ceil(4)];
         // SAFETY: `words` is aligned and holds `count` elements of `stride` bytes, the strides are those that each
         // decoder and filter allows, and the decoders check `source` against its length.
@@ -73,11 +73,11 @@ pub(super) struct DracoMesh(Mesh);
 
 impl DracoMesh {
     pub(super) fn decode(bytes: &[u8]) -> Result<Self> {
-        let mut mesh = Mesh::new();
-        match MeshDecoder::new().decode(&mut DecoderBuffer::new(bytes), &mut mesh) {
-            Ok(_) if mesh.num_points() <= MAX_ELEMENTS => Ok(Self(mesh)),
-            Ok(_) => invalid(format!("a Draco mesh has more than {MAX_ELEMENTS} vertices")),
-            Err(error) => invalid(format!("its Draco-compressed data is damaged: {error}")),
+        let (mut mesh, mut limits) = (Mesh::new(), DecodeLimits::default());
+        (limits.max_points, limits.max_faces) = (MAX_ELEMENTS as _, MAX_ELEMENTS as u64 / 3);
+        match MeshDecoder::new().decode(&mut DecoderBuffer::new(bytes).with_limits(limits), &mut mesh) {
+            Ok(_) => Ok(Self(mesh)),
+            Err(error) => invalid(format!("its Draco-compressed data is damaged or too large: {error}")),
         }
     }
 

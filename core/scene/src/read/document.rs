@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 use super::{ReadError, Result, invalid};
 use crate::image::is_lfs_pointer;
 
+/// Each takes far more memory than its text.
+const MAX_VALUES: usize = 1 << 25;
+
 /// Required extensions that we read, or that do not change what a mesh looks like.
 const UNDERSTOOD: [&str; 12] = [
     "EXT_mesh_gpu_instancing",
@@ -42,6 +45,9 @@ impl<'a> Document<'a> {
             None => return invalid("the file is empty"),
             Some(b'{') => {}
             Some(_) => return invalid("it is not a glTF or GLB file"),
+        }
+        if text.len() > MAX_VALUES && text.iter().filter(|byte| b",[{".contains(byte)).count() > MAX_VALUES {
+            return invalid(format!("its JSON has more than the limit of {MAX_VALUES} values"));
         }
         let text = str::from_utf8(text).or_else(|error| invalid(format!("its JSON is not UTF-8: {error}")))?;
         let mut json: Value = serde_json::from_str(text.trim_end_matches('\0'))

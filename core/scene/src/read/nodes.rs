@@ -9,6 +9,8 @@ use super::buffers::Buffers;
 use super::document::Document;
 use super::{Result, invalid, item};
 
+const MAX_INSTANCES: u64 = 1 << 22;
+
 pub(super) struct Draw {
     pub(super) node: usize,
     pub(super) mesh: usize,
@@ -57,6 +59,10 @@ pub(super) fn draws(document: &Document, buffers: &Buffers, visits: &[Visit]) ->
     visits.iter().for_each(|visit| placed[visit.node] = Some(visit.world));
     let shown = visits.iter().filter(|visit| visit.visible);
     let shown = shown.filter_map(|visit| Some((visit.node, root.nodes[visit.node].mesh?.value(), visit.world)));
+    let copies = shown.clone().map(|(node, ..)| instance_count(accessors, node)).fold(0, u64::saturating_add);
+    if copies > MAX_INSTANCES {
+        return invalid(format!("it draws {copies} instances, over the limit of {MAX_INSTANCES}"));
+    }
     let draw = |(index, mesh, transform): (usize, usize, DAffine3)| {
         let node = &root.nodes[index];
         let default_weights = &item(&root.meshes, mesh, "mesh")?.weights;
@@ -88,10 +94,20 @@ fn compose(scale: DVec3, rotation: DQuat, translation: DVec3) -> DAffine3 {
     DAffine3::from_scale_rotation_translation(scale, rotation, translation)
 }
 
+fn instance_accessor(accessors: Accessors, node: usize, name: &str) -> Option<usize> {
+    let attributes = &accessors.document.json["nodes"][node]["extensions"]["EXT_mesh_gpu_instancing"]["attributes"];
+    attributes[name].as_u64().map(|index| index as usize)
+}
+
+/// Without reading them.
+fn instance_count(accessors: Accessors, node: usize) -> u64 {
+    let count = |name| Some(accessors.get(instance_accessor(accessors, node, name)?).ok()?.count.0);
+    ["TRANSLATION", "ROTATION", "SCALE"].into_iter().filter_map(count).fold(1, u64::max)
+}
+
 /// One identity, for a node without GPU instancing.
 pub(super) fn instances(accessors: Accessors, node: usize) -> Result<Vec<DAffine3>> {
-    let attributes = &accessors.document.json["nodes"][node]["extensions"]["EXT_mesh_gpu_instancing"]["attributes"];
-    let index = |name: &str| attributes[name].as_u64().map(|index| index as usize);
+    let index = |name: &str| instance_accessor(accessors, node, name);
     let translations = index("TRANSLATION").map_or(Ok(Vec::new()), |index| accessors.vectors::<3>(index))?;
     let rotations = index("ROTATION").map_or(Ok(Vec::new()), |index| accessors.vectors::<4>(index))?;
     let scales = index("SCALE").map_or(Ok(Vec::new()), |index| accessors.vectors::<3>(index))?;

@@ -26,6 +26,11 @@ pub(super) fn flatten(
     warnings: &mut BTreeSet<String>,
 ) -> Result<(Vec<Primitive>, Vec<String>)> {
     let accessors = Accessors { document, buffers };
+    let check = |triangles: usize| match triangles {
+        ..=MAX_TRIANGLES => Ok(()),
+        _ => invalid(format!("it draws more than the limit of {MAX_TRIANGLES} triangles")),
+    };
+    check(draws.iter().map(|draw| declared_triangles(accessors, draw)).fold(0, usize::saturating_add))?;
     let (mut primitives, mut names, mut triangles) = (Vec::<Primitive>::new(), Vec::new(), 0usize);
     let mut joined = BTreeMap::new();
     for draw in draws {
@@ -37,9 +42,7 @@ pub(super) fn flatten(
                 continue;
             };
             triangles += read.geometry.triangles().len() * draw.transforms.len();
-            if triangles > MAX_TRIANGLES {
-                return invalid(format!("it draws more than {MAX_TRIANGLES} triangles"));
-            }
+            check(triangles)?;
             let key = (material_index, read.geometry.attributes(), read.material.all_textures().count());
             let target = *joined.entry(key).or_insert_with(|| {
                 names.push(name.clone());
@@ -54,6 +57,16 @@ pub(super) fn flatten(
         return invalid("a vertex position is not finite, or lies beyond a million kilometres");
     }
     Ok((primitives, names))
+}
+
+/// At least, if the file tells the truth, and without reading them.
+fn declared_triangles(accessors: Accessors, draw: &Draw) -> usize {
+    let primitives = accessors.document.json["meshes"][draw.mesh]["primitives"].as_array().into_iter().flatten();
+    let counts = primitives.filter(|json| json["mode"].as_u64().is_none_or(|mode| mode >= 4)).filter_map(|json| {
+        let corners = as_index(&json["indices"]).or(as_index(&json["attributes"]["POSITION"]))?;
+        Some(accessors.get(corners).ok()?.count.0 as usize / 3)
+    });
+    counts.fold(0, usize::saturating_add).saturating_mul(draw.transforms.len())
 }
 
 /// A primitive's attributes, from its accessors or its Draco data.

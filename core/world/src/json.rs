@@ -1,0 +1,49 @@
+//! JSON as people write it: with comments and trailing commas. An error says where and what.
+
+use serde::de::DeserializeOwned;
+
+use crate::Diagnostic;
+use crate::text::LONE_BACKSLASH;
+
+/// Checked before parsing, since a value takes far more memory than its text. An instance is one object.
+const LIMITS: [(u8, usize, &str); 2] = [(b'{', 1 << 20, "instances and other objects"), (b',', 1 << 24, "values")];
+
+pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Diagnostic> {
+    for (mark, limit, what) in LIMITS {
+        if text.len() > limit && text.bytes().filter(|&byte| byte == mark).count() > limit {
+            return Err(Diagnostic::at_offset(
+                "",
+                0,
+                format!("it has more than the limit of {limit} {what}; split it"),
+            ));
+        }
+    }
+    serde_json::from_str(text).or_else(|error| match error.is_syntax().then(|| strict(text)).flatten() {
+        Some(strict) => serde_json::from_slice(&strict).map_err(|error| describe(&error, text)),
+        None => Err(describe(&error, text)),
+    })
+}
+
+/// With every byte in its old line and column.
+fn strict(text: &str) -> Option<Vec<u8>> {
+    let mut stripped = format!("{text}\n");
+    json_strip_comments::strip(&mut stripped).ok()?;
+    Some(stripped.bytes().zip(text.bytes()).map(|(new, old)| if old == b'\n' { old } else { new }).collect())
+}
+
+fn describe(error: &serde_json::Error, text: &str) -> Diagnostic {
+    let (line, said) = (error.line().max(1), error.to_string());
+    let cause =
+        said.rsplit_once(" at line ").map_or(&*said, |(cause, _)| cause).replace("expected f64", "expected a number");
+    let rest = text.lines().nth(line - 1).and_then(|line| line.get(error.column().saturating_sub(1)..));
+    let message = match rest.map(|rest| rest.chars().take(24).collect::<String>()) {
+        _ if error.is_eof() => "the file ends in the middle of its JSON".into(),
+        _ if cause == "invalid escape" => LONE_BACKSLASH.into(),
+        Some(rest) if error.is_syntax() && ["NaN", "Inf", "inf"].iter().any(|word| rest.starts_with(word)) => {
+            format!("a number must be finite, at `{rest}`")
+        }
+        Some(rest) if error.is_syntax() => format!("{cause}, at `{rest}`"),
+        _ => cause,
+    };
+    Diagnostic { line: Some(line), message }
+}
