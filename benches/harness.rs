@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Lines};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -28,6 +28,11 @@ pub(crate) fn median(runs: usize, run: impl FnMut(usize) -> f64) -> f64 {
     let mut values: Vec<f64> = (0..runs).map(run).collect();
     values.sort_by(f64::total_cmp);
     values[runs / 2]
+}
+
+fn size_of_tree(path: &Path) -> u64 {
+    let inside = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| size_of_tree(&entry.path()));
+    inside.sum::<u64>() + path.metadata().map_or(0, |metadata| metadata.len())
 }
 
 impl World {
@@ -108,11 +113,25 @@ impl Daemon {
     }
 
     /// Only Linux tells.
-    pub(crate) fn report_memory(&self, what: &str) {
+    fn mebibytes(&self, field: &str) -> String {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap_or_default();
-        let peak =
-            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<u64>().ok());
-        println!("  {what:64} {:>9} MiB", peak.map_or("unknown".into(), |kibibytes| (kibibytes >> 10).to_string()));
+        let size =
+            status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse::<u64>().ok());
+        size.map_or("unknown".into(), |kibibytes| (kibibytes >> 10).to_string())
+    }
+
+    pub(crate) fn report_memory(&self, what: &str) {
+        println!("  {what:64} {:>9} MiB", self.mebibytes("VmHWM:"));
+    }
+
+    pub(crate) fn report_holdings(&self, what: &str, world: &World) {
+        let count = |kind: &str| fs::read_dir(format!("/proc/{}/{kind}", self.child.id())).map_or(0, Iterator::count);
+        let (memory, cache) = (self.mebibytes("VmRSS:"), size_of_tree(&world.path(".wpd")) >> 20);
+        println!(
+            "  {what:24} {memory:>5} MiB of memory, {} open files, {} threads, {cache} MiB of cache",
+            count("fd"),
+            count("task")
+        );
     }
 
     /// Only Linux tells, in hundredths of a second.
@@ -126,7 +145,7 @@ impl Daemon {
         report(what, used().zip(before).map_or(f64::NAN, |(after, before)| (after - before) / 100.0));
     }
 
-    fn wait_for(&mut self, kind: &str) {
+    pub(crate) fn wait_for(&mut self, kind: &str) {
         let mut events = self.events.by_ref().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
         let found = events.find(|event| event["event"] == kind || event["severity"] == "error");
         assert!(found.as_ref().is_some_and(|event| event["event"] == kind), "expected {kind}, not {found:?}");

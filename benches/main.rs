@@ -6,11 +6,11 @@ use std::fs;
 use std::time::Instant;
 
 use serde_json::{Value, json};
-use wpd_fixtures::{LANDMARK_FILE, Town};
+use wpd_fixtures::{LANDMARK_FILE, Town, actor_json};
 
 use harness::{World, median, report};
 
-const BENCHMARKS: [(&str, fn()); 7] = [
+const BENCHMARKS: [(&str, fn()); 8] = [
     ("cold", cold),
     ("builders", builders),
     ("saves", saves),
@@ -18,6 +18,7 @@ const BENCHMARKS: [(&str, fn()); 7] = [
     ("restart", restart),
     ("memory", memory),
     ("landscape", landscape),
+    ("soak", soak),
 ];
 
 fn main() {
@@ -68,6 +69,28 @@ fn saves() {
     let textures =
         ["stone", "plaster", "asphalt"].map(|name| fs::read(world.path(&format!("Meshes/{name}.png"))).unwrap());
     daemon.report_saves("a texture that every cell uses", 3, |step| world.save("Meshes/shingles.png", &textures[step]));
+}
+
+/// Every save is new: mostly a move, and now and then an actor that comes or goes, or a mesh that is edited.
+fn soak() {
+    const VISITOR: &str = "__ExternalActors__/Visitor.json";
+    let world = World::town(&Town { side: 1, ..Town::default() });
+    let (mut daemon, house) = (world.watch(&["--cache-size", "256", "--memory", "64"]), world.a_house_in_use());
+    for save in 1..=10_000 {
+        match save % 500 {
+            0 => world.save(&house, fs::read(world.path(&world.add_house(save))).unwrap()),
+            step if step % 20 == 1 => world.save(
+                VISITOR,
+                actor_json(save as u128, "Visitor", "Meshes/Car0.glb", [save as f64 / 200.0, 0.0, 9.0]).to_string(),
+            ),
+            step if step % 20 == 11 => fs::remove_file(world.path(VISITOR)).unwrap(),
+            _ => edit_landmark(&world, |actor| actor["transform"]["translation"][1] = json!(save as f64 / 1000.0)),
+        }
+        daemon.wait_for("idle");
+        if save % 1000 == 0 {
+            daemon.report_holdings(&format!("after {save} saves"), &world);
+        }
+    }
 }
 
 fn unique() {

@@ -63,6 +63,15 @@ impl Sandbox {
         sandbox
     }
 
+    /// With a hut in each of `count` cells in a row.
+    pub(crate) fn with_huts(count: u128) -> Self {
+        let sandbox = Self::with_hut();
+        (2..=count).for_each(|guid| {
+            sandbox.write(&format!("__ExternalActors__/{guid}.json"), hut(guid, guid as f64 * 64.0 - 54.0))
+        });
+        sandbox
+    }
+
     pub(crate) fn make_hut(&self, red: u8) {
         let mut bench = Workbench::new(&self.path("Meshes"));
         let walls = bench.texture("walls.png", &Image::from_fn(4, 4, |x, _| [red, x as u8 * 60, 40, 255])).unwrap();
@@ -84,7 +93,7 @@ impl Sandbox {
 
     pub(crate) fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_wpd"));
-        command.current_dir(self.0.path()).args(arguments.split(' '));
+        command.env_remove("WPD_SHARED_CACHE").current_dir(self.0.path()).args(arguments.split(' '));
         command
     }
 
@@ -104,14 +113,39 @@ impl Sandbox {
         serde_json::from_slice(&self.output(&format!("{arguments} --json"), status).stdout).unwrap()
     }
 
+    /// The hash of each HLOD's artifact, after a check that the file is what the hash says.
+    pub(crate) fn hashes(&self) -> Vec<Value> {
+        self.text("verify", 0);
+        self.json("list", 0)["hlods"].as_array().unwrap().iter().map(|hlod| hlod["hash"].clone()).collect()
+    }
+
+    /// The same sources in another folder.
+    pub(crate) fn fresh_clone(&self) -> Self {
+        let clone = Self::empty();
+        for file in files_in(self.0.path()).iter().filter(|file| !file.starts_with(".wpd/")) {
+            clone.write(file, fs::read(self.path(file)).unwrap());
+        }
+        clone
+    }
+
+    pub(crate) fn assert_equals_a_clean_build(&self) {
+        let clean = self.fresh_clone();
+        clean.text("rebuild", 0);
+        assert_eq!(self.hashes(), clean.hashes());
+    }
+
     /// Returns once the first build is done.
     pub(crate) fn watch(&self, arguments: &str) -> Watch {
+        let watch = self.start(arguments);
+        watch.until("idle");
+        watch
+    }
+
+    pub(crate) fn start(&self, arguments: &str) -> Watch {
         let mut child = self.command(&format!("{arguments} --json")).stdout(Stdio::piped()).spawn().unwrap();
         let (lines, (sender, events)) = (BufReader::new(child.stdout.take().unwrap()).lines(), channel());
         std::thread::spawn(move || lines.map_while(Result::ok).try_for_each(|line| sender.send(line)));
-        let watch = Watch { child, events };
-        watch.until("idle");
-        watch
+        Watch { child, events }
     }
 }
 
@@ -129,6 +163,22 @@ impl Watch {
             events.push(serde_json::from_str(&line).unwrap());
         }
         events
+    }
+
+    /// The events up to and with the next of this kind that is about `path`.
+    pub(crate) fn until_about(&self, kind: &str, path: &str) -> Value {
+        std::iter::repeat_with(|| self.until(kind).pop().unwrap()).find(|event| event["path"] == path).unwrap()
+    }
+
+    /// Until it has exited.
+    pub(crate) fn wait(mut self) -> Option<i32> {
+        self.child.wait().unwrap().code()
+    }
+
+    #[cfg(unix)]
+    pub(crate) fn signal(&self, name: &str) {
+        let script = format!("kill -{name} {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
     }
 
     /// The labels that are really baked before the next idle that follows a bake.

@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use wpd_daemon::RebuildRequest;
+use wpd_daemon::{RebuildRequest, Watching};
 use wpd_engine::{Backend, Options, Selection};
 
 use crate::exchange::{Export, Import, SchemaName, Tile};
@@ -49,9 +50,18 @@ pub(crate) struct Global {
     /// Let the programs that world.toml names as a `rebuild_command` run; only for a world that you trust
     #[arg(long, global = true)]
     allow_commands: bool,
-    /// Let the exports that world.toml names go under this folder, outside the world
+    /// Let the world's symbolic links, and the exports that world.toml names, lead to this folder outside it
     #[arg(long, global = true, value_name = "FOLDER")]
     allow_folder: Vec<PathBuf>,
+    /// The size of the cache, beyond which what was used longest ago is dropped
+    #[arg(long, global = true, value_name = "MiB", default_value = "10240")]
+    cache_size: u32,
+    /// Have the daemon poll the files, where the system reports no changes, as on a network drive
+    #[arg(long, global = true)]
+    poll: bool,
+    /// How often the daemon looks at every file; 0 is never [default: 300, or 1 with --poll]
+    #[arg(long, global = true, value_name = "SECONDS")]
+    sweep: Option<u32>,
     /// Write a Chrome trace of this process
     #[arg(long, global = true, value_name = "FILE")]
     pub(crate) trace: Option<PathBuf>,
@@ -83,7 +93,12 @@ impl Global {
             background,
             allow_commands: self.allow_commands,
             allowed_folders: self.allow_folder.clone(),
+            cache_size: u64::from(self.cache_size) << 20,
         }
+    }
+
+    pub(crate) fn watching(&self) -> Watching {
+        Watching { poll: self.poll, sweep: self.sweep.map(|seconds| Duration::from_secs(seconds.into())) }
     }
 
     /// The flags that give another process the same options.
@@ -92,6 +107,9 @@ impl Global {
         flags.extend(self.jobs.into_iter().flat_map(|jobs| ["--jobs".into(), jobs.to_string().into()]));
         let backend = self.backend.and_then(|name| name.to_possible_value());
         flags.extend(backend.iter().flat_map(|name| ["--backend".into(), name.get_name().into()]));
+        flags.push(format!("--cache-size={}", self.cache_size).into());
+        flags.extend(self.poll.then(|| "--poll".into()));
+        flags.extend(self.sweep.map(|seconds| format!("--sweep={seconds}").into()));
         flags.extend(self.allow_commands.then(|| "--allow-commands".into()));
         for folder in &self.allow_folder {
             flags.extend(["--allow-folder".into(), std::path::absolute(folder)?.into()]);
@@ -130,6 +148,14 @@ pub(crate) enum Command {
     /// Keep every HLOD fresh, in the background
     #[command(subcommand)]
     Daemon(DaemonCommand),
+    /// Have the daemon start no work, as while a script syncs many files
+    Pause {
+        /// It resumes by itself after this long, in case the script has died
+        #[arg(long = "for", value_name = "SECONDS", default_value = "1800")]
+        seconds: NonZeroU32,
+    },
+    /// End a pause
+    Resume,
     /// Make the HLODs fresh, and wait for it
     Rebuild(Rebuild),
     /// Say which HLODs a build would create, reuse, dirty and delete
@@ -189,6 +215,12 @@ pub(crate) enum Command {
     Tile(Tile),
     /// Check the cache against its hashes, and drop what is damaged
     Verify,
+    /// Drop from the cache what is not current
+    Gc {
+        /// Keep what was used most recently, up to this size in all
+        #[arg(long, value_name = "MiB", default_value = "0")]
+        to: u32,
+    },
     /// Print a JSON Schema
     Schema { of: SchemaName },
     /// Print a shell's completions

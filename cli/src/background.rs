@@ -1,7 +1,7 @@
 //! `wpd daemon`: runs `wpd watch` as a process of its own, with its output in the cache folder.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Seek};
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 use std::thread::sleep;
@@ -9,11 +9,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use serde_json::json;
-use wpd_daemon::{daemon_answers, running_daemon, stop_daemon};
+use wpd_daemon::{daemon_answers, pause_daemon, running_daemon, stop_daemon};
 use wpd_engine::World;
 
 use crate::arguments::{DaemonCommand, Global};
 use crate::console::{self, print_either};
+
+const MAX_LOG_BYTES: u64 = 8 << 20;
 
 pub(crate) fn run(global: &Global, world: &World, command: DaemonCommand) -> Result<ExitCode> {
     match command {
@@ -37,6 +39,27 @@ pub(crate) fn run(global: &Global, world: &World, command: DaemonCommand) -> Res
 pub(crate) fn ensure_running(global: &Global, world: &World) -> Result<(u32, bool)> {
     let running = running_daemon(world)?;
     Ok((running.map_or_else(|| start(global, world), Ok)?, running.is_none()))
+}
+
+/// A script that calls it must work whether or not a daemon is running.
+pub(crate) fn pause(global: &Global, world: &World, seconds: Option<u32>) -> Result<ExitCode> {
+    let is_running = pause_daemon(world, seconds.map(|seconds| Duration::from_secs(seconds.into())))?;
+    let text = match seconds {
+        _ if !is_running => "No daemon is running.".into(),
+        Some(seconds) => format!("The daemon is paused until `wpd resume`, or for {seconds} s."),
+        None => "The daemon is at work.".into(),
+    };
+    print_either(global.json, &json!({ "daemon": is_running, "paused": is_running && seconds.is_some() }), &text);
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The daemon appends to it, so it is emptied in place.
+pub(crate) fn trim_log(world: &World) {
+    let path = log_path(world);
+    if path.metadata().is_ok_and(|metadata| metadata.len() > MAX_LOG_BYTES) {
+        let _ = fs::copy(&path, path.with_extension("old.log"));
+        let _ = File::create(path);
+    }
 }
 
 fn log_path(world: &World) -> PathBuf {
@@ -78,7 +101,12 @@ fn logs(global: &Global, world: &World, count: usize, follow: bool) -> Result<()
         return Ok(());
     };
     let mut reader = BufReader::new(file);
-    let mut new_lines = || (&mut reader).lines().map_while(Result::ok).collect::<Vec<_>>();
+    let mut new_lines = || {
+        if reader.stream_position().ok() > reader.get_ref().metadata().ok().map(|metadata| metadata.len()) {
+            let _ = reader.rewind();
+        }
+        (&mut reader).lines().map_while(Result::ok).collect::<Vec<_>>()
+    };
     let show = |lines: &[String]| print_either(global.json, &json!({ "lines": lines }), &lines.join("\n"));
     let lines = new_lines();
     show(&lines[lines.len().saturating_sub(count)..]);

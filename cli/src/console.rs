@@ -2,10 +2,17 @@
 
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use serde::Serialize;
 
 static CLOSED: AtomicBool = AtomicBool::new(false);
+static FAILURE: Mutex<Option<std::io::Error>> = Mutex::new(None);
+
+/// Why some output was lost, if any was.
+pub(crate) fn take_failure() -> Option<std::io::Error> {
+    FAILURE.lock().unwrap_or_else(PoisonError::into_inner).take()
+}
 
 pub(crate) fn is_closed() -> bool {
     CLOSED.load(Ordering::Relaxed)
@@ -13,8 +20,11 @@ pub(crate) fn is_closed() -> bool {
 
 pub(crate) fn print(text: &str) {
     let mut out = std::io::stdout().lock();
-    if writeln!(out, "{}", text.trim_end()).and_then(|()| out.flush()).is_err() {
-        CLOSED.store(true, Ordering::Relaxed);
+    // Any other failure, such as a full disk under the log, may pass.
+    match writeln!(out, "{}", text.trim_end()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => CLOSED.store(true, Ordering::Relaxed),
+        Err(error) => *FAILURE.lock().unwrap_or_else(PoisonError::into_inner) = Some(error),
+        Ok(()) => {}
     }
 }
 

@@ -126,6 +126,8 @@ fn line(event: &Event) -> String {
         Event::Backend(backend) => format!("baking on {backend}"),
         Event::Problem(problem) => problem_line(problem),
         Event::Resolved(problem) => format!("resolved {}: {}", subject(problem), problem.message),
+        Event::Paused { seconds } => format!("paused   for up to {seconds} s"),
+        Event::Resumed => "resumed".into(),
         Event::Idle => "idle".into(),
     })
 }

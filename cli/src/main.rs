@@ -13,6 +13,7 @@ mod streaming;
 mod tables;
 mod tools;
 
+use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -21,8 +22,8 @@ use anyhow::{Context, Result, bail};
 use clap::{CommandFactory, Parser};
 use serde_json::json;
 use tracing_subscriber::prelude::*;
-use wpd_daemon::{Answer, Daemon, Request, Response};
-use wpd_engine::{SETTINGS_FILE, World};
+use wpd_daemon::{Answer, Daemon, Notice, Request, Response};
+use wpd_engine::{Event, SETTINGS_FILE, World};
 
 use arguments::{Arguments, Command, Global};
 use live::Live;
@@ -37,8 +38,9 @@ const COULD_NOT_RUN: u8 = 2;
 
 fn main() -> ExitCode {
     let Arguments { global, command } = Arguments::parse();
-    run(&global, command).unwrap_or_else(|error| {
-        eprintln!("wpd: {error:#}");
+    let printed = |status| console::take_failure().map_or(Ok(status), Err).context("cannot write the output");
+    run(&global, command).and_then(printed).unwrap_or_else(|error| {
+        let _ = writeln!(std::io::stderr(), "wpd: {error:#}");
         if global.json {
             console::print_json(&json!({ "error": format!("{error:#}") }));
         }
@@ -70,6 +72,9 @@ fn run(global: &Global, command: Command) -> Result<ExitCode> {
         Command::Cells => Request::Cells,
         Command::Explain { subject } => Request::Explain(subject),
         Command::Verify => Request::Verify,
+        Command::Gc { to } => Request::Collect(u64::from(to) << 20),
+        Command::Pause { seconds } => return background::pause(global, &find_world(global)?, Some(seconds.get())),
+        Command::Resume => return background::pause(global, &find_world(global)?, None),
         Command::Setup => Request::Setup,
         Command::Audit => Request::Audit,
         Command::Check => Request::Check,
@@ -127,13 +132,18 @@ fn watch(global: &Global, world: &World, daemon: &Daemon, hint: Option<String>) 
     };
     ctrlc::set_handler(on_signal).context("cannot handle Ctrl-C")?;
     let (mut live, stopper) = (Live::for_watch(global, world, hint), daemon.stopper());
-    daemon.run(world, &global.options(true), &mut |notice| {
+    daemon.run(world, &global.options(true), global.watching(), &mut |notice| {
+        if matches!(notice, Notice::Event(Event::Idle | Event::Resolved(_))) {
+            background::trim_log(world);
+        }
         live.show(notice);
         if console::is_closed() {
             stopper.stop();
         }
     })?;
     live.finish();
+    // A log with a gap is no failure to watch.
+    console::take_failure();
     Ok(ExitCode::SUCCESS)
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use indicatif::BinaryBytes;
 use wpd_engine::report::{Check, CollisionList, Excess, Figures, HlodStats, SetupPlan, State, Stats};
-use wpd_engine::{Exported, Removal, Severity};
+use wpd_engine::{Collection, Exported, Removal, Severity};
 
 use crate::console::{counted, grouped, plain};
 use crate::tables::{MAX_SHOWN, problems, state_name, table, titled};
@@ -28,6 +28,12 @@ pub(crate) fn removal(removal: &Removal) -> String {
         counted(removal.deleted.len(), "HLOD"),
         BinaryBytes(removal.freed_bytes)
     )
+}
+
+pub(crate) fn collection(collection: &Collection) -> String {
+    let [freed, left, current] = [collection.freed_bytes, collection.bytes, collection.current_bytes].map(BinaryBytes);
+    let files = counted(collection.removed_files, "file");
+    format!("Dropped {files}, and freed {freed}. The cache has {left}, of which {current} is current.\n")
 }
 
 pub(crate) fn collision(list: &CollisionList) -> String {

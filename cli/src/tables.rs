@@ -33,6 +33,7 @@ pub(crate) fn render(request: &Request, response: &Response, elapsed: Duration) 
         Answer::Exported(answer) => format!("Exported to {}.\n", reports::exported(answer)),
         Answer::Setup(answer) => reports::setup(answer),
         Answer::Stats(answer) => reports::stats(answer),
+        Answer::Collection(answer) => reports::collection(answer),
         Answer::Removal(answer) => reports::removal(answer),
         Answer::Collision(answer) => reports::collision(answer),
     };
@@ -89,7 +90,17 @@ fn status(status: &Status) -> String {
     let advice = if *stale > 0 && !status.daemon { "; `wpd rebuild` makes them fresh" } else { "" };
     let rows = [
         ("World", status.world.clone()),
-        ("Daemon", if status.daemon { "running" } else { "not running" }.into()),
+        (
+            "Daemon",
+            if status.paused {
+                "paused; `wpd resume` ends that"
+            } else if status.daemon {
+                "running"
+            } else {
+                "not running"
+            }
+            .into(),
+        ),
         ("Actors", grouped(status.actors as u64)),
         ("HLODs", format!("{fresh} fresh{kept}, {stale} stale, {blocked} blocked, {failed} failed{advice}")),
     ];

@@ -16,6 +16,7 @@ use crate::{Answer, Endpoint, Notice, Request, Response};
 pub(crate) const RETRY: Duration = Duration::from_millis(10);
 /// For a daemon that holds its lock to start listening, or to stop.
 const PATIENCE: Duration = Duration::from_secs(30);
+const NO_ANSWER: &str = "a daemon has this world, but does not answer";
 
 /// Meant to be a process's last act: where it runs the engine, it leaves freeing it to the process's exit.
 pub fn ask(world: &World, options: &Options, request: &Request, listen: &mut dyn FnMut(Notice)) -> Result<Response> {
@@ -27,7 +28,7 @@ pub fn ask(world: &World, options: &Options, request: &Request, listen: &mut dyn
                 Some(Ok(outcome)) => return outcome,
                 // It is starting or stopping, or has just died.
                 _ if unreachable_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE => {}
-                _ => bail!("a daemon has this world, but does not answer"),
+                _ => bail!(NO_ANSWER),
             }
         } else if let Some(_lock) = locks.try_engine()? {
             return match run_alone(world, options, request, listen) {
@@ -59,6 +60,19 @@ fn with_dropped_index(mut response: Response, world: &World) -> Response {
 pub fn daemon_answers(world: &World) -> Result<bool> {
     let address = Locks::of(world)?.address();
     Ok(address.is_some_and(|address| ask_daemon(&address, &Request::Status, &mut drop).is_ok()))
+}
+
+/// For so long, or with `None` no longer. Returns whether one is running.
+pub fn pause_daemon(world: &World, length: Option<Duration>) -> Result<bool> {
+    let (locks, started) = (Locks::of(world)?, Instant::now());
+    while locks.has_daemon()? {
+        match locks.address().map(|address| ask_daemon(&address, &Request::Pause(length), &mut drop)) {
+            Some(Ok(outcome)) => return outcome.map(|_| true),
+            _ if started.elapsed() < PATIENCE => sleep(RETRY),
+            _ => bail!(NO_ANSWER),
+        }
+    }
+    Ok(false)
 }
 
 /// The process id of the world's daemon, once it listens.
@@ -118,6 +132,7 @@ fn run_alone(world: &World, options: &Options, request: &Request, listen: &mut d
     let response = match desk::handle(&mut engine, request, false)? {
         Handling::Answered(response) => response,
         Handling::Deferred(answer) => answer()?,
+        Handling::Busy => bail!("the cache is in use"),
         Handling::Rebuilding(mut rebuild) => loop {
             for event in engine.take_events() {
                 rebuild.note(&event);
@@ -131,6 +146,7 @@ fn run_alone(world: &World, options: &Options, request: &Request, listen: &mut d
             engine.finish(finished.recv()?)?;
         },
     };
+    engine.tidy()?;
     engine.abandon();
     Ok(response)
 }

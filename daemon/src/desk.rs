@@ -14,6 +14,8 @@ pub(crate) enum Handling {
     Answered(Response),
     Deferred(Deferred),
     Rebuilding(Rebuild),
+    /// The cache is in use; ask again.
+    Busy,
 }
 
 /// A rebuild that waits for its bakes.
@@ -51,12 +53,16 @@ fn respond(engine: &Engine, answer: Answer) -> Response {
 
 pub(crate) fn handle(engine: &mut Engine, request: &Request, daemon: bool) -> Result<Handling, EngineError> {
     let answer = match request {
-        Request::Status => Answer::Status(engine.status(daemon)),
+        Request::Status | Request::Pause(_) => Answer::Status(engine.status(daemon)),
         Request::List => Answer::List(engine.hlod_list()),
         Request::Actors => Answer::Actors(engine.actor_list()),
         Request::Cells => Answer::Cells(engine.cell_list()),
         Request::Explain(subject) => Answer::Explanation(engine.explain(subject)?),
         Request::Verify => Answer::Verification(engine.verify()?),
+        Request::Collect(target) => match engine.collect(*target)? {
+            Some(collection) => Answer::Collection(collection),
+            None => return Ok(Handling::Busy),
+        },
         Request::Setup => Answer::Setup(engine.setup_plan()?),
         Request::Audit => Answer::Audit(engine.audit()?),
         Request::Check => Answer::Check(engine.check()),

@@ -4,14 +4,18 @@
 mod changes;
 mod client;
 mod desk;
+mod holds;
 mod http;
 mod locks;
 mod main_loop;
 mod protocol;
 mod server;
+mod session;
+mod timers;
 mod watcher;
 
-pub use client::{ask, daemon_answers, endpoint, running_daemon, stop_daemon};
+pub use client::{ask, daemon_answers, endpoint, pause_daemon, running_daemon, stop_daemon};
 pub use http::Endpoint;
 pub use main_loop::{Daemon, Stopper};
 pub use protocol::{Answer, Notice, Progress, RebuildRequest, Rebuilt, Request, Response};
+pub use timers::Watching;

@@ -7,7 +7,7 @@ use wpd_engine::report::{
     ActorList, Audit, CellList, Check, CollisionList, Explanation, HlodList, Plan, Preview, SetupPlan, Stats, Status,
     Verification,
 };
-use wpd_engine::{Backend, BackendInUse, Event, ExportOptions, Exported, Problem, Removal, Selection};
+use wpd_engine::{Backend, BackendInUse, Collection, Event, ExportOptions, Exported, Problem, Removal, Selection};
 use wpd_inspect::{Flight, MapOptions, Scene, Simulation};
 
 pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -20,6 +20,10 @@ pub enum Request {
     Cells,
     Explain(String),
     Verify,
+    /// Down to this many bytes.
+    Collect(u64),
+    /// For so long, or no longer. The answer is the status.
+    Pause(Option<std::time::Duration>),
     Setup,
     Check,
     Audit,
@@ -56,6 +60,7 @@ pub enum Answer {
     Cells(CellList),
     Explanation(Explanation),
     Verification(Verification),
+    Collection(Collection),
     Setup(SetupPlan),
     Check(Check),
     Audit(Audit),
@@ -80,6 +85,7 @@ impl Answer {
             Self::Cells(cells) => serde_json::to_string(cells),
             Self::Explanation(explanation) => serde_json::to_string(explanation),
             Self::Verification(verification) => serde_json::to_string(verification),
+            Self::Collection(collection) => serde_json::to_string(collection),
             Self::Setup(plan) => serde_json::to_string(plan),
             Self::Check(check) => serde_json::to_string(check),
             Self::Audit(check) => serde_json::to_string(check),

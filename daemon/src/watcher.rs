@@ -4,17 +4,17 @@
 //! apart from one folder of markers: once a marker's event arrives, so has that of every earlier save.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, io};
 
-use anyhow::{Result, anyhow};
 use crossbeam_channel::Sender;
 use notify::event::ModifyKind;
 use notify::{Config, ErrorKind, Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
-use wpd_engine::World;
+use wpd_engine::{Options, World};
 
 use crate::main_loop::Message;
 
-pub(crate) const TOO_MANY_FOLDERS: &str = "too many folders; raise fs.inotify.max_user_watches";
+const TOO_MANY_FOLDERS: &str = "there are too many folders to watch; raise fs.inotify.max_user_watches";
 
 pub(crate) enum Hint {
     /// From the world's root; empty for everything. With `reshaped`, it may have come, gone or moved.
@@ -30,65 +30,101 @@ pub(crate) enum Hint {
 
 pub(crate) struct Watcher {
     world: World,
-    inner: RecommendedWatcher,
-    markers: u64,
+    /// Real paths outside the world, to which its links may lead.
+    allowed: Vec<PathBuf>,
+    /// None if the files are polled.
+    inner: Option<RecommendedWatcher>,
+    /// Why it has turned to polling, until someone has been told.
+    failure: Option<String>,
 }
 
 impl Watcher {
-    pub(crate) fn start(world: &World, messages: Sender<Message>) -> Result<Self> {
+    pub(crate) fn start(world: &World, options: &Options, poll: bool, messages: Sender<Message>) -> Self {
+        let allowed = options.allowed_folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
+        let mut watcher = Self { world: world.clone(), allowed, inner: None, failure: None };
+        if poll {
+            return watcher;
+        }
         let (root, its_markers) = (world.root.clone(), markers(world));
         let forward = move |event| {
             hints(&root, &its_markers, event).into_iter().for_each(|hint| drop(messages.send(Message::Hint(hint))))
         };
         // The default mask also reports reads, ours among them.
-        let inner = RecommendedWatcher::new(forward, Config::default().with_event_kinds(EventKindMask::CORE))?;
-        let mut watcher = Self { world: world.clone(), inner, markers: 0 };
-        fs::create_dir_all(world.root.join(markers(world)))?;
-        watcher.watch("", RecursiveMode::NonRecursive)?;
-        watcher.follow(&[""])?;
-        Ok(watcher)
+        let config = Config::default().with_event_kinds(EventKindMask::CORE);
+        match RecommendedWatcher::new(forward, config.with_follow_symlinks(!watcher.allowed.is_empty())) {
+            Ok(inner) => watcher.inner = Some(inner),
+            Err(cause) => watcher.give_up(format!("the system has no watcher to spare: {cause}")),
+        }
+        let _ = fs::create_dir_all(world.root.join(markers(world)));
+        watcher.watch("", RecursiveMode::NonRecursive);
+        watcher.follow(&[""]);
+        watcher
+    }
+
+    pub(crate) fn is_polling(&self) -> bool {
+        self.inner.is_none()
+    }
+
+    pub(crate) fn take_failure(&mut self) -> Option<String> {
+        self.failure.take()
+    }
+
+    pub(crate) fn run_out_of_watches(&mut self) {
+        if !self.is_polling() {
+            self.give_up(TOO_MANY_FOLDERS.into());
+        }
     }
 
     /// Call it with what was reshaped, before looking at it: a file made after the look then has its own event.
-    pub(crate) fn follow(&mut self, reshaped: &[&str]) -> Result<()> {
+    pub(crate) fn follow(&mut self, reshaped: &[&str]) {
+        let Some(inner) = &mut self.inner else { return };
         let mut top_level: Vec<String> =
             reshaped.iter().filter(|path| !path.contains('/')).map(|&path| path.into()).collect();
         if reshaped.contains(&"") {
-            top_level = fs::read_dir(&self.world.root)?
-                .flatten()
-                .map(|entry| entry.file_name().to_string_lossy().into())
-                .collect();
+            let entries = fs::read_dir(&self.world.root).into_iter().flatten().flatten();
+            top_level = entries.map(|entry| entry.file_name().to_string_lossy().into()).collect();
         }
         top_level.retain(|name| self.world.is_watched(name));
         // All first, since a renamed folder's old and new name share their watches.
-        top_level.iter().for_each(|name| drop(self.inner.unwatch(&self.world.root.join(name))));
-        top_level.retain(|name| self.world.root.join(name).is_dir());
-        top_level.iter().try_for_each(|name| self.watch(name, RecursiveMode::Recursive))?;
+        top_level.iter().for_each(|name| drop(inner.unwatch(&self.world.root.join(name))));
+        top_level.retain(|name| self.needs_own_watch(&self.world.root.join(name)));
+        top_level.iter().for_each(|name| self.watch(name, RecursiveMode::Recursive));
         // notify watches deeper new folders itself, but after it has reported them. Any call waits for that.
         self.watch(&markers(&self.world), RecursiveMode::NonRecursive)
     }
 
-    /// The number that its [`Hint::Marker`] will have. If it cannot be written, that hint never comes.
-    pub(crate) fn drop_marker(&mut self) -> u64 {
-        self.markers += 1;
-        let path = self.world.root.join(markers(&self.world)).join(self.markers.to_string());
-        let _ = fs::write(&path, "").and_then(|()| fs::remove_file(&path));
-        self.markers
+    /// What a link within the world leads to is watched under its own name.
+    fn needs_own_watch(&self, folder: &Path) -> bool {
+        let is_allowed =
+            |real: PathBuf| !real.starts_with(&self.world.root) && self.allowed.iter().any(|it| real.starts_with(it));
+        folder.is_dir() && (!folder.is_symlink() || folder.canonicalize().is_ok_and(is_allowed))
     }
 
-    fn watch(&mut self, path: &str, mode: RecursiveMode) -> Result<()> {
+    /// The number that its [`Hint::Marker`] will have. None if that will never come.
+    pub(crate) fn drop_marker(&self) -> Option<u64> {
+        // Of the whole process, since an earlier watcher's hints may still be queued.
+        static MARKERS: AtomicU64 = AtomicU64::new(1);
+        let number = self.inner.as_ref().map(|_| MARKERS.fetch_add(1, Ordering::Relaxed))?;
+        let path = self.world.root.join(markers(&self.world)).join(number.to_string());
+        fs::write(&path, "").and_then(|()| fs::remove_file(&path)).ok().map(|()| number)
+    }
+
+    /// Which also gives the watches back to other programs.
+    fn give_up(&mut self, cause: String) {
+        (self.inner, self.failure) = (None, Some(cause));
+    }
+
+    fn watch(&mut self, path: &str, mode: RecursiveMode) {
+        let Some(inner) = &mut self.inner else { return };
         let path = if path.is_empty() { self.world.root.clone() } else { self.world.root.join(path) };
-        match self.inner.watch(&path, mode).map_err(|error| error.kind) {
+        match inner.watch(&path, mode).map_err(|error| error.kind) {
             // Its removal has an event of its own.
-            Ok(()) | Err(ErrorKind::PathNotFound) => Ok(()),
+            Ok(()) | Err(ErrorKind::PathNotFound) => {}
             // What cannot be watched cannot be read either, which is a problem of whatever needs it.
             Err(ErrorKind::Io(error))
-                if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied) =>
-            {
-                Ok(())
-            }
-            Err(ErrorKind::MaxFilesWatch) => Err(anyhow!("cannot watch {}: {TOO_MANY_FOLDERS}", path.display())),
-            Err(cause) => Err(anyhow!("cannot watch {}: {}", path.display(), notify::Error::new(cause))),
+                if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied) => {}
+            Err(ErrorKind::MaxFilesWatch) => self.run_out_of_watches(),
+            Err(cause) => self.give_up(format!("cannot watch {}: {}", path.display(), notify::Error::new(cause))),
         }
     }
 }
@@ -128,6 +164,21 @@ fn hints(root: &Path, markers: &str, event: notify::Result<Event>) -> Vec<Hint> 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_overflow_means_looking_at_everything_and_the_limit_on_watches_means_polling() {
+        let hint = |event| hints(Path::new("/world"), ".wpd/markers", event).remove(0);
+        let overflow = Event::new(EventKind::Other).set_flag(notify::event::Flag::Rescan);
+        assert!(matches!(hint(Ok(overflow)), Hint::Look { path, reshaped: true } if path.is_empty()));
+        assert!(matches!(hint(Err(notify::Error::new(ErrorKind::MaxFilesWatch))), Hint::OutOfWatches));
+
+        let (folder, (sender, _messages)) = (tempfile::tempdir().unwrap(), crossbeam_channel::unbounded());
+        let mut watcher = Watcher::start(&World::at(folder.path().into()), &Options::default(), false, sender);
+        assert!(watcher.drop_marker().is_some());
+        watcher.run_out_of_watches();
+        assert!(watcher.is_polling() && watcher.drop_marker().is_none());
+        assert!(watcher.take_failure().is_some_and(|cause| cause.contains("max_user_watches")));
+    }
 
     #[test]
     fn a_folder_that_cannot_be_watched_is_looked_at_but_not_watched_again() {

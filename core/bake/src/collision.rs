@@ -35,7 +35,7 @@ pub enum ColliderShape {
 pub struct CollisionArtifact {
     pub artifact: Blob,
     pub bodies: usize,
-    references: Vec<Blob>,
+    pub references: Vec<Blob>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -92,6 +92,12 @@ pub fn collision(colliders: &[Collider], workshop: &Workshop) -> Result<Collisio
         Ok(CollisionArtifact { artifact, bodies: bodies.len(), references })
     })?;
     Ok((*made).clone())
+}
+
+/// What [`collision`] has made of them, with the key of its memo.
+pub fn stored_collision(colliders: &[Collider], store: &dyn Store) -> Option<(Digest, CollisionArtifact)> {
+    let key = key("collision", &colliders);
+    Some((key, crate::workshop::load(key, store)?))
 }
 
 impl Form {

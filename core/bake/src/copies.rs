@@ -1,6 +1,6 @@
 //! Expands a recipe's sources into models and their placed copies, local to the HLOD.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use glam::{DAffine3, DVec3};
@@ -129,6 +129,30 @@ impl Gatherer<'_> {
         }
         sources.inherited.iter().try_for_each(|&child| self.collect(&self.library.record(child)?))
     }
+}
+
+/// Adds the record of some [`Sources`], and all that a bake from them would read, as far as that is still stored.
+pub fn add_source_blobs(record: Blob, library: &Library, blobs: &mut BTreeSet<Blob>) {
+    let Some(Ok(sources)) = blobs.insert(record).then(|| library.record::<Sources>(record)) else { return };
+    for source in sources.own {
+        match source.shape {
+            Shape::Mesh(mesh) => {
+                for model in mesh.lods.iter().map(|lod| lod.model).chain([mesh.model]) {
+                    if let Some(Ok(model)) = blobs.insert(model).then(|| library.model(model)) {
+                        blobs.extend(model.blobs());
+                    }
+                }
+            }
+            Shape::Landscape(record, _) => {
+                blobs.extend(library.record::<Terrain>(record).iter().flat_map(Terrain::blobs).chain([record]));
+            }
+            Shape::Artifact(artifact) => {
+                blobs.extend(library.store.read(artifact).iter().flat_map(|bytes| wpd_scene::references(bytes)));
+                blobs.insert(artifact);
+            }
+        }
+    }
+    sources.inherited.into_iter().for_each(|child| add_source_blobs(child, library, blobs));
 }
 
 pub(crate) fn read_artifact(artifact: Blob, library: &Library) -> Result<(Vec<Primitive>, DVec3)> {

@@ -16,7 +16,8 @@ mod texture;
 mod workshop;
 
 pub use builders::bake;
-pub use collision::{Collider, ColliderShape, CollisionArtifact, collision};
+pub use collision::{Collider, ColliderShape, CollisionArtifact, collision, stored_collision};
+pub use copies::add_source_blobs;
 pub use cost::cost_of;
 pub use gpu::Gpu;
 pub use landscape::{Terrain, TerrainDetail, TerrainLayer, Window};

@@ -49,6 +49,11 @@ pub(crate) fn key(kind: &str, inputs: &impl Serialize) -> Digest {
     Digest::of(&(crate::VERSION, kind, inputs))
 }
 
+pub(crate) fn load<T: Memo>(key: Digest, store: &dyn Store) -> Option<T> {
+    let bytes = lz4_flex::decompress_size_prepended(&store.read_memo(key)?).ok()?;
+    wpd_base::decode::<T>(&bytes).filter(|stored| stored.is_whole(store))
+}
+
 impl Workshop<'_> {
     pub(crate) fn check(&self) -> Result<()> {
         if self.cancelled.load(Ordering::Relaxed) { Err(BakeError::Cancelled) } else { Ok(()) }
@@ -82,9 +87,9 @@ impl Workshop<'_> {
         let keys: Vec<Digest> = items.iter().map(key).collect();
         for (index, &key) in keys.iter().enumerate() {
             let trusted = self.trust::<T>(key);
-            found.push(match self.library.memory.lookup(key, false) {
-                Lookup::Found(value) => Some(value),
-                Lookup::Busy => None,
+            found.push(match self.library.memory.lookup::<T>(key, false) {
+                Lookup::Found(value) if value.is_whole(&*self.library.store) => Some(value),
+                Lookup::Found(_) | Lookup::Busy => None,
                 Lookup::Claimed(claim) => {
                     claims.push((index, trusted, claim));
                     None
@@ -115,8 +120,7 @@ impl Workshop<'_> {
     fn load_or_make<T: Memo>(&self, key: Digest, trusted: bool, make: impl FnOnce() -> Result<T>) -> Result<T> {
         self.check()?;
         let store = &*self.library.store;
-        let load = || wpd_base::decode::<T>(&lz4_flex::decompress_size_prepended(&store.read_memo(key)?).ok()?);
-        if let Some(stored) = trusted.then(load).flatten().filter(|stored| stored.is_whole(store)) {
+        if let Some(stored) = trusted.then(|| load::<T>(key, store)).flatten() {
             return Ok(stored);
         }
         let made = make()?;

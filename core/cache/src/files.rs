@@ -1,9 +1,10 @@
 //! The blobs under `objects/` and the memos under `memos/`. Every read is checked against a hash.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rayon::prelude::*;
 use wpd_base::{Blob, BlobKind, Digest, Store, StoreError};
@@ -17,7 +18,40 @@ const TEMPORARY: &str = "tmp";
 /// Only one process may have a cache's files open; the caller holds the lock.
 pub struct Files {
     folder: PathBuf,
-    temporaries: AtomicU64,
+    /// Bytes written since they were last asked for.
+    growth: AtomicU64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Item {
+    Blob(Blob),
+    Memo(Digest),
+}
+
+pub struct Entry {
+    pub item: Item,
+    pub bytes: u64,
+    /// When a blob was written, or a memo last read.
+    pub used: SystemTime,
+}
+
+/// The modification time that a sound blob is given. Any write or truncation breaks it, so a `stat` finds damage.
+fn seal(length: u64) -> SystemTime {
+    UNIX_EPOCH + Duration::from_secs(1_000_000_000 + 2 * (length % (1 << 28)))
+}
+
+fn set_modified(path: &Path, time: SystemTime) {
+    let _ = File::options().write(true).open(path).and_then(|file| file.set_modified(time));
+}
+
+fn written_at(metadata: &Metadata) -> SystemTime {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        UNIX_EPOCH + Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32)
+    }
+    #[cfg(not(unix))]
+    metadata.created().unwrap_or(UNIX_EPOCH)
 }
 
 #[derive(Default)]
@@ -33,7 +67,7 @@ impl Files {
         let temporary = folder.join(TEMPORARY);
         fs::create_dir_all(&temporary).map_err(at(&temporary))?;
         entries(&temporary).iter().for_each(|left| drop(fs::remove_file(left)));
-        Ok(Self { folder: folder.to_owned(), temporaries: AtomicU64::new(0) })
+        Ok(Self { folder: folder.to_owned(), growth: AtomicU64::new(0) })
     }
 
     /// `cache` is the cache's folder, from the world's root and with forward slashes.
@@ -41,18 +75,38 @@ impl Files {
         format!("{cache}/{OBJECTS}/{}", blob.name())
     }
 
+    pub fn take_growth(&self) -> u64 {
+        self.growth.swap(0, Ordering::Relaxed)
+    }
+
+    pub fn inventory(&self) -> Vec<Entry> {
+        let folders = [OBJECTS, MEMOS].map(|name| entries(&self.folder.join(name))).concat();
+        let entry = |file: PathBuf| {
+            let (name, metadata) = (file.file_name()?.to_str()?, file.metadata().ok()?);
+            let (item, used) = match Blob::from_name(name) {
+                Some(blob) => (Item::Blob(blob), written_at(&metadata)),
+                None => (Item::Memo(Digest::from_hex(name)?), metadata.modified().ok()?),
+            };
+            Some(Entry { item, bytes: metadata.len(), used })
+        };
+        folders.par_iter().flat_map_iter(|folder| entries(folder).into_iter().filter_map(entry)).collect()
+    }
+
     /// Hashes every blob.
     pub fn scrub(&self) -> Scrub {
-        let files = entries(&self.folder.join(OBJECTS)).into_iter().flat_map(|folder| entries(&folder));
-        let mut blobs: Vec<Blob> = files.filter_map(|file| Blob::from_name(file.file_name()?.to_str()?)).collect();
+        let blob = |entry: Entry| if let Item::Blob(blob) = entry.item { Some(blob) } else { None };
+        let mut blobs: Vec<Blob> = self.inventory().into_iter().filter_map(blob).collect();
         blobs.sort();
         let damaged = blobs.par_iter().copied().filter(|&blob| self.read(blob).is_err()).collect();
         Scrub { checked: blobs.len(), damaged }
     }
 
-    /// Returns the bytes that it freed. No row may name the blob any more.
-    pub fn remove(&self, blob: Blob) -> u64 {
-        let path = self.blob_path(blob);
+    /// Returns the bytes that it freed. No row may name it any more.
+    pub fn remove(&self, item: Item) -> u64 {
+        let path = match item {
+            Item::Blob(blob) => self.blob_path(blob),
+            Item::Memo(key) => self.memo_path(key),
+        };
         path.metadata().and_then(|metadata| fs::remove_file(&path).map(|()| metadata.len())).unwrap_or(0)
     }
 
@@ -65,15 +119,31 @@ impl Files {
         self.folder.join(MEMOS).join(&hex[..2]).join(hex)
     }
 
-    fn put(&self, path: &Path, parts: &[&[u8]], durable: bool) -> io::Result<()> {
-        let temporary = self.folder.join(TEMPORARY).join(self.temporaries.fetch_add(1, Ordering::Relaxed).to_string());
-        let written = File::create(&temporary).and_then(|mut file| {
+    /// A blob is sealed and synced; a memo is neither.
+    fn put(&self, path: &Path, parts: &[&[u8]], is_blob: bool) -> io::Result<()> {
+        // Of the whole process, since work for an engine that has ended may outlive it.
+        static TEMPORARIES: AtomicU64 = AtomicU64::new(0);
+        let name = format!("{}-{}", std::process::id(), TEMPORARIES.fetch_add(1, Ordering::Relaxed));
+        let (temporary, length) =
+            (self.folder.join(TEMPORARY).join(name), parts.iter().map(|part| part.len() as u64).sum());
+        let create = || File::create(&temporary);
+        // Not the cache's own folder: if that was deleted, so were its locks.
+        let make_folder =
+            |error| fs::create_dir(self.folder.join(TEMPORARY)).map_err(|_| error).and_then(|()| create());
+        let written = create().or_else(make_folder).and_then(|mut file| {
             parts.iter().try_for_each(|part| file.write_all(part))?;
-            if durable { file.sync_data() } else { Ok(()) }
+            if !is_blob {
+                return Ok(());
+            }
+            // Where times cannot be set, a blob is hashed each time that it is looked for.
+            let _ = file.set_modified(seal(length));
+            file.sync_data()
         });
         let rename = || fs::rename(&temporary, path);
         let make_folder = |_| fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| rename());
-        written.and_then(|()| rename().or_else(make_folder)).inspect_err(|_| drop(fs::remove_file(&temporary)))
+        written.and_then(|()| rename().or_else(make_folder)).inspect_err(|_| drop(fs::remove_file(&temporary)))?;
+        self.growth.fetch_add(length, Ordering::Relaxed);
+        Ok(())
     }
 }
 
@@ -100,19 +170,28 @@ impl Store for Files {
         let _span = tracing::info_span!("store blob").entered();
         let blob = Blob::of(kind, bytes);
         let path = self.blob_path(blob);
-        if !fs::read(&path).is_ok_and(|known| known == bytes) {
-            let failed = |error| StoreError::Io(format!("cannot write {}: {error}", path.display()));
-            self.put(&path, &[bytes], true).map_err(failed)?;
+        let is_there = || fs::read(&path).is_ok_and(|known| known == bytes);
+        if !is_there() {
+            // Windows refuses to replace a file that is being read, as when another bake has just written the same.
+            let failed =
+                |error| StoreError::Io(format!("cannot write to the cache {}: {error}", self.folder.display()));
+            self.put(&path, &[bytes], true).or_else(|error| if is_there() { Ok(()) } else { Err(failed(error)) })?;
         }
         Ok(blob)
     }
 
     fn contains(&self, blob: Blob) -> bool {
-        self.blob_path(blob).exists()
+        let path = self.blob_path(blob);
+        let Ok(metadata) = path.metadata() else { return false };
+        let sealed = seal(metadata.len());
+        metadata.modified().is_ok_and(|time| time == sealed)
+            || self.read(blob).map(|_| set_modified(&path, sealed)).is_ok()
     }
 
     fn read_memo(&self, key: Digest) -> Option<Vec<u8>> {
-        let mut bytes = fs::read(self.memo_path(key)).ok()?;
+        let path = self.memo_path(key);
+        let mut bytes = fs::read(&path).ok()?;
+        set_modified(&path, SystemTime::now());
         let checksum = bytes.split_off(bytes.len().checked_sub(32)?);
         (Digest::of_bytes(&bytes).0[..] == checksum).then_some(bytes)
     }
@@ -141,6 +220,11 @@ mod tests {
         fs::write(files.blob_path(blob), b"artefact").unwrap();
         files.write(BlobKind::Glb, b"artifact").unwrap();
         assert_eq!(files.read(blob).unwrap(), b"artifact");
+
+        set_modified(&files.blob_path(blob), SystemTime::now());
+        assert!(files.contains(blob), "a copy has other times, but is sound");
+        fs::write(files.blob_path(blob), b"artefact").unwrap();
+        assert!(!files.contains(blob));
 
         files.write_memo(blob.digest, b"work");
         assert_eq!(files.read_memo(blob.digest).unwrap(), b"work");

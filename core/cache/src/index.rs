@@ -3,13 +3,19 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rusqlite::{Connection, ErrorCode, OptionalExtension};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, ffi};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::CacheError;
 
-/// Raise it, and migrate in `connect`, with any change to a table or to the encoding of a stored type.
-const FORMAT: u32 = 1;
+/// Takes an index from one format to the next, within a transaction.
+type Migration = fn(&Connection) -> rusqlite::Result<()>;
+
+/// The first leads from format 1 to 2. Any change to a table or to the encoding of a stored type adds one, and adds a
+/// cache of the new format to `tests/caches`.
+const MIGRATIONS: &[Migration] = &[];
+/// Left where a damaged index could not be deleted while it was open, as on Windows.
+const CONDEMNED: &str = "index.damaged";
 pub const INDEX_FILE: &str = "index.sqlite";
 
 #[derive(Clone, Copy)]
@@ -30,10 +36,12 @@ pub enum Table {
     KeptBounds,
     /// As `Actors`, for the levels that are instanced.
     LevelActors,
+    /// As `Results`: when one last stopped being an HLOD's.
+    LastUses,
 }
 
 impl Table {
-    const ALL: [Self; 8] = [
+    const ALL: [Self; 9] = [
         Self::Settings,
         Self::Actors,
         Self::Assets,
@@ -42,10 +50,12 @@ impl Table {
         Self::Reasons,
         Self::KeptBounds,
         Self::LevelActors,
+        Self::LastUses,
     ];
 
     fn name(self) -> &'static str {
-        ["settings", "actors", "assets", "results", "hlods", "reasons", "kept_bounds", "level_actors"][self as usize]
+        ["settings", "actors", "assets", "results", "hlods", "reasons", "kept_bounds", "level_actors", "last_uses"]
+            [self as usize]
     }
 }
 
@@ -59,27 +69,43 @@ type Result<T> = std::result::Result<T, CacheError>;
 impl Index {
     /// An index that is no database at all is replaced, since everything in it can be made again.
     pub fn open(folder: &Path) -> Result<Self> {
+        Self::open_with(folder, MIGRATIONS)
+    }
+
+    fn open_with(folder: &Path, migrations: &[Migration]) -> Result<Self> {
         let path = folder.join(INDEX_FILE);
-        let connected = match connect(&path) {
+        if folder.join(CONDEMNED).exists() {
+            discard(&path);
+        }
+        let connected = match connect(&path, migrations) {
             Err(error) if is_damage(&error) => {
                 discard(&path);
-                connect(&path)
+                connect(&path, migrations)
             }
             other => other,
         };
         match connected {
-            Ok((connection, ..=FORMAT)) => Ok(Self { connection, path }),
+            Ok((connection, found)) if found <= latest(migrations) => Ok(Self { connection, path }),
             Ok((_, found)) => Err(CacheError::TooNew { path: folder.to_owned(), found }),
             Err(cause) => Err(CacheError::Index { path, cause }),
         }
+    }
+
+    /// Reads every page and row.
+    pub fn check(&self) -> Result<()> {
+        self.with(|connection| {
+            let verdict: String = connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+            if verdict == "ok" { Ok(()) } else { Err(corrupt()) }
+        })?;
+        Table::ALL.into_iter().try_for_each(|table| self.for_each(table, |_, ()| {}))
     }
 
     /// A value that does not decode counts as absent.
     pub fn get<T: DeserializeOwned>(&self, table: Table, key: &str) -> Result<Option<T>> {
         self.with(|connection| {
             let mut select =
-                connection.prepare_cached(&format!("SELECT value FROM {} WHERE key = ?1", table.name()))?;
-            Ok(select.query_row([key], |row| Ok(wpd_base::decode(row.get_ref(0)?.as_blob()?))).optional()?.flatten())
+                connection.prepare_cached(&format!("SELECT key, value FROM {} WHERE key = ?1", table.name()))?;
+            Ok(select.query_row([key], |row| Ok(wpd_base::decode(checked(row)?.1))).optional()?.flatten())
         })
     }
 
@@ -89,8 +115,9 @@ impl Index {
             let mut select = connection.prepare(&format!("SELECT key, value FROM {} ORDER BY key", table.name()))?;
             let mut rows = select.query([])?;
             while let Some(row) = rows.next()? {
-                if let Some(value) = wpd_base::decode(row.get_ref(1)?.as_blob()?) {
-                    visit(row.get_ref(0)?.as_str()?, value);
+                let (key, bytes) = checked(row)?;
+                if let Some(value) = wpd_base::decode(bytes) {
+                    visit(key, value);
                 }
             }
             Ok(())
@@ -98,7 +125,9 @@ impl Index {
     }
 
     pub fn put(&self, table: Table, key: &str, value: &impl Serialize) -> Result<()> {
-        self.write(&format!("INSERT OR REPLACE INTO {} VALUES (?1, ?2)", table.name()), (key, wpd_base::encode(value)))
+        let mut bytes = wpd_base::encode(value);
+        bytes.extend(checksum(key, &bytes));
+        self.write(&format!("INSERT OR REPLACE INTO {} VALUES (?1, ?2)", table.name()), (key, bytes))
     }
 
     pub fn remove(&self, table: Table, key: &str) -> Result<()> {
@@ -129,31 +158,67 @@ impl Index {
     }
 }
 
+/// Ends each value, since SQLite notices damage only to its own structures.
+fn checksum(key: &str, value: &[u8]) -> [u8; 4] {
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(key.as_bytes());
+    hasher.update(value);
+    hasher.finalize().to_le_bytes()
+}
+
+fn checked<'a>(row: &'a Row) -> rusqlite::Result<(&'a str, &'a [u8])> {
+    let parts = row.get_ref(0)?.as_str().ok().zip(row.get_ref(1)?.as_blob().ok().and_then(<[u8]>::split_last_chunk));
+    let sound = parts.filter(|(key, (value, sum))| checksum(key, value) == **sum);
+    sound.map(|(key, (value, _))| (key, value)).ok_or_else(corrupt)
+}
+
+fn corrupt() -> rusqlite::Error {
+    rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_CORRUPT), None)
+}
+
+/// Our statements are fixed, so one that SQLite cannot make sense of has met a damaged schema.
 fn is_damage(error: &rusqlite::Error) -> bool {
-    matches!(error.sqlite_error_code(), Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt))
+    matches!(error.sqlite_error_code(), Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt | ErrorCode::Unknown))
+        || matches!(error, rusqlite::Error::SqlInputError { .. })
 }
 
 fn discard(path: &Path) {
-    ["", "-wal", "-shm"]
-        .iter()
-        .for_each(|end| drop(fs::remove_file(path.with_file_name(format!("{INDEX_FILE}{end}")))));
+    for end in ["-wal", "-shm", ""] {
+        let _ = fs::remove_file(path.with_file_name(format!("{INDEX_FILE}{end}")));
+    }
+    let marker = path.with_file_name(CONDEMNED);
+    let _ = if path.exists() { fs::write(marker, "") } else { fs::remove_file(marker) };
+}
+
+fn latest(migrations: &[Migration]) -> u32 {
+    1 + migrations.len() as u32
 }
 
 /// Also returns the format that the file had; 0 if it is new.
-fn connect(path: &Path) -> rusqlite::Result<(Connection, u32)> {
-    let connection = Connection::open(path)?;
-    let format: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    if format == 0 {
-        let create =
-            |table: Table| format!("CREATE TABLE {} (key TEXT PRIMARY KEY, value BLOB) WITHOUT ROWID;", table.name());
-        let tables: String = Table::ALL.into_iter().map(create).collect();
-        connection.execute_batch(&format!(
-            "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; BEGIN; {tables} PRAGMA user_version = {FORMAT}; COMMIT;"
-        ))?;
+fn connect(path: &Path, migrations: &[Migration]) -> rusqlite::Result<(Connection, u32)> {
+    let mut connection = Connection::open(path)?;
+    let found: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if found == 0 {
+        connection.execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")?;
+    }
+    if found < latest(migrations) {
+        let transaction = connection.transaction()?;
+        let create = |table: Table| {
+            transaction.execute_batch(&format!(
+                "CREATE TABLE {} (key TEXT PRIMARY KEY, value BLOB) WITHOUT ROWID",
+                table.name()
+            ))
+        };
+        match found {
+            0 => Table::ALL.into_iter().try_for_each(create)?,
+            _ => migrations[found as usize - 1..].iter().try_for_each(|migrate| migrate(&transaction))?,
+        }
+        transaction.pragma_update(None, "user_version", latest(migrations))?;
+        transaction.commit()?;
     }
     // A power cut may lose the last commits, which are then done again, but cannot tear one.
-    connection.execute_batch("PRAGMA synchronous = NORMAL")?;
-    Ok((connection, format))
+    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 33554432")?;
+    Ok((connection, found))
 }
 
 #[cfg(test)]
@@ -175,10 +240,39 @@ mod tests {
     }
 
     #[test]
+    fn a_migration_is_done_whole_or_not_at_all() {
+        let folder = tempfile::tempdir().unwrap();
+        let index = Index::open_with(folder.path(), &[]).unwrap();
+        index.put(Table::Hlods, "moved", &1u32).and_then(|()| index.commit()).unwrap();
+        drop(index);
+        let moves: Migration = |it| it.execute_batch("INSERT INTO reasons SELECT * FROM hlods; DELETE FROM hlods");
+        let fails: Migration = |_| Err(rusqlite::Error::InvalidQuery);
+        let rows = |index: Index| [Table::Hlods, Table::Reasons].map(|table| index.get::<u32>(table, "moved").unwrap());
+        assert!(Index::open_with(folder.path(), &[moves, fails]).is_err());
+        assert_eq!(rows(Index::open_with(folder.path(), &[]).unwrap()), [Some(1), None]);
+        assert_eq!(rows(Index::open_with(folder.path(), &[moves]).unwrap()), [None, Some(1)]);
+        assert_eq!(rows(Index::open_with(folder.path(), &[moves, |_| Ok(())]).unwrap()), [None, Some(1)]);
+    }
+
+    #[test]
+    fn a_changed_byte_in_a_row_is_damage() {
+        let folder = tempfile::tempdir().unwrap();
+        let index = Index::open(folder.path()).unwrap();
+        index.put(Table::Hlods, "key", &"value").and_then(|()| index.commit()).unwrap();
+        drop(index);
+        let (path, mut bytes) = (folder.path().join(INDEX_FILE), fs::read(folder.path().join(INDEX_FILE)).unwrap());
+        let at = bytes.windows(6).position(|window| window == b"\x05value").unwrap();
+        bytes[at + 1] = b'V';
+        fs::write(path, bytes).unwrap();
+        assert!(matches!(Index::open(folder.path()).unwrap().check(), Err(CacheError::Discarded(_))));
+        assert_eq!(Index::open(folder.path()).unwrap().get::<String>(Table::Hlods, "key").unwrap(), None);
+    }
+
+    #[test]
     fn a_newer_format_is_refused_and_garbage_is_replaced() {
         let folder = tempfile::tempdir().unwrap();
-        Index::open(folder.path()).unwrap().connection.pragma_update(None, "user_version", FORMAT + 1).unwrap();
-        assert!(matches!(Index::open(folder.path()), Err(CacheError::TooNew { found: 2, .. })));
+        Index::open(folder.path()).unwrap().connection.pragma_update(None, "user_version", 99).unwrap();
+        assert!(matches!(Index::open(folder.path()), Err(CacheError::TooNew { found: 99, .. })));
         fs::write(folder.path().join(INDEX_FILE), [7; 9000]).unwrap();
         assert_eq!(Index::open(folder.path()).unwrap().get::<u32>(Table::Hlods, "any").unwrap(), None);
     }

@@ -8,7 +8,7 @@ mod index;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-pub use files::{Files, Scrub};
+pub use files::{Entry, Files, Item, Scrub};
 pub use index::{INDEX_FILE, Index, Table};
 
 #[derive(Debug, thiserror::Error)]

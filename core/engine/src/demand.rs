@@ -59,6 +59,19 @@ impl Engine {
         Ok(demand)
     }
 
+    /// While it is held, the engine looks at what it is told to, but starts no work.
+    pub fn hold(&mut self, is_held: bool) -> Result<()> {
+        if std::mem::replace(&mut self.is_held, is_held) && !is_held {
+            self.hlods.stale.clone().into_iter().for_each(|id| self.hlods.mark(id));
+            self.settle()?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn may_bake(&self) -> bool {
+        !self.is_held
+    }
+
     /// How many of its HLODs are yet to be dealt with. It is not 0 while the world's own exports are to follow.
     pub fn remaining(&self, demand: &Demand) -> usize {
         match &demand.0 {

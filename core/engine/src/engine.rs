@@ -12,12 +12,13 @@ use wpd_world::Guid;
 
 use crate::cells::Cells;
 use crate::db::{Database, HlodId, Query, SettingsInput, settings};
+use crate::eviction::Room;
 use crate::exports::Exports;
 use crate::hlods::Hlods;
 use crate::placing::{Instances, KeptBounds, Links};
 use crate::problems::Problems;
 use crate::scheduler::{Scheduler, Work};
-use crate::sources::{ActorFiles, Assets, Levels, Scenes, SettingsFiles, Unreal, is_within, read_catalogue};
+use crate::sources::{ActorFiles, Assets, Levels, Scenes, SettingsFiles, Tree, Unreal, is_within, read_catalogue};
 use crate::{Backend, BackendInUse, Demand, Event, Finished, Result, World};
 
 #[derive(Clone, Debug)]
@@ -31,8 +32,10 @@ pub struct Options {
     pub backend: Backend,
     /// Whether the programs that `world.toml` names may run.
     pub allow_commands: bool,
-    /// Outside the world, where the exports that `world.toml` names may go.
+    /// Outside the world, where its links may lead and the exports that `world.toml` names may go.
     pub allowed_folders: Vec<PathBuf>,
+    /// Bytes of files in the cache, beyond which the least recently used go.
+    pub cache_size: u64,
 }
 
 impl Default for Options {
@@ -44,6 +47,7 @@ impl Default for Options {
             backend: Backend::Cpu,
             allow_commands: false,
             allowed_folders: Vec::new(),
+            cache_size: 10 << 30,
         }
     }
 }
@@ -74,6 +78,7 @@ impl EngineError {
 
 pub struct Engine {
     pub(crate) world: World,
+    pub(crate) tree: Tree,
     pub(crate) settings_files: SettingsFiles,
     pub(crate) allow_commands: bool,
     pub(crate) db: Database,
@@ -92,7 +97,12 @@ pub struct Engine {
     pub(crate) cells: Cells,
     pub(crate) hlods: Hlods,
     pub(crate) problems: Problems,
+    pub(crate) room: Room,
     pub(crate) wanted: Demand,
+    /// It looks, but for now bakes, restores and deletes nothing.
+    pub(crate) is_held: bool,
+    /// Since the last retry.
+    pub(crate) could_not_store: bool,
     pub(crate) events: Vec<Event>,
     /// Counts the looks at the world, so that later saves outrank earlier ones.
     pub(crate) saves: u64,
@@ -116,10 +126,12 @@ impl Engine {
         let (mut index, files) = (Index::open(&folder)?, Arc::new(Files::open(&folder)?));
         let library = Arc::new(Library::new(files.clone(), options.memory));
         let (db, mut problems, mut hlods) = (Database::default(), Problems::default(), Hlods::default());
-        let (catalogue, mut settings_files) = (read_catalogue(world, &index)?, SettingsFiles::default());
+        let tree = Tree::new(&world.root, &options.allowed_folders);
+        let (catalogue, mut settings_files) = (read_catalogue(world, &tree, &index)?, SettingsFiles::default());
         let unreal = world.map.as_ref().map(|_| Unreal::new(catalogue.clone(), library.clone()));
-        let mut actor_files = ActorFiles::open(world, unreal, &mut index, &db, &mut problems)?;
-        let (settings, broken_by) = settings_files.read(world, actor_files.unreal_mut(), &index, &mut problems)?;
+        let mut actor_files = ActorFiles::open(world, &tree, unreal, &mut index, &db, &mut problems)?;
+        let (settings, broken_by) =
+            settings_files.read(world, &tree, actor_files.unreal_mut(), &index, &mut problems)?;
         SettingsInput::new(&db, Arc::new(settings), broken_by);
         index.for_each(Table::Hlods, |name, taken| drop(hlods.left_over.insert(name.into(), taken)))?;
         let mut engine = Self {
@@ -129,7 +141,11 @@ impl Engine {
             actor_files,
             levels: Levels::open(&index, &mut problems)?,
             scenes: Scenes::default(),
-            exports: Exports::new(&options.allowed_folders),
+            exports: Exports::new(),
+            room: Room::open(&index, options.cache_size)?,
+            is_held: false,
+            could_not_store: false,
+            tree,
             instances: Instances::default(),
             links: Links::default(),
             scheduler: Scheduler::new(library.clone(), options, Box::new(on_finished))?,
@@ -159,8 +175,16 @@ impl Engine {
 
     /// Whether the engine has read the file at `path`, or one under it.
     pub fn knows(&self, path: &str) -> bool {
+        self.knows_as_spelled(path) || self.tree.aliases_of(path).iter().any(|alias| self.may_read(alias))
+    }
+
+    fn may_read(&self, path: &str) -> bool {
+        self.knows_as_spelled(path) || is_within(path, &self.world.actors)
+    }
+
+    fn knows_as_spelled(&self, path: &str) -> bool {
         let is_blueprint = || self.actor_files.unreal().is_some_and(|unreal| unreal.dependents(path).next().is_some());
-        let is_asset = || self.assets.knows(path) || self.levels.knows(&self.world.root, path) || is_blueprint();
+        let is_asset = || self.assets.knows(path) || self.levels.knows(&self.tree, path) || is_blueprint();
         self.settings_files.knows(path) || self.actor_files.knows(path) || is_asset() || self.may_be_plugin(path)
     }
 
@@ -173,10 +197,13 @@ impl Engine {
     /// Takes in whatever has become of these files and folders. They are from the world's root, which is "".
     pub fn look_at(&mut self, paths: &BTreeSet<String>) -> Result<()> {
         self.saves += 1;
+        self.tree.forget_listings();
+        let aliases = paths.iter().filter(|path| !path.is_empty()).flat_map(|path| self.tree.aliases_of(path));
+        let paths = &aliases.chain(paths.iter().cloned()).collect::<BTreeSet<String>>();
         let (mut settings_changed, mut catalogue_changed) =
             (paths.iter().any(|path| self.settings_files.knows(path)), false);
         if settings_changed || paths.iter().any(|path| self.may_be_plugin(path)) {
-            let catalogue = read_catalogue(&self.world, &self.index)?;
+            let catalogue = read_catalogue(&self.world, &self.tree, &self.index)?;
             catalogue_changed = self.assets.use_catalogue(&catalogue);
             self.actor_files.unreal_mut().into_iter().for_each(|unreal| unreal.catalogue = catalogue.clone());
         }
@@ -207,13 +234,18 @@ impl Engine {
         };
         let is_covered = |path: &str| path.match_indices('/').any(|(slash, _)| wanted.contains(&path[..slash]));
         let outermost: Vec<&str> = wanted.iter().map(String::as_str).filter(|path| !is_covered(path)).collect();
-        self.actor_files.look_at(&self.world.root, &outermost, &self.index, &self.db, &mut self.problems)
+        self.actor_files.look_at(&self.tree, folder, &outermost, &self.index, &self.db, &mut self.problems)
     }
 
     /// Returns the actors to place anew.
     fn refresh_settings(&mut self) -> Result<Vec<Guid>> {
-        let (new, broken_by) =
-            self.settings_files.read(&self.world, self.actor_files.unreal_mut(), &self.index, &mut self.problems)?;
+        let (new, broken_by) = self.settings_files.read(
+            &self.world,
+            &self.tree,
+            self.actor_files.unreal_mut(),
+            &self.index,
+            &mut self.problems,
+        )?;
         let input = SettingsInput::get(&self.db);
         if new == *settings(&self.db) && broken_by == *input.broken_by(&self.db) {
             return Ok(Vec::new());
@@ -222,13 +254,6 @@ impl Engine {
         input.set_broken_by(&mut self.db).to(broken_by);
         self.exports.is_due = true;
         Ok(self.cells.actors().map(|member| member.actor.guid).collect())
-    }
-
-    /// Looks again at what no event tells of: the cache's own files, and assets that could not be stored.
-    pub fn recheck(&mut self) -> Result<()> {
-        self.recover()?;
-        self.exports.is_due = true;
-        self.settle()
     }
 
     pub fn finish(&mut self, finished: Finished) -> Result<()> {
@@ -274,22 +299,18 @@ impl Engine {
         self.revision += 1;
         self.run_setup()?;
         self.review_hlods()?;
-        self.scheduler.start_more()?;
+        if self.may_bake() {
+            self.scheduler.start_more()?;
+        }
         self.start_exports()?;
         self.problems.announce(&mut self.events, |problem| self.actor_files.labelled(problem));
-        if !self.wanted.is_nothing() {
+        if !self.wanted.is_nothing() && !self.is_held {
             self.delete_left_over()?;
             if self.hlods.stale.is_empty() && !self.owes_exports() && std::mem::take(&mut self.owes_idle) {
                 self.events.push(Event::Idle);
             }
         }
+        self.room.count_growth(&self.files, &self.index)?;
         Ok(self.index.commit()?)
-    }
-
-    /// After files of the cache were lost: stores the sources again, and returns the HLODs that lost their results.
-    pub(crate) fn recover(&mut self) -> Result<Vec<String>> {
-        self.assets.look_at("");
-        self.place(Vec::new())?;
-        self.drop_lost_results()
     }
 }

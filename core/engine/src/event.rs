@@ -40,6 +40,11 @@ pub enum Event {
     Problem(Problem),
     /// An earlier problem is gone.
     Resolved(Problem),
+    /// The daemon starts no work for this long, or until it is resumed.
+    Paused {
+        seconds: u64,
+    },
+    Resumed,
     /// The first build, or a later change that touched an HLOD, is wholly dealt with.
     Idle,
 }

@@ -31,6 +31,8 @@ pub(crate) struct Hlod {
     save: u64,
     forcing: Option<Forcing>,
     failure: Option<String>,
+    /// The failure was the cache's, so it may pass.
+    pub(crate) could_not_store: bool,
     /// With the waiver of the order that it was about.
     policy_fault: Option<(Digest, String)>,
     /// It is fresh only by its rebuild policy.
@@ -121,6 +123,7 @@ impl Engine {
                         save: 0,
                         forcing: None,
                         failure: None,
+                        could_not_store: false,
                         policy_fault: None,
                         is_kept: false,
                     });
@@ -221,7 +224,7 @@ impl Engine {
             (Outcome::Fresh(_), _) => return Ok(State::Fresh),
             (Outcome::Kept(_), RecipeState::Blocked(_)) => return Ok(State::Blocked),
             (Outcome::Kept(_), _) => return Ok(State::Failed),
-            (Outcome::Pending, RecipeState::Ready(order)) if self.wanted.includes(id) => order.clone(),
+            (Outcome::Pending, RecipeState::Ready(order)) if self.wanted.includes(id) && !self.is_held => order.clone(),
             (Outcome::Pending, _) => {
                 self.scheduler.cancel(id);
                 return Ok(State::Stale);
@@ -281,6 +284,8 @@ impl Engine {
             }
             Err(error) => {
                 let hlod = &mut self.hlods.all[id.0];
+                hlod.could_not_store = matches!(error, BakeError::Store(wpd_base::StoreError::Io(_)));
+                self.could_not_store |= hlod.could_not_store;
                 (hlod.forcing, hlod.failure) = (None, Some(format!("the bake failed: {error}")));
                 let result = hlod.input.slot(&self.db).result.clone();
                 self.set_slot(id, Slot { result, failed: Some(order.digest), ..Slot::default() });
@@ -313,6 +318,9 @@ impl Engine {
         let (name, label, level) = (setup.name.to_string(), setup.label.clone(), setup.level);
         self.index.put(Table::Hlods, &name, &Taken { label: label.clone(), level, recipe, waiver: None })?;
         self.index.put(Table::Reasons, &name, &reasons)?;
+        if let Some((last, _)) = self.hlods.get(id).input.slot(&self.db).result {
+            self.note_last_use(last)?;
+        }
         self.events.push(Event::Built {
             name,
             label,
@@ -356,6 +364,7 @@ impl Engine {
 
     /// Makes every HLOD whose files are gone stale, and returns their names.
     pub(crate) fn drop_lost_results(&mut self) -> Result<Vec<String>> {
+        self.hlods.present.clear();
         let with_results =
             self.hlods.live().map(|(id, hlod, setup)| (id, setup.name.to_string(), hlod.input.slot(&self.db).clone()));
         let mut lost = Vec::new();
@@ -372,7 +381,8 @@ impl Engine {
     }
 
     pub(crate) fn delete_left_over(&mut self) -> Result<()> {
-        for (name, Taken { label, level, .. }) in std::mem::take(&mut self.hlods.left_over) {
+        for (name, Taken { label, level, recipe, .. }) in std::mem::take(&mut self.hlods.left_over) {
+            self.note_last_use(recipe)?;
             self.index.remove(Table::Hlods, &name)?;
             self.index.remove(Table::Reasons, &name)?;
             self.events.push(Event::Deleted { name: name.to_string(), label, level });

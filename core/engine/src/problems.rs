@@ -8,8 +8,8 @@ use wpd_partition::Fault;
 use wpd_unreal::Gap;
 use wpd_world::{Diagnostic, Guid};
 
-use crate::Event;
 use crate::db::HlodId;
+use crate::{Engine, Event, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -33,7 +33,7 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub(crate) fn new(severity: Severity, path: &str, message: impl Into<String>) -> Self {
+    pub fn new(severity: Severity, path: &str, message: impl Into<String>) -> Self {
         Self { severity, path: path.into(), line: None, message: message.into(), label: None, unread: None }
     }
 
@@ -63,6 +63,8 @@ pub(crate) enum Owner {
     Asset(usize),
     Hlod(HlodId),
     Exports,
+    Cache,
+    Watcher,
 }
 
 #[derive(Default)]
@@ -116,5 +118,13 @@ impl Problems {
                 _ => {}
             }
         }
+    }
+}
+
+impl Engine {
+    /// Says why changes are not seen as they happen.
+    pub fn warn_of_watcher(&mut self, message: &str) -> Result<()> {
+        self.problems.set(Owner::Watcher, vec![Problem::new(Severity::Warning, ".", message)]);
+        self.settle()
     }
 }

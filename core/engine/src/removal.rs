@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use wpd_base::Blob;
-use wpd_cache::Table;
+use wpd_cache::{Item, Table};
 
 use crate::db::{HlodId, Slot};
 use crate::hlods::Stored;
-use crate::sources::Assets;
 use crate::{Engine, Event, Result, Selection};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -45,21 +44,21 @@ impl Engine {
             deleted.push(name.to_string());
         }
         self.index.commit()?;
-        // A running bake may be about to name any of the files.
-        let freed_bytes = if self.scheduler.is_idle() { self.remove_unused(blobs)? } else { 0 };
+        let freed_bytes = self.while_cache_is_unused(|engine| engine.remove_unused(blobs))?.unwrap_or(0);
         self.drop_lost_results()?;
         self.settle()?;
         Ok(Removal { rebuilding: !self.wanted.is_nothing() && !deleted.is_empty(), deleted, freed_bytes })
     }
 
     fn remove_unused(&self, mut blobs: BTreeSet<Blob>) -> Result<u64> {
-        let mut used = Assets::stored_blobs(&self.index)?;
+        let mut used = Vec::new();
+        self.assets.for_each_stored(&self.index, |_, _, blobs| used.extend(blobs))?;
         self.index.for_each(Table::Results, |_, stored: Stored| {
             used.extend(stored.blobs().filter(|blob| blobs.contains(blob)))
         })?;
         for blob in &used {
             blobs.remove(blob);
         }
-        Ok(blobs.into_iter().map(|blob| self.files.remove(blob)).sum())
+        Ok(blobs.into_iter().map(|blob| self.files.remove(Item::Blob(blob))).sum())
     }
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
@@ -75,6 +75,8 @@ pub(crate) struct Shop {
     report: Box<dyn Fn(Finished) + Send + Sync>,
     background: bool,
     adapters: Adapters,
+    /// Shared by the work that uses the cache and is no bake.
+    cache: RwLock<()>,
 }
 
 pub(crate) struct Scheduler {
@@ -97,7 +99,14 @@ impl Scheduler {
         let pool = ThreadPoolBuilder::new().num_threads(options.jobs).thread_name(|number| format!("baker {number}"));
         let pool = pool.start_handler(move |_| yield_to_others(background)).build();
         let pool = pool.map_err(|error| EngineError::Threads(error.to_string()))?;
-        let shop = Arc::new(Shop { library, pool, report, background, adapters: Adapters::default() });
+        let shop = Arc::new(Shop {
+            library,
+            pool,
+            report,
+            background,
+            adapters: Adapters::default(),
+            cache: RwLock::default(),
+        });
         Ok(Self {
             shop,
             queue: BTreeMap::new(),
@@ -212,9 +221,18 @@ impl Shop {
         self.pool.current_num_threads()
     }
 
+    pub(crate) fn use_cache(&self) -> RwLockReadGuard<'_, ()> {
+        self.cache.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// None while it is in use. It never waits, so a user may use the cache twice over.
+    pub(crate) fn claim_cache(&self) -> Option<RwLockWriteGuard<'_, ()>> {
+        self.cache.try_write().ok()
+    }
+
     /// For work on the caller's thread that is no bake.
     pub(crate) fn lend<T>(&self, work: impl FnOnce(&Workshop) -> Baking<T>) -> Baking<T> {
-        let (library, pool) = (&self.library, &self.pool);
+        let (library, pool, _in_use) = (&self.library, &self.pool, self.use_cache());
         guarded(|| work(&Workshop { library, pool, gpu: None, cancelled: &AtomicBool::new(false), redone: None }))
     }
 
@@ -252,5 +270,55 @@ fn yield_to_others(background: bool) {
         // Only Linux gives each thread a niceness of its own.
         #[cfg(target_os = "linux")]
         let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use wpd_bake::{Builder, MinimumSize, Recipe, Sources};
+    use wpd_base::{Blob, BlobKind, MemoryStore, Store, StoreError};
+
+    use super::*;
+
+    #[derive(Default)]
+    struct PanicsOnce(MemoryStore, AtomicBool);
+
+    impl Store for PanicsOnce {
+        fn write(&self, kind: BlobKind, bytes: &[u8]) -> std::result::Result<Blob, StoreError> {
+            assert!(self.1.swap(true, Ordering::Relaxed), "a bug");
+            self.0.write(kind, bytes)
+        }
+        fn read(&self, blob: Blob) -> std::result::Result<Vec<u8>, StoreError> {
+            self.0.read(blob)
+        }
+        fn contains(&self, blob: Blob) -> bool {
+            self.0.contains(blob)
+        }
+        fn read_memo(&self, _: Digest) -> Option<Vec<u8>> {
+            None
+        }
+        fn write_memo(&self, _: Digest, _: &[u8]) {}
+    }
+
+    #[test]
+    fn a_panic_fails_its_own_bake_alone() {
+        let (library, (sender, finished)) =
+            (Library::new(Arc::new(PanicsOnce::default()), 1 << 20), std::sync::mpsc::channel());
+        let (options, report) = (Options { jobs: 1, ..Options::default() }, move |done| drop(sender.send(done)));
+        let mut scheduler = Scheduler::new(Arc::new(library), &options, Box::new(report)).unwrap();
+        let builder = Builder::Instancing(MinimumSize::default());
+        let recipe =
+            Recipe { builder, distance: 0.0, landscape: None, max_batch_instances: 1, sources: Sources::default() };
+        let (digest, policy) = (recipe.digest(), wpd_world::RebuildPolicy::Hash);
+        let order = Arc::new(Order { recipe, digest, needs: Default::default(), policy, waiver: digest });
+        let failures = [0, 1].map(|hlod| {
+            let job = Job { order: order.clone(), forcing: None, gate: None };
+            scheduler.submit(Rank { save: Reverse(0), level: 0, hlod: HlodId(hlod) }, job);
+            scheduler.start_more().unwrap();
+            let Work::Bake(bake) = finished.recv().unwrap().0 else { unreachable!() };
+            assert!(scheduler.retire(&bake));
+            bake.result.err().map(|error| error.to_string())
+        });
+        assert_eq!(failures, [Some("wpd has a bug: a bug".into()), None]);
     }
 }

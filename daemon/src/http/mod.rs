@@ -91,6 +91,10 @@ impl Hub {
     pub(crate) fn publish(&self, engine_revision: u64, events: &[Event]) {
         let has_changed = self.engine_revision.swap(engine_revision, Ordering::Relaxed) != engine_revision;
         self.revision.fetch_add((has_changed || !events.is_empty()).into(), Ordering::Relaxed);
+        self.forward(events);
+    }
+
+    pub(crate) fn forward(&self, events: &[Event]) {
         events
             .iter()
             .take_while(|_| self.events.receiver_count() > 0)

@@ -33,7 +33,7 @@ impl Draws {
 }
 
 pub(super) fn merge(meshes: &[Copies], library: &Library, output: &mut Output) -> Result<()> {
-    super::check_merged_size(meshes)?;
+    super::check_merged_size(meshes.iter().map(Copies::triangles).sum())?;
     let mut draws = Draws::default();
     for copies in meshes {
         draws.add(&copies.model, &library.mesh(&copies.model)?.0, &copies.transforms);
@@ -89,11 +89,10 @@ pub(super) fn simplify(
             },
         )
     };
-    let fits = |simplified: &[Arc<Simplified>]| {
-        let counts =
-            simplified.iter().zip(&groups).map(|(mesh, (_, copies))| mesh.triangles() * copies.transforms.len());
-        reduction.max_triangles.is_none_or(|cap| counts.sum::<usize>() <= cap)
+    let triangles = |simplified: &[Arc<Simplified>]| -> usize {
+        simplified.iter().zip(&groups).map(|(mesh, (_, copies))| mesh.triangles() * copies.transforms.len()).sum()
     };
+    let fits = |simplified: &[Arc<Simplified>]| reduction.max_triangles.is_none_or(|cap| triangles(simplified) <= cap);
 
     // A mesh vanishes once the error exceeds its size, so the doubling ends.
     let (mut too_fine, mut coarser, mut best) = (-1, 0, attempt(0)?);
@@ -109,6 +108,7 @@ pub(super) fn simplify(
         }
     }
 
+    super::check_merged_size(triangles(&best) as u64)?;
     let mut draws = Draws::default();
     for (simplified, (step, copies)) in best.iter().zip(&groups) {
         let is_reduced = simplified.triangles() < copies.model.triangles();

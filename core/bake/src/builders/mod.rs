@@ -9,7 +9,7 @@ mod pieces;
 
 use wpd_base::BlobKind;
 
-use crate::copies::{self, Copies};
+use crate::copies;
 use crate::shape::Method;
 use crate::workshop::{BakeError, Result, Workshop};
 use crate::{Baked, Builder, MinimumSize, Recipe, TextureOptions, landscape};
@@ -66,12 +66,12 @@ pub fn bake(recipe: &Recipe, workshop: &Workshop) -> Result<Baked> {
 }
 
 /// Keeps a merged artifact within what a GLB file, and memory, can hold.
-fn check_merged_size(meshes: &[Copies]) -> Result<()> {
+fn check_merged_size(triangles: u64) -> Result<()> {
     const MAX_TRIANGLES: u64 = 20_000_000;
-    match meshes.iter().map(Copies::triangles).sum() {
+    match triangles {
         ..=MAX_TRIANGLES => Ok(()),
         triangles => Err(BakeError::Impossible(format!(
-            "merging {triangles} triangles exceeds the limit of {MAX_TRIANGLES}; instance or simplify this layer"
+            "merging {triangles} triangles exceeds the limit of {MAX_TRIANGLES}; instance this layer, or simplify it with a `max_triangles`"
         ))),
     }
 }

@@ -45,7 +45,7 @@ impl Group {
 
 pub(super) fn build(meshes: &[Copies], plan: &Plan, workshop: &Workshop, output: &mut Output) -> Result<()> {
     if plan.method == Method::Exact {
-        super::check_merged_size(meshes)?;
+        super::check_merged_size(meshes.iter().map(Copies::triangles).sum())?;
     }
     let mut groups = group(meshes, plan);
     let mut ladders = workshop.memos(&groups, |group| group.piece.key(), |group| group.piece.ladder(workshop))?;
@@ -67,6 +67,11 @@ pub(super) fn build(meshes: &[Copies], plan: &Plan, workshop: &Workshop, output:
     if orders.is_empty() {
         return Ok(());
     }
+    let placed = groups
+        .iter()
+        .zip(&orders)
+        .map(|(group, order)| (order.ladder.rungs[order.rung].triangles.len() * group.transforms.len()) as u64);
+    super::check_merged_size(placed.sum())?;
     let kit = texture::kit(&orders, &plan.textures, workshop)?;
     kit.warnings.iter().for_each(|warning| output.warn(warning.clone()));
 

@@ -28,19 +28,18 @@ pub(crate) struct Exports {
     is_running: bool,
     /// They may have been refused for that, and are due again once the errors are gone.
     started_with_errors: bool,
-    /// Outside the world, `world.toml` may send exports only under these.
-    allowed: Vec<PathBuf>,
 }
 
 impl Exports {
-    pub(crate) fn new(allowed: &[PathBuf]) -> Self {
-        Self { is_due: true, allowed: allowed.iter().map(|folder| resolved(folder)).collect(), ..Self::default() }
+    pub(crate) fn new() -> Self {
+        Self { is_due: true, ..Self::default() }
     }
 }
 
 impl Gathered {
     fn export(&self, folder: &Path, options: ExportOptions) -> std::result::Result<Exported, String> {
         let _span = tracing::info_span!("export").entered();
+        let _in_use = self.shop.use_cache();
         let export = || wpd_exchange::export(self.snapshot(), folder, options, &self.shop.library, self.shop.jobs());
         let outcome = catch_unwind(AssertUnwindSafe(export)).map_err(|_| "wpd has a bug: an export panicked")?;
         outcome.map_err(|error| format!("{error:#}"))
@@ -63,7 +62,7 @@ impl Engine {
         let content = crate::unreal_content(folder).map(|_| "Content");
         let (folder, root) = (resolved(folder), resolved(&self.world.root));
         let mut taken = [&*self.world.actors, &self.world.cache].into_iter().chain(self.levels.paths());
-        match taken.find(|taken| folder.starts_with(root.join(taken))).or(content) {
+        match taken.find(|taken| folder.starts_with(self.tree.locate(taken).unwrap_or(root.join(taken)))).or(content) {
             Some(taken) => Err(format!("an export cannot go inside {taken}")),
             None => Ok(folder),
         }
@@ -78,7 +77,9 @@ impl Engine {
     }
 
     pub(crate) fn owes_exports(&self) -> bool {
-        let are_wanted = self.wanted.is_everything() && SettingsInput::get(&self.db).broken_by(&self.db).is_none();
+        let are_wanted = self.wanted.is_everything()
+            && self.may_bake()
+            && SettingsInput::get(&self.db).broken_by(&self.db).is_none();
         let is_due = self.exports.is_due || (self.exports.started_with_errors && !self.has_errors_in_sources());
         self.exports.is_running || (is_due && are_wanted && !settings(&self.db).exports.is_empty())
     }
@@ -90,11 +91,10 @@ impl Engine {
         if !self.owes_exports() || self.exports.is_running || !self.hlods.stale.is_empty() {
             return Ok(());
         }
-        let allowed: Vec<PathBuf> = self.exports.allowed.iter().cloned().chain([resolved(&self.world.root)]).collect();
         let mut taken = BTreeSet::new();
         let targets = settings(&self.db).exports.iter().map(|export| {
             let folder = self.export_folder(&self.world.root.join(&export.path)).and_then(|folder| {
-                match allowed.iter().any(|above| folder.starts_with(above)) {
+                match self.tree.may_reach(&folder) {
                     true if taken.insert(folder.clone()) => Ok(folder),
                     true => Err("an earlier `[[export]]` names the same folder".into()),
                     false => Err(format!(

@@ -45,7 +45,7 @@ impl Engine {
                 }
             }
         }
-        let users = self.levels.refresh(&self.world.root, &self.index, &self.db, &mut self.problems)?;
+        let users = self.levels.refresh(&self.tree, &self.index, &self.db, &mut self.problems)?;
         files.extend(users.into_iter().map(|guid| (guid, claims_of(guid).collect())));
         files.sort_by_key(|(guid, _)| *guid);
         files.dedup_by_key(|(guid, _)| *guid);

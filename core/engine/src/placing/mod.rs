@@ -32,7 +32,7 @@ impl Engine {
         }
         let span = tracing::info_span!("load assets").entered();
         unchanged.extend(self.assets.refresh(
-            &self.world.root,
+            &self.tree,
             &self.library,
             &self.index,
             &mut self.db,

@@ -120,9 +120,12 @@ impl Engine {
 
     /// By label, each with its path.
     fn read_built_hlods(&self) -> (Vec<(&str, BuiltHlod)>, Vec<Problem>) {
-        let (root, paths): (_, Vec<&str>) = (&self.world.root, self.actor_files.built_hlods().collect());
+        let (tree, paths): (_, Vec<&str>) = (&self.tree, self.actor_files.built_hlods().collect());
         let read = |path: &str| {
-            let file = File::open(root.join(path)).map_err(|error| Fault::new(FaultKind::Damage, error.to_string()));
+            let file = tree
+                .locate(path)
+                .and_then(File::open)
+                .map_err(|error| Fault::new(FaultKind::Damage, error.to_string()));
             file.and_then(|mut file| read_built_hlod(path, &mut file))
                 .map_err(|fault| unreal_problem(fault, Severity::Error, path))
         };

@@ -24,6 +24,8 @@ pub enum State {
 pub struct Status {
     pub world: String,
     pub daemon: bool,
+    /// By `wpd pause`.
+    pub paused: bool,
     pub actors: usize,
     pub fresh: usize,
     /// Of the fresh ones, those whose rebuild policy keeps an older artifact.
@@ -127,6 +129,7 @@ impl Engine {
         Status {
             world: settings(&self.db).name.clone(),
             daemon,
+            paused: false,
             actors: self.cells.actors().len(),
             fresh: count(State::Fresh),
             kept: self.hlods.live().filter(|(_, hlod, _)| hlod.is_kept).count(),

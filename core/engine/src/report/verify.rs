@@ -21,6 +21,7 @@ pub struct Verification {
 
 impl Engine {
     pub fn verify(&mut self) -> Result<Verification> {
+        self.index.check()?;
         let scrub = self.files.scrub();
         let mut damaged = BTreeSet::from_iter(scrub.damaged);
         let (mut present, mut broken_rows) = (HashMap::new(), Vec::new());

@@ -1,7 +1,7 @@
 //! Every actor file's last good descriptor, and which file speaks for each GUID.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::ops::Bound;
 use std::path::Path;
 use std::sync::Arc;
@@ -16,6 +16,7 @@ use wpd_world::{Actor, Diagnostic, Guid, read_actor};
 use super::reader::Disk;
 use super::scan::{Listing, is_json_actor, is_within, scan};
 use super::stamp::{Stamp, describe, open_stamped, read_stamped};
+use super::tree::Tree;
 use super::unreal::{Facts, Unreal};
 use crate::db::{Database, Db, Query};
 use crate::problems::{Owner, Problems};
@@ -23,10 +24,14 @@ use crate::{Problem, Result, Severity, World};
 
 /// Files are read this many at a time, which bounds the memory that a first scan needs.
 const BATCH: usize = 8192;
+const MAX_ACTOR_MIB: u64 = 128;
+/// Raise it with any change to what an actor's file is read as, and every file is read again.
+const READER: u8 = 1;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct ActorFile {
     stamp: Option<Stamp>,
+    reader: u8,
     actor: Option<Arc<Actor>>,
     broken: bool,
     /// The error if it is broken, and otherwise its warnings.
@@ -72,6 +77,7 @@ impl ActorFiles {
     /// The world's own actors. Recalls them while the folder is walked, then reads what has changed since.
     pub(crate) fn open(
         world: &World,
+        tree: &Tree,
         unreal: Option<Unreal>,
         index: &mut Index,
         db: &Database,
@@ -81,13 +87,13 @@ impl ActorFiles {
         let (its_index, its_problems) = (&mut *index, &mut *problems);
         let recall = move || Self::recall(Table::Actors, its_index, its_problems);
         let is_actor_path = is_actor_path(unreal.as_ref().map(|_| &*world.actors));
-        let (recalled, listing) = rayon::join(recall, || scan(&world.root, &world.actors, &is_actor_path));
+        let (recalled, listing) = rayon::join(recall, || scan(tree, &world.actors, &world.actors, &is_actor_path));
         let mut this = recalled?;
         this.unreal = unreal.map(|mut unreal| {
             this.files.iter().for_each(|(path, file)| unreal.change(path, None, file.unreal.as_deref()));
             (unreal, world.actors.clone())
         });
-        this.reconcile(&world.root, vec![(&world.actors, listing)], index, db, problems)?;
+        this.reconcile(tree, vec![(&world.actors, listing)], index, db, problems)?;
         Ok(this)
     }
 
@@ -110,19 +116,23 @@ impl ActorFiles {
         Problem { label: actor.and_then(|actor| actor.label.as_deref()).map(String::from), ..problem }
     }
 
-    /// Each path is a file or a folder, there or gone. None lies under another.
+    /// Each path is a file or a folder within `folder`, there or gone. None lies under another.
     pub(crate) fn look_at(
         &mut self,
-        root: &Path,
+        tree: &Tree,
+        folder: &str,
         paths: &[&str],
         index: &Index,
         db: &Database,
         problems: &mut Problems,
     ) -> Result<()> {
         let is_actor_path = is_actor_path(self.unreal.as_ref().map(|(_, folder)| &**folder));
-        let listings =
-            paths.par_iter().with_min_len(64).map(move |&path| (path, scan(root, path, &is_actor_path))).collect();
-        self.reconcile(root, listings, index, db, problems)
+        let listings = paths
+            .par_iter()
+            .with_min_len(64)
+            .map(move |&path| (path, scan(tree, folder, path, &is_actor_path)))
+            .collect();
+        self.reconcile(tree, listings, index, db, problems)
     }
 
     /// Whether any known file is, or lies under, `path`.
@@ -168,13 +178,13 @@ impl ActorFiles {
 
     pub(super) fn reconcile(
         &mut self,
-        root: &Path,
+        tree: &Tree,
         listings: Vec<(&str, Listing)>,
         index: &Index,
         db: &Database,
         problems: &mut Problems,
     ) -> Result<()> {
-        let (mut lost, mut to_read, disk) = (Vec::new(), Vec::new(), Disk::new(root));
+        let (mut lost, mut to_read, disk) = (Vec::new(), Vec::new(), Disk::new(tree));
         let checker = self.unreal().map(|unreal| unreal.checker(&disk));
         let holds = |file: &ActorFile| checker.as_ref().is_none_or(|holds| holds(file.unreal.as_deref()));
         for (scanned, Listing { mut files, unreadable }) in listings {
@@ -186,10 +196,11 @@ impl ActorFiles {
             let mut vanished = Vec::new();
             for (path, stamp) in files {
                 vanished.extend(std::iter::from_fn(|| known.next_if(|(known, _)| ***known < *path)));
-                if known
-                    .next_if(|(known, _)| ***known == *path)
-                    .is_none_or(|(_, file)| file.stamp != Some(stamp) || !holds(file))
-                {
+                // A file that was named itself has been written to, whatever its stamp says.
+                let is_unchanged = |file: &ActorFile| {
+                    path != scanned && (file.stamp, file.reader) == (Some(stamp), READER) && holds(file)
+                };
+                if !known.next_if(|(known, _)| ***known == *path).is_some_and(|(_, file)| is_unchanged(file)) {
                     to_read.push(path);
                 }
             }
@@ -220,29 +231,42 @@ impl ActorFiles {
 
     /// None if the file has gone since it was listed.
     fn read_file(&self, disk: &Disk, path: &str) -> Option<ActorFile> {
-        let (full_path, last) = (disk.root.join(path), self.files.get(path));
-        let broken =
-            |stamp, diagnostics| ActorFile { stamp, broken: true, diagnostics, ..last.cloned().unwrap_or_default() };
-        let read = match self.unreal() {
-            None => read_stamped(&full_path).map(|(bytes, stamp)| match read_actor(&bytes) {
+        let missing =
+            |outcome: &io::Result<_>| outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound);
+        let mut read = self.read_from(&disk.tree.root().join(path), disk, path);
+        if missing(&read) {
+            // Its level's folder may be written in another case.
+            read = disk.tree.locate(path).and_then(|real| self.read_from(&real, disk, path));
+        }
+        let unreadable = |error| self.broken(path, None, [Diagnostic::new(describe(&error))].into());
+        (!missing(&read)).then(|| ActorFile { reader: READER, ..read.unwrap_or_else(unreadable) })
+    }
+
+    fn broken(&self, path: &str, stamp: Option<Stamp>, diagnostics: Box<[Diagnostic]>) -> ActorFile {
+        ActorFile { stamp, broken: true, diagnostics, ..self.files.get(path).cloned().unwrap_or_default() }
+    }
+
+    fn read_from(&self, real: &Path, disk: &Disk, path: &str) -> io::Result<ActorFile> {
+        let last = self.files.get(path);
+        match self.unreal() {
+            None => read_stamped(real, MAX_ACTOR_MIB).map(|(bytes, stamp)| match read_actor(&bytes) {
                 Ok((actor, warnings)) => ActorFile {
                     stamp,
                     actor: Some(Arc::new(actor)),
                     diagnostics: warnings.into(),
                     ..ActorFile::default()
                 },
-                Err(error) => broken(stamp, [error].into()),
+                Err(error) => self.broken(path, stamp, [error].into()),
             }),
-            Some(unreal) => open_stamped(&full_path).map(|(mut file, _, stamp)| {
+            Some(unreal) => open_stamped(real).map(|(mut file, _, stamp)| {
                 let (actor, facts) =
                     unreal.read_actor(disk, path, &mut file, last.and_then(|last| last.unreal.as_deref()));
                 let file = actor.map(|actor| ActorFile { stamp, actor: actor.map(Arc::new), ..ActorFile::default() });
-                ActorFile { unreal: Some(Box::new(facts)), ..file.unwrap_or_else(|()| broken(stamp, [].into())) }
+                ActorFile {
+                    unreal: Some(Box::new(facts)),
+                    ..file.unwrap_or_else(|()| self.broken(path, stamp, [].into()))
+                }
             }),
-        };
-        match read {
-            Err(error) if error.kind() == ErrorKind::NotFound => None,
-            read => Some(read.unwrap_or_else(|error| broken(None, [Diagnostic::new(describe(&error))].into()))),
         }
     }
 
@@ -253,6 +277,9 @@ impl ActorFiles {
         index: &Index,
         problems: &mut Problems,
     ) -> Result<()> {
+        if self.files.get(&path) == file.as_ref() {
+            return Ok(());
+        }
         problems.set(Owner::Path(path.clone()), file.as_ref().map_or_else(Vec::new, |file| file.problems(&path)));
         match &file {
             Some(file) => index.put(self.table, &path, file)?,

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -18,7 +17,7 @@ use wpd_world::{Asset, Guid};
 use super::load_asset::{Content, LoadError, Loader, fault};
 use super::reader::{Disk, Reader, Sighting};
 use super::scan::is_within;
-use super::unreal;
+use super::{Tree, unreal};
 use crate::db::{AssetInput, Database, Db, Query};
 use crate::problems::{Owner, Problems};
 use crate::{Problem, Result, Severity};
@@ -53,6 +52,8 @@ pub(crate) struct Assets {
     by_file: BTreeSet<(String, usize)>,
     to_check: BTreeSet<usize>,
     catalogue: Arc<Catalogue>,
+    /// Since it was last cleared.
+    pub(crate) could_not_store: bool,
 }
 
 impl Record {
@@ -146,13 +147,14 @@ impl Assets {
         self.made_from(path).flat_map(|index| self.entries[index].users.iter().copied())
     }
 
-    /// Of every asset that the index remembers.
-    pub(crate) fn stored_blobs(index: &Index) -> Result<Vec<Blob>> {
-        let mut blobs = Vec::new();
-        index.for_each(Table::Assets, |_, record: Record| {
-            blobs.extend(record.content.into_iter().flat_map(|content| content.parts))
-        })?;
-        Ok(blobs)
+    /// Each asset that the index remembers: its key, whether it is in use, and its blobs.
+    pub(crate) fn for_each_stored(&self, index: &Index, mut visit: impl FnMut(&str, bool, Vec<Blob>)) -> Result<()> {
+        Ok(index.for_each(Table::Assets, |key, record: Record| {
+            let entry = Digest::from_hex(key).and_then(|key| self.by_key.get(&key));
+            let blobs =
+                record.content.into_iter().flat_map(|content| content.parts.into_iter().chain([content.record]));
+            visit(key, entry.is_some_and(|&entry| self.entries[entry].record.is_some()), blobs.collect());
+        })?)
     }
 
     pub(crate) fn change_user(&mut self, user: Guid, old: &[AssetInput], new: &[AssetInput]) {
@@ -180,6 +182,11 @@ impl Assets {
 
     pub(crate) fn look_at(&mut self, path: &str) {
         let touched: Vec<usize> = self.made_from(path).collect();
+        for &index in &touched {
+            // A file that was named itself has been written to, whatever its stamp says.
+            let sightings = self.entries[index].record.iter_mut().flat_map(|record| &mut record.sightings);
+            sightings.filter(|seen| seen.path == path).for_each(|seen| seen.stamp = None);
+        }
         self.to_check.extend(touched);
         // A scene's meshes are made from no file of their own.
         let all = self.entries.iter().enumerate().take(if path.is_empty() { usize::MAX } else { 0 });
@@ -189,7 +196,7 @@ impl Assets {
     /// Checks the assets that were asked for or looked at, loads those that must be, and returns the users of those that changed.
     pub(crate) fn refresh(
         &mut self,
-        root: &Path,
+        tree: &Tree,
         library: &Library,
         index: &Index,
         db: &mut Database,
@@ -204,7 +211,7 @@ impl Assets {
                 .map_or_else(|| index.get(Table::Assets, &entry.key.to_string()), |known| Ok(Some(known)))?;
             work.push((number, known.unwrap_or_default()));
         }
-        let (disk, entries, catalogue) = (Disk::new(root), &self.entries, &*self.catalogue);
+        let (disk, entries, catalogue) = (Disk::new(tree), &self.entries, &*self.catalogue);
         let check = |(number, known): &(usize, Record)| {
             let (asset, reader) = (&entries[*number].asset, Reader::new(&disk));
             let version = if let Asset::Unreal { .. } = asset { unreal::context(catalogue) } else { wpd_bake::VERSION };
@@ -223,6 +230,7 @@ impl Assets {
             if loaded {
                 db.log(&|| Query::LoadAsset(asset.path().into()));
             }
+            self.could_not_store |= record.version == 0;
             if record != known {
                 index.put(Table::Assets, &key.to_string(), &record)?;
             }

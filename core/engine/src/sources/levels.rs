@@ -1,7 +1,6 @@
 //! The levels that actors instance: folders of actor files, read once however many places use them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
@@ -9,8 +8,8 @@ use wpd_cache::{Index, Table};
 use wpd_partition::{Level, Node};
 use wpd_world::{Actor, Guid};
 
-use super::ActorFiles;
 use super::scan::{is_json_actor, is_within, scan};
+use super::{ActorFiles, Tree};
 use crate::db::Database;
 use crate::problems::{Owner, Problems};
 use crate::{Problem, Result, Severity};
@@ -37,8 +36,8 @@ impl Levels {
     }
 
     /// Whether a change at `path` may change a level.
-    pub(crate) fn knows(&self, root: &Path, path: &str) -> bool {
-        let matters = |level: &String| is_within(level, path) || is_json_actor(path) || root.join(path).is_dir();
+    pub(crate) fn knows(&self, tree: &Tree, path: &str) -> bool {
+        let matters = |level: &String| is_within(level, path) || is_json_actor(path) || tree.root().join(path).is_dir();
         self.files.knows(path) || self.touched_by(path).any(matters)
     }
 
@@ -63,19 +62,22 @@ impl Levels {
     /// Reads the levels that were asked for or looked at, and those inside them. Returns the users of those that changed.
     pub(crate) fn refresh(
         &mut self,
-        root: &Path,
+        tree: &Tree,
         index: &Index,
         db: &Database,
         problems: &mut Problems,
     ) -> Result<Vec<Guid>> {
         let mut affected = Vec::new();
         while let Some(path) = self.to_read.pop_first() {
-            let mut listing = scan(root, &path, &is_json_actor);
-            if listing.files.is_empty() && listing.unreadable.is_empty() && !root.join(&path).is_dir() {
+            let mut listing = scan(tree, &path, &path, &is_json_actor);
+            if listing.files.is_empty()
+                && listing.unreadable.is_empty()
+                && !tree.locate(&path).is_ok_and(|real| real.is_dir())
+            {
                 listing.unreadable.push((path.clone(), "the level's folder is missing".into()));
             }
             let unreadable = listing.unreadable.first().map(|(path, _)| path.as_str().into());
-            self.files.reconcile(root, vec![(&path, listing)], index, db, problems)?;
+            self.files.reconcile(tree, vec![(&path, listing)], index, db, problems)?;
             let level = Arc::new(self.assemble(&path, unreadable, problems));
             // Reading a folder clears the problems of the levels inside it.
             self.to_read

@@ -10,6 +10,7 @@ mod scan;
 mod scenes;
 mod settings_file;
 mod stamp;
+mod tree;
 mod unreal;
 
 pub(crate) use actor_files::ActorFiles;
@@ -18,4 +19,5 @@ pub(crate) use levels::{Levels, duplicate};
 pub(crate) use scan::is_within;
 pub(crate) use scenes::Scenes;
 pub(crate) use settings_file::{SettingsFiles, read_catalogue};
+pub(crate) use tree::Tree;
 pub(crate) use unreal::{Unreal, problem as unreal_problem};

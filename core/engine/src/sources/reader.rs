@@ -1,7 +1,6 @@
 //! Reads files for assets, noting each one, so that an asset knows exactly what it depends on.
 
 use std::panic::catch_unwind;
-use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::{fs, io};
 
@@ -12,19 +11,24 @@ use wpd_base::Digest;
 use wpd_scene::Field;
 
 use super::stamp::{Stamp, describe, read_stamped};
+use super::tree::Tree;
+
+const MAX_ASSET_MIB: u64 = 4096;
 
 /// A file as it was when an asset was made from it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Sighting {
     pub(super) path: String,
-    stamp: Option<Stamp>,
+    pub(super) stamp: Option<Stamp>,
     /// None if it was missing or unreadable.
     pub(super) digest: Option<Digest>,
+    /// Why, since a new cause needs a new message.
+    fault: Option<String>,
 }
 
 /// The world's files during one pass over some assets. A file that many of them use is hashed once.
 pub(super) struct Disk<'a> {
-    pub(super) root: &'a Path,
+    pub(super) tree: &'a Tree,
     hashed: Mutex<FxHashMap<String, Arc<OnceLock<Sighting>>>>,
     fields: Mutex<FxHashMap<FieldKey, Arc<OnceLock<SeenField>>>>,
 }
@@ -40,17 +44,17 @@ pub(super) struct Reader<'a> {
 }
 
 impl<'a> Disk<'a> {
-    pub(super) fn new(root: &'a Path) -> Self {
-        Self { root, hashed: Mutex::default(), fields: Mutex::default() }
+    pub(super) fn new(tree: &'a Tree) -> Self {
+        Self { tree, hashed: Mutex::default(), fields: Mutex::default() }
     }
 
     /// The file as it is now, if its content is still what `earlier` saw.
     pub(super) fn confirm(&self, earlier: &Sighting) -> Option<Sighting> {
-        let stamp = fs::metadata(self.root.join(&earlier.path)).ok().map(|metadata| Stamp::of(&metadata));
+        let stamp = self.tree.locate(&earlier.path).and_then(fs::metadata).ok().map(|metadata| Stamp::of(&metadata));
         if stamp.is_some() && stamp == earlier.stamp {
             return Some(earlier.clone());
         }
-        Some(self.hash(&earlier.path)).filter(|now| now.digest == earlier.digest)
+        Some(self.hash(&earlier.path)).filter(|now| (now.digest, &now.fault) == (earlier.digest, &earlier.fault))
     }
 
     fn hash(&self, path: &str) -> Sighting {
@@ -59,10 +63,13 @@ impl<'a> Disk<'a> {
     }
 
     fn read(&self, path: &str) -> (Sighting, io::Result<Vec<u8>>) {
-        let read = read_stamped(&self.root.join(path));
+        let read = self.tree.locate(path).and_then(|real| read_stamped(&real, MAX_ASSET_MIB));
         let (stamp, digest) =
             read.as_ref().map_or((None, None), |(bytes, stamp)| (*stamp, Some(Digest::of_bytes(bytes))));
-        (Sighting { path: path.into(), stamp, digest }, read.map(|(bytes, _)| bytes))
+        (
+            Sighting { path: path.into(), stamp, digest, fault: read.as_ref().err().map(describe) },
+            read.map(|(bytes, _)| bytes),
+        )
     }
 }
 

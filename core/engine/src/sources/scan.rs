@@ -7,6 +7,10 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::stamp::{Stamp, describe};
+use super::tree::{Tree, is_missing};
+
+/// Each can multiply the paths to one folder.
+const MAX_NESTED_LINKS: usize = 3;
 
 type IsActorPath<'a> = dyn Fn(&str) -> bool + Sync + 'a;
 
@@ -29,6 +33,25 @@ pub(super) fn is_json_actor(path: &str) -> bool {
     is_json && ![".#", "._", "~$"].iter().any(|start| name.starts_with(start))
 }
 
+/// Where version control, editors and file servers keep their own JSON, or copies of ours.
+fn is_tool_folder(name: &str) -> bool {
+    const NAMES: [&str; 12] = [
+        ".git",
+        ".hg",
+        ".svn",
+        ".plastic",
+        ".history",
+        ".idea",
+        ".vs",
+        ".vscode",
+        ".AppleDouble",
+        ".snapshot",
+        "__MACOSX",
+        "@eaDir",
+    ];
+    NAMES.contains(&name)
+}
+
 impl Listing {
     fn join(mut self, mut other: Self) -> Self {
         self.files.append(&mut other.files);
@@ -37,12 +60,29 @@ impl Listing {
     }
 }
 
-pub(super) fn scan(root: &Path, path: &str, is_actor_path: &IsActorPath) -> Listing {
-    let mut listing = Listing::default();
-    match fs::metadata(root.join(path)) {
-        Ok(metadata) if metadata.is_dir() => return scan_folder(root, path, is_actor_path),
-        Ok(metadata) if is_actor_path(path) => listing.files.push((path.into(), Stamp::of(&metadata))),
-        Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+/// `path` is `folder`, which may be in any letter case, or lies under it and is spelled as on disk.
+pub(super) fn scan(tree: &Tree, folder: &str, path: &str, is_actor_path: &IsActorPath) -> Listing {
+    let (mut listing, rest) = (Listing::default(), path[folder.len()..].trim_start_matches('/'));
+    if rest.split('/').any(is_tool_folder) {
+        return listing;
+    }
+    let found = tree.locate(folder).and_then(|top| {
+        let place = if rest.is_empty() { top } else { top.join(rest) };
+        let (real, is_link) = (tree.admit(&place)?, place.is_symlink());
+        // Where the system ignores case, a file's name from before a renaming still finds it.
+        if !is_link && real.file_name() != place.file_name() {
+            return Err(ErrorKind::NotFound.into());
+        }
+        if is_link {
+            tree.locate(path)?;
+        }
+        Ok((fs::metadata(&real)?, is_link && leads_back(&place), place))
+    });
+    match found {
+        Ok((_, true, _)) => {}
+        Ok((metadata, _, place)) if metadata.is_dir() => return Walk { tree, is_actor_path }.folder(&place, path, 0),
+        Ok((metadata, ..)) if is_actor_path(path) => listing.files.push((path.into(), Stamp::of(&metadata))),
+        Err(error) if !is_missing(&error) && (rest.is_empty() || may_hold_actors(tree, path, is_actor_path)) => {
             listing.unreadable.push((path.into(), describe(&error)));
         }
         _ => {}
@@ -50,40 +90,59 @@ pub(super) fn scan(root: &Path, path: &str, is_actor_path: &IsActorPath) -> List
     listing
 }
 
-fn scan_folder(root: &Path, folder: &str, is_actor_path: &IsActorPath) -> Listing {
-    let (mut listing, mut folders) = (Listing::default(), Vec::new());
-    let entries = match fs::read_dir(root.join(folder)).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
-        Ok(entries) => entries,
-        Err(error) => {
-            listing.unreadable.extend((error.kind() != ErrorKind::NotFound).then(|| (folder.into(), describe(&error))));
-            return listing;
-        }
-    };
-    for entry in entries {
-        let path = [folder, "/", &entry.file_name().to_string_lossy()].concat();
-        let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
-        match if is_link { fs::metadata(entry.path()) } else { entry.metadata() } {
-            Ok(metadata) if metadata.is_dir() && !(is_link && leads_back(&entry.path())) => folders.push(path),
-            Ok(_) if entry.file_name().to_str().is_none() && is_actor_path(&path) => {
-                listing.unreadable.push((path, "its name is not valid Unicode; rename it".into()));
+/// A link that cannot be followed is no problem unless it stands for actors.
+fn may_hold_actors(tree: &Tree, path: &str, is_actor_path: &IsActorPath) -> bool {
+    let place = tree.root().join(path);
+    is_actor_path(path) || place.is_dir() || !place.is_symlink()
+}
+
+struct Walk<'a> {
+    tree: &'a Tree,
+    is_actor_path: &'a IsActorPath<'a>,
+}
+
+impl Walk<'_> {
+    /// `links` is how many the walk has followed to get here.
+    fn folder(&self, place: &Path, folder: &str, links: usize) -> Listing {
+        let (mut listing, mut folders) = (Listing::default(), Vec::new());
+        let entries = match fs::read_dir(place).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+            Ok(entries) => entries,
+            Err(error) => {
+                listing.unreadable.extend((!is_missing(&error)).then(|| (folder.into(), describe(&error))));
+                return listing;
             }
-            Ok(metadata) if metadata.is_file() && is_actor_path(&path) => {
-                listing.files.push((path, Stamp::of(&metadata)))
+        };
+        for entry in entries {
+            let name = entry.file_name();
+            let path = [folder, "/", &name.to_string_lossy()].concat();
+            let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+            if name.to_str().is_some_and(is_tool_folder) || (is_link && leads_back(&entry.path())) {
+                continue;
             }
-            Err(error) if error.kind() != ErrorKind::NotFound => listing.unreadable.push((path, describe(&error))),
-            _ => {}
+            match if is_link { self.tree.locate(&path).and_then(fs::metadata) } else { entry.metadata() } {
+                Ok(metadata) if name.to_str().is_none() && (metadata.is_dir() || (self.is_actor_path)(&path)) => {
+                    listing.unreadable.push((path, "its name is not valid Unicode; rename it".into()));
+                }
+                Ok(metadata) if metadata.is_dir() && is_link && links == MAX_NESTED_LINKS => {
+                    listing.unreadable.push((path, format!("links to folders nest past the limit of {links}")));
+                }
+                Ok(metadata) if metadata.is_dir() => folders.push((entry.path(), path, links + usize::from(is_link))),
+                Ok(metadata) if metadata.is_file() && (self.is_actor_path)(&path) => {
+                    listing.files.push((path, Stamp::of(&metadata)))
+                }
+                Err(error) if !is_missing(&error) && may_hold_actors(self.tree, &path, self.is_actor_path) => {
+                    listing.unreadable.push((path, describe(&error)))
+                }
+                _ => {}
+            }
         }
+        let inside = folders.par_iter().map(|(place, folder, links)| self.folder(place, folder, *links));
+        listing.join(inside.reduce(Listing::default, Listing::join))
     }
-    listing.join(
-        folders
-            .par_iter()
-            .map(|folder| scan_folder(root, folder, is_actor_path))
-            .reduce(Listing::default, Listing::join),
-    )
 }
 
 /// Whether a link leads to a folder that the walk is already inside.
 fn leads_back(link: &Path) -> bool {
-    let Ok(target) = link.canonicalize() else { return true };
+    let Ok(target) = link.canonicalize() else { return false };
     link.ancestors().skip(1).any(|above| above.canonicalize().is_ok_and(|above| above.starts_with(&target)))
 }

@@ -65,8 +65,7 @@ impl Engine {
         let before = std::mem::replace(&mut self.scenes.inputs, inputs.clone());
         self.assets.change_user(Guid::derived(&"the world's settings"), &before, &inputs);
         self.assets.release(before, &mut self.problems);
-        let users =
-            self.assets.refresh(&self.world.root, &self.library, &self.index, &mut self.db, &mut self.problems)?;
+        let users = self.assets.refresh(&self.tree, &self.library, &self.index, &mut self.db, &mut self.problems)?;
 
         let mut old = std::mem::take(&mut self.scenes.known);
         for (Scene { path, .. }, input) in wanted.into_iter().zip(inputs) {

@@ -52,10 +52,13 @@ pub(super) fn open_stamped(path: &Path) -> io::Result<(File, u64, Option<Stamp>)
     Ok((File::open(path)?, metadata.len(), Some(Stamp::of(&metadata)).filter(Stamp::is_settled)))
 }
 
-pub(super) fn read_stamped(path: &Path) -> io::Result<(Vec<u8>, Option<Stamp>)> {
+pub(super) fn read_stamped(path: &Path, max_mebibytes: u64) -> io::Result<(Vec<u8>, Option<Stamp>)> {
     let ((file, size, stamp), mut bytes) = (open_stamped(path)?, Vec::new());
+    if size > max_mebibytes << 20 {
+        return Err(io::Error::other(format!("it has {size} bytes, over the limit of {max_mebibytes} MiB")));
+    }
     bytes.try_reserve_exact(size as usize + 1)?;
-    file.take(u64::MAX).read_to_end(&mut bytes)?;
+    file.take(max_mebibytes << 20).read_to_end(&mut bytes)?;
     Ok((bytes, stamp))
 }
 

@@ -6,7 +6,7 @@ use crate::world::{Outcome, SIMPLIFIED, World, actor, chain};
 
 fn with_policy(lines: &str, allow_commands: bool) -> World {
     let mut world = World::new(SIMPLIFIED);
-    world.allow_commands = allow_commands;
+    world.options.allow_commands = allow_commands;
     world.set_near(lines);
     world.make_crate(10.0, 200);
     world.save(1, &actor(1, "crate", 10.0, 10.0));
@@ -66,7 +66,7 @@ fn a_command_decides_only_if_it_is_allowed() {
     assert_eq!(nudge(&mut world, 1.0).baked, chain(0, 0));
     assert!(!world.path("asked").exists() && world.messages()[0].contains("--allow-commands"));
 
-    world.allow_commands = true;
+    world.options.allow_commands = true;
     world.stop();
     assert_eq!((nudge(&mut world, 2.0), world.problems()), (kept(), vec![]));
     let asked: serde_json::Value = serde_json::from_slice(&world.read("asked")).unwrap();

@@ -18,7 +18,7 @@ pub(crate) struct World {
     running: Option<(Engine, Receiver<Finished>)>,
     demand: Option<Demand>,
     touched: BTreeSet<String>,
-    pub(crate) allow_commands: bool,
+    pub(crate) options: Options,
     folder: TempDir,
 }
 
@@ -75,7 +75,7 @@ impl World {
             running: None,
             demand: None,
             touched: BTreeSet::new(),
-            allow_commands: false,
+            options: Options::default(),
             folder: TempDir::new().unwrap(),
         }
     }
@@ -147,6 +147,17 @@ impl World {
         self.replace_in("world.toml", "[[grid]]", &format!("{lines}\n[[grid]]"));
     }
 
+    pub(crate) fn rename(&mut self, from: &str, to: &str) {
+        fs::rename(self.path(from), self.path(to)).unwrap();
+        self.touched.extend([from.into(), to.into()]);
+    }
+
+    #[cfg(unix)]
+    pub(crate) fn link(&mut self, link: &str, target: impl AsRef<Path>) {
+        std::os::unix::fs::symlink(target, self.path(link)).unwrap();
+        self.touched.insert(link.into());
+    }
+
     pub(crate) fn remove(&mut self, path: &str) {
         let _ = fs::remove_file(self.path(path));
         self.touched.insert(path.into());
@@ -164,7 +175,7 @@ impl World {
 
     pub(crate) fn start(&mut self, jobs: usize) {
         let (sender, finished) = channel();
-        let options = Options { jobs, allow_commands: self.allow_commands, ..Options::default() };
+        let options = Options { jobs, ..self.options.clone() };
         self.stop();
         self.running = Some((
             Engine::open(&wpd_engine::World::at(self.folder.path().into()), &options, move |done| {
