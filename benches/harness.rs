@@ -75,6 +75,12 @@ impl World {
         started.elapsed().as_secs_f64()
     }
 
+    pub(crate) fn json(&self, arguments: &[&str]) -> Value {
+        let output = self.command(arguments).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
+
     pub(crate) fn cold_build(&self, arguments: &[&str]) -> f64 {
         let _ = fs::remove_dir_all(self.path(".wpd"));
         self.time(&[&["rebuild"], arguments].concat())

@@ -1,5 +1,6 @@
 //! Times the real binary on generated worlds: `cargo bench -p wpd [NAME...]`.
 
+mod farm;
 mod harness;
 
 use std::fs;
@@ -10,7 +11,7 @@ use wpd_fixtures::{LANDMARK_FILE, Town, actor_json};
 
 use harness::{World, median, report};
 
-const BENCHMARKS: [(&str, fn()); 8] = [
+const BENCHMARKS: [(&str, fn()); 10] = [
     ("cold", cold),
     ("builders", builders),
     ("saves", saves),
@@ -19,6 +20,8 @@ const BENCHMARKS: [(&str, fn()); 8] = [
     ("memory", memory),
     ("landscape", landscape),
     ("soak", soak),
+    ("estimates", farm::estimates),
+    ("farm", farm::million),
 ];
 
 fn main() {

@@ -24,6 +24,11 @@ pub(crate) fn hut(guid: u128, x: f64) -> String {
     actor_json(guid, "Hut", "Meshes/hut.glb", [x, 0.0, 10.0]).to_string()
 }
 
+/// How many HLODs a rebuild really baked, and how many it took from a cache.
+pub(crate) fn baked_and_restored(rebuilt: &Value) -> [usize; 2] {
+    ["built", "restored"].map(|list| strings(&rebuilt[list]).len())
+}
+
 pub(crate) fn strings(list: &Value) -> Vec<&str> {
     list.as_array().unwrap().iter().map(|item| item.as_str().unwrap()).collect()
 }
@@ -119,6 +124,11 @@ impl Sandbox {
         self.json("list", 0)["hlods"].as_array().unwrap().iter().map(|hlod| hlod["hash"].clone()).collect()
     }
 
+    /// The flag that makes a folder in it the shared cache.
+    pub(crate) fn as_shared(&self) -> String {
+        format!("--shared-cache={}", self.path("shared").display())
+    }
+
     /// The same sources in another folder.
     pub(crate) fn fresh_clone(&self) -> Self {
         let clone = Self::empty();
@@ -142,10 +152,7 @@ impl Sandbox {
     }
 
     pub(crate) fn start(&self, arguments: &str) -> Watch {
-        let mut child = self.command(&format!("{arguments} --json")).stdout(Stdio::piped()).spawn().unwrap();
-        let (lines, (sender, events)) = (BufReader::new(child.stdout.take().unwrap()).lines(), channel());
-        std::thread::spawn(move || lines.map_while(Result::ok).try_for_each(|line| sender.send(line)));
-        Watch { child, events }
+        Watch::of(self.command(&format!("{arguments} --json")))
     }
 }
 
@@ -155,6 +162,13 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
+    pub(crate) fn of(mut command: Command) -> Self {
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let (lines, (sender, events)) = (BufReader::new(child.stdout.take().unwrap()).lines(), channel());
+        std::thread::spawn(move || lines.map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        Self { child, events }
+    }
+
     /// The events up to and with the next of this kind.
     pub(crate) fn until(&self, kind: &str) -> Vec<Value> {
         let mut events: Vec<Value> = Vec::new();

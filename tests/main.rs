@@ -3,9 +3,13 @@
 mod commands;
 mod crashes;
 mod exports;
+mod farms;
 mod harness;
 mod reports;
 mod scenes;
+#[cfg(unix)]
+mod services;
+mod sharing;
 mod storms;
 mod streaming;
 mod tools;

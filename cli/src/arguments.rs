@@ -5,12 +5,16 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use wpd_daemon::{RebuildRequest, Watching};
-use wpd_engine::{Backend, Options, Selection};
+use wpd_engine::{Backend, Location, Options, Selection, Sharing};
 
 use crate::exchange::{Export, Import, SchemaName, Tile};
+use crate::farm::{Builder, Farm, Finalize, Plan};
 use crate::streaming::{Map, Simulate};
+
+const SHARED_CACHE: &str = "WPD_SHARED_CACHE";
 
 /// Keeps the HLODs of a large game world fresh as you save.
 #[derive(Parser)]
@@ -26,7 +30,7 @@ pub(crate) struct Arguments {
     pub(crate) command: Command,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Options of every command")]
 pub(crate) struct Global {
     /// The world's folder, or an Unreal project's [default: found upward from here]
@@ -56,6 +60,15 @@ pub(crate) struct Global {
     /// The size of the cache, beyond which what was used longest ago is dropped
     #[arg(long, global = true, value_name = "MiB", default_value = "10240")]
     cache_size: u32,
+    /// The team's cache, a folder or s3://BUCKET/PREFIX, or `none` [default: $WPD_SHARED_CACHE]
+    #[arg(long, global = true, value_name = "LOCATION")]
+    shared_cache: Option<String>,
+    /// Publish to the shared cache, as well as read it
+    #[arg(long, global = true)]
+    shared_write: bool,
+    /// How long the shared cache may take to answer
+    #[arg(long, global = true, value_name = "SECONDS", default_value = "5")]
+    shared_timeout: NonZeroU32,
     /// Have the daemon poll the files, where the system reports no changes, as on a network drive
     #[arg(long, global = true)]
     poll: bool,
@@ -84,9 +97,31 @@ impl Global {
         })
     }
 
-    pub(crate) fn options(&self, background: bool) -> Options {
+    /// For a command that is of no use without a shared cache.
+    pub(crate) fn for_farm(&self, writes: bool) -> Result<Self> {
+        if self.sharing()?.is_none() {
+            bail!("a farm build needs a shared cache; give --shared-cache, or set {SHARED_CACHE}");
+        }
+        Ok(Self { shared_write: self.shared_write || writes, trace: None, ..self.clone() })
+    }
+
+    fn sharing(&self) -> Result<Option<Sharing>> {
+        let named = self.shared_cache.clone().or_else(|| std::env::var(SHARED_CACHE).ok());
+        let Some(text) = named.filter(|text| !text.is_empty() && text != "none") else {
+            ensure!(!self.shared_write, "--shared-write needs --shared-cache, or {SHARED_CACHE}");
+            return Ok(None);
+        };
+        let location = text.parse().map_err(anyhow::Error::msg).context("cannot use the shared cache")?;
+        if let (Location::Folder(folder), true) = (&location, self.shared_write) {
+            crate::create::check_writable(folder)?;
+        }
+        let timeout = Duration::from_secs(self.shared_timeout.get().into());
+        Ok(Some(Sharing { location, writable: self.shared_write, timeout }))
+    }
+
+    pub(crate) fn options(&self, background: bool) -> Result<Options> {
         let defaults = Options::default();
-        Options {
+        Ok(Options {
             jobs: self.jobs.map_or(defaults.jobs, usize::from),
             memory: u64::from(self.memory.get()) << 20,
             backend: self.backend().unwrap_or(Backend::Auto),
@@ -94,7 +129,8 @@ impl Global {
             allow_commands: self.allow_commands,
             allowed_folders: self.allow_folder.clone(),
             cache_size: u64::from(self.cache_size) << 20,
-        }
+            sharing: self.sharing()?,
+        })
     }
 
     pub(crate) fn watching(&self) -> Watching {
@@ -102,12 +138,18 @@ impl Global {
     }
 
     /// The flags that give another process the same options.
-    pub(crate) fn engine_flags(&self) -> std::io::Result<Vec<OsString>> {
+    pub(crate) fn engine_flags(&self) -> Result<Vec<OsString>> {
         let mut flags = vec!["--memory".into(), self.memory.to_string().into()];
         flags.extend(self.jobs.into_iter().flat_map(|jobs| ["--jobs".into(), jobs.to_string().into()]));
         let backend = self.backend.and_then(|name| name.to_possible_value());
         flags.extend(backend.iter().flat_map(|name| ["--backend".into(), name.get_name().into()]));
         flags.push(format!("--cache-size={}", self.cache_size).into());
+        let location = self.sharing()?.map_or("none".into(), |sharing| sharing.location.to_string());
+        flags.extend([
+            format!("--shared-cache={location}").into(),
+            format!("--shared-timeout={}", self.shared_timeout).into(),
+        ]);
+        flags.extend(self.shared_write.then(|| "--shared-write".into()));
         flags.extend(self.poll.then(|| "--poll".into()));
         flags.extend(self.sweep.map(|seconds| format!("--sweep={seconds}").into()));
         flags.extend(self.allow_commands.then(|| "--allow-commands".into()));
@@ -158,6 +200,12 @@ pub(crate) enum Command {
     Resume,
     /// Make the HLODs fresh, and wait for it
     Rebuild(Rebuild),
+    /// Split what is stale into workloads for a farm, and write their manifest
+    Plan(Plan),
+    /// Adopt what a manifest's builders have baked, or name what is missing
+    Finalize(Finalize),
+    /// Plan, bake on Slurm, and finalize
+    Farm(Farm),
     /// Say which HLODs a build would create, reuse, dirty and delete
     Setup,
     /// Delete HLODs' artifacts, so that the next build makes them again
@@ -273,11 +321,13 @@ pub(crate) struct Rebuild {
     /// Have a running daemon walk the files, where the system may not report changes
     #[arg(long)]
     rescan: bool,
+    #[command(flatten)]
+    pub(crate) builder: Builder,
 }
 
 impl Rebuild {
     pub(crate) fn request(self, backend: Option<Backend>) -> RebuildRequest {
-        let Self { selectors, force, report_only, rescan } = self;
+        let Self { selectors, force, report_only, rescan, .. } = self;
         RebuildRequest { selection: selectors.into(), force, report_only, rescan, backend }
     }
 }

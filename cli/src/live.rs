@@ -41,6 +41,9 @@ impl Live {
     pub(crate) fn show(&mut self, notice: Notice) {
         match notice {
             Notice::Waiting => self.above_bar(|| eprintln!("Waiting for another wpd to finish with this world")),
+            Notice::NotShared => self.above_bar(|| {
+                eprintln!("warning: this world's daemon does not read that shared cache; stop it and start it again")
+            }),
             Notice::Progress(progress) => self.show_progress(progress),
             Notice::Event(event) => self.show_event(&event),
         }
@@ -116,6 +119,7 @@ fn now() -> String {
 
 fn line(event: &Event) -> String {
     plain(&match event {
+        Event::Built { label, shared: true, reason, .. } => format!("fetched  {label} from the shared cache: {reason}"),
         Event::Built { label, cached: true, reason, .. } => format!("restored {label} from the cache: {reason}"),
         Event::Built { label, triangles, seconds, reason, .. } => {
             format!("baked    {label} ({} triangles, {:.0} ms): {reason}", grouped(*triangles), seconds * 1000.0)

@@ -1,4 +1,4 @@
-//! The `wpd` binary: arguments and printing only.
+//! The `wpd` binary: arguments, printing, and calls to Slurm.
 
 mod arguments;
 mod audit;
@@ -7,6 +7,7 @@ mod console;
 mod create;
 mod exchange;
 mod explanations;
+mod farm;
 mod live;
 mod reports;
 mod streaming;
@@ -84,6 +85,12 @@ fn run(global: &Global, command: Command) -> Result<ExitCode> {
         Command::Stats { selectors, csv: true } => {
             return tools::stats_csv(global, &find_world(global)?, selectors.into());
         }
+        Command::Plan(plan) => return plan.run(&global.for_farm(true)?, &find_world(global)?),
+        Command::Finalize(finalize) => return finalize.run(&global.for_farm(false)?, &find_world(global)?),
+        Command::Farm(farm) => return farm.run(&global.for_farm(true)?, &find_world(global)?),
+        Command::Rebuild(rebuild) if rebuild.builder.is_asked_for() => {
+            return rebuild.builder.run(&global.for_farm(true)?, &find_world(global)?);
+        }
         Command::Rebuild(rebuild) => Request::Rebuild(rebuild.request(global.backend())),
     };
     ask(global, &find_world(global)?, &request)
@@ -92,24 +99,29 @@ fn run(global: &Global, command: Command) -> Result<ExitCode> {
 /// The answer, and how long it took.
 fn fetch(global: &Global, world: &World, request: &Request) -> Result<(Response, Duration)> {
     let mut live = Live::for_command(global);
-    let response = wpd_daemon::ask(world, &global.options(false), request, &mut |notice| live.show(notice))?;
+    let response = wpd_daemon::ask(world, &global.options(false)?, request, &mut |notice| live.show(notice))?;
     Ok((response, live.finish()))
 }
 
 fn ask(global: &Global, world: &World, request: &Request) -> Result<ExitCode> {
     let (response, elapsed) = fetch(global, world, request)?;
+    Ok(show(global, request, &response, elapsed))
+}
+
+fn show(global: &Global, request: &Request, response: &Response, elapsed: Duration) -> ExitCode {
     if global.json {
         console::print(&response.answer.json());
     } else {
-        console::print(&tables::render(request, &response, elapsed));
+        console::print(&tables::render(request, response, elapsed));
     }
     let check_failed = match &response.answer {
         Answer::Verification(result) => !result.damaged.is_empty(),
         Answer::Check(check) => !check.passed,
+        Answer::Finalized(finalized) => !finalized.complete,
         Answer::Audit(audit) => !audit.passed,
         _ => false,
     };
-    Ok(exit_status(response.world_has_errors || check_failed))
+    exit_status(response.world_has_errors || check_failed)
 }
 
 fn completions(shell: clap_complete::Shell) -> ExitCode {
@@ -132,7 +144,7 @@ fn watch(global: &Global, world: &World, daemon: &Daemon, hint: Option<String>) 
     };
     ctrlc::set_handler(on_signal).context("cannot handle Ctrl-C")?;
     let (mut live, stopper) = (Live::for_watch(global, world, hint), daemon.stopper());
-    daemon.run(world, &global.options(true), global.watching(), &mut |notice| {
+    daemon.run(world, &global.options(true)?, global.watching(), &mut |notice| {
         if matches!(notice, Notice::Event(Event::Idle | Event::Resolved(_))) {
             background::trim_log(world);
         }

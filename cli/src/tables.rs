@@ -20,6 +20,8 @@ pub(crate) fn render(request: &Request, response: &Response, elapsed: Duration) 
             return plan(answer);
         }
         Answer::Rebuilt(answer) => return rebuilt(answer, elapsed),
+        Answer::Plan(answer) => crate::farm::render_plan(answer),
+        Answer::Finalized(answer) => return crate::farm::render_finalized(answer),
         Answer::Map(svg) => svg.clone(),
         Answer::Simulation(answer) => crate::streaming::render(answer),
         Answer::Preview(answer) => plain(&answer.label),

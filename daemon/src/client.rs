@@ -18,13 +18,15 @@ pub(crate) const RETRY: Duration = Duration::from_millis(10);
 const PATIENCE: Duration = Duration::from_secs(30);
 const NO_ANSWER: &str = "a daemon has this world, but does not answer";
 
-/// Meant to be a process's last act: where it runs the engine, it leaves freeing it to the process's exit.
+/// Unless it is for a farm, meant to be a process's last act: where it runs the engine, it leaves freeing it to the process's exit.
 pub fn ask(world: &World, options: &Options, request: &Request, listen: &mut dyn FnMut(Notice)) -> Result<Response> {
     let (mut unreachable_since, mut said_waiting) = (None, false);
     loop {
         let locks = Locks::of(world)?;
         if locks.has_daemon()? {
-            match locks.address().map(|address| ask_daemon(&address, request, listen)) {
+            let address = locks.address();
+            address.iter().try_for_each(|address| check_sharing(address, options, request, listen))?;
+            match address.map(|address| ask_daemon(&address, request, listen)) {
                 Some(Ok(outcome)) => return outcome,
                 // It is starting or stopping, or has just died.
                 _ if unreachable_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE => {}
@@ -42,6 +44,26 @@ pub fn ask(world: &World, options: &Options, request: &Request, listen: &mut dyn
         }
         sleep(RETRY);
     }
+}
+
+/// A daemon has its own environment, and so its own credentials: a command cannot lend it a shared cache.
+fn check_sharing(
+    address: &Address,
+    options: &Options,
+    request: &Request,
+    listen: &mut dyn FnMut(Notice),
+) -> Result<()> {
+    let bakes = request.is_for_farm() || matches!(request, Request::Rebuild(rebuild) if !rebuild.report_only);
+    let Some(wanted) = options.sharing.as_ref().filter(|_| bakes) else { return Ok(()) };
+    if address.sharing.as_ref().is_some_and(|its| its.location == wanted.location && its.writable >= wanted.writable) {
+        return Ok(());
+    }
+    if wanted.writable || request.is_for_farm() {
+        let verb = if wanted.writable { "write to" } else { "read" };
+        bail!("this world's daemon does not {verb} {}; run `wpd daemon stop` first", wanted.location);
+    }
+    listen(Notice::NotShared);
+    Ok(())
 }
 
 /// The index has then been deleted, and another try starts a new one.
@@ -147,6 +169,8 @@ fn run_alone(world: &World, options: &Options, request: &Request, listen: &mut d
         },
     };
     engine.tidy()?;
-    engine.abandon();
+    if !request.is_for_farm() {
+        engine.abandon();
+    }
     Ok(response)
 }

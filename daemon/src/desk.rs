@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use wpd_engine::farm::Manifest;
 use wpd_engine::report::State;
 use wpd_engine::{Demand, Engine, EngineError, Event, ExportOptions, Selection};
 
@@ -33,6 +34,9 @@ enum Sequel {
     Preview(String),
     Export(PathBuf, ExportOptions),
     Simulate(Box<Flight>),
+    Plan(usize),
+    Workload,
+    Finalize(Box<Manifest>),
 }
 
 /// The rest of the work for an answer, which needs the engine no more.
@@ -81,6 +85,17 @@ pub(crate) fn handle(engine: &mut Engine, request: &Request, daemon: bool) -> Re
                 engine.recheck()?;
             }
             return Ok(Rebuild::start(engine.demand(&rebuild.selection, rebuild.force)?, None));
+        }
+        // Builders would not have the last good content that stands in here for a broken file.
+        Request::Plan(_) if engine.has_errors() => Answer::Status(engine.status(daemon)),
+        Request::Plan(builders) => {
+            return Ok(Rebuild::start(engine.exchange_with_shared(daemon)?, Some(Sequel::Plan(*builders))));
+        }
+        Request::Workload(workload) => {
+            return Ok(Rebuild::start(engine.demand_workload(workload)?, Some(Sequel::Workload)));
+        }
+        Request::Finalize(manifest) => {
+            return Ok(Rebuild::start(engine.exchange_with_shared(daemon)?, Some(Sequel::Finalize(manifest.clone()))));
         }
         Request::Preview(subject) => {
             let name = engine.name_one(subject)?;
@@ -144,7 +159,11 @@ impl Rebuild {
     }
 
     pub(crate) fn progress(&self, engine: &Engine) -> Progress {
-        Progress { done: self.made.len() + self.kept.len(), remaining: engine.remaining(&self.demand) }
+        let remaining = match self.sequel {
+            Some(Sequel::Plan(_) | Sequel::Finalize(_)) => engine.pending_transfers(),
+            _ => engine.remaining(&self.demand),
+        };
+        Progress { done: self.made.len() + self.kept.len(), remaining }
     }
 
     pub(crate) fn conclude(self, engine: &Engine) -> Result<Deferred, EngineError> {
@@ -161,6 +180,15 @@ impl Rebuild {
                 };
                 return Ok(defer(engine, fly, Answer::Simulation));
             }
+            Some(Sequel::Plan(builders)) => {
+                let manifest = engine.plan_workloads(*builders);
+                return Ok(defer(engine, || manifest, Answer::Plan));
+            }
+            Some(Sequel::Finalize(manifest)) => {
+                let finalized = engine.finalize(manifest);
+                return Ok(defer(engine, || finalized, Answer::Finalized));
+            }
+            Some(Sequel::Workload) => engine.require_uploads()?,
             None => {}
         }
         let backend = engine.backend_in_use().filter(|_| self.made.values().any(|&really| really)).cloned();

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use wpd_engine::World;
+use wpd_engine::{Sharing, World};
 
 use crate::Endpoint;
 
@@ -25,6 +25,7 @@ pub(crate) struct Address {
     /// Other users of the machine can reach the port, but cannot read this.
     pub(crate) token: String,
     pub(crate) http: Option<Endpoint>,
+    pub(crate) sharing: Option<Sharing>,
 }
 
 pub(crate) struct Locks {

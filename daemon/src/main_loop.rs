@@ -119,7 +119,8 @@ impl Life<'_> {
     fn run_with_locks(&mut self) -> Result<End> {
         let locks = Locks::of(self.world)?;
         let _only_daemon = become_daemon(&locks)?;
-        let _server = Server::start(&locks, self.http.endpoint.clone(), self.sender.clone())?;
+        let _server =
+            Server::start(&locks, self.http.endpoint.clone(), self.options.sharing.clone(), self.sender.clone())?;
         let _only_engine = wait_for_engine(&locks, self.listen)?;
         let mut was_damaged = false;
         loop {

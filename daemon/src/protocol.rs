@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, Write};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use wpd_engine::farm::{Finalized, Manifest, Workload};
 use wpd_engine::report::{
     ActorList, Audit, CellList, Check, CollisionList, Explanation, HlodList, Plan, Preview, SetupPlan, Stats, Status,
     Verification,
@@ -39,6 +40,17 @@ pub enum Request {
     Simulate(Box<Flight>),
     Map(Box<(Scene, MapOptions)>),
     Rebuild(RebuildRequest),
+    /// For so many builders.
+    Plan(usize),
+    Workload(Box<Workload>),
+    Finalize(Box<Manifest>),
+}
+
+impl Request {
+    /// Such a one is of no use without the shared cache, and may be one of several in a process.
+    pub(crate) fn is_for_farm(&self) -> bool {
+        matches!(self, Self::Plan(_) | Self::Workload(_) | Self::Finalize(_))
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -73,6 +85,8 @@ pub enum Answer {
     /// SVG.
     Map(String),
     Rebuilt(Rebuilt),
+    Plan(Manifest),
+    Finalized(Finalized),
 }
 
 impl Answer {
@@ -95,6 +109,8 @@ impl Answer {
             Self::Preview(preview) => serde_json::to_string(preview),
             Self::Exported(exported) => serde_json::to_string(exported),
             Self::Simulation(simulation) => serde_json::to_string(simulation),
+            Self::Plan(manifest) => serde_json::to_string(manifest),
+            Self::Finalized(finalized) => serde_json::to_string(finalized),
             Self::Map(svg) => serde_json::to_string(svg),
             Self::Rebuilt(rebuilt) => serde_json::to_string(rebuilt),
         }
@@ -140,6 +156,8 @@ pub enum Notice {
     Progress(Progress),
     /// Another process has the cache.
     Waiting,
+    /// The daemon does not use the shared cache that the command names.
+    NotShared,
 }
 
 /// A client's one line.

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use crossbeam_channel::Sender;
+use wpd_engine::Sharing;
 
 use crate::Endpoint;
 use crate::locks::{Address, Locks};
@@ -29,7 +30,12 @@ pub(crate) fn new_token() -> Result<String> {
 }
 
 impl Server {
-    pub(crate) fn start(locks: &Locks, http: Endpoint, messages: Sender<Message>) -> Result<Self> {
+    pub(crate) fn start(
+        locks: &Locks,
+        http: Endpoint,
+        sharing: Option<Sharing>,
+        messages: Sender<Message>,
+    ) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot listen on loopback")?;
         let (address, closed) = (listener.local_addr()?, Arc::new(AtomicBool::new(false)));
         let token = new_token()?;
@@ -39,6 +45,7 @@ impl Server {
             port: address.port(),
             token: token.clone(),
             http: Some(http),
+            sharing,
         })?;
         let is_closed = closed.clone();
         thread::Builder::new().name("server".into()).spawn(move || {

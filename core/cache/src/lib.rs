@@ -1,15 +1,20 @@
-//! Internal to wpd. A world's cache: immutable files named by their content, and a SQLite index.
+//! Internal to wpd. A world's cache: immutable files named by their content, a SQLite index, and a team's cache
+//! under both.
 //!
 //! A file is synced and renamed to its hash before any row names it, so a crash at any moment leaves no row that lies.
 
 mod files;
 mod index;
+mod remote;
+mod shared;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 pub use files::{Entry, Files, Item, Scrub};
 pub use index::{INDEX_FILE, Index, Table};
+pub use remote::{Location, Sharing};
+pub use shared::{SharedCache, SharedError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum CacheError {

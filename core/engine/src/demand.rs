@@ -8,6 +8,7 @@ use wpd_world::did_you_mean;
 
 use crate::db::{HlodId, Member, settings};
 use crate::scheduler::Forcing;
+use crate::sharing::Direction;
 use crate::{Engine, EngineError, Result};
 
 /// Empty, it selects everything.
@@ -20,7 +21,7 @@ pub struct Selection {
 
 /// Some HLODs with all their descendants, or (`None`) all that there are or will be.
 #[derive(Clone)]
-pub struct Demand(Option<BTreeSet<HlodId>>);
+pub struct Demand(pub(crate) Option<BTreeSet<HlodId>>);
 
 impl Demand {
     pub(crate) const NOTHING: Self = Self(Some(BTreeSet::new()));
@@ -41,7 +42,10 @@ impl Demand {
 impl Engine {
     /// Starts to make the selection fresh, and tries failed bakes again. With `force`, bakes it even if it is fresh.
     pub fn demand(&mut self, selection: &Selection, force: bool) -> Result<Demand> {
-        let selected = self.select(selection)?;
+        self.demand_selected(self.select(selection)?, force)
+    }
+
+    pub(crate) fn demand_selected(&mut self, selected: Demand, force: bool) -> Result<Demand> {
         let demand = self.with_descendants(&selected);
         match (&mut self.wanted.0, &demand.0) {
             (Some(wanted), Some(more)) => wanted.extend(more),
@@ -51,7 +55,7 @@ impl Engine {
         let concerned: Vec<HlodId> = self.hlods.live().map(|(id, ..)| id).filter(|&id| demand.includes(id)).collect();
         for id in concerned {
             self.reopen(id, forcing.as_ref().filter(|_| selected.includes(id)));
-            if self.hlods.stale.contains(&id) {
+            if self.hlods.stale.contains(&id) || self.publishes() {
                 self.hlods.mark(id);
             }
         }
@@ -69,15 +73,16 @@ impl Engine {
     }
 
     pub(crate) fn may_bake(&self) -> bool {
-        !self.is_held
+        !self.is_held && !self.only_restores
     }
 
-    /// How many of its HLODs are yet to be dealt with. It is not 0 while the world's own exports are to follow.
+    /// How many of its HLODs are yet to be dealt with. It is not 0 while the world's own exports, or uploads, are to follow.
     pub fn remaining(&self, demand: &Demand) -> usize {
-        match &demand.0 {
+        let stale = match &demand.0 {
             None => self.hlods.stale.len().max(usize::from(self.owes_exports())),
             Some(ids) => ids.iter().filter(|id| self.hlods.stale.contains(id)).count(),
-        }
+        };
+        stale.max(self.pending(Direction::Up))
     }
 
     pub(crate) fn select(&self, selection: &Selection) -> Result<Demand> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use salsa::Setter;
 use wpd_base::Blob;
-use wpd_cache::{CacheError, Files, Index, Table};
+use wpd_cache::{CacheError, Files, Index, Sharing, Table};
 use wpd_scene::Library;
 use wpd_world::Guid;
 
@@ -18,6 +18,7 @@ use crate::hlods::Hlods;
 use crate::placing::{Instances, KeptBounds, Links};
 use crate::problems::Problems;
 use crate::scheduler::{Scheduler, Work};
+use crate::sharing::Transfers;
 use crate::sources::{ActorFiles, Assets, Levels, Scenes, SettingsFiles, Tree, Unreal, is_within, read_catalogue};
 use crate::{Backend, BackendInUse, Demand, Event, Finished, Result, World};
 
@@ -36,6 +37,7 @@ pub struct Options {
     pub allowed_folders: Vec<PathBuf>,
     /// Bytes of files in the cache, beyond which the least recently used go.
     pub cache_size: u64,
+    pub sharing: Option<Sharing>,
 }
 
 impl Default for Options {
@@ -48,6 +50,7 @@ impl Default for Options {
             allow_commands: false,
             allowed_folders: Vec::new(),
             cache_size: 10 << 30,
+            sharing: None,
         }
     }
 }
@@ -98,6 +101,9 @@ pub struct Engine {
     pub(crate) hlods: Hlods,
     pub(crate) problems: Problems,
     pub(crate) room: Room,
+    pub(crate) transfers: Option<Transfers>,
+    /// It takes what the caches have, and bakes nothing.
+    pub(crate) only_restores: bool,
     pub(crate) wanted: Demand,
     /// It looks, but for now bakes, restores and deletes nothing.
     pub(crate) is_held: bool,
@@ -143,6 +149,8 @@ impl Engine {
             scenes: Scenes::default(),
             exports: Exports::new(),
             room: Room::open(&index, options.cache_size)?,
+            transfers: options.sharing.as_ref().map(|it| Transfers::new(it, options.backend)).transpose()?,
+            only_restores: false,
             is_held: false,
             could_not_store: false,
             tree,
@@ -259,6 +267,7 @@ impl Engine {
     pub fn finish(&mut self, finished: Finished) -> Result<()> {
         match finished.0 {
             Work::Bake(bake) => self.take_in(*bake)?,
+            Work::Transfer(transfer) => self.take_in_transfer(*transfer)?,
             Work::Exports(outcomes) => self.take_in_exports(outcomes),
         }
         self.settle()

@@ -13,6 +13,8 @@ pub enum Event {
         label: String,
         level: u32,
         cached: bool,
+        /// It came from the shared cache just now.
+        shared: bool,
         /// `changes`, as a sentence.
         reason: String,
         changes: Vec<Change>,

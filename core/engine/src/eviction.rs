@@ -93,7 +93,10 @@ impl Engine {
     /// A bake or an export may be about to name any of the files.
     pub(crate) fn while_cache_is_unused<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<Option<T>> {
         let shop = self.scheduler.shop();
-        shop.claim_cache().filter(|_| self.scheduler.is_idle()).map(|_claim| work(self)).transpose()
+        shop.claim_cache()
+            .filter(|_| self.scheduler.is_idle() && self.pending_transfers() == 0)
+            .map(|_claim| work(self))
+            .transpose()
     }
 
     /// For a result that is no HLOD's any more.

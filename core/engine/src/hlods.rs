@@ -19,6 +19,7 @@ use crate::queries::{Outcome, RecipeState, Setup, baked, cell_setup, recipe};
 use crate::reasons::{Fields, Reasons};
 use crate::report::State;
 use crate::scheduler::{FinishedBake, Forcing, Job, Rank};
+use crate::sharing::Shared;
 use crate::{Change, Engine, Event, Problem, Result, Severity};
 
 pub(crate) struct Hlod {
@@ -28,7 +29,8 @@ pub(crate) struct Hlod {
     /// Never `Building`; the scheduler knows that.
     pub(crate) state: State,
     /// The number of the last save that reached it.
-    save: u64,
+    pub(crate) save: u64,
+    pub(crate) shared: Shared,
     forcing: Option<Forcing>,
     failure: Option<String>,
     /// The failure was the cache's, so it may pass.
@@ -79,6 +81,14 @@ impl Hlods {
         &self.all[id.0]
     }
 
+    pub(crate) fn get_mut(&mut self, id: HlodId) -> &mut Hlod {
+        &mut self.all[id.0]
+    }
+
+    pub(crate) fn named(&self, name: &str) -> Option<HlodId> {
+        self.by_name.get(name).copied().filter(|&id| self.get(id).setup.is_some())
+    }
+
     pub(crate) fn live(&self) -> impl Iterator<Item = (HlodId, &Hlod, &Arc<Setup>)> {
         self.all.iter().enumerate().filter_map(|(id, hlod)| Some((HlodId(id), hlod, hlod.setup.as_ref()?)))
     }
@@ -121,6 +131,7 @@ impl Engine {
                         setup: None,
                         state: State::Stale,
                         save: 0,
+                        shared: Shared::default(),
                         forcing: None,
                         failure: None,
                         could_not_store: false,
@@ -177,7 +188,13 @@ impl Engine {
                 self.hlods.stale.remove(&id);
                 self.scheduler.cancel(id);
             }
-            self.parent_of(&setup).into_iter().for_each(|parent| self.hlods.mark(parent));
+            if state == State::Fresh && !self.hlods.get(id).is_kept {
+                self.publish(id)?;
+            }
+            if let Some(parent) = self.parent_of(&setup) {
+                self.hlods.all[parent.0].save = self.hlods.get(parent).save.max(self.hlods.get(id).save);
+                self.hlods.mark(parent);
+            }
         }
         self.hlods.present = FxHashSet::default();
         Ok(())
@@ -238,6 +255,9 @@ impl Engine {
             self.adopt(id, digest, product, true)?;
             return Ok(State::Fresh);
         }
+        if forcing.is_none() && self.awaits_lookup(id, order.digest) {
+            return Ok(State::Stale);
+        }
         let gate = if forcing.is_none() { self.gate(id, setup, &order)? } else { None };
         self.scheduler.submit(rank, Job { order, forcing, gate });
         Ok(State::Stale)
@@ -272,7 +292,10 @@ impl Engine {
                     seconds,
                 });
                 let stored = Stored { product: product.clone(), references: baked.references };
-                self.index.put(Table::Results, &order.digest.to_string(), &stored)?;
+                // One that a download has beaten must not replace what the HLOD has taken.
+                if is_wanted || self.find_result(order.digest)?.is_none() {
+                    self.index.put(Table::Results, &order.digest.to_string(), &stored)?;
+                }
                 if is_wanted {
                     self.adopt(id, order.digest, product, false)?;
                 }
@@ -326,6 +349,7 @@ impl Engine {
             label,
             level,
             cached,
+            shared: cached && self.hlods.all[id.0].shared.downloaded.take() == Some(recipe),
             reason: Change::summary(&reasons.changes),
             changes: reasons.changes,
             artifact: Files::path_in_world(&self.world.cache, product.artifact),
@@ -334,6 +358,7 @@ impl Engine {
         });
         self.hlods.all[id.0].forcing = None;
         self.missed.retain(|&(hlod, _)| hlod != id);
+        self.hlods.all[id.0].shared.end_lookup();
         self.set_slot(id, Slot { result: Some((recipe, product)), ..Slot::default() });
         self.owes_idle = true;
         Ok(())
@@ -391,7 +416,7 @@ impl Engine {
     }
 
     /// Only if all its files are still there.
-    fn find_result(&mut self, recipe: Digest) -> Result<Option<(Digest, Arc<Product>)>> {
+    pub(crate) fn find_result(&mut self, recipe: Digest) -> Result<Option<(Digest, Arc<Product>)>> {
         let Some(stored) = self.index.get::<Stored>(Table::Results, &recipe.to_string())? else { return Ok(None) };
         let (present, store) = (&mut self.hlods.present, &self.library.store);
         let is_whole =

@@ -9,6 +9,7 @@ use wpd_unreal::Gap;
 use wpd_world::{Diagnostic, Guid};
 
 use crate::db::HlodId;
+use crate::sharing::Direction;
 use crate::{Engine, Event, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -65,6 +66,9 @@ pub(crate) enum Owner {
     Exports,
     Cache,
     Watcher,
+    Shared(Direction),
+    /// The last that was found.
+    SharedDamage,
 }
 
 #[derive(Default)]

@@ -29,6 +29,7 @@ impl Engine {
         (self.could_not_store, self.assets.could_not_store) = (false, false);
         let unstored = self.hlods.live().filter(|(_, hlod, _)| hlod.could_not_store).map(|(id, ..)| id);
         unstored.collect::<Vec<HlodId>>().into_iter().for_each(|id| self.reopen(id, None));
+        self.publish_again();
         self.recover()?;
         self.settle()
     }

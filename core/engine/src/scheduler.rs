@@ -19,6 +19,7 @@ use crate::db::HlodId;
 use crate::exports::Outcomes;
 use crate::policy::Gate;
 use crate::queries::Order;
+use crate::sharing::Transfer;
 use crate::{Backend, BackendInUse, EngineError, Options, Result};
 
 /// Shared by the bakes of one forced rebuild, so that each piece is made afresh once.
@@ -47,6 +48,7 @@ pub struct Finished(pub(crate) Work);
 pub(crate) enum Work {
     Bake(Box<FinishedBake>),
     Exports(Outcomes),
+    Transfer(Box<Transfer>),
 }
 
 pub(crate) struct FinishedBake {
@@ -137,7 +139,7 @@ impl Scheduler {
         let shop = self.shop.clone();
         let work = move || {
             yield_to_others(shop.background);
-            (shop.report)(Finished(Work::Exports(export())));
+            shop.report(Work::Exports(export()));
         };
         thread::Builder::new()
             .name("export".into())
@@ -221,6 +223,10 @@ impl Shop {
         self.pool.current_num_threads()
     }
 
+    pub(crate) fn report(&self, work: Work) {
+        (self.report)(Finished(work));
+    }
+
     pub(crate) fn use_cache(&self) -> RwLockReadGuard<'_, ()> {
         self.cache.read().unwrap_or_else(PoisonError::into_inner)
     }
@@ -253,7 +259,7 @@ impl Shop {
         let backend = choice.map(|choice| self.adapters.in_use(choice));
         let bake =
             FinishedBake { ticket, hlod, job, result, policy_fault, backend, seconds: started.elapsed().as_secs_f32() };
-        (self.report)(Finished(Work::Bake(Box::new(bake))));
+        self.report(Work::Bake(Box::new(bake)));
     }
 }
 

@@ -8,6 +8,11 @@ use crate::text::LONE_BACKSLASH;
 /// Checked before parsing, since a value takes far more memory than its text. An instance is one object.
 const LIMITS: [(u8, usize, &str); 2] = [(b'{', 1 << 20, "instances and other objects"), (b',', 1 << 24, "values")];
 
+/// In any encoding that an actor's file may have.
+pub fn read_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Diagnostic> {
+    parse(&crate::text::decode(bytes)?)
+}
+
 pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Diagnostic> {
     for (mark, limit, what) in LIMITS {
         if text.len() > limit && text.bytes().filter(|&byte| byte == mark).count() > limit {

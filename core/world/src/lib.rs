@@ -26,6 +26,7 @@ pub use actor::{
 pub use asset::{Asset, Landscape, LandscapeDetail, LandscapeLayer, MaterialSpec};
 pub use diagnostic::{Diagnostic, Reading, did_you_mean};
 pub use guid::Guid;
+pub use json::read_json;
 pub use read_actor::read_actor;
 pub use read_settings::{read_settings, read_settings_over, read_stand_ins, stand_in_key};
 pub use schema::{actor_schema, settings_schema};

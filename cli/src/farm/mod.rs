@@ -1,0 +1,10 @@
+//! Farm builds: the three steps that any CI can drive, and `wpd farm`, which drives them on Slurm.
+
+mod rounds;
+mod slurm;
+mod steps;
+mod text;
+
+pub(crate) use rounds::Farm;
+pub(crate) use steps::{Builder, Finalize, Plan};
+pub(crate) use text::{render_finalized, render_plan};

@@ -1,0 +1,207 @@
+//! A folder or an S3 bucket, as blocking calls that end in time. After one has failed, others fail at once for a while.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
+use object_store::prefix::PrefixStore;
+use object_store::{ObjectStore, ObjectStoreExt, RetryConfig};
+use serde::{Deserialize, Serialize};
+use tokio::runtime::Runtime;
+
+const OUTAGE: Duration = Duration::from_secs(30);
+/// A transfer that is slower than this counts as a failure.
+const SLOWEST_BYTES_A_SECOND: u64 = 256 << 10;
+const MAX_OBJECT_BYTES: u64 = 1 << 32;
+
+/// Never dropped, since that would wait for a call that hangs on a dead network drive.
+static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(1).max_blocking_threads(32).enable_all().build()
+});
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Location {
+    /// Absolute.
+    Folder(PathBuf),
+    Bucket {
+        name: String,
+        prefix: String,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sharing {
+    pub location: Location,
+    pub writable: bool,
+    /// For an answer to begin.
+    pub timeout: Duration,
+}
+
+impl FromStr for Location {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.split_once("://") {
+            None => std::path::absolute(text).map(|folder| Self::Folder(folder.components().collect())).map_err(|error| error.to_string()),
+            Some(("s3", rest)) if !rest.is_empty() && !rest.starts_with('/') && !rest.contains('@') => {
+                let (name, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+                Ok(Self::Bucket { name: name.into(), prefix: prefix.trim_matches('/').into() })
+            }
+            _ => Err("give a folder or s3://BUCKET/PREFIX; a server and its keys go in AWS_ENDPOINT, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY".into()),
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Folder(folder) => folder.display().fmt(f),
+            Self::Bucket { name, prefix } => write!(f, "s3://{name}/{prefix}"),
+        }
+    }
+}
+
+type Result<T> = std::result::Result<T, String>;
+type Store = Arc<dyn ObjectStore>;
+
+pub(crate) struct Remote {
+    sharing: Sharing,
+    store: Mutex<Option<Store>>,
+    outage: Mutex<Option<(Instant, String)>>,
+}
+
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn connect(sharing: &Sharing) -> Result<Store> {
+    match &sharing.location {
+        Location::Folder(folder) => {
+            // Not the folders above it, which may be a drive that is not mounted.
+            let _ = sharing.writable.then(|| std::fs::create_dir(folder));
+            std::fs::read_dir(folder).map_err(|error| error.to_string())?;
+            Ok(Arc::new(LocalFileSystem::new_with_prefix(folder).map_err(explain)?))
+        }
+        Location::Bucket { name, prefix } => {
+            #[allow(deprecated, reason = "it lacks post-quantum key exchange, but aws-lc takes minutes to build")]
+            let _ = rustls::crypto::ring::default_provider().install_default();
+            let mut builder = AmazonS3Builder::from_env().with_bucket_name(name);
+            let has = |builder: &AmazonS3Builder, key: Key| builder.get_config_value(&key).is_some();
+            let has_role = [
+                [Key::WebIdentityTokenFile, Key::RoleArn],
+                [Key::ContainerCredentialsFullUri, Key::ContainerAuthorizationTokenFile],
+            ];
+            let sources =
+                [Key::AccessKeyId, Key::SecretAccessKey, Key::ContainerCredentialsRelativeUri, Key::MetadataEndpoint];
+            // The library would otherwise ask a cloud's metadata address, which nobody has named.
+            if !(sources.into_iter().any(|key| has(&builder, key))
+                || has_role.iter().any(|keys| keys.iter().all(|&key| has(&builder, key))))
+            {
+                builder = builder.with_skip_signature(true);
+            }
+            let endpoint = [Key::S3Endpoint, Key::Endpoint].iter().find_map(|key| builder.get_config_value(key));
+            let retry = RetryConfig { max_retries: 2, retry_timeout: sharing.timeout, ..RetryConfig::default() };
+            let builder = builder.with_config(Key::Client(object_store::ClientConfigKey::Timeout), "1day");
+            let bucket = builder
+                .with_allow_http(endpoint.is_some_and(|url| url.starts_with("http://")))
+                .with_retry(retry)
+                .build();
+            Ok(Arc::new(PrefixStore::new(bucket.map_err(explain)?, prefix.as_str())))
+        }
+    }
+}
+
+/// The cause alone, without the object and the times that would make each failure another problem.
+fn explain(error: object_store::Error) -> String {
+    let whole = error.to_string();
+    let code = whole.split_once("<Code>").and_then(|(_, rest)| rest.split_once("</Code>"));
+    let deepest = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
+    code.map(|(code, _)| format!("the server says {code}")).or(deepest.map(ToString::to_string)).unwrap_or_default()
+}
+
+fn unless_absent<T>(outcome: object_store::Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error @ object_store::Error::NotFound { .. }) if !error.to_string().contains("NoSuchBucket") => Ok(None),
+        outcome => outcome.map(Some).map_err(explain),
+    }
+}
+
+impl Remote {
+    pub(crate) fn new(sharing: Sharing) -> Self {
+        Self { sharing, store: Mutex::default(), outage: Mutex::default() }
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        let Some(found) = self.call(0, async |store| unless_absent(store.get(&Path::from(name)).await))? else {
+            return Ok(None);
+        };
+        match found.meta.size {
+            size @ ..=MAX_OBJECT_BYTES => {
+                self.call(size, async |_| Ok(Some(found.bytes().await.map_err(explain)?.into())))
+            }
+            _ => Ok(Some(Vec::new())),
+        }
+    }
+
+    pub(crate) fn has(&self, name: &str) -> Result<bool> {
+        Ok(self.call(0, async |store| unless_absent(store.head(&Path::from(name)).await))?.is_some())
+    }
+
+    /// Nobody ever sees a part of it.
+    pub(crate) fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
+        self.call(bytes.len() as u64, async |store| {
+            store.put(&Path::from(name), bytes.into()).await.map(drop).map_err(explain)
+        })
+    }
+
+    pub(crate) fn delete(&self, name: &str) -> Result<()> {
+        self.call(0, async |store| unless_absent(store.delete(&Path::from(name)).await).map(drop))
+    }
+
+    fn call<T>(&self, bytes: u64, work: impl AsyncFnOnce(Store) -> Result<T>) -> Result<T> {
+        if let Some((_, cause)) = locked(&self.outage).as_ref().filter(|(since, _)| since.elapsed() < OUTAGE) {
+            return Err(cause.clone());
+        }
+        let limit = self.sharing.timeout + Duration::from_secs(bytes / SLOWEST_BYTES_A_SECOND);
+        let outcome = RUNTIME
+            .as_ref()
+            .map_err(ToString::to_string)?
+            .block_on(async { tokio::time::timeout(limit, async { work(self.store().await?).await }).await });
+        outcome.unwrap_or_else(|_| Err("it is too slow to answer; see --shared-timeout".into())).inspect_err(|cause| {
+            *locked(&self.outage) = Some((Instant::now(), cause.clone()));
+            *locked(&self.store) = None;
+        })
+    }
+
+    async fn store(&self) -> Result<Store> {
+        if let Some(store) = locked(&self.store).clone() {
+            return Ok(store);
+        }
+        let sharing = self.sharing.clone();
+        let store =
+            tokio::task::spawn_blocking(move || connect(&sharing)).await.map_err(|error| error.to_string())??;
+        Ok(locked(&self.store).get_or_insert(store).clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_location_is_a_folder_or_a_bucket_and_holds_no_keys() {
+        let bucket = |prefix: &str| Ok(Location::Bucket { name: "art".into(), prefix: prefix.into() });
+        assert_eq!(["s3://art", "s3://art/a/b/"].map(str::parse), [bucket(""), bucket("a/b")]);
+        assert_eq!("cache/".parse(), Ok(Location::Folder(std::env::current_dir().unwrap().join("cache"))));
+        assert!(
+            ["", "s3://", "s3://key:secret@art", "https://example.com/art"]
+                .iter()
+                .all(|text| text.parse::<Location>().is_err())
+        );
+    }
+}

@@ -1,0 +1,98 @@
+//! Guesses how long bakes take, in seconds of one core, from what goes into them. `cargo bench` checks the guesses.
+
+use std::collections::BTreeMap;
+
+use wpd_bake::{Builder, Shape, Source, Terrain};
+use wpd_base::Blob;
+use wpd_scene::Library;
+
+/// What an HLOD draws, with all its descendants.
+#[derive(Clone, Default)]
+pub(super) struct Load {
+    copies: u64,
+    triangles: u64,
+    landscape_quads: u64,
+    /// With the triangles of one copy.
+    models: BTreeMap<Blob, u64>,
+}
+
+/// Seconds for each of these.
+struct Rates {
+    bake: f64,
+    copy: f64,
+    placed_triangle: f64,
+    /// For a model's place in an atlas.
+    model: f64,
+    /// Once on each builder: for a model's pieces, and for each of their triangles.
+    piece: f64,
+    piece_triangle: f64,
+}
+
+const LANDSCAPE_QUAD: f64 = 1e-6;
+
+fn rates(builder: &Builder) -> Rates {
+    let [bake, copy, placed_triangle, model, piece, piece_triangle] = match builder {
+        Builder::Instancing(_) => [2e-3, 4e-6, 0.0, 1e-5, 0.0, 0.0],
+        Builder::Merge(None) => [2e-3, 4e-6, 1e-7, 0.0, 0.0, 0.0],
+        Builder::Simplify(_, None) => [2e-3, 4e-6, 2e-8, 0.0, 1e-3, 2e-6],
+        Builder::Merge(Some(_)) => [2e-2, 4e-6, 1e-7, 2e-3, 2e-2, 1e-5],
+        Builder::Simplify(..) => [2e-2, 2e-5, 0.0, 1e-3, 2e-2, 1e-5],
+        Builder::Approximate(..) => [2e-2, 1e-4, 0.0, 1e-3, 4e-2, 1e-5],
+    };
+    Rates { bake, copy, placed_triangle, model, piece, piece_triangle }
+}
+
+impl Load {
+    /// What cannot be read counts as nothing.
+    pub(super) fn add_source(&mut self, source: &Source, library: &Library) {
+        let copies = source.transforms.len() as u64;
+        match &source.shape {
+            Shape::Mesh(mesh) => {
+                let count = || library.model(mesh.model).map_or(0, |model| model.triangles() as u64);
+                self.triangles += copies * *self.models.entry(mesh.model).or_insert_with(count);
+                self.copies += copies;
+            }
+            Shape::Landscape(record, _) => {
+                let quads = library.record::<Terrain>(*record).map_or(0, |it| it.quads.element_product().into());
+                self.landscape_quads += copies * quads;
+            }
+            Shape::Artifact(_) => {}
+        }
+    }
+
+    pub(super) fn add(&mut self, child: &Self) {
+        self.copies += child.copies;
+        self.triangles += child.triangles;
+        self.landscape_quads += child.landscape_quads;
+        self.models.extend(&child.models);
+    }
+
+    /// As if its pieces had been made before.
+    fn seconds(&self, rates: &Rates) -> f64 {
+        let of_meshes = rates.copy * self.copies as f64 + rates.placed_triangle * self.triangles as f64;
+        rates.bake + of_meshes + rates.model * self.models.len() as f64 + LANDSCAPE_QUAD * self.landscape_quads as f64
+    }
+}
+
+pub(super) struct Bake<'a> {
+    pub(super) layer: &'a str,
+    pub(super) builder: Builder,
+    pub(super) load: Load,
+}
+
+/// A layer's HLODs share a model's pieces, which each builder makes once; their cost is spread over those HLODs.
+pub(super) fn estimate(bakes: &[Bake], builders: usize) -> Vec<f64> {
+    let mut users: BTreeMap<(&str, Blob), usize> = BTreeMap::new();
+    for Bake { layer, load, .. } in bakes {
+        load.models.keys().for_each(|&model| *users.entry((layer, model)).or_default() += 1);
+    }
+    let seconds = |Bake { layer, builder, load }: &Bake| {
+        let rates = rates(builder);
+        let pieces = load.models.iter().map(|(&model, &triangles)| {
+            let users = users[&(*layer, model)];
+            (rates.piece + rates.piece_triangle * triangles as f64) * users.min(builders) as f64 / users as f64
+        });
+        load.seconds(&rates) + pieces.sum::<f64>()
+    };
+    bakes.iter().map(seconds).collect()
+}

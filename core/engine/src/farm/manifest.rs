@@ -1,0 +1,63 @@
+//! What `wpd plan` writes, and what `wpd finalize` finds.
+
+use serde::{Deserialize, Serialize};
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format: u32,
+    pub builders: usize,
+    /// Each begins when the one before has ended.
+    pub stages: usize,
+    /// By stage, then by builder. A builder with nothing to do in a stage has none.
+    pub workloads: Vec<Workload>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Workload {
+    pub stage: usize,
+    pub builder: usize,
+    /// Estimated seconds of one core.
+    pub cost: f64,
+    /// A hash of all that its HLODs are baked from, apart from their children.
+    pub sources: String,
+    /// Children before their parents.
+    pub hlods: Vec<Planned>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Planned {
+    pub name: String,
+    pub label: String,
+    pub cost: f64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Finalized {
+    pub complete: bool,
+    /// How many of the manifest's HLODs are fresh here now.
+    pub adopted: usize,
+    pub missing: Vec<Missing>,
+    pub problems: Vec<crate::Problem>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Missing {
+    pub name: String,
+    pub label: String,
+    pub stage: usize,
+    pub builder: usize,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// The shared cache has no sound result for it.
+    Absent,
+    /// It cannot be looked up until a child is there.
+    Child,
+    /// The world is not the one that was planned, so its builder would refuse.
+    Changed,
+}

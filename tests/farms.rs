@@ -1,0 +1,119 @@
+//! Plan, build and finalize, as a CI matrix would, with a folder as the shared cache.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::harness::{CHAIN, HUT, Sandbox, baked_and_restored, hut};
+
+struct Farm {
+    world: Sandbox,
+    team: Sandbox,
+}
+
+impl Farm {
+    fn of(world: Sandbox) -> Self {
+        Self { world, team: Sandbox::empty() }
+    }
+
+    fn run(&self, arguments: &str, status: i32) -> Value {
+        self.world.json(&format!("{arguments} {}", self.team.as_shared()), status)
+    }
+
+    fn build(&self, index: usize, more: &str) -> [usize; 2] {
+        baked_and_restored(
+            &self.run(format!("rebuild --manifest wpd-plan.json --builder-index {index} {more}").trim(), 0),
+        )
+    }
+}
+
+fn labels(hlods: &Value) -> Vec<&str> {
+    hlods.as_array().unwrap().iter().map(|hlod| hlod["label"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn three_builders_equal_a_local_build_and_can_be_run_again() {
+    let farm = Farm::of(Sandbox::with_huts(12));
+    let plan = farm.run("plan --builders 3", 0);
+    assert_eq!((&plan["stages"], labels(&plan["workloads"][2]["hlods"]).len()), (&json!(1), 7));
+    std::thread::scope(|scope| {
+        let builders = [0, 1].map(|index| {
+            scope.spawn({
+                let farm = &farm;
+                move || farm.build(index, "")
+            })
+        });
+        assert_eq!(builders.map(|builder| builder.join().unwrap()), [[7, 0]; 2]);
+    });
+    let finalized = farm.run("finalize", 1);
+    assert_eq!(labels(&finalized["missing"]), labels(&plan["workloads"][2]["hlods"]));
+    let (first, last) = (&finalized["missing"][0], &finalized["missing"][6]);
+    assert_eq!([&first["builder"], &first["cause"], &last["cause"]], [&json!(2), &json!("absent"), &json!("child")]);
+
+    assert_eq!([farm.build(2, ""), farm.build(2, "")], [[7, 0], [0, 7]]);
+    assert_eq!(farm.run("finalize", 0)["adopted"], 21);
+    assert_eq!(baked_and_restored(&farm.world.json("rebuild", 0)), [0, 0]);
+    farm.world.assert_equals_a_clean_build();
+    let clone = Farm { world: farm.world.fresh_clone(), ..farm };
+    assert_eq!(baked_and_restored(&clone.run("rebuild", 0)), [0, 21]);
+}
+
+#[test]
+fn one_root_is_planned_in_stages() {
+    let farm = Farm::of(Sandbox::with_huts(4));
+    let plan = farm.run("plan --builders 2", 0);
+    assert_eq!((&plan["stages"], labels(&plan["workloads"][2]["hlods"])), (&json!(2), CHAIN[2..].into()));
+    assert_eq!([0, 1].map(|index| farm.build(index, "--stage 0")), [[3, 0]; 2]);
+    assert_eq!([0, 1].map(|index| farm.build(index, "--stage 1")), [[0, 0], [1, 6]]);
+    farm.run("finalize", 0);
+    farm.world.assert_equals_a_clean_build();
+}
+
+#[test]
+fn only_what_no_cache_has_is_planned_even_if_a_policy_has_kept_it() {
+    let farm = Farm::of(Sandbox::with_huts(8));
+    let settings = fs::read_to_string(farm.world.path("world.toml")).unwrap();
+    let lenient = "name = \"Near\"\nrebuild_policy = \"image_compare\"\nrebuild_threshold = 1";
+    farm.world.write("world.toml", settings.replace("name = \"Near\"", lenient));
+    farm.world.text("rebuild", 0);
+    assert_eq!(farm.run("plan --builders 2", 0)["workloads"], json!([]));
+    farm.world.write(HUT, hut(1, 10.01));
+    assert_eq!(farm.world.json("rebuild", 0)["kept"].as_array().unwrap().len(), 1);
+    assert_eq!(labels(&farm.run("plan --builders 2", 0)["workloads"][0]["hlods"]), CHAIN);
+    assert_eq!(farm.build(0, ""), [3, 4]);
+    farm.run("finalize", 0);
+    farm.world.assert_equals_a_clean_build();
+}
+
+#[test]
+fn a_daemon_with_the_same_shared_cache_plans_and_finalizes() {
+    let farm = Farm::of(Sandbox::with_hut());
+    let _watch = farm.world.watch(&format!("watch {} --shared-write", farm.team.as_shared()));
+    farm.world.text("pause", 0);
+    farm.world.write(HUT, hut(1, 20.0));
+    farm.run("plan --builders 1", 0);
+    farm.build(0, "");
+    assert_eq!(farm.run("finalize", 0)["complete"], true);
+    farm.world.assert_equals_a_clean_build();
+}
+
+#[test]
+fn what_would_waste_a_farms_time_is_refused_with_its_cause() {
+    let farm = Farm::of(Sandbox::with_hut());
+    let refusal = |arguments: &str| farm.run(arguments, 2)["error"].to_string();
+    let builder = "rebuild --manifest wpd-plan.json --builder-index";
+    assert!(farm.world.text("plan --builders 2", 2).contains("needs a shared cache"));
+    assert!(farm.world.text("plan --builders 2 --shared-cache=not/mounted", 2).contains("the shared cache"));
+    assert!(refusal("finalize").contains("cannot read the manifest wpd-plan.json"));
+    farm.run("plan --builders 2", 0);
+    assert!(refusal(&format!("{builder} 2")).contains("no index 2"));
+    assert!(farm.world.text(&format!("{builder} 0 --shared-cache=not/mounted"), 2).contains("the shared cache"));
+
+    farm.world.write(HUT, hut(1, 20.0));
+    assert!(refusal(&format!("{builder} 0")).contains("run `wpd plan` again"));
+    assert_eq!(farm.run("finalize", 1)["missing"][0]["cause"], "changed");
+    farm.world.write(HUT, "{");
+    assert_eq!(farm.run("plan --builders 2", 1)["problems"][0]["path"], HUT);
+    farm.world.write("wpd-plan.json", r#"{ "format": 2 }"#);
+    assert!(refusal("finalize").contains("format 2"));
+}

@@ -1,0 +1,127 @@
+//! The shared cache: a folder, and servers that are slow or down.
+
+use std::fs;
+use std::net::TcpListener;
+
+use serde_json::{Value, json};
+
+use crate::harness::{CHAIN, HUT, Sandbox, baked_and_restored, files_in, hut};
+
+fn warning(rebuilt: &Value) -> &str {
+    let [problem] = &rebuilt["problems"].as_array().unwrap()[..] else { panic!("{rebuilt}") };
+    assert_eq!(problem["severity"], "warning");
+    problem["message"].as_str().unwrap()
+}
+
+#[test]
+fn a_fresh_clone_of_a_built_world_bakes_nothing_and_a_reader_writes_nothing() {
+    let (first, team) = (Sandbox::with_huts(4), Sandbox::empty());
+    let shared = team.as_shared();
+    first.text("rebuild", 0);
+    first.text(&format!("rebuild {shared} --shared-write"), 0);
+    let (clone, published) = (first.fresh_clone(), files_in(&team.path("shared")));
+    let output = clone.command("rebuild --json").env("WPD_SHARED_CACHE", team.path("shared")).output().unwrap();
+    assert_eq!(baked_and_restored(&serde_json::from_slice(&output.stdout).unwrap()), [0, 7]);
+    assert_eq!(clone.hashes(), first.hashes());
+
+    clone.write(HUT, hut(1, 20.0));
+    assert_eq!(baked_and_restored(&clone.json(&format!("rebuild {shared}"), 0)), [3, 0]);
+    clone.assert_equals_a_clean_build();
+    assert_eq!(files_in(&team.path("shared")), published);
+}
+
+#[test]
+fn a_daemon_publishes_its_saves_and_another_starts_from_them() {
+    let (first, team) = (Sandbox::with_hut(), Sandbox::empty());
+    let shared = team.as_shared();
+    let watch = first.watch(&format!("watch {shared} --shared-write"));
+    first.make_hut(10);
+    assert_eq!(watch.baked(), CHAIN);
+    first.text("rebuild", 0);
+    let clone = first.fresh_clone();
+    let reader = clone.start(&format!("watch {shared}"));
+    assert_eq!(reader.until("idle").iter().filter(|event| event["shared"] == true).count(), 3);
+    assert!(clone.text(&format!("rebuild {shared} --shared-write"), 2).contains("daemon does not write to"));
+    assert!(clone.text("rebuild --shared-cache=other", 0).contains("does not read that shared cache"));
+}
+
+#[test]
+fn any_damage_is_a_warning_and_a_local_bake_and_a_writer_mends_it() {
+    let (first, team) = (Sandbox::with_hut(), Sandbox::empty());
+    let (read, write) =
+        (format!("rebuild {}", team.as_shared()), format!("rebuild {} --shared-write", team.as_shared()));
+    first.text(&write, 0);
+    let files = files_in(&team.path(""));
+    let [result, artifact] = ["/results/", ".glb"].map(|part| files.iter().find(|file| file.contains(part)).unwrap());
+    let flip = |file: &str| {
+        team.write(file, fs::read(team.path(file)).unwrap().iter().map(|byte| byte ^ 1).collect::<Vec<_>>())
+    };
+    let other_result = files.iter().rfind(|file| file.contains("/results/")).unwrap();
+    let damages: [&dyn Fn(); 4] = [
+        &|| flip(result),
+        &|| team.write(result, fs::read(team.path(other_result)).unwrap()),
+        &|| flip(artifact),
+        &|| fs::remove_file(team.path(artifact)).unwrap(),
+    ];
+    for damage in damages {
+        damage();
+        for command in [&read, &write] {
+            let clone = first.fresh_clone();
+            let rebuilt = clone.json(command, 0);
+            assert!(warning(&rebuilt).contains("damaged or missing") && baked_and_restored(&rebuilt)[0] > 0);
+            assert_eq!(clone.hashes(), first.hashes());
+        }
+        assert_eq!(baked_and_restored(&first.fresh_clone().json(&read, 0)), [0, 3]);
+    }
+}
+
+fn with_server(sandbox: &Sandbox, arguments: &str, server: &TcpListener) -> std::process::Command {
+    let mut command = sandbox.command(&format!("{arguments} --shared-cache=s3://art --json"));
+    command.env_clear().env("AWS_ENDPOINT", format!("http://{}", server.local_addr().unwrap()));
+    command.env("AWS_ACCESS_KEY_ID", "key").env("AWS_SECRET_ACCESS_KEY", "secret");
+    command
+}
+
+#[test]
+fn a_cache_that_is_absent_silent_or_down_is_a_warning_and_a_local_bake() {
+    let rebuilt = Sandbox::with_hut().json("rebuild --shared-cache=unmounted", 0);
+    assert!(warning(&rebuilt).contains("cannot be read") && baked_and_restored(&rebuilt) == [3, 0]);
+
+    for (hangs_up, cause) in [(false, "too slow"), (true, "cannot be read")] {
+        let (sandbox, server) = (Sandbox::with_hut(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let mut command = with_server(&sandbox, "rebuild --shared-timeout 1", &server);
+        std::thread::spawn({
+            let server = server.try_clone().unwrap();
+            move || server.incoming().take(if hangs_up { usize::MAX } else { 0 }).for_each(drop)
+        });
+        let rebuilt: Value = serde_json::from_slice(&command.output().unwrap().stdout).unwrap();
+        assert!(warning(&rebuilt).contains(cause) && baked_and_restored(&rebuilt) == [3, 0], "{rebuilt}");
+    }
+}
+
+#[test]
+fn a_save_does_not_wait_for_a_cache_that_never_answers() {
+    let (sandbox, silent) = (Sandbox::with_hut(), TcpListener::bind("127.0.0.1:0").unwrap());
+    sandbox.text("rebuild", 0);
+    let watch =
+        crate::harness::Watch::of(with_server(&sandbox, "watch --shared-write --shared-timeout 100000", &silent));
+    watch.until("idle");
+    sandbox.write(HUT, hut(1, 20.0));
+    assert_eq!(watch.baked(), CHAIN);
+    sandbox.make_hut(10);
+    assert_eq!(watch.baked(), CHAIN);
+}
+
+#[test]
+fn a_world_cannot_name_a_shared_cache() {
+    let sandbox = Sandbox::with_hut();
+    sandbox.write(
+        "world.toml",
+        "shared_cache = 'out'\n".to_owned() + &fs::read_to_string(sandbox.path("world.toml")).unwrap(),
+    );
+    assert!(warning(&sandbox.json("rebuild", 0)).contains("unknown field `shared_cache`"));
+    assert_eq!(
+        sandbox.json("rebuild --shared-write", 2)["error"],
+        json!("--shared-write needs --shared-cache, or WPD_SHARED_CACHE")
+    );
+}
