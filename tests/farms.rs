@@ -86,6 +86,19 @@ fn only_what_no_cache_has_is_planned_even_if_a_policy_has_kept_it() {
 }
 
 #[test]
+fn finalize_passes_only_if_the_shared_cache_has_the_whole_world() {
+    let farm = Farm::of(Sandbox::with_hut());
+    farm.run("plan --builders 1", 0);
+    farm.world.text("rebuild", 0);
+    farm.run("finalize", 0);
+    assert_eq!(farm.build(0, ""), [0, 3]);
+    farm.run("plan --builders 1", 0);
+    farm.world.write(HUT, hut(1, 20.0));
+    let missing = &farm.run("finalize", 1)["missing"];
+    assert_eq!((labels(missing), &missing[0]["cause"]), (CHAIN.into(), &json!("unplanned")));
+}
+
+#[test]
 fn a_daemon_with_the_same_shared_cache_plans_and_finalizes() {
     let farm = Farm::of(Sandbox::with_hut());
     let _watch = farm.world.watch(&format!("watch {} --shared-write", farm.team.as_shared()));

@@ -1,5 +1,6 @@
 //! The real binary, on real folders.
 
+mod caches;
 mod commands;
 mod crashes;
 mod exports;

@@ -75,6 +75,32 @@ fn any_damage_is_a_warning_and_a_local_bake_and_a_writer_mends_it() {
     }
 }
 
+#[test]
+fn a_writer_that_bakes_nothing_still_restores_what_has_expired() {
+    let (first, team) = (Sandbox::with_hut(), Sandbox::empty());
+    let write = format!("{} --shared-write", team.as_shared());
+    first.text(&format!("rebuild {write}"), 0);
+    let published = files_in(&team.path(""));
+    let expire_and_publish = |folder: &str| {
+        fs::remove_dir_all(team.path(folder)).unwrap();
+        first.text(&format!("rebuild {write}"), 0);
+        assert_eq!(files_in(&team.path("")), published);
+    };
+    expire_and_publish("shared/v1/objects");
+    let watch = first.watch(&format!("watch {write}"));
+    first.text("rebuild", 0);
+    expire_and_publish("shared/v1");
+
+    team.rename("shared", "unmounted");
+    first.write(HUT, hut(1, 20.0));
+    while !watch.until("problem").pop().unwrap()["message"].as_str().unwrap().contains("cannot be written") {}
+    assert!(!team.path("shared").exists());
+    team.rename("unmounted", "shared");
+    first.text("rebuild", 0);
+    assert_eq!(first.json(&format!("plan --builders 1 {write}"), 0)["workloads"], json!([]));
+    assert_eq!(baked_and_restored(&first.fresh_clone().json(&format!("rebuild {}", team.as_shared()), 0)), [0, 3]);
+}
+
 fn with_server(sandbox: &Sandbox, arguments: &str, server: &TcpListener) -> std::process::Command {
     let mut command = sandbox.command(&format!("{arguments} --shared-cache=s3://art --json"));
     command.env_clear().env("AWS_ENDPOINT", format!("http://{}", server.local_addr().unwrap()));

@@ -89,7 +89,7 @@ enum BackendName {
 
 impl Global {
     /// None unless it was given.
-    pub(crate) fn backend(&self) -> Option<Backend> {
+    fn backend(&self) -> Option<Backend> {
         self.backend.map(|name| match name {
             BackendName::Auto => Backend::Auto,
             BackendName::Cpu => Backend::Cpu,
@@ -98,11 +98,11 @@ impl Global {
     }
 
     /// For a command that is of no use without a shared cache.
-    pub(crate) fn for_farm(&self, writes: bool) -> Result<Self> {
+    pub(crate) fn for_farm(&self) -> Result<Self> {
         if self.sharing()?.is_none() {
             bail!("a farm build needs a shared cache; give --shared-cache, or set {SHARED_CACHE}");
         }
-        Ok(Self { shared_write: self.shared_write || writes, trace: None, ..self.clone() })
+        Ok(Self { shared_write: true, trace: None, ..self.clone() })
     }
 
     fn sharing(&self) -> Result<Option<Sharing>> {
@@ -326,8 +326,15 @@ pub(crate) struct Rebuild {
 }
 
 impl Rebuild {
-    pub(crate) fn request(self, backend: Option<Backend>) -> RebuildRequest {
+    pub(crate) fn request(self, global: &Global) -> RebuildRequest {
         let Self { selectors, force, report_only, rescan, .. } = self;
-        RebuildRequest { selection: selectors.into(), force, report_only, rescan, backend }
+        RebuildRequest {
+            selection: selectors.into(),
+            force,
+            report_only,
+            rescan,
+            backend: global.backend(),
+            publish: global.shared_write,
+        }
     }
 }

@@ -85,13 +85,13 @@ fn run(global: &Global, command: Command) -> Result<ExitCode> {
         Command::Stats { selectors, csv: true } => {
             return tools::stats_csv(global, &find_world(global)?, selectors.into());
         }
-        Command::Plan(plan) => return plan.run(&global.for_farm(true)?, &find_world(global)?),
-        Command::Finalize(finalize) => return finalize.run(&global.for_farm(false)?, &find_world(global)?),
-        Command::Farm(farm) => return farm.run(&global.for_farm(true)?, &find_world(global)?),
+        Command::Plan(plan) => return plan.run(&global.for_farm()?, &find_world(global)?),
+        Command::Finalize(finalize) => return finalize.run(&global.for_farm()?, &find_world(global)?),
+        Command::Farm(farm) => return farm.run(&global.for_farm()?, &find_world(global)?),
         Command::Rebuild(rebuild) if rebuild.builder.is_asked_for() => {
-            return rebuild.builder.run(&global.for_farm(true)?, &find_world(global)?);
+            return rebuild.builder.run(&global.for_farm()?, &find_world(global)?);
         }
-        Command::Rebuild(rebuild) => Request::Rebuild(rebuild.request(global.backend())),
+        Command::Rebuild(rebuild) => Request::Rebuild(rebuild.request(global)),
     };
     ask(global, &find_world(global)?, &request)
 }

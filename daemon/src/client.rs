@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, TcpStream};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use wpd_engine::{Engine, EngineError, INDEX_FILE, Options, World};
 
 use crate::desk::{self, Handling};
@@ -36,6 +36,10 @@ pub fn ask(world: &World, options: &Options, request: &Request, listen: &mut dyn
             return match run_alone(world, options, request, listen) {
                 Err(error) if is_index_damage(&error) => {
                     run_alone(world, options, request, listen).map(|response| with_dropped_index(response, world))
+                }
+                // The disk may be too full for the index.
+                Err(_) if matches!(request, Request::Collect(_)) && wpd_engine::drop_memos(&world.cache_folder()) => {
+                    run_alone(world, options, request, listen)
                 }
                 outcome => outcome,
             };
@@ -88,8 +92,12 @@ pub fn daemon_answers(world: &World) -> Result<bool> {
 pub fn pause_daemon(world: &World, length: Option<Duration>) -> Result<bool> {
     let (locks, started) = (Locks::of(world)?, Instant::now());
     while locks.has_daemon()? {
-        match locks.address().map(|address| ask_daemon(&address, &Request::Pause(length), &mut drop)) {
-            Some(Ok(outcome)) => return outcome.map(|_| true),
+        let pause = |address: Address| {
+            let reply = || receive(&mut BufReader::new(call(&address, Some(Request::Pause(length)))?));
+            check_version(&address).map(|()| matches!(reply(), Ok(Reply::Noted)))
+        };
+        match locks.address().map(pause).transpose()? {
+            Some(true) => return Ok(true),
             _ if started.elapsed() < PATIENCE => sleep(RETRY),
             _ => bail!(NO_ANSWER),
         }
@@ -129,19 +137,22 @@ fn call(address: &Address, request: Option<Request>) -> io::Result<TcpStream> {
     Ok(stream)
 }
 
+fn check_version(Address { version, .. }: &Address) -> Result<()> {
+    ensure!(version == VERSION, "the daemon is wpd {version} and this is {VERSION}; run `wpd daemon stop` first");
+    Ok(())
+}
+
 /// The outer error is a lost connection, after which it is safe to ask again.
 fn ask_daemon(address: &Address, request: &Request, listen: &mut dyn FnMut(Notice)) -> io::Result<Result<Response>> {
-    if address.version != VERSION {
-        let theirs = &address.version;
-        return Ok(Err(anyhow::anyhow!(
-            "the daemon is wpd {theirs} and this is {VERSION}; run `wpd daemon stop` first"
-        )));
+    if let Err(mismatch) = check_version(address) {
+        return Ok(Err(mismatch));
     }
     let mut stream = BufReader::new(call(address, Some(request.clone()))?);
     loop {
         match receive(&mut stream)? {
             Reply::Notice(notice) => listen(notice),
             Reply::Done(response) => return Ok(Ok(response)),
+            Reply::Noted => return Ok(Err(anyhow::anyhow!("the daemon gave no answer"))),
             Reply::Refused(cause) => return Ok(Err(anyhow::Error::msg(cause))),
         }
     }
@@ -151,6 +162,7 @@ fn run_alone(world: &World, options: &Options, request: &Request, listen: &mut d
     options.limit_readers();
     let (sender, finished) = crossbeam_channel::unbounded();
     let mut engine = Engine::open(world, options, move |outcome| drop(sender.send(outcome)))?;
+    let mut may_retry = request.is_for_farm();
     let response = match desk::handle(&mut engine, request, false)? {
         Handling::Answered(response) => response,
         Handling::Deferred(answer) => answer()?,
@@ -162,6 +174,11 @@ fn run_alone(world: &World, options: &Options, request: &Request, listen: &mut d
             }
             let progress = rebuild.progress(&engine);
             listen(Notice::Progress(progress));
+            // So that one bad moment of the shared cache does not cost a builder its work.
+            if progress.remaining == 0 && engine.needs_retry() && std::mem::take(&mut may_retry) {
+                engine.retry()?;
+                continue;
+            }
             if progress.remaining == 0 {
                 break rebuild.conclude(&engine)?()?;
             }

@@ -57,7 +57,8 @@ fn respond(engine: &Engine, answer: Answer) -> Response {
 
 pub(crate) fn handle(engine: &mut Engine, request: &Request, daemon: bool) -> Result<Handling, EngineError> {
     let answer = match request {
-        Request::Status | Request::Pause(_) => Answer::Status(engine.status(daemon)),
+        Request::Pause(_) => return Err(EngineError::Refused("only a daemon can pause".into())),
+        Request::Status => Answer::Status(engine.status(daemon)),
         Request::List => Answer::List(engine.hlod_list()),
         Request::Actors => Answer::Actors(engine.actor_list()),
         Request::Cells => Answer::Cells(engine.cell_list()),
@@ -83,6 +84,9 @@ pub(crate) fn handle(engine: &mut Engine, request: &Request, daemon: bool) -> Re
             rebuild.backend.map(|backend| engine.use_backend(backend)).transpose()?;
             if daemon {
                 engine.recheck()?;
+            }
+            if rebuild.publish {
+                engine.forget_transfers();
             }
             return Ok(Rebuild::start(engine.demand(&rebuild.selection, rebuild.force)?, None));
         }

@@ -148,11 +148,23 @@ impl Life<'_> {
         while let Ok(message) = self.messages.recv_deadline(deadline) {
             match message {
                 Message::Stop => return Some(End::Stopped),
+                Message::Request(Request::Pause(length), client) => self.pause(length, &client),
+                // Its client then asks again.
+                Message::Request(Request::Collect(_), _) if wpd_engine::drop_memos(&self.world.cache_folder()) => break,
                 Message::Request(_, client) => drop(client.send(Reply::Refused(cause.clone()))),
                 _ => {}
             }
         }
         None
+    }
+
+    /// For so long, or with `None` no longer.
+    pub(crate) fn pause(&mut self, length: Option<Duration>, client: &Sender<Reply>) {
+        let until = length.and_then(|length| Instant::now().checked_add(length));
+        let was_paused = std::mem::replace(&mut self.holds.paused_until, until).is_some();
+        let event = length.map(|length| Event::Paused { seconds: length.as_secs() });
+        event.or(was_paused.then_some(Event::Resumed)).into_iter().for_each(|event| self.announce(event));
+        let _ = client.send(Reply::Noted);
     }
 
     pub(crate) fn set_fault(&mut self, fault: Option<Problem>) {

@@ -23,7 +23,7 @@ pub enum Request {
     Verify,
     /// Down to this many bytes.
     Collect(u64),
-    /// For so long, or no longer. The answer is the status.
+    /// For so long, or no longer.
     Pause(Option<std::time::Duration>),
     Setup,
     Check,
@@ -62,6 +62,8 @@ pub struct RebuildRequest {
     pub rescan: bool,
     /// In place of the daemon's own, while this rebuild lasts.
     pub backend: Option<Backend>,
+    /// Trust nothing that the daemon remembers of the shared cache.
+    pub publish: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -173,6 +175,8 @@ pub(crate) enum Reply {
     Notice(Notice),
     Done(Response),
     Refused(String),
+    /// For a pause, which needs no engine.
+    Noted,
 }
 
 pub(crate) fn send(stream: &mut impl Write, value: &impl Serialize) -> io::Result<()> {

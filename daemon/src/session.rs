@@ -232,10 +232,8 @@ impl<'a, 'life> Session<'a, 'life> {
     /// A client that has left needs no answer.
     fn answer(&mut self, request: Request, client: Sender<Reply>) -> Result<()> {
         if let Request::Pause(length) = request {
-            let until = length.and_then(|length| Instant::now().checked_add(length));
-            let was_paused = std::mem::replace(&mut self.life.holds.paused_until, until).is_some();
-            let event = length.map(|length| Event::Paused { seconds: length.as_secs() });
-            event.or(was_paused.then_some(Event::Resumed)).into_iter().for_each(|event| self.life.announce(event));
+            self.life.pause(length, &client);
+            return Ok(());
         }
         match desk::handle(&mut self.engine, &request, true) {
             Ok(Handling::Answered(Response { answer: Answer::Status(mut status), world_has_errors })) => {

@@ -55,8 +55,12 @@ fn a_farm_of_three_outlives_a_killed_builder_and_equals_a_local_build() {
     for file in files_in(&town.path("")).iter().filter(|file| file.contains("_-")) {
         std::fs::remove_file(town.path(file)).unwrap();
     }
-    let mut farm =
-        town.command(&format!("farm --builders 3 --jobs 1 {shared}")).stderr(Stdio::piped()).spawn().unwrap();
+    let mut farm = town
+        .command(&format!("farm --builders 3 --jobs 1 {shared}"))
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut said = BufReader::new(farm.stderr.take().unwrap()).lines().map(Result::unwrap);
     assert!(said.any(|line| line.starts_with("Stage 1 is job")));
 
@@ -87,7 +91,12 @@ fn ctrl_c_cancels_the_farms_jobs_and_a_farm_that_keeps_failing_ends() {
     let (world, team) = (Sandbox::with_huts(4), Sandbox::empty());
     require_own_slurm();
     let arguments = format!("farm --builders 2 --retries 1 {} --", team.as_shared());
-    let mut farm = world.command(&format!("{arguments} --hold --comment=held")).stderr(Stdio::piped()).spawn().unwrap();
+    let mut farm = world
+        .command(&format!("{arguments} --hold --comment=held"))
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut said = BufReader::new(farm.stderr.take().unwrap()).lines().map(Result::unwrap);
     assert!(said.any(|line| line.ends_with("3 waiting")));
     shell(&format!("kill -INT {}", farm.id()));

@@ -87,15 +87,23 @@ impl Farm {
                 wait(&name, due.len())?;
                 *submitted() = None;
             }
-            let (response, elapsed) = fetch(global, world, &request)?;
+            let (response, elapsed) = match fetch(global, world, &request) {
+                Err(error) if round < self.retries => {
+                    eprintln!("wpd: {error:#}; finalizing again");
+                    (due, round) = (BTreeSet::new(), round + 1);
+                    sleep(Duration::from_secs(5));
+                    continue;
+                }
+                outcome => outcome?,
+            };
             let Answer::Finalized(finalized) = &response.answer else { bail!("finalize gave no account of itself") };
             if finalized.complete
                 || round == self.retries
-                || finalized.missing.iter().any(|it| it.cause == Cause::Changed)
+                || finalized.missing.iter().any(|it| matches!(it.cause, Cause::Changed | Cause::Unplanned))
             {
                 return Ok(show(global, &request, &response, elapsed));
             }
-            (due, round) = (finalized.missing.iter().map(|it| (it.stage, it.builder)).collect(), round + 1);
+            (due, round) = (finalized.missing.iter().filter_map(|it| it.stage.zip(it.builder)).collect(), round + 1);
             eprintln!(
                 "{} missing; submitting {} again",
                 counted(finalized.missing.len(), "HLOD"),

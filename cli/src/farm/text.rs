@@ -31,12 +31,16 @@ pub(crate) fn render_finalized(finalized: &Finalized) -> String {
         let cause = match missing.cause {
             Cause::Absent => "not in the shared cache",
             Cause::Child => "a child is missing",
+            Cause::Unplanned => "it needed no bake when the plan was made",
             Cause::Changed => "the world has changed since the plan",
         };
         [
             "missing".into(),
             missing.label.clone(),
-            format!("stage {}, builder {}", missing.stage, missing.builder),
+            missing
+                .stage
+                .zip(missing.builder)
+                .map_or("-".into(), |(stage, builder)| format!("stage {stage}, builder {builder}")),
             cause.into(),
         ]
     });

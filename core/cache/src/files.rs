@@ -147,6 +147,11 @@ impl Files {
     }
 }
 
+/// Makes room on a disk that is too full for the index to open. Returns whether there were any.
+pub fn drop_memos(folder: &Path) -> bool {
+    fs::remove_dir_all(folder.join(MEMOS)).is_ok()
+}
+
 fn entries(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }

@@ -11,7 +11,7 @@ mod shared;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-pub use files::{Entry, Files, Item, Scrub};
+pub use files::{Entry, Files, Item, Scrub, drop_memos};
 pub use index::{INDEX_FILE, Index, Table};
 pub use remote::{Location, Sharing};
 pub use shared::{SharedCache, SharedError};
@@ -20,12 +20,22 @@ pub use shared::{SharedCache, SharedError};
 pub enum CacheError {
     #[error("{}: {cause}", path.display())]
     Io { path: PathBuf, cause: io::Error },
-    #[error("{}: {cause}", path.display())]
+    #[error("{}: {cause}{}", path.display(), hint(cause))]
     Index { path: PathBuf, cause: rusqlite::Error },
     #[error("{}: the index was damaged, and has been deleted", .0.display())]
     Discarded(PathBuf),
     #[error("{}: a newer wpd wrote this cache (format {found}); upgrade wpd, or delete the folder", path.display())]
     TooNew { path: PathBuf, found: u32 },
+}
+
+/// SQLite does not pass on what the system said.
+fn hint(cause: &rusqlite::Error) -> &'static str {
+    match cause.sqlite_error_code() {
+        Some(rusqlite::ErrorCode::SystemIoFailure | rusqlite::ErrorCode::CannotOpen) => {
+            "; is the disk full, or read-only?"
+        }
+        _ => "",
+    }
 }
 
 fn at(path: &Path) -> impl FnOnce(io::Error) -> CacheError {

@@ -71,7 +71,7 @@ type Store = Arc<dyn ObjectStore>;
 
 pub(crate) struct Remote {
     sharing: Sharing,
-    store: Mutex<Option<Store>>,
+    store: Arc<Mutex<Option<Store>>>,
     outage: Mutex<Option<(Instant, String)>>,
 }
 
@@ -79,11 +79,11 @@ pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn connect(sharing: &Sharing) -> Result<Store> {
+fn connect(sharing: &Sharing, is_first: bool) -> Result<Store> {
     match &sharing.location {
         Location::Folder(folder) => {
-            // Not the folders above it, which may be a drive that is not mounted.
-            let _ = sharing.writable.then(|| std::fs::create_dir(folder));
+            // Neither the folders above it nor one that has vanished: that may be a drive that is not mounted.
+            let _ = (sharing.writable && is_first).then(|| std::fs::create_dir(folder));
             std::fs::read_dir(folder).map_err(|error| error.to_string())?;
             Ok(Arc::new(LocalFileSystem::new_with_prefix(folder).map_err(explain)?))
         }
@@ -133,7 +133,16 @@ fn unless_absent<T>(outcome: object_store::Result<T>) -> Result<Option<T>> {
 
 impl Remote {
     pub(crate) fn new(sharing: Sharing) -> Self {
-        Self { sharing, store: Mutex::default(), outage: Mutex::default() }
+        Self { sharing, store: Arc::default(), outage: Mutex::default() }
+    }
+
+    /// The same place, with outages of its own.
+    pub(crate) fn with_timeout(&self, timeout: Duration) -> Self {
+        Self { store: self.store.clone(), ..Self::new(Sharing { timeout, ..self.sharing.clone() }) }
+    }
+
+    pub(crate) fn end_outage(&self) {
+        *locked(&self.outage) = None;
     }
 
     pub(crate) fn get(&self, name: &str) -> Result<Option<Vec<u8>>> {
@@ -174,18 +183,18 @@ impl Remote {
             .block_on(async { tokio::time::timeout(limit, async { work(self.store().await?).await }).await });
         outcome.unwrap_or_else(|_| Err("it is too slow to answer; see --shared-timeout".into())).inspect_err(|cause| {
             *locked(&self.outage) = Some((Instant::now(), cause.clone()));
-            *locked(&self.store) = None;
         })
     }
 
+    /// A folder is opened anew each time, to see that it is still there.
     async fn store(&self) -> Result<Store> {
-        if let Some(store) = locked(&self.store).clone() {
-            return Ok(store);
+        let (known, sharing) = (locked(&self.store).clone(), self.sharing.clone());
+        if let (Some(store), Location::Bucket { .. }) = (&known, &sharing.location) {
+            return Ok(store.clone());
         }
-        let sharing = self.sharing.clone();
-        let store =
-            tokio::task::spawn_blocking(move || connect(&sharing)).await.map_err(|error| error.to_string())??;
-        Ok(locked(&self.store).get_or_insert(store).clone())
+        let connected = tokio::task::spawn_blocking(move || connect(&sharing, known.is_none())).await;
+        let store = connected.map_err(|error| error.to_string())??;
+        Ok(locked(&self.store).insert(store).clone())
     }
 }
 

@@ -3,7 +3,7 @@
 //! Blobs go up before the result that names them, and nothing that comes down is used until its hash has been checked.
 
 use std::collections::HashSet;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ use crate::remote::{Remote, locked};
 /// Raise it with any change to the encoding of a result. Versions of wpd then share a cache without meeting.
 const LAYOUT: &str = "v1";
 /// How long a blob that was seen there is taken to be there still.
-const TRUST: Duration = Duration::from_secs(600);
+const TRUST: Duration = Duration::from_secs(60);
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum SharedError {
@@ -37,12 +37,30 @@ struct Record {
     value: Vec<u8>,
 }
 
+impl Record {
+    fn read(bytes: &[u8], recipe: Digest) -> Option<Self> {
+        let (body, _) = bytes.split_last_chunk().filter(|(body, hash)| Digest::of_bytes(body).0 == **hash)?;
+        wpd_base::decode::<Self>(body).filter(|record| record.recipe == recipe)
+    }
+}
+
+/// Many results name one blob, which should travel once.
+struct Turns([Mutex<()>; 256]);
+
+impl Turns {
+    fn take(&self, blob: Blob) -> MutexGuard<'_, ()> {
+        locked(&self.0[usize::from(blob.digest.0[0])])
+    }
+}
+
 pub struct SharedCache {
     pub sharing: Sharing,
     /// Apart, so that a refusal to write stops no reading.
     reads: Remote,
     writes: Remote,
     seen: Mutex<(Instant, HashSet<Blob>)>,
+    downloads: Turns,
+    uploads: Turns,
 }
 
 fn result_name(recipe: Digest) -> String {
@@ -56,43 +74,73 @@ fn blob_name(blob: Blob) -> String {
 
 impl SharedCache {
     pub fn new(sharing: &Sharing) -> Self {
-        let [reads, writes] = [(); 2].map(|()| Remote::new(sharing.clone()));
-        Self { sharing: sharing.clone(), reads, writes, seen: Mutex::new((Instant::now(), HashSet::new())) }
+        let reads = Remote::new(sharing.clone());
+        // Nobody at a desk waits for an upload, and a server may make builders that send one blob take turns.
+        let writes = reads.with_timeout(4 * sharing.timeout);
+        let [downloads, uploads] = [(); 2].map(|()| Turns([const { Mutex::new(()) }; 256]));
+        let seen = Mutex::new((Instant::now(), HashSet::new()));
+        Self { sharing: sharing.clone(), reads, writes, seen, downloads, uploads }
     }
 
     /// The value that was published for `recipe`, once all its blobs are in `local`.
     pub fn fetch(&self, recipe: Digest, local: &dyn Store) -> Result<Option<Vec<u8>>> {
         let get = |name: &str| self.reads.get(name).map_err(SharedError::Unusable);
         let Some(bytes) = get(&result_name(recipe))? else { return Ok(None) };
-        let body = bytes.split_last_chunk().filter(|(body, hash)| Digest::of_bytes(body).0 == **hash);
-        let record = body.and_then(|(body, _)| wpd_base::decode::<Record>(body)).filter(|it| it.recipe == recipe);
-        let record = record.ok_or_else(|| self.condemn(recipe, result_name(recipe)))?;
-        for blob in record.blobs.into_iter().filter(|&blob| !local.contains(blob)) {
+        let record = Record::read(&bytes, recipe).ok_or_else(|| self.condemn(recipe, result_name(recipe)))?;
+        for blob in record.blobs {
+            let _turn = self.downloads.take(blob);
+            if local.contains(blob) {
+                continue;
+            }
             let bytes = get(&blob_name(blob))?.filter(|bytes| Digest::of_bytes(bytes) == blob.digest);
             local.write(blob.kind, &bytes.ok_or_else(|| self.condemn(recipe, blob_name(blob)))?)?;
         }
         Ok(Some(record.value))
     }
 
-    /// Does nothing if `recipe` has a result there.
-    pub fn publish(&self, recipe: Digest, blobs: Vec<Blob>, value: Vec<u8>, local: &dyn Store) -> Result<()> {
-        let has = |name: &str| self.writes.has(name).map_err(SharedError::Unusable);
-        let put = |name: &str, bytes| self.writes.put(name, bytes).map_err(SharedError::Unusable);
-        if has(&result_name(recipe))? {
-            return Ok(());
+    /// A result that is there already stays, if it `is_as_good` and is whole or can be made so.
+    pub fn publish(
+        &self,
+        (recipe, blobs, value): (Digest, Vec<Blob>, Vec<u8>),
+        is_as_good: impl Fn(&[u8]) -> bool,
+        local: &dyn Store,
+    ) -> Result<()> {
+        let theirs = self.writes.get(&result_name(recipe)).map_err(SharedError::Unusable)?;
+        if let Some(theirs) = theirs.and_then(|bytes| Record::read(&bytes, recipe)).filter(|it| is_as_good(&it.value)) {
+            match self.supply(&theirs.blobs, local) {
+                Err(SharedError::Local(StoreError::Lost(_))) => {}
+                outcome => return outcome,
+            }
         }
+        self.supply(&blobs, local)?;
+        let mut bytes = wpd_base::encode(&Record { recipe, blobs, value });
+        bytes.extend(Digest::of_bytes(&bytes).0);
+        self.writes.put(&result_name(recipe), bytes).map_err(SharedError::Unusable)
+    }
+
+    /// Forgets what was seen there, and that it was down.
+    pub fn start_afresh(&self) {
+        self.forget_seen();
+        [&self.reads, &self.writes].into_iter().for_each(Remote::end_outage);
+    }
+
+    pub fn end_write_outage(&self) {
+        self.writes.end_outage();
+    }
+
+    /// Uploads those that are not there.
+    fn supply(&self, blobs: &[Blob], local: &dyn Store) -> Result<()> {
         if locked(&self.seen).0.elapsed() > TRUST {
             self.forget_seen();
         }
-        for &blob in blobs.iter().filter(|blob| !locked(&self.seen).1.contains(blob)) {
-            if !has(&blob_name(blob))? {
-                put(&blob_name(blob), local.read(blob)?)?;
+        for &blob in blobs {
+            let (_turn, was_seen) = (self.uploads.take(blob), locked(&self.seen).1.contains(&blob));
+            if !was_seen && !self.writes.has(&blob_name(blob)).map_err(SharedError::Unusable)? {
+                self.writes.put(&blob_name(blob), local.read(blob)?).map_err(SharedError::Unusable)?;
             }
             locked(&self.seen).1.insert(blob);
         }
-        let mut bytes = wpd_base::encode(&Record { recipe, blobs, value });
-        bytes.extend(Digest::of_bytes(&bytes).0);
-        put(&result_name(recipe), bytes)
+        Ok(())
     }
 
     /// A writer deletes what is damaged, and so publishes it anew once it has baked it.

@@ -149,7 +149,7 @@ impl Engine {
             scenes: Scenes::default(),
             exports: Exports::new(),
             room: Room::open(&index, options.cache_size)?,
-            transfers: options.sharing.as_ref().map(|it| Transfers::new(it, options.backend)).transpose()?,
+            transfers: options.sharing.as_ref().map(Transfers::new).transpose()?,
             only_restores: false,
             is_held: false,
             could_not_store: false,

@@ -39,7 +39,7 @@ pub use reasons::Change;
 pub use removal::Removal;
 pub use scheduler::Finished;
 pub use world::{World, unreal_content};
-pub use wpd_cache::{INDEX_FILE, Location, Sharing, prepare_folder};
+pub use wpd_cache::{INDEX_FILE, Location, Sharing, drop_memos, prepare_folder};
 pub use wpd_exchange::Exported;
 pub use wpd_partition::{Reason, Representation};
 pub use wpd_unreal::Gap;

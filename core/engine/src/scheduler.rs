@@ -88,7 +88,7 @@ pub(crate) struct Scheduler {
     /// By ticket. A cancelled bake stays until it has stopped.
     running: BTreeMap<u64, Running>,
     tickets: u64,
-    backend: Backend,
+    pub(crate) backend: Backend,
 }
 
 impl Scheduler {

@@ -28,8 +28,6 @@ pub(crate) struct Transfers {
     cache: Arc<SharedCache>,
     /// By direction.
     lanes: [Lane; 2],
-    /// Whoever asks for the CPU may rely on its exact bytes.
-    takes_gpu_results: bool,
 }
 
 struct Lane {
@@ -57,6 +55,8 @@ impl Shared {
 
 pub(crate) struct Transfer {
     direction: Direction,
+    /// Only such a one shows by its success that the fault is over.
+    began_after_fault: bool,
     hlod: HlodId,
     recipe: Digest,
     /// What came down, if anything did.
@@ -64,17 +64,13 @@ pub(crate) struct Transfer {
 }
 
 impl Transfers {
-    pub(crate) fn new(sharing: &Sharing, backend: Backend) -> Result<Self> {
+    pub(crate) fn new(sharing: &Sharing) -> Result<Self> {
         let lane = || -> Result<Lane> {
             let pool =
                 ThreadPoolBuilder::new().num_threads(TRANSFERS_AT_ONCE).thread_name(|_| "transfer".into()).build();
             Ok(Lane { pool: pool.map_err(|error| EngineError::Threads(error.to_string()))?, pending: 0, fault: None })
         };
-        Ok(Self {
-            cache: Arc::new(SharedCache::new(sharing)),
-            lanes: [lane()?, lane()?],
-            takes_gpu_results: backend != Backend::Cpu,
-        })
+        Ok(Self { cache: Arc::new(SharedCache::new(sharing)), lanes: [lane()?, lane()?] })
     }
 }
 
@@ -115,8 +111,14 @@ impl Engine {
         hlod.shared.answered != Some(recipe) && hlod.save == 0
     }
 
-    /// The next review looks up and publishes everything anew.
-    pub(crate) fn forget_transfers(&mut self) {
+    /// The next demand looks up and publishes everything anew.
+    pub fn forget_transfers(&mut self) {
+        let Some(transfers) = &mut self.transfers else { return };
+        transfers.cache.start_afresh();
+        transfers.lanes.iter_mut().for_each(|lane| lane.fault = None);
+        for owner in [Owner::Shared(Direction::Down), Owner::Shared(Direction::Up), Owner::SharedDamage] {
+            self.problems.set(owner, Vec::new());
+        }
         for id in self.hlods.live().map(|(id, ..)| id).collect::<Vec<_>>() {
             self.hlods.get_mut(id).shared = Shared::default();
         }
@@ -133,8 +135,13 @@ impl Engine {
         }
         if let Some(stored) = self.index.get::<Stored>(Table::Results, &recipe.to_string())? {
             let (blobs, value) = (stored.blobs().collect(), wpd_base::encode(&stored));
+            // Everyone takes what a CPU has baked.
+            let is_as_good = move |theirs: &[u8]| {
+                wpd_base::decode::<Stored>(theirs)
+                    .is_some_and(|it| it.product.report.on_gpu <= stored.product.report.on_gpu)
+            };
             self.start_transfer(Direction::Up, id, recipe, move |cache, local| {
-                cache.publish(recipe, blobs, value, local).map(|()| None)
+                cache.publish((recipe, blobs, value), is_as_good, local).map(|()| None)
             });
         }
         Ok(())
@@ -142,6 +149,7 @@ impl Engine {
 
     /// Those that failed before.
     pub(crate) fn publish_again(&mut self) {
+        self.transfers.iter().for_each(|transfers| transfers.cache.end_write_outage());
         let unpublished = self.hlods.live().filter(|(_, hlod, _)| self.publishes() && hlod.shared.published.is_none());
         unpublished.map(|(id, ..)| id).collect::<Vec<_>>().into_iter().for_each(|id| self.hlods.mark(id));
     }
@@ -157,29 +165,31 @@ impl Engine {
         let (lane, cache, shop) =
             (&mut transfers.lanes[direction as usize], Arc::downgrade(&transfers.cache), self.scheduler.shop());
         lane.pending += 1;
+        let began_after_fault = lane.fault.is_some();
         lane.pool.spawn_fifo(move || {
             // What is still queued when its engine ends is dropped.
             let Some(cache) = cache.upgrade() else { return };
             let outcome = catch_unwind(AssertUnwindSafe(|| work(&cache, &*shop.library.store)));
             let outcome = outcome.unwrap_or(Err(SharedError::Unusable("a transfer panicked".into())));
-            shop.report(Work::Transfer(Box::new(Transfer { direction, hlod, recipe, outcome })));
+            shop.report(Work::Transfer(Box::new(Transfer { direction, began_after_fault, hlod, recipe, outcome })));
         });
     }
 
     pub(crate) fn take_in_transfer(
         &mut self,
-        Transfer { direction, hlod: id, recipe, outcome }: Transfer,
+        Transfer { direction, began_after_fault, hlod: id, recipe, outcome }: Transfer,
     ) -> Result<()> {
         let Some(transfers) = &mut self.transfers else { return Ok(()) };
         let (lane, location) = (&mut transfers.lanes[direction as usize], transfers.cache.sharing.location.to_string());
-        let (takes_gpu_results, warning) =
-            (transfers.takes_gpu_results, |text| vec![Problem::new(Severity::Warning, &location, text)]);
+        let warning = |text| vec![Problem::new(Severity::Warning, &location, text)];
         lane.pending -= 1;
         match &outcome {
             Err(damage @ SharedError::Damaged(_)) => {
                 self.problems
                     .set(Owner::SharedDamage, warning(format!("{damage} in the shared cache, so it is baked here")));
             }
+            // The bake that follows will name the local cache.
+            Err(SharedError::Local(_)) if direction == Direction::Down => {}
             Err(error) if lane.fault.is_none() => {
                 lane.fault = Some(error.to_string());
                 let what = if direction == Direction::Up {
@@ -191,8 +201,7 @@ impl Engine {
                     .set(Owner::Shared(direction), warning(format!("the shared cache cannot be {what}: {error}")));
             }
             Err(_) => {}
-            // The last of a batch speaks for it, so that one success among failures ends no warning.
-            Ok(_) if lane.pending == 0 && !(direction == Direction::Up && self.could_not_store) => {
+            Ok(_) if began_after_fault && !(direction == Direction::Up && self.could_not_store) => {
                 lane.fault = None;
                 self.problems.set(Owner::Shared(direction), Vec::new());
             }
@@ -203,6 +212,8 @@ impl Engine {
             self.hlods.get_mut(id).shared.published.take_if(|published| *published == recipe && outcome.is_err());
             return Ok(());
         }
+        // Whoever asks for the CPU may rely on its exact bytes.
+        let takes_gpu_results = self.scheduler.backend != Backend::Cpu;
         let stored = outcome.ok().flatten().and_then(|value| wpd_base::decode::<Stored>(&value));
         if let Some(stored) = stored.filter(|stored| takes_gpu_results || !stored.product.report.on_gpu)
             && self.find_result(recipe)?.is_none()

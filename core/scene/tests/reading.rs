@@ -137,6 +137,13 @@ fn strips_and_fans_keep_their_winding_and_lines_are_a_warning() {
 }
 
 #[test]
+fn an_integer_may_be_written_with_a_point() {
+    let mut file = File::triangle();
+    (file.json["accessors"][0]["count"], file.primitive()["attributes"]["POSITION"]) = (json!(3.0), json!(0.0));
+    file.assert_draws(TRIANGLE.as_chunks().0);
+}
+
+#[test]
 fn only_the_default_scene_is_drawn() {
     let mut file = File::triangle();
     file.json["nodes"] = json!([{ "mesh": 0 }, { "mesh": 0, "translation": [0, 0, 5] }]);

@@ -46,8 +46,9 @@ pub struct Finalized {
 pub struct Missing {
     pub name: String,
     pub label: String,
-    pub stage: usize,
-    pub builder: usize,
+    /// These two are None if it is not in the manifest.
+    pub stage: Option<usize>,
+    pub builder: Option<usize>,
     pub cause: Cause,
 }
 
@@ -60,4 +61,6 @@ pub enum Cause {
     Child,
     /// The world is not the one that was planned, so its builder would refuse.
     Changed,
+    /// It needed no bake when the plan was made.
+    Unplanned,
 }

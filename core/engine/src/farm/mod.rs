@@ -39,7 +39,7 @@ impl Engine {
     }
 
     pub fn plan_workloads(&self, builders: usize) -> Result<Manifest> {
-        [Direction::Down, Direction::Up].into_iter().try_for_each(|direction| self.require_shared(direction))?;
+        self.require_both_ways()?;
         let (all, mut loads) = (in_order(self.hlods.live().map(|(id, _, setup)| (id, &**setup))), FxHashMap::default());
         let (mut due, mut bakes, mut places) = (Vec::new(), Vec::new(), FxHashMap::<HlodId, usize>::default());
         for (id, setup) in all {
@@ -92,7 +92,7 @@ impl Engine {
     }
 
     pub fn finalize(&self, manifest: &Manifest) -> Result<Finalized> {
-        self.require_shared(Direction::Down)?;
+        self.require_both_ways()?;
         let (mut adopted, mut missing) = (0, Vec::new());
         for workload in &manifest.workloads {
             let has_changed = std::cell::LazyCell::new(|| self.digest_of(&workload.hlods) != workload.sources);
@@ -106,7 +106,7 @@ impl Engine {
                     _ => Some(Cause::Changed),
                 };
                 adopted += usize::from(cause.is_none());
-                let (stage, builder) = (workload.stage, workload.builder);
+                let (stage, builder) = (Some(workload.stage), Some(workload.builder));
                 missing.extend(cause.map(|cause| Missing {
                     name: name.clone(),
                     label: label.clone(),
@@ -116,7 +116,17 @@ impl Engine {
                 }));
             }
         }
+        let planned: BTreeSet<&str> = manifest.workloads.iter().flat_map(|it| &it.hlods).map(|it| &*it.name).collect();
+        let others = self.hlods.live().filter(|(id, _, setup)| !self.is_baked(*id) && !planned.contains(&*setup.name));
+        for (_, setup) in in_order(others.map(|(id, _, setup)| (id, &**setup))) {
+            let (name, label) = (setup.name.to_string(), setup.label.clone());
+            missing.push(Missing { name, label, stage: None, builder: None, cause: Cause::Unplanned });
+        }
         Ok(Finalized { complete: missing.is_empty(), adopted, missing, problems: self.problems() })
+    }
+
+    fn require_both_ways(&self) -> Result<()> {
+        self.require_shared(Direction::Down).and_then(|()| self.require_uploads())
     }
 
     fn is_baked(&self, id: HlodId) -> bool {

@@ -68,13 +68,11 @@ pub(super) fn scan(tree: &Tree, folder: &str, path: &str, is_actor_path: &IsActo
     }
     let found = tree.locate(folder).and_then(|top| {
         let place = if rest.is_empty() { top } else { top.join(rest) };
-        let (real, is_link) = (tree.admit(&place)?, place.is_symlink());
+        let is_link = place.is_symlink();
+        let real = if is_link { tree.locate(path) } else { tree.admit(&place) }?;
         // Where the system ignores case, a file's name from before a renaming still finds it.
         if !is_link && real.file_name() != place.file_name() {
             return Err(ErrorKind::NotFound.into());
-        }
-        if is_link {
-            tree.locate(path)?;
         }
         Ok((fs::metadata(&real)?, is_link && leads_back(&place), place))
     });

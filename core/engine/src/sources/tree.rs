@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use icu_normalizer::ComposingNormalizerBorrowed;
@@ -14,6 +14,9 @@ use rustc_hash::FxHashMap;
 
 use super::scan::is_within;
 use crate::world::resolved;
+
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
 
 /// A folder's names, by their folded form.
 type Names = FxHashMap<String, Vec<OsString>>;
@@ -65,7 +68,10 @@ impl Tree {
         match self.admit(&self.root.join(path)) {
             Ok(real) if real == self.root.join(path) => Ok(real),
             Err(error) if is_missing(&error) => self.search(path),
-            found => found.inspect(|real| self.note_alias(real, path)),
+            found => {
+                self.note_links(self.root.join(path), path);
+                found.inspect(|real| self.note_alias(real, path))
+            }
         }
     }
 
@@ -106,7 +112,7 @@ impl Tree {
         let (mut real, mut rest) = (self.root.clone(), Some(path));
         while let Some(left) = rest {
             // So that the file is noticed when it comes, goes or gains a namesake.
-            self.note_alias(&real.join(left), path);
+            self.note_links(real.join(left), path);
             let name;
             (name, rest) = left.split_once('/').map_or((left, None), |(name, rest)| (name, Some(rest)));
             let exact = real.join(name);
@@ -137,6 +143,24 @@ impl Tree {
                 first.display(),
                 second.display()
             ))),
+        }
+    }
+
+    /// Notes each path on the way through the links, since any of them may be changed, or may lead nowhere yet.
+    fn note_links(&self, mut place: PathBuf, asked: &str) {
+        for _ in 0..MAX_LINKS {
+            self.note_alias(&place, asked);
+            let links = place.ancestors().filter_map(|link| Some((link, link.read_link().ok()?)));
+            let Some((link, target)) = links.last() else { return };
+            let mut next = link.parent().unwrap_or(link).to_owned();
+            for part in target.components().chain(place.components().skip(link.components().count())) {
+                match part {
+                    Component::ParentDir => drop(next.pop()),
+                    Component::CurDir => {}
+                    part => next.push(part),
+                }
+            }
+            place = next;
         }
     }
 

@@ -101,6 +101,31 @@ fn links_within_the_world_are_followed_and_their_loops_end() {
 
 #[test]
 #[cfg(unix)]
+fn each_link_of_a_chain_is_followed_and_so_is_one_that_leads_nowhere_yet() {
+    let mut world = World::new(SIMPLIFIED);
+    world.link("Meshes/thing.glb", "latest.glb");
+    world.link("Meshes/latest.glb", "../Current/ball.glb");
+    world.link("Current", "Meshes");
+    world.save(1, &actor(1, "thing", 10.0, 10.0));
+    world.link(&actor_path(2), "../two.json");
+    assert_eq!(world.build().baked, chain(0, 0));
+
+    world.remove("Current");
+    world.link("Current", "Other");
+    assert_eq!(world.messages(), ["the file is missing"]);
+    world.make_ball(3.0);
+    world.build();
+    world.write("Other/ball.glb", world.read("Meshes/ball.glb"));
+    assert_eq!(world.build().baked, chain(0, 0));
+    world.remove("Meshes/latest.glb");
+    world.link("Meshes/latest.glb", "crate.glb");
+    assert_eq!(world.build().baked, chain(0, 0));
+    world.write("two.json", actor(2, "ball", 80.0, 10.0).to_string());
+    assert_eq!(world.build().baked, chain(1, 0));
+}
+
+#[test]
+#[cfg(unix)]
 fn links_lead_out_of_the_world_only_to_a_folder_that_is_allowed() {
     let (mut world, mut other) = (World::new(SIMPLIFIED), World::new(SIMPLIFIED));
     other.save(2, &actor(2, "ball", 80.0, 10.0));

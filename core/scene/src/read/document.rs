@@ -53,6 +53,7 @@ impl<'a> Document<'a> {
         let mut json: Value = serde_json::from_str(text.trim_end_matches('\0'))
             .or_else(|error| invalid(format!("its JSON cannot be read: {error}")))?;
         check_requirements(&json)?;
+        make_whole_numbers_integers(&mut json);
 
         // The schema is stricter about these than glTF is, and nothing here needs them.
         let object = json.as_object_mut().expect("the text starts with a brace");
@@ -68,6 +69,24 @@ impl<'a> Document<'a> {
         let root = self.root.scenes.first().and_then(|scene| scene.nodes.first());
         let translation = root.and_then(|root| self.json["nodes"].get_mut(root.value())?.get_mut("translation"));
         translation.and_then(|value| DVec3::deserialize(value.take()).ok()).unwrap_or_default()
+    }
+}
+
+/// glTF allows `3.0` wherever it asks for an integer.
+fn make_whole_numbers_integers(json: &mut Value) {
+    match json {
+        Value::Array(items) => items.iter_mut().for_each(make_whole_numbers_integers),
+        Value::Object(fields) => fields
+            .iter_mut()
+            .filter(|(key, _)| *key != "extras")
+            .for_each(|(_, value)| make_whole_numbers_integers(value)),
+        Value::Number(number) if number.is_f64() => {
+            let is_whole = |value: &f64| value.is_sign_positive() && f64::from(*value as u32) == *value;
+            if let Some(whole) = number.as_f64().filter(is_whole) {
+                *number = (whole as u32).into();
+            }
+        }
+        _ => {}
     }
 }
 
