@@ -28,16 +28,16 @@ struct Rates {
     piece_triangle: f64,
 }
 
-const LANDSCAPE_QUAD: f64 = 1e-6;
+const LANDSCAPE_QUAD: f64 = 2e-6;
 
 fn rates(builder: &Builder) -> Rates {
     let [bake, copy, placed_triangle, model, piece, piece_triangle] = match builder {
-        Builder::Instancing(_) => [2e-3, 4e-6, 0.0, 1e-5, 0.0, 0.0],
-        Builder::Merge(None) => [2e-3, 4e-6, 1e-7, 0.0, 0.0, 0.0],
-        Builder::Simplify(_, None) => [2e-3, 4e-6, 2e-8, 0.0, 1e-3, 2e-6],
-        Builder::Merge(Some(_)) => [2e-2, 4e-6, 1e-7, 2e-3, 2e-2, 1e-5],
-        Builder::Simplify(..) => [2e-2, 2e-5, 0.0, 1e-3, 2e-2, 1e-5],
-        Builder::Approximate(..) => [2e-2, 1e-4, 0.0, 1e-3, 4e-2, 1e-5],
+        Builder::Instancing(_) => [2e-3, 4e-6, 0.0, 5e-5, 3e-4, 0.0],
+        Builder::Merge(None) => [2e-3, 4e-6, 3.5e-7, 5e-5, 3e-4, 0.0],
+        Builder::Simplify(_, None) => [2e-3, 4e-6, 5e-8, 5e-5, 3e-4, 7e-6],
+        Builder::Merge(Some(_)) => [1e-2, 4e-6, 2.5e-7, 6e-3, 5e-3, 1.5e-6],
+        Builder::Simplify(..) => [1e-2, 5e-5, 0.0, 6e-3, 8e-3, 4e-6],
+        Builder::Approximate(..) => [1e-2, 3e-4, 0.0, 8e-3, 3e-2, 4e-6],
     };
     Rates { bake, copy, placed_triangle, model, piece, piece_triangle }
 }
