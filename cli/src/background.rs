@@ -12,8 +12,9 @@ use serde_json::json;
 use wpd_daemon::{daemon_answers, pause_daemon, running_daemon, stop_daemon};
 use wpd_engine::World;
 
-use crate::arguments::{DaemonCommand, Global};
+use crate::arguments::DaemonCommand;
 use crate::console::{self, print_either};
+use crate::global::Global;
 
 const MAX_LOG_BYTES: u64 = 8 << 20;
 

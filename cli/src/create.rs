@@ -10,8 +10,8 @@ use wpd_daemon::{Daemon, RebuildRequest, Request};
 use wpd_engine::{ACTORS_FOLDER, SETTINGS_FILE, World, unreal_content};
 use wpd_fixtures::{LANDMARK_FILE, Town, settings_text};
 
-use crate::arguments::Global;
 use crate::console::print_either;
+use crate::global::Global;
 
 /// `folder` counts from `-C`, as any path does.
 fn target(global: &Global, folder: Option<PathBuf>, default: &str) -> PathBuf {

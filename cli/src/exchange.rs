@@ -11,8 +11,8 @@ use wpd_daemon::Request;
 use wpd_exchange::{Imported, Importing, Tiled, Tiling, import_scene, tile_heightmap};
 use wpd_world::{ExportFormat, ExportOptions};
 
-use crate::arguments::Global;
 use crate::console::{self, counted, plain, print_either};
+use crate::global::Global;
 
 #[derive(Args)]
 pub(crate) struct Import {

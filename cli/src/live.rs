@@ -6,8 +6,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use wpd_daemon::{Notice, Progress};
 use wpd_engine::{Event, World};
 
-use crate::arguments::Global;
 use crate::console::{self, grouped, plain};
+use crate::global::Global;
 use crate::tables::{problem_line, subject};
 
 /// A rebuild that is larger than this only counts its HLODs.

@@ -8,6 +8,7 @@ mod create;
 mod exchange;
 mod explanations;
 mod farm;
+mod global;
 mod live;
 mod reports;
 mod streaming;
@@ -26,7 +27,8 @@ use tracing_subscriber::prelude::*;
 use wpd_daemon::{Answer, Daemon, Notice, Request, Response};
 use wpd_engine::{Event, SETTINGS_FILE, World};
 
-use arguments::{Arguments, Command, Global};
+use arguments::{Arguments, Command};
+use global::Global;
 use live::Live;
 
 /// The system's allocator hands large buffers back at once, and a bake then spends its time on page faults.

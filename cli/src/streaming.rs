@@ -13,8 +13,8 @@ use wpd_engine::World;
 use wpd_inspect::{Coloring, Flight, FlightReport, MapOptions, Scene, Simulation};
 use wpd_streaming::{CellState, DataLayerState, Settings, Shape, Source};
 
-use crate::arguments::Global;
 use crate::console::{grouped, print_either};
+use crate::global::Global;
 use crate::tables::table;
 
 #[derive(Args)]

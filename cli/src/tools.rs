@@ -8,8 +8,8 @@ use serde_json::json;
 use wpd_daemon::{Answer, Request};
 use wpd_engine::{Selection, World};
 
-use crate::arguments::Global;
 use crate::console::{self, plain, print_either};
+use crate::global::Global;
 
 pub(crate) fn preview(global: &Global, world: &World, subject: String, out: Option<PathBuf>) -> Result<ExitCode> {
     let (response, _) = crate::fetch(global, world, &Request::Preview(subject))?;

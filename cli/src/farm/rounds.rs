@@ -17,8 +17,8 @@ use wpd_engine::farm::Cause;
 
 use super::slurm::{self, Array, Counts};
 use super::steps::Builders;
-use crate::arguments::Global;
 use crate::console::counted;
+use crate::global::Global;
 use crate::{COULD_NOT_RUN, fetch, show};
 
 const MANIFEST: &str = "plan.json";

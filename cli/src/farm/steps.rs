@@ -12,7 +12,7 @@ use wpd_daemon::{Answer, Rebuilt, Request, Response};
 use wpd_engine::World;
 use wpd_engine::farm::{FORMAT, Manifest};
 
-use crate::arguments::Global;
+use crate::global::Global;
 use crate::{COULD_NOT_RUN, ask, console, create, fetch, show};
 
 const DEFAULT_MANIFEST: &str = "wpd-plan.json";
