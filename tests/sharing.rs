@@ -103,7 +103,9 @@ fn a_writer_that_bakes_nothing_still_restores_what_has_expired() {
 
 fn with_server(sandbox: &Sandbox, arguments: &str, server: &TcpListener) -> std::process::Command {
     let mut command = sandbox.command(&format!("{arguments} --shared-cache=s3://art --json"));
-    command.env_clear().env("AWS_ENDPOINT", format!("http://{}", server.local_addr().unwrap()));
+    let leads_elsewhere = |name: &String| name.starts_with("AWS_") || name.to_uppercase().ends_with("_PROXY");
+    std::env::vars().map(|(name, _)| name).filter(leads_elsewhere).for_each(|name| _ = command.env_remove(name));
+    command.env("AWS_ENDPOINT", format!("http://{}", server.local_addr().unwrap()));
     command.env("AWS_ACCESS_KEY_ID", "key").env("AWS_SECRET_ACCESS_KEY", "secret");
     command
 }

@@ -79,11 +79,7 @@ fn start(global: &Global, world: &World) -> Result<u32> {
     command.arg("-C").arg(&world.root).arg("watch").args(global.engine_flags()?);
     command.args(world.map.iter().flat_map(|map| ["--map", map]));
     command.current_dir(&world.root).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
-    // Out of reach of the terminal's Ctrl-C, and of its closing.
-    #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(&mut command, 0);
-    #[cfg(windows)]
-    std::os::windows::process::CommandExt::creation_flags(&mut command, 0x0000_0008 | 0x0000_0200);
+    detach(&mut command);
     let mut child = command.spawn().context("cannot start the daemon")?;
     loop {
         let has_exited = child.try_wait()?.is_some();
@@ -94,6 +90,29 @@ fn start(global: &Global, world: &World) -> Result<u32> {
         }
     }
     bail!("the daemon did not start: {}", fs::read_to_string(&path)?.lines().last().unwrap_or("it said nothing"))
+}
+
+/// Out of reach of the terminal's Ctrl-C, and of its closing.
+#[cfg(unix)]
+fn detach(command: &mut Command) {
+    std::os::unix::process::CommandExt::process_group(command, 0);
+}
+
+/// The daemon would also inherit our own pipes, and whoever reads our output would wait for it to end.
+#[cfg(windows)]
+#[allow(unsafe_code)]
+fn detach(command: &mut Command) {
+    use std::io::{stderr, stdin, stdout};
+    use std::os::windows::io::AsRawHandle;
+
+    use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
+    use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, DETACHED_PROCESS};
+
+    std::os::windows::process::CommandExt::creation_flags(command, DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP);
+    for handle in [stdin().as_raw_handle(), stdout().as_raw_handle(), stderr().as_raw_handle()] {
+        // SAFETY: it takes no memory, and only fails if the handle is not valid.
+        unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
+    }
 }
 
 fn logs(global: &Global, world: &World, count: usize, follow: bool) -> Result<()> {

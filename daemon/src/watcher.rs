@@ -14,6 +14,8 @@ use wpd_engine::{Options, World};
 
 use crate::main_loop::Message;
 
+/// Where one watch covers a tree, only one is used: the events of two come in no fixed order, which markers rely on.
+const WATCHES_TREES: bool = cfg!(any(windows, target_os = "macos"));
 const TOO_MANY_FOLDERS: &str = "there are too many folders to watch; raise fs.inotify.max_user_watches";
 
 pub(crate) enum Hint {
@@ -45,9 +47,14 @@ impl Watcher {
         if poll {
             return watcher;
         }
-        let (root, its_markers) = (world.root.clone(), markers(world));
+        let (its_world, its_markers) = (world.clone(), markers(world));
         let forward = move |event| {
-            hints(&root, &its_markers, event).into_iter().for_each(|hint| drop(messages.send(Message::Hint(hint))))
+            let matters = |hint: &Hint| match hint {
+                Hint::Look { path, .. } => its_world.is_watched(path.split('/').next().unwrap_or(path)),
+                _ => true,
+            };
+            let hints = hints(&its_world.root, &its_markers, event).into_iter().filter(matters);
+            hints.for_each(|hint| drop(messages.send(Message::Hint(hint))))
         };
         // The default mask also reports reads, ours among them.
         let config = Config::default().with_event_kinds(EventKindMask::CORE);
@@ -56,7 +63,7 @@ impl Watcher {
             Err(cause) => watcher.give_up(format!("the system has no watcher to spare: {cause}")),
         }
         let _ = fs::create_dir_all(world.root.join(markers(world)));
-        watcher.watch("", RecursiveMode::NonRecursive);
+        watcher.watch("", if WATCHES_TREES { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive });
         watcher.follow(&[""]);
         watcher
     }
@@ -86,18 +93,22 @@ impl Watcher {
         }
         top_level.retain(|name| self.world.is_watched(name));
         // All first, since a renamed folder's old and new name share their watches.
-        top_level.iter().for_each(|name| drop(inner.unwatch(&self.world.root.join(name))));
+        let paths = top_level.iter().map(|name| self.world.root.join(name));
+        paths.filter(|path| !WATCHES_TREES || path.is_symlink()).for_each(|path| drop(inner.unwatch(&path)));
         top_level.retain(|name| self.needs_own_watch(&self.world.root.join(name)));
         top_level.iter().for_each(|name| self.watch(name, RecursiveMode::Recursive));
-        // notify watches deeper new folders itself, but after it has reported them. Any call waits for that.
-        self.watch(&markers(&self.world), RecursiveMode::NonRecursive)
+        if !WATCHES_TREES {
+            // notify watches deeper new folders itself, but after it has reported them. Any call waits for that.
+            self.watch(&markers(&self.world), RecursiveMode::NonRecursive);
+        }
     }
 
     /// What a link within the world leads to is watched under its own name.
     fn needs_own_watch(&self, folder: &Path) -> bool {
         let is_allowed =
             |real: PathBuf| !real.starts_with(&self.world.root) && self.allowed.iter().any(|it| real.starts_with(it));
-        folder.is_dir() && (!folder.is_symlink() || folder.canonicalize().is_ok_and(is_allowed))
+        folder.is_dir()
+            && if folder.is_symlink() { folder.canonicalize().is_ok_and(is_allowed) } else { !WATCHES_TREES }
     }
 
     /// The number that its [`Hint::Marker`] will have. None if that will never come.
