@@ -161,21 +161,39 @@ impl Field {
         }
     }
 
+    /// Block by block, since the crate's image reader believes what a block says of its own place.
     fn from_exr(bytes: &[u8], channel: usize) -> Result<Self, String> {
-        use exr::prelude::{MetaData, ReadChannels, ReadLayers, read};
-        let headers = MetaData::read_from_buffered(Cursor::new(bytes), false).map_err(damaged)?.headers;
-        let size_of = |size: exr::math::Vec2<usize>| checked(UVec2::new(size.0 as u32, size.1 as u32));
-        for header in &headers {
-            check_bytes(size_of(header.layer_size)?, header.channels.bytes_per_pixel.max(4) as u64)?;
-        }
-        let reader =
-            read().no_deep_data().largest_resolution_level().all_channels().first_valid_layer().all_attributes();
-        let layer = reader.non_parallel().from_buffered(Cursor::new(bytes)).map_err(damaged)?.layer_data;
-        let channels = &layer.channel_data.list;
-        let named = channels.iter().find(|known| known.name == *["R", "G", "B", "A"][channel]);
-        let samples = &named.or(channels.last()).ok_or("it has no channels")?.sample_data;
-        let bytes = samples.values_as_f32().flat_map(f32::to_le_bytes).collect();
-        Ok(Self { size: size_of(layer.size)?, encoding: Encoding::F32, bytes })
+        use exr::block::reader::ChunksReader;
+        use exr::prelude::{Error, SampleType, f16};
+        let file = exr::block::read(Cursor::new(bytes), false).map_err(damaged)?;
+        let layer = file.headers().iter().position(|header| !header.deep).ok_or("it has only deep data")?;
+        let header = file.headers()[layer].clone();
+        let size = checked(UVec2::new(header.layer_size.0 as u32, header.layer_size.1 as u32))?;
+        check_bytes(size, header.channels.bytes_per_pixel.max(4) as u64)?;
+        let channels = &header.channels.list;
+        let named = channels.iter().position(|known| known.name == *["R", "G", "B", "A"][channel]);
+        let channel = named.or(channels.len().checked_sub(1)).ok_or("it has no channels")?;
+
+        // What no block fills is a void.
+        let mut samples = vec![f32::NAN.to_le_bytes(); header.layer_size.area()];
+        let is_wanted = |block: exr::block::BlockIndex| block.layer == layer && block.level == exr::math::Vec2(0, 0);
+        let blocks = file.filter_chunks(false, |_, _, block| is_wanted(block)).map_err(damaged)?;
+        let filled = blocks.decompress_sequential(false, |_, block| {
+            let misplaced = || Error::Invalid("a block's place".into());
+            is_wanted(block.index).then_some(()).ok_or_else(misplaced)?;
+            for line in block.lines(&header.channels).filter(|line| line.location.channel == channel) {
+                let start = line.location.position.1 * size.x as usize + line.location.position.0;
+                let row = samples.get_mut(start..start + line.location.sample_count).ok_or_else(misplaced)?;
+                let values: Result<Vec<f32>, Error> = match channels[channel].sample_type {
+                    SampleType::F16 => line.read_samples::<f16>().map(|value| Ok(value?.to_f32())).collect(),
+                    SampleType::F32 => line.read_samples::<f32>().collect(),
+                    SampleType::U32 => line.read_samples::<u32>().map(|value| Ok(value? as f32)).collect(),
+                };
+                row.iter_mut().zip(values?).for_each(|(sample, value)| *sample = value.to_le_bytes());
+            }
+            Ok(())
+        });
+        filled.map(|()| Self { size, encoding: Encoding::F32, bytes: samples.into_flattened() }).map_err(damaged)
     }
 
     /// The sample that stands for 1: an unsigned integer's largest, and otherwise 1 itself.
@@ -273,6 +291,17 @@ mod tests {
                 "{name}"
             );
         }
+    }
+
+    #[test]
+    fn no_changed_byte_of_an_exr_file_panics() {
+        let whole = exr();
+        let refused = (0..whole.len()).flat_map(|at| [1, 3].map(|bits| (at, bits))).filter(|&(at, bits)| {
+            let mut damaged = whole.clone();
+            damaged[at] ^= bits;
+            Field::decode(damaged, "a.exr", None, 0).is_err()
+        });
+        assert!(refused.count() > 100);
     }
 
     #[test]
