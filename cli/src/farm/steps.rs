@@ -87,11 +87,10 @@ impl Builders {
 impl Plan {
     pub(crate) fn run(self, global: &Global, world: &World) -> Result<ExitCode> {
         let Some(manifest) = self.builders.plan(global, world, &self.out)? else { return Ok(crate::exit_status(true)) };
-        console::print_either(
-            global.json,
-            &manifest,
-            &format!("{}Wrote {}.", super::render_plan(&manifest), self.out.display()),
-        );
+        let hint =
+            if manifest.stages > 1 { " Give the builders --stage, and run one stage after the other." } else { "" };
+        let text = format!("{}Wrote {}.{hint}", super::render_plan(&manifest), self.out.display());
+        console::print_either(global.json, &manifest, &text);
         Ok(ExitCode::SUCCESS)
     }
 }
