@@ -120,3 +120,16 @@ fn the_help_and_a_new_world_describe_budgets_and_settings() {
         );
     }
 }
+
+#[test]
+fn buildings_that_were_merged_into_one_mesh_each_look_as_good_as_their_parts_do() {
+    let [of_parts, merged] = [false, true].map(|merged_tenements| {
+        let sandbox = Sandbox::empty();
+        wpd_fixtures::Town { side: 2, merged_tenements, ..Default::default() }.write(&sandbox.path("")).unwrap();
+        let settings = std::fs::read_to_string(sandbox.path("world.toml")).unwrap();
+        sandbox.write("world.toml", settings.replace("max_triangles = 15000", "max_triangles = 4000"));
+        sandbox.text("rebuild Near/MainGrid_L0_X-1_Y0", 0);
+        sandbox.json("stats Near/MainGrid_L0_X-1_Y0", 0)["hlods"][0]["quality"]["error"].as_f64().unwrap()
+    });
+    assert!(merged < 1.15 * of_parts, "{merged} against {of_parts}");
+}

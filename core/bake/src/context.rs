@@ -103,6 +103,9 @@ impl BakeContext<'_> {
     }
 
     pub(crate) fn map<I: Sync, T: Send>(&self, items: &[I], work: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
+        if items.is_empty() {
+            return Ok(Vec::new());
+        }
         self.pool
             .install(|| items.par_iter().with_max_len(1).map(|item| self.check().and_then(|()| work(item))).collect())
     }

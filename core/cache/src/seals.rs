@@ -12,8 +12,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use wpd_base::locked;
 
-/// Beyond so many, writers wait for the disk, so that the program's end need not wait long.
-const MAX_UNSYNCED: usize = 256;
+/// Beyond so many, one writer waits for the disk.
+const BATCH: usize = 256;
+/// Beyond so many, all do, so that the program's end need not wait long.
+const MAX_UNSYNCED: usize = 4 * BATCH;
 
 #[derive(Default)]
 pub(crate) struct Seals {
@@ -47,6 +49,15 @@ fn send_to_drive(file: &File) -> io::Result<()> {
     file.sync_data()
 }
 
+/// It waits for the disk once, where a sync of each of many files would wait for each. Only Linux can.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+fn sync_file_system(path: &Path) -> bool {
+    #[cfg(target_os = "linux")]
+    return open(path).is_ok_and(|file| rustix::fs::syncfs(file).is_ok());
+    #[cfg(not(target_os = "linux"))]
+    false
+}
+
 impl Seals {
     pub(crate) fn is_sealed(&self, path: &Path, metadata: &Metadata) -> bool {
         has_time(metadata, seal) || (has_time(metadata, provisional_seal) && locked(&self.unsynced).contains(path))
@@ -57,9 +68,12 @@ impl Seals {
         let _ = open(&path).and_then(|file| file.set_modified(provisional_seal(length)));
         let mut unsynced = locked(&self.unsynced);
         unsynced.insert(path);
-        if unsynced.len() > MAX_UNSYNCED {
-            drop(unsynced);
+        let count = unsynced.len();
+        drop(unsynced);
+        if count > MAX_UNSYNCED {
             self.sync();
+        } else if count > BATCH {
+            self.sync_unless_busy();
         }
     }
 
@@ -77,8 +91,9 @@ impl Seals {
     fn sync_batch(&self) {
         let _span = tracing::info_span!("sync blobs").entered();
         let batch = locked(&self.unsynced).clone();
-        let sent: Vec<&PathBuf> =
-            batch.iter().filter(|path| open(path).and_then(|it| send_to_drive(&it)).is_ok()).collect();
+        let is_all_sent = batch.len() > BATCH && batch.iter().next().is_some_and(|it| sync_file_system(it));
+        let is_sent = |path: &&PathBuf| is_all_sent || open(path).and_then(|it| send_to_drive(&it)).is_ok();
+        let sent: Vec<&PathBuf> = batch.iter().filter(is_sent).collect();
         let empty_drive_cache = |path: &&PathBuf| open(path).and_then(|file| file.sync_all()).is_ok();
         if !cfg!(target_os = "macos") || sent.iter().any(empty_drive_cache) {
             for file in sent.into_iter().flat_map(|path| open(path)) {

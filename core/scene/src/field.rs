@@ -348,6 +348,21 @@ impl Field {
         self.raw(y as usize * self.size.x as usize + x as usize)
     }
 
+    /// Adds each sample of the row, times `weight`, to its sum.
+    pub fn add_row(&self, y: u32, weight: f32, sums: &mut [f32]) {
+        fn add<const N: usize>(bytes: &[u8], weight: f32, sums: &mut [f32], value: impl Fn([u8; N]) -> f32) {
+            sums.iter_mut().zip(bytes.as_chunks().0).for_each(|(sum, &sample)| *sum += value(sample) * weight);
+        }
+        let length = self.size.x as usize * self.encoding.width();
+        let row = &self.bytes[y as usize * length..][..length];
+        match self.encoding {
+            Encoding::U8 => add(row, weight, sums, |[byte]| byte.into()),
+            Encoding::U16 => add(row, weight, sums, |sample| u16::from_le_bytes(sample).into()),
+            Encoding::I16 => add(row, weight, sums, |sample| i16::from_le_bytes(sample).into()),
+            Encoding::F32 => add(row, weight, sums, f32::from_le_bytes),
+        }
+    }
+
     /// It interpolates between samples, and gives the edge's value beyond the edge.
     #[inline]
     pub fn sample(&self, at: Vec2) -> f32 {

@@ -2,12 +2,12 @@
 //!
 //! A flat cluster gets one card, a line two that cross, and a mass three. Each is baked with its coverage in alpha.
 
-use glam::{Vec2, Vec3};
+use glam::{Vec3, Vec4};
 use wpd_base::Digest;
 use wpd_scene::Library;
 
 use crate::context::{Result, key};
-use crate::shape::{Cluster, ClusterCard, Clustering, Fill, Kind, Lod, LodChain, Moments, PlacedPart};
+use crate::shape::{CardCluster, Cluster, Clustering, Fill, Kind, Lod, LodChain, Moments, PlacedPart};
 
 /// Each LOD has this share of the clusters of the one before.
 const LOD_RATIO: f32 = 0.65;
@@ -87,7 +87,9 @@ fn lod_of(clusters: &[(Cluster, Vec<u32>)], members: &[PlacedSegment], pixel: f3
     for (cluster, numbers) in clusters {
         let moments = &cluster.moments;
         let members = || numbers.iter().map(|&number| &members[number as usize]);
-        let points: Vec<Vec3> = members().flat_map(|member| member.corners).collect();
+        let corners = members().flat_map(|member| member.corners);
+        let offsets: Vec<Vec3> = corners.map(|corner| corner - moments.centre).collect();
+        let radius = offsets.iter().map(|offset| offset.length_squared()).fold(0.0, f32::max).sqrt();
         let [thickness, width, length] = moments.spreads();
         let axes = moments.axes();
         // A lone card vanishes edge-on, which is right only for what is flat.
@@ -105,12 +107,14 @@ fn lod_of(clusters: &[(Cluster, Vec<u32>)], members: &[PlacedSegment], pixel: f3
             1 if members().all(|member| member.is_solid) => FLATTENED_GAIN,
             _ => CROSSED_GAINS[count - 1],
         };
+        let segments = members().map(|member| member.id).collect();
+        cards.push(CardCluster { first_card: lod.triangles.len() / 2, segments, gain });
         for card in 0..count {
             let first = lod.positions.len() as u32;
             let along = axes[if card == 2 { 1 } else { 2 }];
-            lod.positions.extend(quad_around(&points, moments.centre, axes[card], along, 0.5 * pixel));
+            let quad = quad_around(&offsets, radius, axes[card], along, 0.5 * pixel);
+            lod.positions.extend(quad.map(|corner| moments.centre + corner));
             lod.triangles.extend([[first, first + 1, first + 2], [first, first + 2, first + 3]]);
-            cards.push(ClusterCard { segments: members().map(|member| member.id).collect(), gain });
         }
         lod.visual_error += SEEN_SHARE * cluster.visual_error(pixel);
         lod.error = lod.error.max(2.0 * thickness);
@@ -118,20 +122,23 @@ fn lod_of(clusters: &[(Cluster, Vec<u32>)], members: &[PlacedSegment], pixel: f3
     Lod { two_sided: vec![true; lod.positions.len()], kind: Kind::Clusters(cards), ..lod }
 }
 
-/// In the plane through `centre`, turned along `along` or level, whichever is smaller.
-fn quad_around(points: &[Vec3], centre: Vec3, normal: Vec3, along: Vec3, margin: f32) -> [Vec3; 4] {
-    let fit = |u: Vec3| {
+/// In a plane through the origin, turned along `along` or level, whichever is smaller. No point lies beyond `radius`.
+fn quad_around(points: &[Vec3], radius: f32, normal: Vec3, along: Vec3, margin: f32) -> [Vec3; 4] {
+    let level = normal.cross(if normal.y.abs() < 0.9 { Vec3::Y } else { Vec3::X }).normalize();
+    let frames = [along, level].map(|u| {
         // A bar that ran exactly along a row of samples would hit all of them or none.
-        let length = points.iter().map(|point| point.distance(centre)).fold(margin, f32::max);
-        let u = (u + normal.cross(u) * (0.5 * margin / length)).normalize();
-        let v = normal.cross(u);
-        let flat = points.iter().map(|&point| Vec2::new((point - centre).dot(u), (point - centre).dot(v)));
-        let (min, max) =
-            flat.fold((Vec2::MAX, Vec2::MIN), |(min, max), at| (min.min(at - margin), max.max(at + margin)));
-        let corners = [(min.x, min.y), (max.x, min.y), (max.x, max.y), (min.x, max.y)];
-        ((max - min).element_product(), corners.map(|(x, y)| centre + u * x + v * y))
-    };
-    let principal = fit(along);
-    let level = fit(normal.cross(if normal.y.abs() < 0.9 { Vec3::Y } else { Vec3::X }).normalize());
-    if level.0 < principal.0 { level.1 } else { principal.1 }
+        let u = (u + normal.cross(u) * (0.5 * margin / radius.max(margin))).normalize();
+        [u, normal.cross(u)]
+    });
+    // One pass finds the extents along all four axes.
+    let [x, y, z] = [0, 1, 2].map(|axis| Vec4::from_array(std::array::from_fn(|n| frames[n / 2][n % 2][axis])));
+    let flat = points.iter().map(|point| x * point.x + y * point.y + z * point.z);
+    let (min, max) = flat.fold((Vec4::MAX, Vec4::MIN), |(min, max), at| (min.min(at), max.max(at)));
+    let min = min - margin;
+    let max = max + margin;
+    let sides = max - min;
+    let best = usize::from(sides.z * sides.w < sides.x * sides.y);
+    let [u, v] = frames[best];
+    let corners = [(min, min), (max, min), (max, max), (min, max)];
+    corners.map(|(across, down)| u * across[2 * best] + v * down[2 * best + 1])
 }

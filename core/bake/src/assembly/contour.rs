@@ -150,11 +150,9 @@ impl<'a> Faces<'a> {
 
     fn sample_solid(&mut self, solid: &Solid, has_dense: bool) {
         let transform = &solid.placed.transform;
-        let (min, max) = solid.hull.bounds;
-        let centre = transform.transform_point3(min.midpoint(max));
+        let (min, max) = solid.placed.place_box(solid.hull.bounds);
         // The margin holds the sides of its rims, and any rounding.
-        let reach = transform.matrix3.abs() * ((max - min) * 0.5) + 0.1;
-        if !self.has_face_near(centre - reach, centre + reach) {
+        if !self.has_face_near(min - 0.1, max + 0.1) {
             return;
         }
         let first = self.voxels.first + 1;

@@ -179,7 +179,7 @@ impl Voxels {
                 ground.add_landscape(landscape.triangles().iter().map(|triangle| triangle.map(corner)));
             }
             joined.retain(|Solid { placed, hull }| {
-                ![&hull.bulk, &hull.thin].iter().all(|mesh| ground.buries_all(&mesh.positions, &placed.transform))
+                ![&hull.bulk, &hull.thin].iter().all(|mesh| ground.buries_all(&mesh.lod.positions, &placed.transform))
             });
         }
         let bricks = grid.bricks(&joined, SURFACE_BRICK);

@@ -119,8 +119,8 @@ fn inherited_skin(
     let hulls = context.memos(&members, |it| Hull::key(&it.part), |it| Hull::of(&it.part, context.library))?;
     let place = |(member, hull): (&&JoinedCopy, Arc<Hull>)| {
         let transform = grid.in_metres(&member.transform);
-        let positions = hull.bulk.positions.iter().map(|&position| transform.transform_point3(position)).collect();
-        Lod { positions, triangles: hull.bulk.triangles.clone(), ..Lod::default() }
+        let positions = hull.bulk.lod.positions.iter().map(|&position| transform.transform_point3(position)).collect();
+        Lod { positions, triangles: hull.bulk.lod.triangles.clone(), ..Lod::default() }
     };
     let whole = skin::weld(&members.iter().zip(hulls).map(place).collect::<Vec<_>>());
     let lod_chains = skin::block_lod_chains(&whole, tolerances, context)?;

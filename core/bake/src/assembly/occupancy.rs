@@ -11,7 +11,7 @@ use wpd_scene::Orientation;
 use super::bits::BRICK;
 use super::crossings::{GridTriangle, voxel_at};
 use crate::context::{Memo, key};
-use crate::shape::{Hull, Lod, PlacedPart};
+use crate::shape::{Hull, HullMesh, PlacedPart};
 
 /// Surfaces grow by this many voxels, which closes any gap of a pixel between them.
 const GAP_CLOSING: f32 = 0.25;
@@ -51,7 +51,7 @@ impl Solid {
     #[inline(always)]
     pub(super) fn triangles(
         &self,
-        mesh: &Lod,
+        mesh: &HullMesh,
         first: IVec3,
         last: IVec3,
         margin: f32,
@@ -59,11 +59,27 @@ impl Solid {
     ) {
         let transform: &Affine3A = &self.placed.transform;
         let flip = Orientation::of(transform).flip;
-        let positions: Vec<Vec3> = mesh.positions.iter().map(|&at| transform.transform_point3(at)).collect();
-        for &[a, b, c] in &mesh.triangles {
-            let corners = [positions[a as usize], positions[b as usize], positions[c as usize]];
-            if let Some(triangle) = GridTriangle::near(corners, flip, first, last, margin) {
-                visit(&triangle, mesh.two_sided[a as usize]);
+        let HullMesh { lod, run_boxes } = mesh;
+        // Of a large mesh, most vertices are never needed.
+        let placed = lod.positions.iter().take_while(|_| run_boxes.is_empty());
+        let placed: Vec<Vec3> = placed.map(|&at| transform.transform_point3(at)).collect();
+        let position = |vertex: u32| match placed.get(vertex as usize) {
+            Some(&position) => position,
+            None => transform.transform_point3(lod.positions[vertex as usize]),
+        };
+        // The further voxel allows for rounding.
+        let low = first.as_vec3() - (margin + 1.0);
+        let high = last.as_vec3() + (margin + 2.0);
+        let is_far = |(min, max): (Vec3, Vec3)| max.cmplt(low).any() || min.cmpgt(high).any();
+        for (number, run) in lod.triangles.chunks(HullMesh::RUN).enumerate() {
+            if run_boxes.get(number).is_some_and(|&own| is_far(self.placed.place_box(own))) {
+                continue;
+            }
+            for &[a, b, c] in run {
+                let corners = [position(a), position(b), position(c)];
+                if let Some(triangle) = GridTriangle::near(corners, flip, first, last, margin) {
+                    visit(&triangle, lod.two_sided[a as usize]);
+                }
             }
         }
     }

@@ -102,31 +102,13 @@ fn sheets(mesh: &Lod, is_shared: &[bool], min_triangles: usize) -> Vec<(Lod, Vec
     let components = by_component.chunk_by(|a, b| a.0 == b.0).map(|own| own.iter().map(|it| it.1).collect());
     let (mut large, small): (Vec<Vec<u32>>, Vec<_>) = components.partition(|it: &Vec<u32>| it.len() >= min_triangles);
     large.extend((!small.is_empty()).then(|| small.concat()));
-    // No two sheets share a vertex.
-    let mut numbers = vec![UNUSED; mesh.positions.len()];
-    large.iter().map(|triangles| extract(mesh, triangles, is_shared, &mut numbers)).collect()
+    large.iter().map(|triangles| extract(mesh, triangles, is_shared)).collect()
 }
 
 /// Those of the triangles as a mesh of their own, and for each of its vertices whether it is shared.
-///
-/// `numbers` leads from the vertices of `whole` to the new ones, and must be unused for all of these.
-fn extract(whole: &Lod, triangles: &[u32], is_shared: &[bool], numbers: &mut [u32]) -> (Lod, Vec<bool>) {
-    let mut mesh = Lod { triangles: Vec::with_capacity(triangles.len()), ..Lod::default() };
-    let mut locks = Vec::new();
-    for &triangle in triangles {
-        let triangle = whole.triangles[triangle as usize].map(|vertex| {
-            let number = &mut numbers[vertex as usize];
-            if *number == UNUSED {
-                *number = locks.len() as u32;
-                mesh.positions.push(whole.positions[vertex as usize]);
-                locks.push(is_shared[vertex as usize]);
-            }
-            *number
-        });
-        mesh.triangles.push(triangle);
-    }
-    mesh.two_sided = vec![false; locks.len()];
-    (mesh, locks)
+fn extract(whole: &Lod, triangles: &[u32], is_shared: &[bool]) -> (Lod, Vec<bool>) {
+    let (mesh, origins) = whole.extract(triangles.iter().copied());
+    (mesh, origins.into_iter().map(|origin| is_shared[origin as usize]).collect())
 }
 
 pub(super) fn block_lod_chains(
@@ -137,7 +119,7 @@ pub(super) fn block_lod_chains(
     let most = (MAX_BLOCK_ERROR_PIXELS * tolerances.pixel).max(tolerances.error);
     let (blocks, is_shared) = context.pool.install(|| cut_into_blocks(whole, tolerances.voxel));
     let blocks = context.map(&blocks, |triangles| {
-        let (mesh, locks) = extract(whole, triangles, &is_shared, &mut vec![UNUSED; is_shared.len()]);
+        let (mesh, locks) = extract(whole, triangles, &is_shared);
         let keyed = |(sheet, locks): (Lod, Vec<bool>)| (lod_chain_key(&sheet, &locks, tolerances, most), sheet, locks);
         Ok(sheets(&mesh, &locks, MIN_SHEET_TRIANGLES).into_iter().map(keyed).collect::<Vec<_>>())
     })?;

@@ -22,6 +22,10 @@ const MAX_TILE_PIXELS: f32 = 24.0;
 /// for all of the cell, a large one is lighter and truer as a piece than as a skin.
 const MIN_SCENE_COMPONENTS: usize = 8;
 const MAX_SCENE_PIXELS: f32 = 48.0;
+/// A model of this many components was put together from a kit, as a building of panels is. Collapsing it far would only
+/// delete those, so it is joined as they would have been.
+const MIN_MERGED_KIT_COMPONENTS: usize = 400;
+const MIN_MERGED_KIT_FACETING: f32 = 0.7;
 /// The parts of a kit are of about one size. A prop beside a house is not part of it.
 const MAX_SIZE_RATIO: f32 = 2.5;
 const MIN_PARTS: usize = 6;
@@ -119,9 +123,18 @@ pub(super) fn join_touching(placements: &mut [PlacedCopy], pixel: f32, cap: Opti
     for index in (0..numbers.len()).filter(|&index| is_in_kit(index)).chain(fitted) {
         placements[numbers[index]].role = Treatment::Joined;
     }
-    for placement in placements.iter_mut().filter(|it| it.detail <= 1.0 && !it.has_seams() && is_lattice(it, pixel)) {
+    let joins_alone = |it: &PlacedCopy| is_lattice(it, pixel) || (!is_light && is_merged_kit(it, pixel));
+    for placement in placements.iter_mut().filter(|it| it.detail <= 1.0 && !it.has_seams() && joins_alone(it)) {
         placement.role = Treatment::Joined;
     }
+}
+
+fn is_merged_kit(placement: &PlacedCopy, pixel: f32) -> bool {
+    let profile = &placement.variant.profile;
+    placement.size > MAX_SCENE_PIXELS * pixel
+        && profile.components >= MIN_MERGED_KIT_COMPONENTS
+        && profile.faceted >= MIN_MERGED_KIT_FACETING
+        && !placement.is_foliage()
 }
 
 /// A pylon or a railing in one mesh: many thin rods with little between them. A small one is left a piece, and

@@ -59,7 +59,7 @@ pub(crate) fn bake_for_pixel(recipe: &Recipe, pixel: f32, context: &BakeContext)
         None if !is_instancing && !tiles.is_empty() => cell::placements(&meshes, pixel, context)?,
         None => Vec::new(),
     };
-    if let Some(reduction) = reduction {
+    if let Some(reduction) = reduction.filter(|_| !placements.is_empty()) {
         context.pool.install(|| joining::join_touching(&mut placements, pixel, reduction.max_triangles));
     }
     overlays::assign(&mut placements, &content.baked, &mut tiles, pixel, reduction.is_some(), context)?;

@@ -17,7 +17,7 @@ use crate::assembly::{Assembly, VisibilityMargin};
 use crate::context::{BakeContext, Result};
 use crate::copies::scale_of;
 use crate::landscape::OVERLAY_REACH_PIXELS;
-use crate::shape::{Fill, Kind, LodChain, Method, Piece, PlacedPart, SeamedCopy, Seams, SizeStep};
+use crate::shape::{Fill, Hull, Kind, LodChain, Method, PartRef, Piece, PlacedPart, SeamedCopy, Seams, SizeStep};
 use crate::texture::{Charting, PatchRequest};
 
 /// The cosine of the tilt up to which a copy is still seen from above and from the sides.
@@ -27,6 +27,7 @@ const MIN_HEAP_COMPONENTS: usize = 48;
 
 /// Fewer say too little about how much of a copy is hidden.
 const MIN_PROBED_TRIANGLES: usize = 24;
+const MIN_HUGE_TRIANGLES: usize = 200_000;
 
 /// The copies of one piece.
 pub(super) struct Group {
@@ -106,7 +107,15 @@ pub(super) fn groups(placements: &[PlacedCopy], plan: &Plan, context: &BakeConte
         }
     };
     let pieces: Vec<Piece> = members.iter().map(piece).collect();
-    let lod_chains = context.memos(&pieces, Piece::key, |piece| piece.lod_chain(context))?;
+    let is_huge = |it: &&PlacedCopy| it.role == Treatment::Piece && it.variant.model.triangles() >= MIN_HUGE_TRIANGLES;
+    let huge = placements.iter().filter(is_huge).filter(|_| plan.reduction.is_some() && plan.culls_hidden());
+    let huge: Vec<&PartRef> = huge.filter_map(|it| Some(&**it.solid_part()?)).collect();
+    let lod_chains = std::thread::scope(|scope| {
+        if !huge.is_empty() {
+            scope.spawn(|| prepare_later_steps(&huge, context));
+        }
+        context.memos(&pieces, Piece::key, |piece| piece.lod_chain(context))
+    })?;
     let groups = members.into_iter().zip(pieces).zip(lod_chains).map(|(((key, numbers), piece), lod_chain)| Group {
         piece,
         lod_chain,
@@ -121,6 +130,17 @@ pub(super) fn groups(placements: &[PlacedCopy], plan: &Plan, context: &BakeConte
         decals: key.host.map_or_else(Vec::new, |host| decals_of(&placements[host], placements)),
     });
     Ok(groups.collect())
+}
+
+/// One mesh's LOD chain has stretches that use one core, so its hull and its tree are made meanwhile.
+///
+/// Any failure comes again in the step that needs them.
+fn prepare_later_steps(parts: &[&PartRef], context: &BakeContext) {
+    let hull = |part: &&PartRef| {
+        part.load(context.library)?.tree();
+        Hull::of(part, context.library)
+    };
+    let _ = context.memos(parts, |part| Hull::key(part), hull);
 }
 
 impl Group {

@@ -8,14 +8,14 @@ mod charts;
 mod distance;
 mod solids;
 
-use glam::{Vec2, Vec3};
+use glam::{Vec2, Vec3, Vec3A};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use wpd_scene::{AlphaMode, Detail, Geometry, Primitive};
 use wpd_streaming::{Cluster, ClusterGroup, ClusterHierarchy, Sphere};
 
 use crate::ClusterCounts;
-use crate::shape::{adapter, box_around, point_key};
+use crate::shape::{adapter, box_around, halve_until, point_key};
 use charts::Charts;
 
 const MAX_CLUSTER_TRIANGLES: usize = 128;
@@ -28,6 +28,9 @@ const ERROR_RATIO: f32 = 3.0;
 const MAX_KEPT_SHARE: f32 = 0.8;
 /// What is measured may be so many times the error that a round aims for.
 const ERROR_ALLOWANCE: f32 = 2.0;
+
+/// A sphere is a trifle larger than it must be, so that rounding never lets anything stick out.
+const SPHERE_SLACK: f32 = 1.0001;
 
 type Triangle = [u32; 3];
 
@@ -146,11 +149,18 @@ impl Builder {
         if geometry.indices.is_empty() {
             return Self::default();
         }
-        let mut builder = Self { vertices: vertices_of(geometry), ..Self::default() };
         let may_have_cards = draw.material.two_sided || draw.material.alpha != AlphaMode::Opaque;
-        let mut charts = Charts::of(&mut builder.vertices, geometry.triangles(), may_have_cards);
-        builder.add_clusters(split(geometry.triangles(), |vertex| geometry.positions[vertex as usize]), None);
-        let is_pinned: Vec<bool> = geometry.positions.iter().map(|&at| pinned.contains(&point_key(at))).collect();
+        let find_charts = || {
+            let mut vertices = vertices_of(geometry);
+            (Charts::of(&mut vertices, geometry.triangles(), may_have_cards), vertices)
+        };
+        let cut = || {
+            let is_pinned: Vec<bool> = geometry.positions.iter().map(|&at| pinned.contains(&point_key(at))).collect();
+            (split(geometry.triangles(), |vertex| geometry.positions[vertex as usize]), is_pinned)
+        };
+        let ((mut charts, vertices), (clusters, is_pinned)) = rayon::join(find_charts, cut);
+        let mut builder = Self { vertices, triangles: Vec::with_capacity(geometry.indices.len()), ..Self::default() };
+        builder.add_clusters(clusters, None);
         let (min, max) = box_around(geometry.positions.iter().copied());
         let mut error = FIRST_ERROR_PIXELS * pixel;
         while error < 0.25 * min.distance(max) {
@@ -172,8 +182,12 @@ impl Builder {
 
     fn add_clusters(&mut self, clusters: Vec<Vec<Triangle>>, source: Option<u32>) {
         for triangles in clusters {
-            let corners = triangles.as_flattened().iter().map(|&vertex| self.vertices[vertex as usize].position);
-            let bounds = sphere_around(corners.map(|corner| Sphere { center: corner.into(), radius: 0.0 }));
+            let corners = triangles.as_flattened().iter().map(|&it| Vec3A::from(self.vertices[it as usize].position));
+            let (min, max) =
+                corners.clone().fold((Vec3A::MAX, Vec3A::MIN), |(min, max), at| (min.min(at), max.max(at)));
+            let center = min.midpoint(max);
+            let radius = corners.map(|corner| corner.distance_squared(center)).fold(0.0, f32::max).sqrt();
+            let bounds = Sphere { center: center.into(), radius: radius * SPHERE_SLACK };
             let first = self.triangles.len() as u32;
             self.hierarchy.clusters.push(Cluster::new(first, triangles.len() as u32, bounds, source));
             self.triangles.extend(triangles);
@@ -221,7 +235,7 @@ impl Builder {
             let clusters = split(&triangles, |vertex| simplified.position(vertex, &round));
             Some((simplified, clusters))
         };
-        let results: Vec<_> = groups.par_iter().map(simplify).collect();
+        let results: Vec<_> = groups.par_iter().with_max_len(1).map(simplify).collect();
         let first_new = self.vertices.len() as u32;
         for (group, (simplified, mut clusters)) in
             groups.iter().zip(results).filter_map(|(group, it)| Some((group, it?)))
@@ -260,7 +274,10 @@ fn vertices_of(geometry: &Geometry) -> Vec<Vertex> {
         point,
         chart: 0,
     };
-    points.into_iter().enumerate().map(vertex).collect()
+    // The coarser clusters add some, and to grow would copy them all.
+    let mut vertices = Vec::with_capacity(2 * points.len());
+    vertices.extend(points.into_iter().enumerate().map(vertex));
+    vertices
 }
 
 /// None if too little of it can go.
@@ -278,31 +295,19 @@ fn simplify(triangles: impl Iterator<Item = Triangle>, round: &Round) -> Option<
 fn split(triangles: &[Triangle], position: impl Fn(u32) -> Vec3) -> Vec<Vec<Triangle>> {
     let mut placed: Vec<(Vec3, u32)> =
         triangles.iter().zip(0..).map(|(triangle, number)| (triangle.map(&position).iter().sum(), number)).collect();
-    let mut clusters = Vec::new();
-    let mut pending = vec![&mut placed[..]];
-    while let Some(range) = pending.pop() {
-        let count = range.len().div_ceil(MAX_CLUSTER_TRIANGLES);
-        if count > 1 {
-            let (min, max) = box_around(range.iter().map(|(centre, _)| *centre));
-            let axis = (max - min).max_position();
-            let middle = range.len() * (count / 2) / count;
-            range.select_nth_unstable_by(middle, |a, b| a.0[axis].total_cmp(&b.0[axis]).then(a.1.cmp(&b.1)));
-            let (low, high) = range.split_at_mut(middle);
-            pending.extend([high, low]);
-        } else if count == 1 {
-            // Their order suits the GPU's vertex cache already.
-            range.sort_unstable_by_key(|(_, number)| *number);
-            clusters.push(range.iter().map(|&(_, number)| triangles[number as usize]).collect());
-        }
-    }
-    clusters
+    let cluster = |range: &mut [(Vec3, u32)]| {
+        // Their order suits the GPU's vertex cache already.
+        let mut numbers: Vec<u32> = range.iter().map(|(_, number)| *number).collect();
+        numbers.sort_unstable();
+        numbers.into_iter().map(|number| triangles[number as usize]).collect()
+    };
+    halve_until(&mut placed, MAX_CLUSTER_TRIANGLES).into_iter().map(cluster).collect()
 }
 
-/// It is a trifle larger than it must be, so that rounding never lets one of them stick out.
 fn sphere_around(spheres: impl Iterator<Item = Sphere> + Clone) -> Sphere {
     let extremes = spheres.clone().flat_map(|it| [-it.radius, it.radius].map(|reach| Vec3::from(it.center) + reach));
     let (min, max) = box_around(extremes);
     let center = min.midpoint(max);
     let radius = spheres.map(|it| center.distance(it.center.into()) + it.radius).fold(0.0, f32::max);
-    Sphere { center: center.into(), radius: radius * 1.0001 }
+    Sphere { center: center.into(), radius: radius * SPHERE_SLACK }
 }

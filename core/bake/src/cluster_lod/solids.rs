@@ -1,43 +1,63 @@
 //! Collapses the edges of a group's surfaces, and measures how far that moved them.
 
-use std::num::NonZeroU32;
-
 use glam::Vec3;
 use meshopt::{SimplifyOptions, SimplifyVertex};
 use rustc_hash::FxHashMap;
 
 use super::distance::TriangleSet;
 use super::{ERROR_ALLOWANCE, Round, Simplified, Triangle};
-use crate::shape::{DisjointSets, adapter};
+use crate::shape::{DisjointSets, Renumbering, adapter};
 
 /// A group with one vertex, a *wedge*, for each point and region. So its only seams are the borders of regions.
-#[derive(Default)]
 struct WedgeMesh {
     triangles: Vec<Triangle>,
     positions: Vec<Vec3>,
     flags: Vec<SimplifyVertex>,
     /// Each has the first wedge at its point.
     twins: Vec<u32>,
-    /// These are wedges in order, and the vertices that they stand for.
-    vertices: Vec<[u32; 2]>,
+    /// These are the vertices that each wedge stands for.
+    vertices: Lists,
+}
+
+/// A short list of numbers for each wedge, without an allocation for each.
+struct Lists {
+    lasts: Vec<Option<u32>>,
+    /// Each has the entry before it in its list.
+    entries: Vec<(u32, Option<u32>)>,
+}
+
+impl Lists {
+    fn new(wedges: usize) -> Self {
+        Self { lasts: vec![None; wedges], entries: Vec::with_capacity(wedges) }
+    }
+
+    fn push(&mut self, wedge: u32, number: u32) {
+        let before = self.lasts[wedge as usize].replace(self.entries.len() as u32);
+        self.entries.push((number, before));
+    }
+
+    /// The latest comes first.
+    fn of(&self, wedge: u32) -> impl Iterator<Item = u32> {
+        let entries = std::iter::successors(self.lasts[wedge as usize], |&entry| self.entries[entry as usize].1);
+        entries.map(|entry| self.entries[entry as usize].0)
+    }
 }
 
 impl WedgeMesh {
     fn of(triangles: &[Triangle], round: &Round) -> Self {
-        let capacity = 2 * triangles.len();
-        let mut mesh = Self::default();
-        // These go by the vertex and by the point. They hold a wedge's number plus one.
-        let mut known: Vec<Option<NonZeroU32>> = vec![None; round.vertices.len()];
-        let mut firsts: Vec<Option<NonZeroU32>> = vec![None; round.vertices.len()];
-        let stored = |wedge: u32| NonZeroU32::MIN.saturating_add(wedge);
+        let capacity = 3 * triangles.len();
+        let mut positions = Vec::with_capacity(capacity);
+        let mut flags = Vec::with_capacity(capacity);
+        let mut twins = Vec::with_capacity(capacity);
+        let mut vertices = Lists::new(capacity);
         // Each wedge has its region, and the next wedge at its point.
         let mut links: Vec<(u32, Option<u32>)> = Vec::with_capacity(capacity);
-        let Self { positions, flags, twins, vertices, .. } = &mut mesh;
+        let mut firsts = Renumbering::new(round.vertices.len());
         let mut find_wedge = |number: u32| {
             let vertex = round.vertex(number);
             let region = round.charts.region_of(vertex.chart);
             let new = positions.len() as u32;
-            let first = firsts[vertex.point as usize].get_or_insert(stored(new)).get() - 1;
+            let first = firsts.get_or_insert_with(vertex.point, || new);
             let mut wedge = first;
             while wedge != new && links[wedge as usize].0 != region {
                 wedge = *links[wedge as usize].1.get_or_insert(new);
@@ -52,34 +72,33 @@ impl WedgeMesh {
                     [first, wedge].into_iter().for_each(|it| flags[it as usize] |= SimplifyVertex::Protect);
                 }
             }
-            vertices.push([wedge, number]);
+            vertices.push(wedge, number);
             wedge
         };
-        let mut wedge_of =
-            |number: u32| known[number as usize].get_or_insert_with(|| stored(find_wedge(number))).get() - 1;
-        let triangles: Vec<Triangle> = triangles.iter().map(|triangle| triangle.map(&mut wedge_of)).collect();
-        vertices.sort_by_key(|&[wedge, _]| wedge);
-        Self { triangles, ..mesh }
+        let mut known = Renumbering::new(round.vertices.len());
+        let mut wedge_of = |number: u32| known.get_or_insert_with(number, || find_wedge(number));
+        let triangles = triangles.iter().map(|&[a, b, c]| [wedge_of(a), wedge_of(b), wedge_of(c)]).collect();
+        Self { triangles, positions, flags, twins, vertices }
     }
 
     fn corners(&self, triangle: &Triangle) -> [Vec3; 3] {
-        triangle.map(|wedge| self.positions[wedge as usize])
+        let [a, b, c] = *triangle;
+        [self.positions[a as usize], self.positions[b as usize], self.positions[c as usize]]
     }
 
     fn points(&self, triangle: &Triangle) -> Triangle {
         triangle.map(|wedge| self.twins[wedge as usize])
     }
 
-    fn vertices_of(&self, wedge: u32) -> impl Iterator<Item = u32> {
-        let first = self.vertices.partition_point(|it| it[0] < wedge);
-        self.vertices[first..].iter().take_while(move |it| it[0] == wedge).map(|it| it[1])
-    }
-
     /// Says of each coarse triangle which of these it is, if it is unchanged.
     fn originals(&self, coarse: &[Triangle]) -> Vec<Option<usize>> {
         // The simplifier keeps the order of a triangle's corners.
-        let numbers: FxHashMap<&Triangle, usize> = self.triangles.iter().zip(0..).collect();
-        coarse.iter().map(|triangle| numbers.get(triangle).copied()).collect()
+        let mut starting = Lists::new(self.positions.len());
+        (0..).zip(&self.triangles).for_each(|(number, triangle)| starting.push(triangle[0], number));
+        let original = |triangle: &Triangle| {
+            starting.of(triangle[0]).map(|number| number as usize).find(|&number| self.triangles[number] == *triangle)
+        };
+        coarse.iter().map(original).collect()
     }
 
     fn collapsed(&self, error: f32) -> Vec<Triangle> {
@@ -158,11 +177,11 @@ impl WedgeMesh {
     }
 
     /// Of the charts at a new triangle's corners, it takes one that is large and faces as the triangle does.
-    fn best_chart(&self, triangle: &Triangle, round: &Round) -> u32 {
+    fn best_chart(&self, triangle: &Triangle, round: &Round, scores: &mut Vec<(u32, f32)>) -> u32 {
         let [a, b, c] = self.corners(triangle);
         let (normal, twice_area) = (b - a).cross(c - a).normalize_and_length();
-        let mut scores: Vec<(u32, f32)> = Vec::new();
-        for vertex in triangle.iter().flat_map(|&wedge| self.vertices_of(wedge)) {
+        scores.clear();
+        for vertex in triangle.iter().flat_map(|&wedge| self.vertices.of(wedge)) {
             let number = round.vertex(vertex).chart;
             let chart = round.charts.get(number);
             let score = chart.area.min(twice_area) * chart.normal.dot(normal).max(0.05).powi(2);
@@ -171,7 +190,7 @@ impl WedgeMesh {
                 None => scores.push((number, score)),
             }
         }
-        scores.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).expect("each wedge has a vertex").0
+        scores.iter().max_by(|a, b| a.1.total_cmp(&b.1)).expect("each wedge has a vertex").0
     }
 }
 
@@ -199,17 +218,18 @@ pub(super) fn collapse(triangles: &[Triangle], limit: usize, round: &Round, simp
     }
     simplified.error = simplified.error.max(error);
 
-    let mut made = FxHashMap::default();
+    let mut made = FxHashMap::with_capacity_and_hasher(coarse.len(), Default::default());
+    let mut scores = Vec::new();
     for (triangle, original) in coarse.iter().zip(originals) {
         if let Some(number) = original {
             simplified.triangles.push(triangles[number]);
             continue;
         }
-        let chart = mesh.best_chart(triangle, round);
+        let chart = mesh.best_chart(triangle, round, &mut scores);
         let corners = triangle.map(|wedge| {
-            let own = mesh.vertices_of(wedge).find(|&vertex| round.vertex(vertex).chart == chart);
+            let own = mesh.vertices.of(wedge).find(|&vertex| round.vertex(vertex).chart == chart);
             own.unwrap_or_else(|| {
-                let other = round.vertex(mesh.vertices_of(wedge).next().expect("each wedge has a vertex"));
+                let other = round.vertex(mesh.vertices.of(wedge).next().expect("each wedge has a vertex"));
                 let add = || simplified.add_vertex(round.charts.get(chart).vertex_at(other), round);
                 *made.entry((other.point, chart)).or_insert_with(add)
             })

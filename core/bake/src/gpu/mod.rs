@@ -15,12 +15,6 @@ use batch::Batch;
 /// A device that takes longer over one batch counts as lost.
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
 
-/// Loading the drivers takes longer than a small bake, so on Linux first look for anything that they could drive.
-fn may_have_hardware() -> bool {
-    let nodes = ["/dev/dri", "/dev/nvidiactl", "/dev/dxg"];
-    !cfg!(target_os = "linux") || nodes.iter().any(|node| std::path::Path::new(node).exists())
-}
-
 pub struct Gpu {
     device: wgpu::Device,
     queue: wgpu::Queue,
@@ -31,10 +25,16 @@ pub struct Gpu {
 }
 
 impl Gpu {
+    /// Loading the drivers takes longer than a small bake, so on Linux this looks for anything that they could drive.
+    pub fn may_be_present() -> bool {
+        let nodes = ["/dev/dri", "/dev/nvidiactl", "/dev/dxg"];
+        !cfg!(target_os = "linux") || nodes.iter().any(|node| std::path::Path::new(node).exists())
+    }
+
     /// Takes the best adapter. One that only runs on the CPU is slower than our own code, so it must be `allow_software`.
     pub fn open(allow_software: bool) -> Result<Self, GpuError> {
         let _span = tracing::info_span!("open GPU").entered();
-        if !allow_software && !may_have_hardware() {
+        if !allow_software && !Self::may_be_present() {
             return Err(GpuError::NoneFound);
         }
         let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
@@ -88,7 +88,7 @@ impl Gpu {
     }
 
     /// Gives each tile's texels, or None where the CPU must do it.
-    pub(crate) fn project(&self, subject: &PatchSource, tiles: &[TexelTile]) -> Vec<Option<Vec<Texel>>> {
+    pub(crate) fn project(&self, subject: &PatchSource, tiles: &[&TexelTile]) -> Vec<Option<Vec<Texel>>> {
         let _span = tracing::info_span!("project on GPU").entered();
         let mut projected = vec![None; tiles.len()];
         let mut next = 0;
@@ -96,7 +96,7 @@ impl Gpu {
             let mut batch = Batch::new(subject);
             let mut taken = Vec::new();
             while next < tiles.len() && !batch.is_full() {
-                taken.extend(batch.add(&tiles[next]).map(|range| (next, range)));
+                taken.extend(batch.add(tiles[next]).map(|range| (next, range)));
                 next += 1;
             }
             let Some(texels) =

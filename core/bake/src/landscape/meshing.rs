@@ -10,7 +10,7 @@ use wpd_scene::{Geometry, Library};
 use wpd_streaming::TileSide;
 
 use super::holes::{self, Holes};
-use super::refine::{self, Triangulation};
+use super::refine::{self, Heights, Triangulation};
 use super::{LandscapeTile, Terrain, TerrainDetail, surface};
 use crate::LandscapeOptions;
 use crate::context::{BakeContext, Memo, Result, key};
@@ -18,6 +18,9 @@ use crate::shape::SizeStep;
 
 /// Whatever is asked for, so that a huge tile cannot exhaust memory.
 pub(super) const MAX_TILE_TRIANGLES: usize = 1 << 20;
+
+/// A mesh of so many vertices is made about as soon as it could be read from a file.
+const MAX_CHEAP_VERTICES: usize = 1000;
 
 /// How many triangles leave how much error, with the error falling.
 #[derive(Serialize, Deserialize)]
@@ -59,8 +62,18 @@ impl Weigh for Rises {
 }
 
 impl Memo for ErrorCurve {}
-impl Memo for TileMesh {}
-impl Memo for Rises {}
+
+impl Memo for TileMesh {
+    fn is_worth_storing(&self) -> bool {
+        self.triangulation.points.len() > MAX_CHEAP_VERTICES
+    }
+}
+
+impl Memo for Rises {
+    fn is_worth_storing(&self) -> bool {
+        self.0.len() > MAX_CHEAP_VERTICES
+    }
+}
 
 impl LandscapeTile {
     /// The result is in the tile's own heights.
@@ -77,11 +90,16 @@ impl LandscapeTile {
     }
 
     /// Gives the heights that the mesh is refined on.
-    fn stepped_heights(&self, library: &Library) -> Result<impl Fn(UVec2) -> f32> {
-        let heights = self.terrain.heights.open(library)?;
+    fn stepped_heights(&self, library: &Library) -> Result<Heights> {
+        let quads = self.terrain.quads;
+        let mut values = self.terrain.all_heights(library)?;
         let holes = Holes::of(&self.terrain, library)?;
         let step = holes::STEP_QUADS * self.metres().x / self.metres().y;
-        Ok(move |sample| if holes.touch(sample) { heights.at(sample) + step } else { heights.at(sample) })
+        for (y, row) in (0..).zip(values.chunks_mut(quads.x as usize + 1)).take_while(|_| self.terrain.holes.is_some())
+        {
+            (0..).zip(row).filter(|(x, _)| holes.touch(UVec2::new(*x, y))).for_each(|(_, height)| *height += step);
+        }
+        Ok(Heights { quads, values })
     }
 
     fn mesh(&self, tolerance: SizeStep, limit: usize, library: &Library) -> Result<TileMesh> {
@@ -93,8 +111,8 @@ impl LandscapeTile {
         let triangulation = match self.terrain.detail {
             TerrainDetail::Automatic => {
                 let stepped = self.stepped_heights(library)?;
-                let on_sides = refine::side_samples(&stepped, quads, tolerance.length());
-                refine::refine(&stepped, quads, &on_sides, tolerance.length(), limit, |triangles, error| {
+                let on_sides = refine::side_samples(&stepped, tolerance.length());
+                refine::refine(&stepped, &on_sides, tolerance.length(), limit, |triangles, error| {
                     worst = error;
                     is_clamped = triangles + 2 > MAX_TILE_TRIANGLES && error > tolerance.length();
                 })
@@ -126,7 +144,7 @@ impl LandscapeTile {
             }
         };
         if self.terrain.detail == TerrainDetail::Automatic {
-            refine::refine(&self.stepped_heights(library)?, self.terrain.quads, &[], tolerance.length(), limit, note);
+            refine::refine(&self.stepped_heights(library)?, &[], tolerance.length(), limit, note);
         }
         Ok(ErrorCurve(curve))
     }
@@ -137,10 +155,14 @@ impl LandscapeTile {
         let mut numbers: FxHashMap<UVec2, usize> = points.iter().copied().zip(0..).collect();
         // Those that stay must not move by so much as a rounding.
         next.triangulation.points.iter().for_each(|point| _ = numbers.remove(point));
+        let width = self.terrain.quads.x as usize + 1;
+        let place = |sample: UVec2| sample.y as usize * width + sample.x as usize;
+        let mut moves = vec![false; place(self.terrain.quads) + 1];
+        numbers.keys().for_each(|&sample| moves[place(sample)] = true);
         let mut rises = vec![0.0; points.len()];
         next.triangulation.for_each_sample(&|sample| heights.at(sample), |sample, on_next| {
-            if let Some(&number) = numbers.get(&sample) {
-                rises[number] = (on_next - heights.at(sample)) * self.metres().y;
+            if moves[place(sample)] {
+                rises[numbers[&sample]] = (on_next - heights.at(sample)) * self.metres().y;
             }
         });
         Ok(Rises(rises))
@@ -179,9 +201,17 @@ pub(super) fn mesh_tiles(
     let library = context.library;
     let limit = options.max_triangles.unwrap_or(usize::MAX).min(MAX_TILE_TRIANGLES);
     let error = options.error_pixels * pixel;
+    let meshes_within = |error: f32, coarser: i32| -> Result<(Vec<Digest>, Vec<Arc<TileMesh>>)> {
+        let mesh_key = |tile: &LandscapeTile| tile.mesh_key(tile.tolerance(error).plus(coarser), limit);
+        let mesh = |tile: &LandscapeTile| tile.mesh(tile.tolerance(error).plus(coarser), limit, library);
+        Ok((tiles.iter().map(mesh_key).collect(), context.memos(tiles, mesh_key, mesh)?))
+    };
+    let triangles_of = |meshes: &[Arc<TileMesh>]| meshes.iter().map(|it| it.geometry.triangles().len()).sum::<usize>();
+    // Most tiles are well within their cap, and need no curve.
+    let finest = triangles_of(&meshes_within(error, 0)?.1);
     let mut coarser = 0;
     let mut wanted_triangles = None;
-    if let Some(cap) = options.max_triangles {
+    if let Some(cap) = options.max_triangles.filter(|&cap| finest + 2 > cap) {
         let curve_key = |tile: &LandscapeTile| key("terrain curve", &tile.mesh_key(tile.tolerance(error), limit));
         let curves = context.memos(tiles, curve_key, |tile| tile.curve(tile.tolerance(error), limit, library))?;
         let least_triangles = |coarser: i32| -> usize {
@@ -195,19 +225,13 @@ pub(super) fn mesh_tiles(
         coarser = (0..MAX_COARSER).find(|&coarser| least_triangles(coarser) <= cap).unwrap_or(MAX_COARSER);
         wanted_triangles = (coarser > 0).then(|| least_triangles(0) as u64);
     }
-    let meshes_within = |error: f32, coarser: i32| -> Result<(Vec<Digest>, Vec<Arc<TileMesh>>)> {
-        let mesh_key = |tile: &LandscapeTile| tile.mesh_key(tile.tolerance(error).plus(coarser), limit);
-        let mesh = |tile: &LandscapeTile| tile.mesh(tile.tolerance(error).plus(coarser), limit, library);
-        Ok((tiles.iter().map(mesh_key).collect(), context.memos(tiles, mesh_key, mesh)?))
-    };
     // The skirts are known only once there is a mesh.
     let (keys, meshes) = loop {
         let (keys, meshes) = meshes_within(error, coarser)?;
-        let triangles: usize = meshes.iter().map(|mesh| mesh.geometry.triangles().len()).sum();
         let can_give = |(tile, mesh): (&LandscapeTile, &Arc<TileMesh>)| {
             tile.terrain.detail == TerrainDetail::Automatic && mesh.surface_indices > 6
         };
-        if options.max_triangles.is_none_or(|cap| triangles <= cap)
+        if options.max_triangles.is_none_or(|cap| triangles_of(&meshes) <= cap)
             || coarser >= MAX_COARSER
             || !tiles.iter().zip(&meshes).any(can_give)
         {

@@ -5,6 +5,7 @@ mod meshing;
 mod paint;
 mod refine;
 mod relief;
+mod slopes;
 mod surface;
 mod terrain;
 

@@ -5,13 +5,19 @@
 
 use glam::{UVec2, Vec2, Vec3};
 use rayon::prelude::*;
+use wpd_base::vectorised;
 use wpd_render::ScreenTriangle;
-use wpd_scene::{Geometry, Library, Shader, Surface, SurfaceTriangle};
+use wpd_scene::{Geometry, Library, Shader, Surface, SurfaceTriangle, rounded};
 
 use super::Terrain;
+use super::slopes::Slopes;
 use super::terrain::OpenWindow;
 use crate::context::Result;
 use crate::texture::{ChartImage, Decals, Frame, Patch, TangentFrame, Texel, reduce};
+
+const ROWS_A_TASK: usize = 64;
+/// Bare ground of so many texels is painted as soon as it could be read from a file.
+const MAX_CHEAP_TEXELS: u32 = 160 * 160;
 
 /// The texels that a tile is painted with, of which its patch may keep fewer.
 #[derive(Clone, Copy, serde::Serialize)]
@@ -80,23 +86,75 @@ pub(super) fn paint(
 
     let size = canvas.span().as_uvec2() + 1;
     let width = size.x as usize;
-    let mut texels = vec![Texel::default(); width * size.y as usize];
-    texels.par_chunks_mut(width).enumerate().with_min_len(16).for_each(|(y, row)| {
-        for (x, texel) in row.iter_mut().enumerate() {
-            let at = Vec2::new(x as f32, y as f32) * footprint;
-            let up = heights.normal(at, reach, metres);
-            let mut surface = blend(&layers, at, footprint);
-            let along = crate::texture::tangent(up, Vec3::X);
-            surface.normal = along * surface.normal.x + up * surface.normal.y + along.cross(up) * surface.normal.z;
-            let number = y * width + x;
-            let ground = Texel::encode(&surface, 1.0, 1.0, TangentFrame::of(mesh_normals[number], Vec3::X));
-            *texel = decals.map_or(ground, |decals| decals.over(ground, number));
-            texel.normal[3] = u8::MAX;
+    let slopes = Slopes::new(&heights, size.into(), footprint, reach, metres);
+    let shade = |x: usize, y: usize| {
+        let surface = blend(&layers, Vec2::new(x as f32, y as f32) * footprint, footprint);
+        (Texel::encode(&surface, 1.0, 1.0, TangentFrame::of(Vec3::Y, Vec3::X)), surface.normal)
+    };
+    let is_untextured = terrain.layers.iter().all(|layer| layer.material.all_textures().next().is_none());
+    let is_uniform = is_untextured && layers.iter().all(|layer| layer.weights.is_none());
+    let (first, first_bump) = shade(0, 0);
+    let mut texels = vec![first; width * size.y as usize];
+    texels.par_chunks_mut(ROWS_A_TASK * width).enumerate().for_each(|(task, rows)| {
+        let mut row_slopes = [0.0; 2].map(|slope| vec![slope; width]);
+        let mut bumps = first_bump.to_array().map(|component| vec![component; width]);
+        let mut normals = vec![0; width];
+        for (y, row) in (task * ROWS_A_TASK..).zip(rows.chunks_mut(width)) {
+            for (x, texel) in row.iter_mut().enumerate().take_while(|_| !is_uniform) {
+                let bump;
+                (*texel, bump) = shade(x, y);
+                (0..3).for_each(|axis| bumps[axis][x] = bump[axis]);
+            }
+            slopes.row(y, &mut row_slopes);
+            encode_normals(&row_slopes, &bumps, mesh_normals.each_ref().map(|all| &all[y * width..]), &mut normals);
+            row.iter_mut().zip(&normals).for_each(|(texel, normal)| texel.normal = normal.to_le_bytes());
+            if let Some(decals) = decals {
+                for (number, texel) in (y * width..).zip(row) {
+                    *texel = decals.over(*texel, number);
+                    texel.normal[3] = u8::MAX;
+                }
+            }
         }
     });
     let chart =
         reduce(ChartImage { size, texels }, Frame::new(size, canvas.gutter), canvas.texel_area, canvas.tolerance);
-    Ok(Patch::of(vec![chart], false, false, decals.is_some_and(|it| it.on_gpu)))
+    let mut patch = Patch::of(vec![chart], false, false, decals.is_some_and(|it| it.on_gpu));
+    patch.is_cheap = is_uniform && decals.is_none() && size.element_product() <= MAX_CHEAP_TEXELS;
+    Ok(patch)
+}
+
+/// Lays each of the layers' `bumps` on its slope, and gives that in the tangent space of the mesh's normal, as bytes.
+///
+/// Each component has a slice of its own, and nothing branches, so that the loop is vectorised.
+fn encode_normals(slopes: &[Vec<f32>; 2], bumps: &[Vec<f32>; 3], of_mesh: [&[f32]; 3], encoded: &mut [u32]) {
+    #[inline(always)]
+    fn unit(vector: Vec3) -> Vec3 {
+        vector * (1.0 / (vector.length_squared() + f32::MIN_POSITIVE).sqrt())
+    }
+    #[inline(always)]
+    fn tangent(normal: Vec3) -> Vec3 {
+        unit(Vec3::X - normal * normal.x)
+    }
+    vectorised(
+        #[inline(always)]
+        || {
+            let width = encoded.len();
+            let [along_x, along_z] = slopes.each_ref().map(|it| &it[..width]);
+            let [bump_x, bump_y, bump_z] = bumps.each_ref().map(|it| &it[..width]);
+            let [mesh_x, mesh_y, mesh_z] = of_mesh.map(|it| &it[..width]);
+            for x in 0..width {
+                let up = unit(Vec3::new(-along_x[x], 1.0, -along_z[x]));
+                let along = tangent(up);
+                let seen = along * bump_x[x] + up * bump_y[x] + along.cross(up) * bump_z[x];
+                let normal = unit(Vec3::new(mesh_x[x], mesh_y[x], mesh_z[x]));
+                let right = tangent(normal);
+                let facing = seen.dot(normal);
+                let facing = if facing > 1e-12 { facing } else { 1e-12 };
+                let bump = unit(Vec3::new(seen.dot(right), seen.dot(normal.cross(right)), facing)) * 0.5 + 0.501;
+                encoded[x] = rounded(bump.x, 255) | rounded(bump.y, 255) << 8 | rounded(bump.z, 255) << 16 | 0xFF << 24;
+            }
+        },
+    );
 }
 
 /// Weights are scaled to sum to 1. Where there are none at all, the first layer shows.
@@ -129,20 +187,23 @@ fn blend(layers: &[PaintLayer], at: Vec2, footprint: Vec2) -> Surface {
     mean
 }
 
-/// The mesh's own normal under each texel inside the gutters.
-fn draw_normals(mesh: &Geometry, canvas: Canvas) -> Vec<Vec3> {
+/// Each component of the mesh's own normal under each texel inside the gutters. They are not of unit length.
+fn draw_normals(mesh: &Geometry, canvas: Canvas) -> [Vec<f32>; 3] {
     let extent = (canvas.span().as_uvec2() + 1).to_array().map(|side| side as usize);
-    let mut normals = vec![Vec3::Y; extent[0] * extent[1]];
+    let mut normals = Vec3::Y.to_array().map(|component| vec![component; extent[0] * extent[1]]);
     for triangle in mesh.triangles() {
         // Grown by a trifle, so that the texels on the tile's edge are inside.
         let corner = |index: u32| (mesh.uvs[0][index as usize] * (canvas.span() + 0.02) + 0.49).extend(0.0);
         let screen = ScreenTriangle(triangle.map(corner));
         let [a, b, c] = triangle.map(|index| mesh.normals[index as usize]);
         let weights = screen.weights();
+        let step = (b - a) * weights.matrix2.x_axis.x + (c - a) * weights.matrix2.x_axis.y;
         screen.spans(extent, |y, xs| {
-            for x in xs {
-                let at = weights.transform_point2(Vec2::new(x as f32, y as f32) + 0.5);
-                normals[y * extent[0] + x] = (a + (b - a) * at.x + (c - a) * at.y).normalize_or(Vec3::Y);
+            let at = weights.transform_point2(Vec2::new(xs.start as f32, y as f32) + 0.5);
+            let mut normal = a + (b - a) * at.x + (c - a) * at.y;
+            for number in xs.map(|x| y * extent[0] + x) {
+                (0..3).for_each(|axis| normals[axis][number] = normal[axis]);
+                normal += step;
             }
         });
     }

@@ -15,8 +15,26 @@ pub(super) struct Triangulation {
     pub(super) triangles: Vec<[u32; 3]>,
 }
 
-struct Refiner<'a, H> {
-    height: &'a H,
+/// The heights of all of a tile's samples, row by row.
+pub(super) struct Heights {
+    pub(super) quads: UVec2,
+    pub(super) values: Vec<f32>,
+}
+
+impl Heights {
+    #[inline]
+    pub(super) fn index(&self, sample: UVec2) -> usize {
+        sample.y as usize * (self.quads.x as usize + 1) + sample.x as usize
+    }
+
+    #[inline]
+    pub(super) fn at(&self, sample: UVec2) -> f32 {
+        self.values[self.index(sample)]
+    }
+}
+
+struct Refiner<'a> {
+    heights: &'a Heights,
     triangulation: Triangulation,
     /// Edge 3t + i runs from corner i of triangle t. Its twin is the same edge in the triangle beyond it.
     twins: Vec<u32>,
@@ -30,7 +48,9 @@ struct Refiner<'a, H> {
 /// Gives the samples on a tile's sides that keep each within `tolerance` (Douglas and Peucker 1973).
 ///
 /// They depend on that side's heights alone, so a neighbour finds the same ones, and a finer level all of these and more.
-pub(super) fn side_samples(height: &impl Fn(UVec2) -> f32, quads: UVec2, tolerance: f32) -> Vec<UVec2> {
+pub(super) fn side_samples(heights: &Heights, tolerance: f32) -> Vec<UVec2> {
+    let quads = heights.quads;
+    let height = |sample: UVec2| heights.at(sample);
     let corners = [quads.with_y(0), quads.with_x(0)];
     let mut pending: VecDeque<[UVec2; 2]> =
         corners.into_iter().flat_map(|it| [[UVec2::ZERO, it], [it, quads]]).collect();
@@ -54,18 +74,18 @@ pub(super) fn side_samples(height: &impl Fn(UVec2) -> f32, quads: UVec2, toleran
 /// Starts from the corners and `on_sides`. Stops within `tolerance`, or before it would exceed `max_triangles`. `note`
 /// hears of each count and its error.
 pub(super) fn refine(
-    height: &impl Fn(UVec2) -> f32,
-    quads: UVec2,
+    heights: &Heights,
     on_sides: &[UVec2],
     tolerance: f32,
     max_triangles: usize,
     mut note: impl FnMut(usize, f32),
 ) -> Triangulation {
     let _span = tracing::info_span!("refine terrain").entered();
+    let quads = heights.quads;
     let triangulation =
         Triangulation { points: vec![UVec2::ZERO, quads.with_x(0), quads, quads.with_y(0)], triangles: Vec::new() };
     let mut refiner = Refiner {
-        height,
+        heights,
         triangulation,
         twins: Vec::new(),
         worst: Vec::new(),
@@ -105,7 +125,7 @@ fn area(a: I64Vec2, b: I64Vec2, c: I64Vec2) -> i64 {
     (c - a).perp_dot(b - a)
 }
 
-impl<H: Fn(UVec2) -> f32> Refiner<'_, H> {
+impl Refiner<'_> {
     fn point(&self, index: u32) -> I64Vec2 {
         self.triangulation.points[index as usize].as_i64vec2()
     }
@@ -195,7 +215,7 @@ impl<H: Fn(UVec2) -> f32> Refiner<'_, H> {
     fn find_worst(&mut self) -> (u32, f32, UVec2) {
         self.changed.sort_unstable();
         self.changed.dedup();
-        for triangle in std::mem::take(&mut self.changed) {
+        while let Some(triangle) = self.changed.pop() {
             self.worst[triangle as usize] = self.scan(triangle);
             self.queue.push((self.worst[triangle as usize].0, triangle));
         }
@@ -209,21 +229,34 @@ impl<H: Fn(UVec2) -> f32> Refiner<'_, H> {
 
     fn scan(&self, triangle: u32) -> (u32, UVec2) {
         let corners = self.triangulation.triangles[triangle as usize].map(|it| self.triangulation.points[it as usize]);
-        let mut worst = (0.0, UVec2::ZERO);
-        for_each_sample(corners, self.height, |sample, on_mesh| {
-            let error = ((self.height)(sample) - on_mesh).abs();
-            // Rounding may give a corner an error, and it must never go in twice.
-            if error > worst.0 && !corners.contains(&sample) {
-                worst = (error, sample);
+        // The error's bits come before the sample's, so that the greatest is found without a branch.
+        let mut worst = 0u64;
+        for_each_row(corners, &|sample| self.heights.at(sample), |Row { first, length, start, rise }| {
+            let heights = &self.heights.values[self.heights.index(first)..][..length as usize];
+            let mut on_mesh = start;
+            for (place, &height) in (u64::from(first.y << 16 | first.x)..).zip(heights) {
+                worst = worst.max(u64::from((height - on_mesh as f32).abs().to_bits()) << 32 | place);
+                on_mesh += rise;
             }
         });
-        (worst.0.to_bits(), worst.1)
+        let sample = UVec2::new(worst as u32 & 0xFFFF, worst as u32 >> 16);
+        // Rounding may give a corner an error, and it must never go in twice.
+        (if corners.contains(&sample) { 0 } else { (worst >> 32) as u32 }, sample)
     }
 }
 
-/// Visits the samples in a triangle and on its edges, each with the triangle's height there.
+/// Samples of a triangle that follow each other along x.
+struct Row {
+    first: UVec2,
+    length: u32,
+    /// The triangle's height at the first, and its change from each to the next.
+    start: f64,
+    rise: f64,
+}
+
+/// Visits the samples in a triangle and on its edges.
 #[inline]
-fn for_each_sample(corners: [UVec2; 3], height: &impl Fn(UVec2) -> f32, mut visit: impl FnMut(UVec2, f32)) {
+fn for_each_row(corners: [UVec2; 3], height: &impl Fn(UVec2) -> f32, mut visit: impl FnMut(Row)) {
     let [a, b, c] = corners.map(|corner| corner.as_i64vec2());
     let heights = corners.map(|corner| f64::from(height(corner)) / area(a, b, c) as f64);
     let min = a.min(b).min(c);
@@ -231,9 +264,9 @@ fn for_each_sample(corners: [UVec2; 3], height: &impl Fn(UVec2) -> f32, mut visi
     let edges = [(b, c), (c, a), (a, b)];
     let steps = edges.map(|(from, to)| to.y - from.y);
     let rise: f64 = (0..3).map(|i| steps[i] as f64 * heights[i]).sum();
-    for y in min.y..=max.y {
-        // These are the corners' weights at x = 0. The row is inside the triangle where none is negative.
-        let weights = edges.map(|(from, to)| area(from, to, I64Vec2::new(0, y)));
+    // These are the corners' weights at x = 0. A row is inside the triangle where none is negative.
+    let mut weights = edges.map(|(from, to)| area(from, to, I64Vec2::new(0, min.y)));
+    for y in min.y..max.y + 1 {
         let mut first = min.x;
         let mut last = max.x;
         for (weight, step) in weights.into_iter().zip(steps) {
@@ -244,7 +277,11 @@ fn for_each_sample(corners: [UVec2; 3], height: &impl Fn(UVec2) -> f32, mut visi
             }
         }
         let start: f64 = (0..3).map(|i| weights[i] as f64 * heights[i]).sum();
-        (first..=last).for_each(|x| visit(UVec2::new(x as u32, y as u32), (start + rise * x as f64) as f32));
+        if first <= last {
+            let start = start + rise * first as f64;
+            visit(Row { first: UVec2::new(first as u32, y as u32), length: (last - first + 1) as u32, start, rise });
+        }
+        weights.iter_mut().zip(edges).for_each(|(weight, (from, to))| *weight += from.x - to.x);
     }
 }
 
@@ -252,7 +289,11 @@ impl Triangulation {
     /// Visits every sample of the tile at least once, each with the mesh's height there.
     pub(super) fn for_each_sample(&self, height: &impl Fn(UVec2) -> f32, mut visit: impl FnMut(UVec2, f32)) {
         for triangle in &self.triangles {
-            for_each_sample(triangle.map(|corner| self.points[corner as usize]), height, &mut visit);
+            for_each_row(triangle.map(|corner| self.points[corner as usize]), height, |row| {
+                for step in 0..row.length {
+                    visit(row.first + UVec2::new(step, 0), (row.start + row.rise * f64::from(step)) as f32);
+                }
+            });
         }
     }
 }
@@ -281,8 +322,9 @@ mod tests {
         let height =
             |at: UVec2| libm::sinf(at.x as f32 * 0.3) * 4.0 + (at.x * at.y % 7) as f32 * 0.1 + at.y.abs_diff(9) as f32;
         for (quads, tolerance) in [(UVec2::new(37, 22), 0.5), (UVec2::new(1, 30), 0.0), (UVec2::splat(12), 0.0)] {
-            let on_sides = side_samples(&height, quads, tolerance);
-            let triangulation = refine(&height, quads, &on_sides, tolerance, usize::MAX, |_, _| {});
+            let heights = Heights { quads, values: grid(quads, 1).points.into_iter().map(height).collect() };
+            let on_sides = side_samples(&heights, tolerance);
+            let triangulation = refine(&heights, &on_sides, tolerance, usize::MAX, |_, _| {});
             let corners: Vec<_> = triangulation
                 .triangles
                 .iter()

@@ -81,8 +81,15 @@ impl Terrain {
     /// They are in metres, row by row.
     pub(crate) fn all_heights(&self, library: &Library) -> Result<Vec<f32>, StoreError> {
         let heights = self.heights.open(library)?;
-        let samples = (0..=self.quads.y).flat_map(|y| (0..=self.quads.x).map(move |x| UVec2::new(x, y)));
-        Ok(samples.map(|sample| heights.at(sample)).collect())
+        let Window { first, scale, offset, .. } = self.heights;
+        let width = self.quads.x as usize + 1;
+        let mut all = Vec::with_capacity(width * (self.quads.y as usize + 1));
+        for y in 0..=self.quads.y {
+            let mut row = vec![0.0; heights.field.size.x as usize];
+            heights.field.add_row(first.y as u32 + y, 1.0, &mut row);
+            all.extend(row[first.x as usize..][..width].iter().map(|value| value * scale + offset));
+        }
+        Ok(all)
     }
 
     pub fn blobs(&self) -> impl Iterator<Item = Blob> {
@@ -94,8 +101,8 @@ impl Terrain {
 }
 
 pub struct OpenWindow {
-    window: Window,
-    field: Arc<Field>,
+    pub(super) window: Window,
+    pub(super) field: Arc<Field>,
 }
 
 impl Window {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use wpd_base::{Bounds, Digest, StoreError};
 use wpd_scene::{AlphaMode, Geometry, Image, Library, Material, Mips, Shader, Texture, TextureSlot};
 
-use super::classification::{Class, TriangleClasses};
+use super::classification::Class;
 use super::components::Components;
 use super::{Fill, Lod, box_around};
 
@@ -83,16 +83,16 @@ impl BakedMesh {
     }
 
     /// The child has already sorted its surfaces by fill, and its cards are separate quads.
-    pub(super) fn classification(&self) -> TriangleClasses {
+    pub(super) fn classes(&self) -> Vec<Class> {
         let opacity = if self.fill == Fill::Solid { 1.0 } else { 0.4 };
         let class = Class { fill: Some(self.fill), thin_width: None, opacity, component: 0 };
         let triangles = self.sides.iter().flat_map(|side| {
             side.triangles().iter().map(|indices| (indices.map(|index| side.positions[index as usize]), false))
         });
         if self.fill == Fill::Solid {
-            return TriangleClasses(triangles.map(|_| class).collect());
+            return triangles.map(|_| class).collect();
         }
         let components = Components::of(&Lod::welded(triangles, 1e-6));
-        TriangleClasses(components.of_triangle.into_iter().map(|component| Class { component, ..class }).collect())
+        components.of_triangle.into_iter().map(|component| Class { component, ..class }).collect()
     }
 }

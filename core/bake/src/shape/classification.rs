@@ -1,12 +1,15 @@
 //! Says what each triangle of a model is at one size on screen: solid, thin, foliage, or seen through.
 
+use std::sync::Arc;
+
 use glam::{Vec2, Vec3};
 use rustc_hash::FxHashMap;
 use wpd_base::Weigh;
 use wpd_scene::{AlphaMode, Geometry, Library, Material, Mesh, Model, Shader, StoredPrimitive, TextureSlot};
 
+use super::Fill;
 use super::components::{Component, Components};
-use super::{Fill, Lod};
+use super::welding::{Welding, geometry_key};
 use crate::context::Result;
 
 /// Anything narrower would come out of a voxel grid in fragments.
@@ -29,12 +32,16 @@ pub(super) struct Class {
     pub(super) component: u32,
 }
 
-/// There is one for each triangle of each primitive, in order.
-pub(super) struct TriangleClasses(pub(super) Vec<Class>);
+pub(super) struct TriangleClasses {
+    /// There is one for each triangle of each primitive, in order.
+    pub(super) all: Vec<Class>,
+    /// Where a model has no holes, two sizes on screen give it the same classes if they agree in this.
+    pub(super) thin_components: usize,
+}
 
 impl Weigh for TriangleClasses {
     fn weight(&self) -> usize {
-        self.0.len() * size_of::<Class>()
+        size_of_val(&self.all[..])
     }
 }
 
@@ -70,16 +77,16 @@ impl TriangleClasses {
     /// `pixel` is in the model's units.
     pub(super) fn of(model: &Model, mesh: &Mesh, pixel: f32, library: &Library) -> Result<Self> {
         let _span = tracing::info_span!("classify").entered();
-        let size = model.bounds().map_or(0.0, |bounds| bounds.size().length() as f32);
-        let grain = (size * 1e-5).max(1e-12);
-        let triangles: Vec<[Vec3; 3]> = mesh.0.iter().flat_map(corners).collect();
-        let whole_area: f32 = triangles.iter().copied().map(area_of).sum();
+        let welding = Welding::of(model, mesh, library)?;
+        let triangles = || mesh.0.iter().flat_map(corners);
+        let whole_area: f32 = triangles().map(area_of).sum();
         let solid = Class { fill: Some(Fill::Solid), thin_width: None, opacity: 1.0, component: 0 };
-        let mut classes = Vec::with_capacity(triangles.len());
-        for (primitive, geometry) in model.primitives.iter().zip(&mesh.0) {
+        let mut classes = Vec::with_capacity(model.triangles());
+        for (number, (primitive, geometry)) in (0..).zip(model.primitives.iter().zip(&mesh.0)) {
             if may_have_holes(primitive) {
                 let shader = Shader::new(&holes_of(&primitive.material), library)?;
-                let fills = fills_by_alpha(geometry, &shader, pixel, whole_area, grain);
+                let welded = welding.lod(mesh, geometry.triangles().iter().map(|&indices| (number, indices, false)));
+                let fills = fills_by_alpha(geometry, &welded.components(), &shader, pixel, whole_area);
                 classes.extend(fills.into_iter().map(|(fill, opacity)| Class { fill, opacity, ..solid }));
             } else {
                 classes.extend(std::iter::repeat_n(solid, geometry.triangles().len()));
@@ -88,8 +95,15 @@ impl TriangleClasses {
 
         // Welding keeps the solid triangles apart from the others.
         let is_solid = |class: &Class| class.fill == Some(Fill::Solid);
-        let welded = Lod::welded(triangles.iter().copied().zip(classes.iter().map(is_solid)), grain);
-        let components = Components::of(&welded);
+        let find_components = || -> Result<Components> {
+            let all = (0..).zip(&mesh.0).flat_map(|(number, it)| it.triangles().iter().map(move |&own| (number, own)));
+            let marked = all.zip(&classes).map(|((number, indices), class)| (number, indices, is_solid(class)));
+            Ok(Components::of(&welding.lod(mesh, marked)))
+        };
+        let components = match classes.iter().all(is_solid) {
+            true => library.memory.get_or_make(geometry_key(model), find_components)?,
+            false => Arc::new(find_components()?),
+        };
         for (class, &component) in classes.iter_mut().zip(&components.of_triangle) {
             class.component = component;
             let width = components.all[component as usize].width();
@@ -98,16 +112,17 @@ impl TriangleClasses {
 
         let mut is_thin = vec![false; components.all.len()];
         classes.iter().for_each(|class| is_thin[class.component as usize] = class.thin_width.is_some());
+        let thin_components = is_thin.iter().filter(|&&is_thin| is_thin).count();
         let thin = components.all.iter().zip(is_thin).filter_map(|(component, is_thin)| is_thin.then_some(component));
-        let cut_out = classes.iter().zip(&triangles).filter(|(class, _)| class.fill == Some(Fill::CutOut));
-        let cut_out_area: f32 = cut_out.map(|(_, &corners)| area_of(corners)).sum();
+        let cut_out = classes.iter().zip(triangles()).filter(|(class, _)| class.fill == Some(Fill::CutOut));
+        let cut_out_area: f32 = cut_out.map(|(_, corners)| area_of(corners)).sum();
         if cut_out_area > 0.5 * whole_area || are_loose_leaves(thin, whole_area) {
             // Twigs and modelled leaves go onto the cards with the rest of the crown.
             for class in classes.iter_mut().filter(|class| class.thin_width.is_some()) {
                 *class = Class { fill: Some(Fill::CutOut), thin_width: None, ..*class };
             }
         }
-        Ok(Self(classes))
+        Ok(Self { all: classes, thin_components })
     }
 }
 
@@ -171,14 +186,13 @@ fn probe(geometry: &Geometry, indices: [u32; 3], shader: &Shader, pixel: f32) ->
 /// apart would tear.
 fn fills_by_alpha(
     geometry: &Geometry,
+    components: &[u32],
     shader: &Shader,
     pixel: f32,
     whole_area: f32,
-    grain: f32,
 ) -> Vec<(Option<Fill>, f32)> {
     let probed: Vec<AlphaShares> =
         geometry.triangles().iter().map(|&indices| probe(geometry, indices, shader, pixel)).collect();
-    let components = Lod::welded(corners(geometry).map(|corners| (corners, false)), grain).components();
     let mut ranges: FxHashMap<u32, (f32, f32)> = FxHashMap::default();
     for (component, probed) in components.iter().zip(&probed) {
         let (min, max) = ranges.entry(*component).or_insert((1.0, 0.0));
@@ -186,7 +200,7 @@ fn fills_by_alpha(
         *max = max.max(probed.opacity);
     }
 
-    let areas = corners(geometry).map(area_of).zip(&components);
+    let areas = corners(geometry).map(area_of).zip(components);
     let areas: Vec<f32> = areas.map(|(area, part)| if ranges[part].0 > NEARLY_OPAQUE { 0.0 } else { area }).collect();
     let area: f32 = areas.iter().sum();
     let total =

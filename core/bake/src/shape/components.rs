@@ -6,8 +6,10 @@
 use std::f32::consts::PI;
 
 use glam::Vec3;
+use wpd_base::Weigh;
 
 use super::Lod;
+use super::threads::tabulate;
 
 pub(super) struct Component {
     pub(super) area: f32,
@@ -23,6 +25,12 @@ pub(super) struct Components {
     pub(super) all: Vec<Component>,
 }
 
+impl Weigh for Components {
+    fn weight(&self) -> usize {
+        size_of_val(&self.of_triangle[..]) + size_of_val(&self.all[..])
+    }
+}
+
 impl Component {
     pub(super) fn size(&self) -> f32 {
         self.min.distance(self.max)
@@ -35,10 +43,10 @@ impl Component {
 }
 
 /// One side of a triangle, from the corner of that number to the next.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct HalfEdge {
-    /// The lower vertex in the high half.
-    vertices: u64,
+    /// The lower one comes first.
+    vertices: [u32; 2],
     pub(super) triangle: u32,
     pub(super) corner: u32,
 }
@@ -46,17 +54,24 @@ pub(super) struct HalfEdge {
 impl HalfEdge {
     /// They are sorted so that those of one edge follow each other.
     pub(super) fn all(mesh: &Lod) -> Vec<Self> {
-        let mut edges = Vec::with_capacity(mesh.triangles.len() * 3);
-        for (triangle, &[a, b, c]) in (0..).zip(&mesh.triangles).filter(|(_, [a, b, c])| a != b && b != c && c != a) {
+        let proper = (0..).zip(&mesh.triangles).filter(|(_, [a, b, c])| a != b && b != c && c != a);
+        // A counting sort by the lower vertex leaves only a few edges to compare.
+        let mut places = vec![0u32; mesh.positions.len() + 1];
+        for (_, &[a, b, c]) in proper.clone() {
+            [a.min(b), b.min(c), c.min(a)].into_iter().for_each(|lower| places[lower as usize + 1] += 1);
+        }
+        (1..places.len()).for_each(|vertex| places[vertex] += places[vertex - 1]);
+        let mut edges = vec![Self::default(); places[mesh.positions.len()] as usize];
+        for (triangle, &[a, b, c]) in proper {
             for (corner, (from, to)) in (0..).zip([(a, b), (b, c), (c, a)]) {
-                edges.push(Self {
-                    vertices: u64::from(from.min(to)) << 32 | u64::from(from.max(to)),
-                    triangle,
-                    corner,
-                });
+                let place = &mut places[from.min(to) as usize];
+                edges[*place as usize] = Self { vertices: [from.min(to), from.max(to)], triangle, corner };
+                *place += 1;
             }
         }
-        edges.sort_unstable_by_key(|edge| u128::from(edge.vertices) << 32 | u128::from(edge.triangle));
+        for from_one in edges.chunk_by_mut(|a, b| a.vertices[0] == b.vertices[0]) {
+            from_one.sort_by_key(|edge| edge.vertices[1]);
+        }
         edges
     }
 
@@ -106,21 +121,30 @@ impl DisjointSets {
 impl Components {
     pub(super) fn of(mesh: &Lod) -> Self {
         let count = mesh.triangles.len();
-        let faces: Vec<Vec3> = (0..count).map(|n| mesh.corners(n)).map(|[a, b, c]| (b - a).cross(c - a)).collect();
-        let mut sets = DisjointSets::new(count);
+        let faces = tabulate(count, |triangle| {
+            let [a, b, c] = mesh.corners(triangle);
+            (b - a).cross(c - a)
+        });
+        let edges = HalfEdge::all(mesh);
+        let is_twin = |number: usize, other: usize| edges.get(other).is_some_and(|it| it.is_twin_of(&edges[number]));
+        // The first of each edge's halves has its curvature.
+        let of_edges = tabulate(edges.len(), |number| {
+            if is_twin(number, number.wrapping_sub(1)) || is_twin(number, number + 2) {
+                return 0.0;
+            }
+            let [from, to] = edges[number].ends(mesh);
+            let face = |number: usize| faces[edges[number].triangle as usize];
+            // A sheet has one face where a plate has two, so its rim counts for half a fold.
+            let angle =
+                if is_twin(number, number + 1) { turn(face(number), face(number + 1), to - from) } else { PI / 2.0 };
+            0.5 * angle * from.distance(to)
+        });
         let mut curvatures = vec![0.0; count];
-        for twins in HalfEdge::all(mesh).chunk_by(HalfEdge::is_twin_of) {
-            twins[1..].iter().for_each(|twin| sets.join(twins[0].triangle, twin.triangle));
-            let [from, to] = twins[0].ends(mesh);
-            let angle = match twins {
-                // A sheet has one face where a plate has two, so its rim counts for half a fold.
-                [_] => PI / 2.0,
-                [near, far] => turn(faces[near.triangle as usize], faces[far.triangle as usize], to - from),
-                _ => 0.0,
-            };
-            curvatures[twins[0].triangle as usize] += 0.5 * angle * from.distance(to);
+        edges.iter().zip(of_edges).for_each(|(edge, curvature)| curvatures[edge.triangle as usize] += curvature);
+        let mut sets = DisjointSets::new(count);
+        for pair in edges.windows(2).filter(|pair| pair[0].is_twin_of(&pair[1])) {
+            sets.join(pair[0].triangle, pair[1].triangle);
         }
-
         let mut components = Self { of_triangle: Vec::with_capacity(count), all: Vec::new() };
         for (triangle, (face, curvature)) in faces.into_iter().zip(curvatures).enumerate() {
             let root = sets.root(triangle as u32) as usize;

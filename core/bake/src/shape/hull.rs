@@ -16,17 +16,35 @@ const MIN_SIMPLIFIED: usize = 64;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Hull {
-    pub(crate) bulk: Lod,
-    pub(crate) thin: Lod,
+    pub(crate) bulk: HullMesh,
+    pub(crate) thin: HullMesh,
     /// The ends of each edge of the bulk that has a face on one side only, and that face's normal.
     pub(crate) rims: Vec<[Vec3; 3]>,
     /// It is the box of both meshes, which a collapse may have moved out of the part's own.
     pub(crate) bounds: (Vec3, Vec3),
 }
 
+#[derive(Serialize, Deserialize)]
+pub(crate) struct HullMesh {
+    pub(crate) lod: Lod,
+    /// Each run of triangles has its box, so that a brick passes over most of a large mesh. A small mesh has none.
+    pub(crate) run_boxes: Vec<(Vec3, Vec3)>,
+}
+
+impl HullMesh {
+    pub(crate) const RUN: usize = 64;
+    const MIN_RUNS: usize = 8;
+
+    fn of(lod: Lod) -> Self {
+        let runs = lod.triangles.chunks(Self::RUN).take_while(|_| lod.triangles.len() >= Self::MIN_RUNS * Self::RUN);
+        let run_box = |run: &[[u32; 3]]| box_around(run.as_flattened().iter().map(|&it| lod.positions[it as usize]));
+        Self { run_boxes: runs.map(run_box).collect(), lod }
+    }
+}
+
 impl Weigh for Hull {
     fn weight(&self) -> usize {
-        self.bulk.weight() + self.thin.weight() + self.rims.len() * 36
+        self.bulk.lod.weight() + self.thin.lod.weight() + self.rims.len() * 36
     }
 }
 
@@ -40,9 +58,7 @@ impl Hull {
     pub(crate) fn of(source: &PartRef, library: &Library) -> Result<Self> {
         let _span = tracing::info_span!("hull").entered();
         let part = source.load(library)?;
-        // A child's vertices are equal or meant to be apart, and must keep their bits to meet those of the next block.
-        let grain = if source.is_baked() { 1e-9 } else { (part.size() * 1e-5).max(1e-12) };
-        let mut bulk = welded(&part, false, grain);
+        let mut bulk = welded(&part, false);
         if bulk.triangles.len() >= MIN_SIMPLIFIED && !source.is_baked() {
             bulk = collapse_within(&bulk, ERROR_PIXELS * part.pixel);
         }
@@ -53,14 +69,13 @@ impl Hull {
         };
         let edges = HalfEdge::all(&bulk);
         let rims = edges.chunk_by(HalfEdge::is_twin_of).filter(|twins| twins.len() == 1).map(|twins| rim(&twins[0]));
-        let thin = welded(&part, true, grain);
+        let thin = welded(&part, true);
         let bounds = box_around(bulk.positions.iter().chain(&thin.positions).copied());
-        Ok(Self { rims: rims.collect(), bulk, thin, bounds })
+        Ok(Self { rims: rims.collect(), bulk: HullMesh::of(bulk), thin: HullMesh::of(thin), bounds })
     }
 }
 
-fn welded(part: &Part, thin: bool, grain: f32) -> Lod {
-    let triangles = part.triangles.iter().filter(|triangle| triangle.thin_width.is_some() == thin);
-    let mesh = Lod::welded(triangles.map(|it| (it.corners, it.two_sided)), grain);
+fn welded(part: &Part, thin: bool) -> Lod {
+    let mesh = part.welded(|triangle| triangle.thin_width.is_some() == thin);
     mesh.compacted(&mesh.positions, mesh.triangles.iter().copied())
 }

@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use wpd_base::{Digest, Weigh};
 
-use super::{DisjointSets, Part, area_of};
+use super::welding::cube_of;
+use super::{DisjointSets, Renumbering, area_of};
 use crate::context::Memo;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -32,15 +33,23 @@ pub(crate) enum Kind {
     /// Each triangle is a card; this gives each source triangle's card.
     Cards(Vec<u32>),
     /// Triangles 2k and 2k + 1 are card k, which shows segments of any number of copies.
-    Clusters(Vec<ClusterCard>),
+    Clusters(Vec<CardCluster>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct ClusterCard {
+pub(crate) struct CardCluster {
+    /// Its cards are those from this one up to the next cluster's.
+    pub(crate) first_card: usize,
     /// The number of a copy, and of a segment of its part.
     pub(crate) segments: Vec<(u32, u32)>,
     /// Scales the coverage, since crossed cards each show all of their cluster.
     pub(crate) gain: f32,
+}
+
+impl CardCluster {
+    pub(crate) fn with_card(clusters: &[Self], card: usize) -> &Self {
+        &clusters[clusters.partition_point(|cluster| cluster.first_card <= card) - 1]
+    }
 }
 
 impl Lod {
@@ -50,9 +59,7 @@ impl Lod {
         let mut known = FxHashMap::with_capacity_and_hasher(triangles.size_hint().0, Default::default());
         for (corners, two_sided) in triangles {
             let triangle = corners.map(|corner| {
-                // The odd offset keeps round coordinates away from the cubes' walls.
-                let cube = (corner.as_dvec3() / f64::from(grain) + 0.382).to_array().map(|value| value as i64);
-                *known.entry((cube, two_sided)).or_insert_with(|| {
+                *known.entry((cube_of(corner, grain), two_sided)).or_insert_with(|| {
                     lod.positions.push(corner);
                     lod.two_sided.push(two_sided);
                     lod.positions.len() as u32 - 1
@@ -61,11 +68,6 @@ impl Lod {
             lod.triangles.push(triangle);
         }
         lod
-    }
-
-    pub(super) fn of_part(part: &Part) -> Self {
-        let triangles = part.triangles.iter().map(|triangle| (triangle.corners, triangle.two_sided));
-        Self { kind: Kind::Exact, ..Self::welded(triangles, (part.size() * 1e-5).max(1e-12)) }
     }
 
     /// It covers the triangles alone.
@@ -111,20 +113,37 @@ impl Lod {
         lod
     }
 
+    /// Those of its triangles as a mesh of their own, and the number here of each vertex of that.
+    pub(crate) fn extract(&self, triangles: impl Iterator<Item = u32>) -> (Self, Vec<u32>) {
+        let mut numbers = Renumbering::new(self.positions.len());
+        let mut origins = Vec::new();
+        let mut renumbered = |old: u32| {
+            numbers.get_or_insert_with(old, || {
+                origins.push(old);
+                origins.len() as u32 - 1
+            })
+        };
+        let triangles = triangles.map(|triangle| self.triangles[triangle as usize].map(&mut renumbered)).collect();
+        let positions = origins.iter().map(|&old| self.positions[old as usize]).collect();
+        let two_sided = origins.iter().map(|&old| self.two_sided[old as usize]).collect();
+        (Self { positions, two_sided, triangles, ..Self::default() }, origins)
+    }
+
     /// Gives each triangle the lowest-numbered vertex that it is connected to.
     pub(crate) fn components(&self) -> Vec<u32> {
-        let mut sets = DisjointSets::new(self.positions.len());
-        for &[a, b, c] in &self.triangles {
-            sets.join(a, b);
-            sets.join(a, c);
-        }
+        let mut sets = DisjointSets::of_triangles(self.positions.len(), self.triangles.iter().copied());
         self.triangles.iter().map(|triangle| sets.root(triangle[0])).collect()
     }
 }
 
 impl Weigh for Lod {
     fn weight(&self) -> usize {
-        (self.positions.len() + self.triangles.len()) * 16
+        let assigned = match &self.kind {
+            Kind::Exact | Kind::Near => 0,
+            Kind::Cards(cards) => size_of_val(&cards[..]),
+            Kind::Clusters(clusters) => clusters.iter().map(|it| size_of_val(&it.segments[..])).sum(),
+        };
+        (self.positions.len() + self.triangles.len()) * 16 + assigned
     }
 }
 

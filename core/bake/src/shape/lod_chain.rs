@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use wpd_base::{Digest, Weigh};
 
 use super::collapse::{LockedVertices, collapse, collapse_within_seams};
 use super::seams::MAX_SEAMED_ERROR_SHARE;
 use super::viewer::Viewer;
-use super::{Fill, Lod, Part, PartRef, Seams, SizeStep, cards, voxels};
+use super::{Fill, Kind, Lod, Part, PartRef, Seams, SizeStep, cards, voxels};
 use crate::context::{BakeContext, Memo, Result, key};
 
 /// Each LOD has this share of the triangles of the one before.
@@ -81,7 +82,7 @@ impl Piece {
         if let Some(seams) = &self.seams {
             return Ok(LodChain { lods: self.lods_within_seams(&part, seams), warnings: Vec::new() });
         }
-        let source = Lod::of_part(&part);
+        let source = Lod { kind: Kind::Exact, ..part.welded(|_| true) };
         let mut warnings = Vec::new();
         if self.method == Method::Exact || source.is_empty() {
             return Ok(LodChain { lods: vec![source], warnings });
@@ -127,7 +128,7 @@ impl Piece {
             let visual_error = seen.visual_error * if is_solid { 1.0 } else { 2.0 * opacity };
             Lod { visual_error, error, ..if keeps_unseen { mesh } else { seen } }
         };
-        let mut lods: Vec<Lod> = meshes.into_iter().map(assess).collect();
+        let mut lods: Vec<Lod> = meshes.into_par_iter().with_max_len(1).map(assess).collect();
         if !is_solid {
             lods.extend(cards::lods(&part, lods[0].triangles.len(), seen_area, pixel, self.upright));
         }

@@ -10,7 +10,8 @@ use wpd_scene::{Library, Material, Mesh, Model, Shader};
 use super::classification::{Class, TriangleClasses, holes_of, may_have_holes};
 use super::segments::{self, Segment};
 use super::tree::Tree;
-use super::{BakedMesh, SizeStep, area_of};
+use super::welding::Welding;
+use super::{BakedMesh, Lod, SizeStep, area_of};
 use crate::context::{Result, key};
 
 /// How a surface is drawn. Each simplifies in its own way.
@@ -37,18 +38,41 @@ pub(crate) struct PartTriangle {
     pub(super) component: u32,
 }
 
+/// A part at one size on screen.
 pub(crate) struct Part {
-    pub(crate) mesh: Arc<Mesh>,
-    pub(crate) fill: Fill,
-    pub(crate) triangles: Vec<PartTriangle>,
+    geometry: Arc<PartGeometry>,
     /// It is in the part's own units.
     pub(super) pixel: f32,
-    size: f32,
-    tree: OnceLock<Tree>,
     segments: OnceLock<Vec<Segment>>,
 }
 
+/// The sizes on screen at which a model's triangles have the same classes share it.
+pub(crate) struct PartGeometry {
+    pub(crate) mesh: Arc<Mesh>,
+    pub(crate) fill: Fill,
+    pub(crate) triangles: Vec<PartTriangle>,
+    /// A child's mesh has none.
+    welding: Option<Arc<Welding>>,
+    size: f32,
+    tree: OnceLock<Tree>,
+}
+
+impl std::ops::Deref for Part {
+    type Target = PartGeometry;
+
+    fn deref(&self) -> &PartGeometry {
+        &self.geometry
+    }
+}
+
+/// Each that holds the geometry is charged for it, since any may be the last to.
 impl Weigh for Part {
+    fn weight(&self) -> usize {
+        self.geometry.weight()
+    }
+}
+
+impl Weigh for PartGeometry {
     fn weight(&self) -> usize {
         self.mesh.weight() + self.triangles.len() * (size_of::<PartTriangle>() + 20)
     }
@@ -81,8 +105,14 @@ pub(crate) struct PlacedPart {
 
 impl PlacedPart {
     pub(crate) fn bounds(&self) -> (Vec3, Vec3) {
-        let centre = self.transform.transform_point3(self.part.bounds.centre().as_vec3());
-        let half = self.transform.matrix3.abs() * (self.part.bounds.size().as_vec3() * 0.5);
+        self.place_box((self.part.bounds.min.as_vec3(), self.part.bounds.max.as_vec3()))
+    }
+
+    /// The box around one of the part's own, once that has been placed.
+    #[inline]
+    pub(crate) fn place_box(&self, (min, max): (Vec3, Vec3)) -> (Vec3, Vec3) {
+        let centre = self.transform.transform_point3(min.midpoint(max));
+        let half = self.transform.matrix3.abs() * ((max - min) * 0.5);
         (centre - half, centre + half)
     }
 
@@ -157,17 +187,28 @@ impl PartRef {
 
     fn select(&self, library: &Library) -> Result<Part> {
         let pixel = self.pixel.length();
-        let (mesh, classification) = match &self.content {
+        let geometry = match &self.content {
             Content::Model(model) => {
                 let mesh = library.mesh(model)?;
                 let make = || TriangleClasses::of(model, &mesh, pixel, library);
-                let classification = library.memory.get_or_make(classification_key(model, self.pixel), make)?;
-                (mesh, classification)
+                let classes = library.memory.get_or_make(classification_key(model, self.pixel), make)?;
+                let size = model.primitives.iter().any(may_have_holes).then_some(self.pixel);
+                let any_size = classification_key(model, SizeStep::nearest(1.0));
+                let key = Digest::of(&(any_size, size, classes.thin_components, self.fill));
+                let welding = Welding::of(model, &mesh, library)?;
+                library.memory.get_or_make(key, || Result::Ok(self.geometry(mesh, &classes.all, Some(welding))))?
             }
-            Content::Baked(baked) => (Arc::new(Mesh(baked.sides.to_vec())), Arc::new(baked.classification())),
+            Content::Baked(baked) => {
+                Arc::new(self.geometry(Arc::new(Mesh(baked.sides.to_vec())), &baked.classes(), None))
+            }
         };
-        let mut classes = classification.0.iter();
-        let mut triangles = Vec::new();
+        Ok(Part { geometry, pixel, segments: OnceLock::new() })
+    }
+
+    fn geometry(&self, mesh: Arc<Mesh>, classes: &[Class], welding: Option<Arc<Welding>>) -> PartGeometry {
+        let count = classes.iter().filter(|class| class.fill == Some(self.fill)).count();
+        let mut classes = classes.iter();
+        let mut triangles = Vec::with_capacity(count);
         for (primitive, (geometry, material)) in (0..).zip(mesh.0.iter().zip(self.materials())) {
             for (&indices, &Class { fill, thin_width, opacity, component }) in
                 geometry.triangles().iter().zip(&mut classes)
@@ -188,7 +229,7 @@ impl PartRef {
             }
         }
         let size = self.bounds.size().length() as f32;
-        Ok(Part { mesh, fill: self.fill, triangles, pixel, size, tree: OnceLock::new(), segments: OnceLock::new() })
+        PartGeometry { mesh, fill: self.fill, triangles, welding, size, tree: OnceLock::new() }
     }
 }
 
@@ -196,6 +237,16 @@ impl Part {
     /// The diagonal of the model's box.
     pub(crate) fn size(&self) -> f32 {
         self.size
+    }
+
+    /// Those of its triangles that are wanted, in order.
+    pub(super) fn welded(&self, is_wanted: impl Fn(&PartTriangle) -> bool) -> Lod {
+        let triangles = self.triangles.iter().filter(|triangle| is_wanted(triangle));
+        match &self.welding {
+            Some(welding) => welding.lod(&self.mesh, triangles.map(|it| (it.primitive, it.indices, it.two_sided))),
+            // A child's vertices are equal or meant to be apart, and must keep their bits to meet those of the next block.
+            None => Lod::welded(triangles.map(|it| (it.corners, it.two_sided)), 1e-9),
+        }
     }
 
     /// The share of its area that is not cut away.
@@ -207,8 +258,11 @@ impl Part {
 
     /// Gives in order the triangles whose boxes may touch the box from `min` to `max` once they are transformed.
     pub(crate) fn near(&self, transform: &Affine3A, min: Vec3, max: Vec3) -> Vec<u32> {
-        let tree = self.tree.get_or_init(|| Tree::new(self.triangles.iter().map(|triangle| triangle.corners)));
-        tree.near(transform, min, max)
+        self.tree().near(transform, min, max)
+    }
+
+    pub(crate) fn tree(&self) -> &Tree {
+        self.tree.get_or_init(|| Tree::new(self.triangles.iter().map(|triangle| triangle.corners)))
     }
 
     /// All of it that a voxel grid cannot hold, in the units that go onto a card together.

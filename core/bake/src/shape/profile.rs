@@ -1,9 +1,9 @@
 //! The few facts about a model at one size on screen that decide how its copies are baked.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use glam::{Mat3, Vec3};
+use glam::{IVec3, Mat3, Vec3};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use wpd_base::{Digest, Weigh};
 use wpd_scene::{Library, Model};
@@ -58,14 +58,15 @@ impl Profile {
             probes: vec![],
             extremes: vec![],
         };
-        let mut by_direction: BTreeMap<[i32; 3], f32> = BTreeMap::new();
+        let mut by_direction: FxHashMap<i32, f32> = FxHashMap::default();
         for part in &parts {
             for triangle in &part.triangles {
                 let [a, b, c] = triangle.corners;
                 let area = area_of(triangle.corners);
                 let normal = (b - a).cross(c - a).normalize_or_zero();
                 let direction = normal * normal[normal.abs().max_position()].signum();
-                *by_direction.entry((direction * 16.0 + 32.5).as_ivec3().to_array()).or_default() += area;
+                *by_direction.entry((direction * 16.0 + 32.5).as_ivec3().dot(IVec3::new(1, 64, 4096))).or_default() +=
+                    area;
                 profile.areas[part.fill as usize] += area;
                 if let Some(width) = triangle.thin_width {
                     profile.thin_area += area;
@@ -116,15 +117,21 @@ impl Profile {
 
 fn extremes(points: impl Iterator<Item = Vec3>) -> Vec<Vec3> {
     let diagonals = [(1.0, 1.0), (1.0, -1.0), (-1.0, 1.0), (-1.0, -1.0)].map(|(x, z)| Vec3::new(x, 1.0, z));
-    let directions = Vec3::AXES.into_iter().chain(diagonals).flat_map(|direction| [direction, -direction]);
-    let mut farthest: Vec<(Vec3, f32, Vec3)> = directions.map(|direction| (direction, f32::MIN, Vec3::ZERO)).collect();
-    for point in points {
-        for (direction, most, extreme) in
-            farthest.iter_mut().filter(|(direction, most, _)| point.dot(*direction) > *most)
-        {
-            *most = point.dot(*direction);
-            *extreme = point;
+    let directions: Vec<Vec3> = Vec3::AXES.into_iter().chain(diagonals).flat_map(|it| [it, -it]).collect();
+    let [x, y, z]: [[f32; 14]; 3] = [0, 1, 2].map(|axis| std::array::from_fn(|number| directions[number][axis]));
+    let mut farthest = [f32::MIN; 14];
+    let mut extremes = vec![Vec3::ZERO; 14];
+    points.for_each(|point| {
+        let reach: [f32; 14] = std::array::from_fn(|n| point.x * x[n] + point.y * y[n] + point.z * z[n]);
+        // Few points are the farthest so far, so all directions are tested at once.
+        if reach.iter().zip(&farthest).fold(false, |any, (reach, most)| any | (reach > most)) {
+            for number in 0..14 {
+                if reach[number] > farthest[number] {
+                    farthest[number] = reach[number];
+                    extremes[number] = point;
+                }
+            }
         }
-    }
-    farthest.into_iter().map(|(.., extreme)| extreme).collect()
+    });
+    extremes
 }

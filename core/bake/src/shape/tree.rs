@@ -2,32 +2,32 @@
 
 use glam::{Affine3A, Vec3, Vec3A};
 
+use super::box_around;
+use super::threads::{each_on_a_thread, threads_for};
+
 const LEAF: usize = 8;
 
 /// Each node halves its parent's range of `order`, so neither ranges nor links are stored.
 pub(crate) struct Tree {
     order: Vec<u32>,
     /// Centre and half size. The children of node n are 2n and 2n + 1.
-    boxes: Vec<(Vec3A, Vec3A)>,
+    boxes: Vec<Box3>,
 }
 
-struct Item {
-    min: Vec3A,
-    max: Vec3A,
-    number: u32,
-}
+/// Its centre and its half size, or its least and its greatest corner.
+type Box3 = (Vec3A, Vec3A);
 
 impl Tree {
     pub(crate) fn new(triangles: impl Iterator<Item = [Vec3; 3]>) -> Self {
-        let item = |([a, b, c], number): ([Vec3; 3], u32)| Item {
-            min: a.min(b).min(c).into(),
-            max: a.max(b).max(c).into(),
-            number,
-        };
-        let mut items: Vec<Item> = triangles.zip(0..).map(item).collect();
-        let mut boxes = vec![Default::default(); 2 * items.len().div_ceil(LEAF).next_power_of_two()];
-        split(&mut items, 1, &mut boxes);
-        Self { order: items.iter().map(|item| item.number).collect(), boxes }
+        let of_triangles: Vec<Box3> =
+            triangles.map(|[a, b, c]| (a.min(b).min(c).into(), a.max(b).max(c).into())).collect();
+        let mut items: Vec<(Vec3, u32)> =
+            of_triangles.iter().map(|(min, max)| Vec3::from(min + max)).zip(0..).collect();
+        sort_into_halves(&mut items, threads_for(of_triangles.len()));
+        let order: Vec<u32> = items.into_iter().map(|(_, number)| number).collect();
+        let mut boxes = vec![Default::default(); 2 * order.len().div_ceil(LEAF).next_power_of_two()];
+        fit_boxes(1, &order, &of_triangles, &mut boxes);
+        Self { order, boxes }
     }
 
     pub(crate) fn near(&self, transform: &Affine3A, min: Vec3, max: Vec3) -> Vec<u32> {
@@ -42,7 +42,7 @@ impl Tree {
         found
     }
 
-    fn descend(&self, node: usize, range: &[u32], found: &mut Vec<u32>, is_near: &impl Fn((Vec3A, Vec3A)) -> bool) {
+    fn descend(&self, node: usize, range: &[u32], found: &mut Vec<u32>, is_near: &impl Fn(Box3) -> bool) {
         if !is_near(self.boxes[node]) {
             return;
         }
@@ -55,17 +55,60 @@ impl Tree {
     }
 }
 
-fn split(items: &mut [Item], node: usize, boxes: &mut [(Vec3A, Vec3A)]) {
-    let (min, max) =
-        items.iter().fold((Vec3A::MAX, Vec3A::MIN), |(min, max), item| (min.min(item.min), max.max(item.max)));
+fn sort_into_halves(items: &mut [(Vec3, u32)], threads: usize) {
+    if items.len() <= LEAF {
+        return;
+    }
+    // A sample tells the longest side well enough.
+    let (min, max) = box_around(items.iter().step_by(items.len().div_ceil(64)).map(|(place, _)| *place));
+    let axis = (max - min).max_position();
+    let middle = items.len() / 2;
+    items.select_nth_unstable_by_key(middle, |(place, number)| (ordered_bits(place[axis]), *number));
+    let (low, high) = items.split_at_mut(middle);
+    match threads {
+        1 => [low, high].into_iter().for_each(|half| sort_into_halves(half, 1)),
+        _ => each_on_a_thread([low, high], |half| sort_into_halves(half, threads.div_ceil(2))),
+    }
+}
+
+/// They order as the floats do.
+#[inline(always)]
+fn ordered_bits(value: f32) -> i32 {
+    let bits = value.to_bits() as i32;
+    bits ^ (bits >> 31 & i32::MAX)
+}
+
+/// Returns the node's least and greatest corner.
+fn fit_boxes(node: usize, range: &[u32], of_triangles: &[Box3], boxes: &mut [Box3]) -> Box3 {
+    let around = |first: Box3, second: Box3| (first.0.min(second.0), first.1.max(second.1));
+    let (low, high) = range.split_at(range.len() / 2);
+    let (min, max) = if range.len() <= LEAF {
+        range.iter().map(|&number| of_triangles[number as usize]).fold((Vec3A::MAX, Vec3A::MIN), around)
+    } else {
+        around(fit_boxes(2 * node, low, of_triangles, boxes), fit_boxes(2 * node + 1, high, of_triangles, boxes))
+    };
     boxes[node] = ((min + max) * 0.5, (max - min) * 0.5);
-    if items.len() > LEAF {
-        let axis = (max - min).max_position();
-        let middle = items.len() / 2;
-        let place = |item: &Item| item.min[axis] + item.max[axis];
-        items.select_nth_unstable_by(middle, |a, b| place(a).total_cmp(&place(b)).then(a.number.cmp(&b.number)));
-        let (low, high) = items.split_at_mut(middle);
-        split(low, 2 * node, boxes);
-        split(high, 2 * node + 1, boxes);
+    (min, max)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tree_that_threads_have_built_finds_all_that_touches_a_box_and_little_else() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut place = || Vec3::new(rng.f32(), rng.f32(), rng.f32()) * 200.0 - 100.0;
+        let triangles: Vec<[Vec3; 3]> =
+            (0..200_000).map(|_| place()).map(|at| [at, at + Vec3::X, at + Vec3::Y]).collect();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
+        let tree = pool.install(|| Tree::new(triangles.iter().copied()));
+        for min in [(); 8].map(|()| place()) {
+            let max = min + 20.0;
+            let found = tree.near(&Affine3A::IDENTITY, min, max);
+            let is_inside = |at: &Vec3| at.cmpge(min).all() && at.cmple(max).all();
+            let mut touching = (0..).zip(&triangles).filter(|(_, corners)| corners.iter().any(is_inside));
+            assert!(touching.all(|(number, _)| found.contains(&number)) && found.len() < 1000);
+        }
     }
 }

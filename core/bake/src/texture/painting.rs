@@ -46,25 +46,46 @@ pub(super) fn draw(
     context: &BakeContext,
 ) -> Result<(Vec<ChartImage>, bool)> {
     let _span = tracing::info_span!("patch").entered();
-    let tiles: Vec<TexelTile> = (charts.par_iter().zip(sizes).enumerate().with_min_len(16))
-        .flat_map_iter(|(number, (chart, size))| subject.tiles(number, chart, *size))
-        .collect();
+    let tiles_of = |number: usize| subject.tiles(number, &charts[number], sizes[number]);
+    let finish = |number: usize, tiles: Vec<TexelTile>, from_gpu: Vec<Option<Vec<Texel>>>| {
+        context.check()?;
+        let rest = tiles.par_iter().zip(from_gpu).with_min_len(2);
+        let projected = rest.map(|(tile, done)| done.unwrap_or_else(|| project(subject, tile))).collect();
+        Ok(chart_image(sizes[number], &tiles, projected))
+    };
+    let numbers = (0..charts.len()).into_par_iter().with_min_len((charts.len() / 32).clamp(1, 8));
+    let Some(gpu) = context.gpu else {
+        // A dense chart's lists of source triangles are large, so each goes before the next is made.
+        let draw_chart = |number: usize| {
+            let tiles = tiles_of(number);
+            let undone = vec![None; tiles.len()];
+            finish(number, tiles, undone)
+        };
+        return Ok((numbers.map(draw_chart).collect::<Result<_>>()?, false));
+    };
+    let tiles: Vec<Vec<TexelTile>> = numbers.clone().map(tiles_of).collect();
     context.check()?;
-    let from_gpu = context.gpu.map_or_else(|| vec![None; tiles.len()], |gpu| gpu.project(subject, &tiles));
+    let from_gpu = gpu.project(subject, &tiles.iter().flatten().collect::<Vec<_>>());
     let on_gpu = from_gpu.iter().any(Option::is_some);
-    let rest = tiles.par_iter().zip(from_gpu).with_min_len(4);
-    let projected: Vec<Vec<Texel>> = rest.map(|(tile, done)| done.unwrap_or_else(|| project(subject, tile))).collect();
+    let mut from_gpu = from_gpu.into_iter();
+    let by_chart: Vec<Vec<_>> = tiles.iter().map(|own| from_gpu.by_ref().take(own.len()).collect()).collect();
+    let images = numbers.zip(tiles).zip(by_chart).map(|((number, tiles), done)| finish(number, tiles, done));
+    Ok((images.collect::<Result<_>>()?, on_gpu))
+}
 
-    let blank = |&size: &UVec2| ChartImage { size, texels: vec![Texel::default(); size.element_product() as usize] };
-    let mut images: Vec<ChartImage> = sizes.iter().map(blank).collect();
+/// `projected` has the texels of each tile.
+fn chart_image(size: UVec2, tiles: &[TexelTile], mut projected: Vec<Vec<Texel>>) -> ChartImage {
+    if tiles.first().is_some_and(|tile| tile.size == size) {
+        return ChartImage { size, texels: projected.remove(0) };
+    }
+    let mut texels = vec![Texel::default(); size.element_product() as usize];
     for (tile, projected) in tiles.iter().zip(projected) {
-        let image = &mut images[tile.chart];
-        let rows = ImageRegion { corner: tile.corner, size: tile.size, stride: image.size.x as usize }.rows();
+        let rows = ImageRegion { corner: tile.corner, size: tile.size, stride: size.x as usize }.rows();
         for (row, values) in rows.zip(projected.chunks(tile.size.x as usize)) {
-            image.texels[row].copy_from_slice(values);
+            texels[row].copy_from_slice(values);
         }
     }
-    Ok((images, on_gpu))
+    ChartImage { size, texels }
 }
 
 /// Gives every texel a value, and turns its [`Coverage`] into its presence. False if the chart found no source at all.

@@ -45,6 +45,8 @@ pub(crate) struct Patch {
     /// It covers the texels and what they mean.
     pub(super) digest: Digest,
     pub(crate) on_gpu: bool,
+    /// To make it again costs less than to store it.
+    pub(crate) is_cheap: bool,
 }
 
 impl Weigh for Patch {
@@ -54,7 +56,11 @@ impl Weigh for Patch {
     }
 }
 
-impl Memo for Patch {}
+impl Memo for Patch {
+    fn is_worth_storing(&self) -> bool {
+        !self.is_cheap
+    }
+}
 
 impl MapTexels {
     fn of(texels: impl Iterator<Item = [u8; 4]> + Clone) -> Self {
@@ -161,6 +167,7 @@ impl Patch {
             moments,
             digest: Digest([0; 32]),
             on_gpu,
+            is_cheap: false,
         };
         let lamps: Vec<&Frame> = patch.lamp_frames().collect();
         patch.digest = Digest::of(&(size, patch.planes.each_ref().map(MapTexels::digest), strengths, lamps));

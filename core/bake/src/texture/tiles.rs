@@ -8,13 +8,11 @@ use wpd_render::ScreenTriangle;
 
 use super::charts::{Chart, area_vector};
 use super::subject::{Opacity, PatchSource, SourceCopy, SourceTriangle};
-use crate::shape::{Kind, Lod, Part, box_around};
+use crate::shape::{CardCluster, Kind, Lod, Part, box_around};
 
 const TILE_SIDE: u32 = 64;
 
 pub(crate) struct TexelTile {
-    /// The number of its chart.
-    pub(crate) chart: usize,
     /// It is in the chart.
     pub(crate) corner: UVec2,
     pub(crate) size: UVec2,
@@ -41,12 +39,12 @@ impl PatchSource<'_> {
                 let members = (0..).zip(cards).filter(|(_, card)| **card as usize == number);
                 Some(vec![(0, members.map(|(triangle, _)| triangle).collect())])
             }
-            Kind::Clusters(cards) => {
+            Kind::Clusters(clusters) => {
                 let triangles = |&(copy, segment): &(u32, u32)| {
                     let part = &self.parts[self.copies[copy as usize].part].part;
                     (copy, part.segments()[segment as usize].triangles.clone())
                 };
-                Some(cards[number].segments.iter().map(triangles).collect())
+                Some(CardCluster::with_card(clusters, number).segments.iter().map(triangles).collect())
             }
         }
     }
@@ -68,7 +66,8 @@ impl PatchSource<'_> {
             Affine3A::from_scale(Vec3::new(samples, samples, 1.0)) * chart.to_picture(chart_size.as_vec2());
         let normals = corner_normals(self.lod, self.parts.first().map(|first| &*first.part), chart);
         let assigned = self.assigned(number, chart);
-        let gain = if let Kind::Clusters(cards) = &self.lod.kind { cards[number].gain } else { 1.0 };
+        let gain =
+            if let Kind::Clusters(all) = &self.lod.kind { CardCluster::with_card(all, number).gain } else { 1.0 };
         let starts = |side: u32| (0..side).step_by(TILE_SIDE as usize);
         let offsets = starts(chart_size.y).flat_map(|y| starts(chart_size.x).map(move |x| UVec2::new(x, y)));
         let tile = |offset: UVec2| {
@@ -105,7 +104,7 @@ impl PatchSource<'_> {
                 }));
             }
             sources.sort_by_key(|&(_, source)| self.cover(source) == Opacity::Translucent);
-            Some(TexelTile { chart: number, corner: offset, size, right: chart.right(), gain, sources, proxy })
+            Some(TexelTile { corner: offset, size, right: chart.right(), gain, sources, proxy })
         };
         offsets.filter_map(tile).collect()
     }
