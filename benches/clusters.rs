@@ -80,13 +80,13 @@ pub(crate) fn over_a_flight() {
 }
 
 pub(crate) fn cost() {
-    let town = World::town(&Town::default());
-    let mesh_bytes = || town.json(&["stats", "--no-measure"])["layers"][0]["proxy"]["mesh_bytes"].as_f64().unwrap();
-    let plain = median(3, |_| town.cold_build(&[]));
-    let plain_bytes = mesh_bytes();
-    town.add_to_layers("clusters = true");
-    let clustered = median(3, |_| town.cold_build(&[]));
-    report("the demo town from nothing", plain);
-    let bytes = mesh_bytes() / plain_bytes;
-    report(&format!("with clusters ({:.2}x, and {bytes:.2}x Near's mesh bytes)", clustered / plain), clustered);
+    let towns = [(); 2].map(|()| World::town(&Town::default()));
+    towns[1].add_to_layers("clusters = true");
+    // They take turns, since a machine's speed drifts.
+    let runs: Vec<[[f64; 2]; 2]> = (0..9).map(|_| towns.each_ref().map(World::cold_build_with_cpu)).collect();
+    let [time, cpu] = [0, 1].map(|kind| median(runs.len(), |run| runs[run][1][kind] / runs[run][0][kind]));
+    let mesh_bytes = |town: &World| town.json(&["stats", "--no-measure"])["layers"][0]["proxy"]["mesh_bytes"].as_f64();
+    let bytes = mesh_bytes(&towns[1]).unwrap() / mesh_bytes(&towns[0]).unwrap();
+    report("the demo town from nothing", median(runs.len(), |run| runs[run][0][0]));
+    println!("  with clusters: {time:.2}x the time, {cpu:.2}x the CPU time, and {bytes:.2}x Near's mesh bytes");
 }

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
-use wpd_fixtures::Town;
+use wpd_fixtures::{LANDMARK_FILE, Town};
 
 pub(crate) struct World {
     folder: TempDir,
@@ -28,6 +28,21 @@ pub(crate) fn median(runs: usize, run: impl FnMut(usize) -> f64) -> f64 {
     let mut values: Vec<f64> = (0..runs).map(run).collect();
     values.sort_by(f64::total_cmp);
     values[runs / 2]
+}
+
+/// The user and system time from this field of a process's `stat` on. Only Linux tells, in hundredths of a second.
+fn cpu_seconds(process: &str, field: usize) -> f64 {
+    let stat = fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
+    let ticks = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(field).take(2);
+    ticks
+        .filter_map(|ticks| ticks.parse::<f64>().ok())
+        .reduce(|user, system| (user + system) / 100.0)
+        .unwrap_or(f64::NAN)
+}
+
+/// It is that of all the commands that have ended.
+fn cpu_seconds_so_far() -> f64 {
+    cpu_seconds("self", 13)
 }
 
 fn size_of_tree(path: &Path) -> u64 {
@@ -91,6 +106,27 @@ impl World {
         self.time(&[&["rebuild"], arguments].concat())
     }
 
+    /// Gives the time, and the CPU time.
+    pub(crate) fn cold_build_with_cpu(&self) -> [f64; 2] {
+        let before = cpu_seconds_so_far();
+        [self.cold_build(&[]), cpu_seconds_so_far() - before]
+    }
+
+    pub(crate) fn report_cold_build(&self, what: &str) {
+        let [seconds, cpu] = self.cold_build_with_cpu();
+        report(&format!("{what} ({cpu:.1} s of CPU)"), seconds);
+    }
+
+    pub(crate) fn edit(&self, path: &str, edit: impl FnOnce(&mut Value)) {
+        let mut actor: Value = serde_json::from_slice(&fs::read(self.path(path)).unwrap()).unwrap();
+        edit(&mut actor);
+        self.save(path, actor.to_string());
+    }
+
+    pub(crate) fn lift_landmark(&self, step: usize) {
+        self.edit(LANDMARK_FILE, |actor| actor["transform"]["translation"][1] = json!(step + 1));
+    }
+
     /// Returns once the world is fresh.
     pub(crate) fn watch(&self, arguments: &[&str]) -> Daemon {
         let mut child = self.command(&[&["watch"], arguments].concat()).stdout(Stdio::piped()).spawn().unwrap();
@@ -124,11 +160,15 @@ impl Daemon {
     }
 
     /// Only Linux tells.
+    pub(crate) fn bytes(&self, field: &str) -> Option<u64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).ok()?;
+        status
+            .lines()
+            .find_map(|line| Some(line.strip_prefix(field)?.split_whitespace().next()?.parse::<u64>().ok()? << 10))
+    }
+
     fn mebibytes(&self, field: &str) -> String {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap_or_default();
-        let size =
-            status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse::<u64>().ok());
-        size.map_or("unknown".into(), |kibibytes| (kibibytes >> 10).to_string())
+        self.bytes(field).map_or("unknown".into(), |bytes| (bytes >> 20).to_string())
     }
 
     pub(crate) fn report_memory(&self, what: &str) {
@@ -146,15 +186,11 @@ impl Daemon {
         );
     }
 
-    /// Only Linux tells, in hundredths of a second.
     pub(crate) fn report_idle(&self, what: &str) {
-        let used = || -> Option<f64> {
-            let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id())).ok()?;
-            stat.rsplit(')').next()?.split_whitespace().skip(11).take(2).map(|ticks| ticks.parse::<f64>().ok()).sum()
-        };
+        let used = || cpu_seconds(&self.child.id().to_string(), 11);
         let before = used();
         std::thread::sleep(Duration::from_secs(3));
-        report(what, used().zip(before).map_or(f64::NAN, |(after, before)| (after - before) / 100.0));
+        report(what, used() - before);
     }
 
     pub(crate) fn wait_for(&mut self, kind: &str) {

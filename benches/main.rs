@@ -3,33 +3,37 @@
 mod clusters;
 mod farm;
 mod harness;
+mod large_actors;
 mod quality;
 mod responsiveness;
+mod scale;
 
 use std::fs;
-use std::time::Instant;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use wpd_fixtures::{LANDMARK_FILE, PANEL_FILE, Town, actor_json};
 
 use harness::{World, median, report};
 
-const BENCHMARKS: [(&str, fn()); 18] = [
+const BENCHMARKS: [(&str, fn()); 21] = [
     ("cold", cold),
     ("builders", builders),
     ("saves", saves),
     ("unique", unique),
     ("materials", materials),
     ("districts", districts),
-    ("levels", levels),
+    ("levels", scale::levels),
     ("split", split),
     ("quality", quality::beside_gltfpack),
     ("clusters", clusters::over_a_flight),
     ("cluster-cost", clusters::cost),
-    ("restart", restart),
+    ("restart", scale::restart),
+    ("largest", scale::largest),
+    ("huge-mesh", large_actors::huge_mesh),
+    ("instances", large_actors::instances),
     ("responsiveness", responsiveness::beside_other_work),
     ("memory", memory),
-    ("landscape", landscape),
+    ("landscape", large_actors::landscape),
     ("soak", soak),
     ("estimates", farm::estimates),
     ("farm", farm::million),
@@ -68,32 +72,24 @@ fn materials() {
             actor["components"][0]["materials"] = json!({ "*": { "base_color": [f64::from(number) / 1e4, 0.5, 0.5] } });
             world.save(&format!("__ExternalActors__/{number}.json"), actor.to_string());
         }
-        world
-            .watch(&[])
-            .report_saves(&format!("a move among {count} materials"), 7, |step| lift_landmark(&world, step));
+        world.watch(&[]).report_saves(&format!("a move among {count} materials"), 7, |step| world.lift_landmark(step));
     }
-}
-
-fn edit_landmark(world: &World, edit: impl FnOnce(&mut Value)) {
-    let mut actor: Value = serde_json::from_slice(&fs::read(world.path(LANDMARK_FILE)).unwrap()).unwrap();
-    edit(&mut actor);
-    world.save(LANDMARK_FILE, actor.to_string());
-}
-
-fn lift_landmark(world: &World, step: usize) {
-    edit_landmark(world, |actor| actor["transform"]["translation"][1] = json!(step + 1));
 }
 
 fn saves() {
     let world = World::town(&Town::default());
     let mut daemon = world.watch(&[]);
-    daemon.report_saves("a move", 9, |step| lift_landmark(&world, step));
+    daemon.report_saves("a move", 9, |step| world.lift_landmark(step));
+    daemon.report_saves("a move into another cell", 9, |step| {
+        let x = 32.0 + 64.0 * ((step + 1) % 2) as f64 + step as f64 / 8.0;
+        world.edit(LANDMARK_FILE, |actor| actor["transform"]["translation"][0] = json!(x));
+    });
     daemon.report_saves("a rescaled actor", 3, |step| {
-        edit_landmark(&world, |actor| actor["transform"]["scale"] = json!(vec![[0.45, 0.22, 1.3][step]; 3]));
+        world.edit(LANDMARK_FILE, |actor| actor["transform"]["scale"] = json!(vec![[0.45, 0.22, 1.3][step]; 3]));
     });
     daemon.report_saves("a mesh new to the world", 3, |step| {
         let mesh = world.add_house(step);
-        edit_landmark(&world, |actor| actor["components"][0]["mesh"] = json!(mesh));
+        world.edit(LANDMARK_FILE, |actor| actor["components"][0]["mesh"] = json!(mesh));
     });
     let textures =
         ["stone", "plaster", "asphalt"].map(|name| fs::read(world.path(&format!("Meshes/{name}.png"))).unwrap());
@@ -114,7 +110,7 @@ fn soak() {
                 actor_json(save as u128, "Visitor", "Meshes/Car0.glb", [save as f64 / 200.0, 0.0, 9.0]).to_string(),
             ),
             step if step % 20 == 11 => fs::remove_file(world.path(VISITOR)).unwrap(),
-            _ => edit_landmark(&world, |actor| actor["transform"]["translation"][1] = json!(save as f64 / 1000.0)),
+            _ => world.edit(LANDMARK_FILE, |actor| actor["transform"]["translation"][1] = json!(save as f64 / 1000.0)),
         }
         daemon.wait_for("idle");
         if save % 1000 == 0 {
@@ -131,6 +127,10 @@ fn unique() {
     daemon.report_saves("one of its meshes edited", 3, |step| {
         world.save(&house, fs::read(world.path(&world.add_house(step))).unwrap())
     });
+    for (merged_tenements, what) in [(false, "of parts"), (true, "each one mesh")] {
+        let town = Town { side: 4, district_period: Some(1), merged_tenements, ..Town::default() };
+        World::town(&town).report_cold_build(&format!("16 cells of buildings, {what}"));
+    }
 }
 
 fn districts() {
@@ -142,9 +142,7 @@ fn districts() {
 }
 
 fn move_panel(world: &World, step: usize) {
-    let mut panel: Value = serde_json::from_slice(&fs::read(world.path(PANEL_FILE)).unwrap()).unwrap();
-    panel["transform"]["translation"][1] = json!(13.5 + step as f64 / 4.0);
-    world.save(PANEL_FILE, panel.to_string());
+    world.edit(PANEL_FILE, |panel| panel["transform"]["translation"][1] = json!(13.5 + step as f64 / 4.0));
 }
 
 /// The demo's hills, whose landscape, road and wood are each one actor.
@@ -157,45 +155,11 @@ fn split() {
     ] {
         let path = format!("__ExternalActors__/Hills/{file}.json");
         daemon.report_saves(what, 5, |_| {
-            let mut actor: Value = serde_json::from_slice(&fs::read(world.path(&path)).unwrap()).unwrap();
-            let coordinate = actor.pointer_mut(pointer).unwrap();
-            *coordinate = json!(coordinate.as_f64().unwrap() + 0.5);
-            world.save(&path, actor.to_string());
+            world.edit(&path, |actor| {
+                let coordinate = actor.pointer_mut(pointer).unwrap();
+                *coordinate = json!(coordinate.as_f64().unwrap() + 0.5);
+            });
         });
-    }
-}
-
-/// Five levels, from cells of 256 m up to one of 4 km.
-fn levels() {
-    let world = World::town(&Town { side: 64, district_period: Some(4), ..Town::default() });
-    let grid = |size: u32| format!("cell_size = {size}\nloading_range = {}\norigin = [-2048, 0, -2048]\n", 2 * size);
-    let layer = |level: u32| {
-        let parent = if level < 4 { format!("parent = \"L{}\"\n", level + 1) } else { String::new() };
-        let builder = "type = \"mesh_simplify\"\nmax_triangles = 50000";
-        format!("[[hlod_layer]]\nname = \"L{level}\"\n{builder}\n{parent}{}", grid(512 << level))
-    };
-    let layers: String = (0..5).map(layer).collect();
-    world.save(
-        "world.toml",
-        format!("format = 1\ndefault_hlod_layer = \"L0\"\n[[grid]]\nname = \"Main\"\n{}{layers}", grid(256)),
-    );
-    report(&format!("{} actors over 4 km, from nothing", world.actors), world.cold_build(&[]));
-    let mut daemon = world.watch(&[]);
-    daemon.report_saves("a moved wall panel", 3, |step| move_panel(&world, step));
-    daemon.report_memory("the daemon's peak");
-}
-
-fn restart() {
-    for side in [10, 50] {
-        let world = World::town(&Town { side, builders: ["instancing"; 3], ..Town::default() });
-        let actors = world.actors;
-        report(&format!("{actors} actors, instanced, from nothing"), world.cold_build(&[]));
-        report(&format!("{actors} actors, a restart"), median(3, |_| world.time(&["rebuild"])));
-        let mut daemon = world.watch(&[]);
-        daemon.report_saves(&format!("{actors} actors, a move"), 9, |step| lift_landmark(&world, step));
-        report(&format!("{actors} actors, status"), median(9, |_| world.time(&["status"])));
-        daemon.report_memory(&format!("{actors} actors, the daemon's peak"));
-        daemon.report_idle(&format!("{actors} actors, CPU time in three idle seconds"));
     }
 }
 
@@ -205,25 +169,5 @@ fn memory() {
         world
             .watch(&["--memory", budget])
             .report_memory(&format!("{} cells of unique houses, --memory {budget}", side * side));
-    }
-}
-
-fn landscape() {
-    const SIDE: usize = 8129;
-    for (what, quads) in [("in tiles of 254 quads", "254"), ("as one tile", "8128")] {
-        let world = World::empty();
-        world.time(&["init"]);
-        let ridges = |at: usize| {
-            (0..6).map(|octave| (at as f32 * 0.002 * 2.3f32.powi(octave)).sin() / 2.1f32.powi(octave)).sum()
-        };
-        let ridges: Vec<f32> = (0..2 * SIDE).map(ridges).collect();
-        let height = |at: usize| ridges[at % SIDE] * ridges[at / SIDE] + ridges[at % SIDE + at / SIDE];
-        let samples = (0..SIDE * SIDE).flat_map(|at| ((32_768.0 + 5000.0 * height(at)) as u16).to_le_bytes());
-        world.save("map.r16", samples.collect::<Vec<u8>>());
-        world.time(&["tile", "map.r16", "--quads", quads]);
-        let started = Instant::now();
-        let daemon = world.watch(&[]);
-        report(&format!("{SIDE}² heights {what}, from nothing"), started.elapsed().as_secs_f64());
-        daemon.report_memory(&format!("{SIDE}² heights {what}, the peak"));
     }
 }

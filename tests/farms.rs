@@ -131,3 +131,52 @@ fn what_would_waste_a_farms_time_is_refused_with_its_cause() {
     farm.world.write("wpd-plan.json", r#"{ "format": 2 }"#);
     assert!(refusal("finalize").contains("format 2"));
 }
+
+#[test]
+fn a_builder_reads_only_its_own_part_of_the_world_and_what_that_depends_on() {
+    let world = Sandbox::with_hut();
+    let actor = |guid: u128, x: f64, more: Value| {
+        let mut actor: Value = serde_json::from_str(&hut(guid, x)).unwrap();
+        actor.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        world.write(&format!("__ExternalActors__/{guid}.json"), actor.to_string());
+    };
+    // All of these but the last decide what the first cell holds, and lie elsewhere themselves.
+    actor(2, 3000.0, json!({ "components": [] }));
+    actor(3, -2980.0, json!({ "parent": format!("{:032X}", 2) }));
+    world.write("Levels/Yard/hut.json", hut(9, -3960.0));
+    actor(4, 4000.0, json!({ "components": [{ "type": "level_instance", "level": "Levels/Yard" }] }));
+    actor(5, 5000.0, json!({ "hlod_relevant": false }));
+    let farm = Farm::of(world);
+    let mut plan = farm.run("plan --builders 1", 0);
+    let unrelated = "__ExternalActors__/5.json";
+    let intact = fs::read(farm.world.path(unrelated)).unwrap();
+    farm.world.write(unrelated, "{");
+    let builder = "rebuild --manifest wpd-plan.json --builder-index 0";
+    let rebuilt = farm.run(builder, 0);
+    assert_eq!((baked_and_restored(&rebuilt), &rebuilt["problems"]), ([3, 0], &json!([])));
+
+    // Without its list, as after a trimming of the shared cache, it reads everything.
+    plan["workloads"][0]["part"] = json!("0".repeat(64));
+    farm.world.write("wpd-plan.json", plan.to_string());
+    assert_eq!(farm.run(builder, 1)["problems"][0]["path"], unrelated);
+    farm.world.write(unrelated, intact);
+    farm.run("finalize", 0);
+    farm.world.assert_equals_a_clean_build();
+}
+
+#[test]
+fn builders_that_share_a_landscape_and_a_road_each_read_what_shapes_their_tiles() {
+    let world = Sandbox::empty();
+    let town =
+        wpd_fixtures::Town { side: 1, builders: ["instancing"; 3], has_surroundings: true, ..Default::default() };
+    town.write(&world.path("")).unwrap();
+    let farm = Farm::of(world);
+    let plan = farm.run("plan --builders 3", 0);
+    // A builder that fell back to the whole world would find it, and fail.
+    farm.world.write("__ExternalActors__/broken.json", "{");
+    for workload in plan["workloads"].as_array().unwrap() {
+        farm.build(workload["builder"].as_u64().unwrap() as usize, &format!("--stage {}", workload["stage"]));
+    }
+    fs::remove_file(farm.world.path("__ExternalActors__/broken.json")).unwrap();
+    farm.run("finalize", 0);
+}

@@ -117,7 +117,7 @@ fn the_back_end_is_named_and_a_gpu_that_is_insisted_on_must_be_there() {
         "{refused:?}"
     );
     assert_eq!(without_adapters("daemon start --backend gpu").status.code(), Some(2));
-    assert!(String::from_utf8_lossy(&without_adapters("rebuild").stdout).contains("on the CPU (no GPU was found)"));
+    assert!(String::from_utf8_lossy(&without_adapters("rebuild").stdout).contains("on the CPU (no GPU "));
     assert_eq!(sandbox.json("rebuild --backend cpu", 0)["built"], json!([]));
     if std::env::var_os("WPD_REQUIRE_GPU").is_some() {
         let of_cpu = sandbox.hashes();

@@ -6,9 +6,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// The crate has no name for mimalloc's `mi_option_purge_delay`.
 const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
 
-/// Saves come in runs, and after mimalloc's own delay of a second each would fault its buffers in again.
+/// Bakes come in runs, whether of saves or of one build, and after mimalloc's own delay of a second each would fault its buffers in again.
 #[allow(unsafe_code)]
-pub(crate) fn keep_freed_memory_between_saves() {
+pub(crate) fn keep_freed_memory_between_bakes() {
     // SAFETY: it stores one number, and no other thread has started.
     unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, 30_000) };
 }

@@ -36,7 +36,7 @@ pub(crate) struct Global {
     /// Decoded meshes, textures and pieces to keep in memory
     #[arg(long, global = true, value_name = "MiB", default_value = "1024")]
     pub(crate) memory: NonZeroU32,
-    /// Where textures are baked; `auto` takes a real GPU, and otherwise the CPU [default: auto]
+    /// Where textures are baked; `auto` takes a GPU once a daemon has measured it to be faster [default: auto]
     #[arg(long, global = true, value_enum)]
     backend: Option<BackendName>,
     /// Let the programs that world.toml names as a `rebuild_command` run; only for a world that you trust

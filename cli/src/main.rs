@@ -34,7 +34,7 @@ fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|first| first == PROBE) {
         return wpd_formats::probe_usd_layer();
     }
-    allocator::keep_freed_memory_between_saves();
+    allocator::keep_freed_memory_between_bakes();
     wpd_formats::probe_usd_layers_with(PROBE);
     let Arguments { global, command } = Arguments::parse();
     let printed = |status| console::take_failure().map_or(Ok(status), Err).context("cannot write the output");

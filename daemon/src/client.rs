@@ -199,7 +199,10 @@ fn ask_daemon(address: &Address, request: &Request, listen: &mut dyn FnMut(Notic
 
 fn run_alone(world: &World, options: &Options, request: &Request, listen: &mut dyn FnMut(Notice)) -> Result<Response> {
     options.limit_readers();
-    let mut runner = Runner::open(world, options)?;
+    let mut runner = match request {
+        Request::Workload(workload) => wpd_engine::farm::open_part(world, options, workload)?,
+        _ => Runner::open(world, options)?,
+    };
     let its_request = request.clone();
     let response = runner.run(
         move |link, send| {

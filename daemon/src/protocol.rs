@@ -12,7 +12,7 @@ use wpd_engine::{Backend, BackendInUse, Event, ExportOptions, Exported, Problem,
 use wpd_inspect::{Flight, MapOptions, MapScene, Simulation};
 
 /// Both ends must have the same. Raise the number with any change to the types here.
-pub(crate) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 5)");
+pub(crate) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 6)");
 pub(crate) const REQUEST_ROUTE: &str = "/local/request";
 /// Every version understands it.
 pub(crate) const STOP_ROUTE: &str = "/local/stop";

@@ -138,7 +138,7 @@ impl Responder<'_> {
             }
             Request::Rebuild(_) | Request::Workload(_) => Answer::Rebuilt(self.rebuilt(snapshot, log)?),
             Request::Plan(_) if snapshot.has_errors() => status(),
-            Request::Plan(builders) => Answer::Plan(farm::plan(snapshot, *builders)),
+            Request::Plan(builders) => Answer::Plan(farm::plan(snapshot, *builders)?),
             Request::Finalize(manifest) => Answer::Finalized(farm::finalize(snapshot, manifest)),
             Request::Pause(_) | Request::Verify | Request::Collect(_) | Request::Delete(_) => {
                 return Err(EngineError::Refused("that request is for the daemon or the cache".into()));

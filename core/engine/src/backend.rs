@@ -1,15 +1,16 @@
-//! Chooses where the per-texel work runs. No adapter is looked for until a bake could use one.
+//! Chooses where the per-texel work runs. No adapter is looked for until a bake would use one.
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use wpd_bake::{Gpu, GpuError};
+use wpd_base::{Digest, Store, locked};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Backend {
-    /// A real GPU if there is one, and otherwise the CPU.
+    /// The CPU, until a real GPU has been measured to be faster.
     Auto,
     #[default]
     Cpu,
@@ -30,22 +31,78 @@ impl fmt::Display for BackendInUse {
     }
 }
 
-#[derive(Default)]
+/// How one bake went on an adapter, beside the CPU.
+#[derive(Clone, Serialize, Deserialize)]
+struct Verdict {
+    adapter: String,
+    is_faster: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum NoGpu {
+    #[error(transparent)]
+    Unusable(#[from] GpuError),
+    #[error("no GPU has been measured to be faster yet")]
+    Unmeasured,
+    #[error("{0} was measured to be no faster")]
+    Slower(String),
+}
+
 pub(crate) struct Adapters {
     real: OnceLock<Result<Gpu, GpuError>>,
     any: OnceLock<Result<Gpu, GpuError>>,
+    verdict: Mutex<Option<Verdict>>,
+}
+
+/// The verdict is kept as a memo, which never leaves this machine and can be made again.
+fn verdict_key() -> Digest {
+    Digest::of(&("GPU trial", wpd_bake::VERSION))
 }
 
 impl Adapters {
+    pub(crate) fn new(store: &dyn Store) -> Self {
+        let verdict = store.read_memo(verdict_key()).and_then(|bytes| wpd_base::decode(&bytes));
+        Self { real: OnceLock::new(), any: OnceLock::new(), verdict: Mutex::new(verdict) }
+    }
+
     /// None if the CPU was asked for.
-    pub(crate) fn gpu(&self, choice: Backend) -> Result<Option<&Gpu>, GpuError> {
-        let opened = match choice {
+    pub(crate) fn gpu(&self, choice: Backend) -> Result<Option<&Gpu>, NoGpu> {
+        let gpu = match choice {
             Backend::Cpu => return Ok(None),
-            Backend::Auto => self.real.get_or_init(|| open(false)),
-            Backend::Gpu => self.any.get_or_init(|| open(true)),
+            Backend::Auto => self.faster_gpu()?,
+            Backend::Gpu => self.any.get_or_init(|| open(true)).as_ref().map_err(Clone::clone)?,
         };
-        let gpu = opened.as_ref().map_err(Clone::clone)?;
-        gpu.loss().map_or(Ok(Some(gpu)), |cause| Err(GpuError::Driver(format!("{} was lost: {cause}", gpu.name()))))
+        let lost = |cause| GpuError::Driver(format!("{} was lost: {cause}", gpu.name())).into();
+        gpu.loss().map_or(Ok(Some(gpu)), |cause| Err(lost(cause)))
+    }
+
+    fn real_gpu(&self) -> Result<&Gpu, GpuError> {
+        self.real.get_or_init(|| open(false)).as_ref().map_err(Clone::clone)
+    }
+
+    /// Even to open a GPU would slow a bake, so that waits for a verdict too.
+    fn faster_gpu(&self) -> Result<&Gpu, NoGpu> {
+        let verdict = locked(&self.verdict).clone();
+        match verdict {
+            Some(Verdict { adapter, is_faster: true }) => {
+                Some(self.real_gpu()?).filter(|gpu| gpu.name() == adapter).ok_or(NoGpu::Unmeasured)
+            }
+            Some(Verdict { adapter, is_faster: false }) => Err(NoGpu::Slower(adapter)),
+            None if Gpu::may_be_present() => Err(NoGpu::Unmeasured),
+            None => Err(GpuError::NoneFound.into()),
+        }
+    }
+
+    /// The machine's real GPU, unless it has a verdict.
+    pub(crate) fn unmeasured(&self) -> Option<&Gpu> {
+        let gpu = self.real_gpu().ok().filter(|gpu| gpu.loss().is_none())?;
+        locked(&self.verdict).as_ref().is_none_or(|verdict| verdict.adapter != gpu.name()).then_some(gpu)
+    }
+
+    pub(crate) fn record(&self, gpu: &Gpu, is_faster: bool, store: &dyn Store) {
+        let verdict = Verdict { adapter: gpu.name().into(), is_faster };
+        store.write_memo(verdict_key(), &wpd_base::encode(&verdict));
+        *locked(&self.verdict) = Some(verdict);
     }
 
     pub(crate) fn in_use(&self, choice: Backend) -> BackendInUse {
@@ -60,4 +117,35 @@ impl Adapters {
 fn open(allow_software: bool) -> Result<Gpu, GpuError> {
     std::panic::catch_unwind(|| Gpu::open(allow_software))
         .unwrap_or_else(|_| Err(GpuError::Driver("the GPU's driver failed".into())))
+}
+
+#[cfg(test)]
+mod tests {
+    use wpd_cache::FileStore;
+
+    use super::*;
+
+    #[test]
+    fn auto_takes_a_gpu_only_once_it_has_been_measured_to_be_faster() {
+        if let Err(cause) = open(true) {
+            assert!(std::env::var_os("WPD_REQUIRE_GPU").is_none(), "{cause}");
+            return eprintln!("skipped: {cause}");
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let store = FileStore::open(folder.path()).unwrap();
+        // Any adapter stands in for a real one.
+        let restart = || Adapters { real: open(true).into(), ..Adapters::new(&store) };
+        let first = restart();
+        assert_eq!(first.in_use(Backend::Auto).backend, Backend::Cpu);
+        let gpu = first.unmeasured().unwrap();
+        first.record(gpu, false, &store);
+        let second = restart();
+        assert!(second.unmeasured().is_none());
+        assert!(matches!(second.gpu(Backend::Auto), Err(NoGpu::Slower(_))));
+        first.record(gpu, true, &store);
+        assert_eq!([first.in_use(Backend::Auto).backend, restart().in_use(Backend::Auto).backend], [Backend::Gpu; 2]);
+
+        *locked(&first.verdict) = Some(Verdict { adapter: "the card before this one".into(), is_faster: true });
+        assert!(matches!(first.gpu(Backend::Auto), Err(NoGpu::Unmeasured)) && first.unmeasured().is_some());
+    }
 }

@@ -61,16 +61,13 @@ impl Engine {
             Journal { index, problems: Problems::default(), events: Vec::new(), queries: QueryLog::default() };
         let workers = Arc::new(Workers::new(FileStore::open(&cache)?, options, report));
         let folder = WorldFolder::new(&world.root, &options.allowed_folders);
+        let jobs = Jobs::new(&world.root, workers.clone())?;
+        let (sources, first_scan) =
+            Sources::open(world, folder, formats::all(world, options)?, workers.library.clone(), &mut journal)?;
         let mut engine = Self {
             world: Arc::new(world.clone()),
-            jobs: Jobs::new(&world.root, workers.clone())?,
-            sources: Sources::open(
-                world,
-                folder,
-                formats::all(world, options)?,
-                workers.library.clone(),
-                &mut journal,
-            )?,
+            jobs,
+            sources,
             placer: Placer::open(&journal.index)?,
             graph: Graph::open(&world.cache, workers.files.clone(), options.allow_commands, &journal)?,
             budget: CacheBudget::open(&journal.index, options.cache_size)?,
@@ -80,7 +77,18 @@ impl Engine {
             outbox: Outbox::default(),
         };
         engine.graph.take_gpu_results(options.backend != Backend::Cpu);
-        let Self { sources, placer, journal, .. } = &mut engine;
+        // Most of the world is as it was, and is set up while its folders are still being walked.
+        engine.set_up()?;
+        engine.sources.finish_scan(first_scan, &mut engine.journal)?;
+        engine.set_up()?;
+        engine.graph.forget_saves();
+        engine.advance()?;
+        Ok(engine)
+    }
+
+    /// Passes what has changed through the stages, and announces nothing.
+    fn set_up(&mut self) -> Result<()> {
+        let Self { sources, placer, graph, journal, .. } = self;
         // The actors of a scene are known only once it has been loaded, and they name more assets.
         let mut may_have_more = true;
         while may_have_more {
@@ -93,8 +101,8 @@ impl Engine {
             }
             placer.place(expanded, sources, journal)?;
         }
-        engine.advance()?;
-        Ok(engine)
+        graph.update(sources.settings(), placer.take_edits(), journal)?;
+        graph.review(placer.actors(), journal)
     }
 
     /// Ends all work and closes the index, but frees nothing else: for a large world that takes longer than to open it.
@@ -199,6 +207,7 @@ impl Engine {
             building: self.jobs.building(),
             loading: self.sources.assets().loading(),
             levels: self.sources.levels().paths(),
+            instances: self.placer.instances().clone(),
             workers: self.jobs.workers().clone(),
             lookups: Lookups::default(),
             _lease: self.jobs.workers().lease()?,

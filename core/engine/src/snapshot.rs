@@ -11,7 +11,7 @@ use wpd_world::{Guid, Settings};
 use crate::error::Result;
 use crate::graph::{Cell, CellId, Hierarchy, Hlod, HlodId, Reasons, ResultRow, State};
 use crate::jobs::{Lease, Workers};
-use crate::placement::{FindActor, Member};
+use crate::placement::{FindActor, Instances, Member};
 use crate::problems::{Problem, ProblemSet};
 use crate::sources::{AssetId, WorldFolder};
 use crate::world::World;
@@ -27,6 +27,7 @@ pub struct Snapshot {
     pub(crate) loading: FxHashMap<AssetId, String>,
     /// The folders of the levels that are instanced.
     pub(crate) levels: Vec<String>,
+    pub(crate) instances: Instances,
     pub(crate) workers: Arc<Workers>,
     pub(crate) lookups: Lookups,
     pub(crate) _lease: Lease,

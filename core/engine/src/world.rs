@@ -1,6 +1,7 @@
 //! Where a world's files are.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use wpd_world::{ACTORS_FOLDER, SETTINGS_FILE};
 
@@ -16,6 +17,8 @@ pub struct World {
     pub(crate) marker: &'static str,
     /// Folders of the root that other tools fill, and that hold no sources.
     pub(crate) generated: &'static [&'static str],
+    /// A builder of a farm reads these actor files, and no others.
+    pub(crate) only_files: Option<Arc<[String]>>,
 }
 
 impl World {
@@ -28,6 +31,7 @@ impl World {
             cache: ".wpd".into(),
             marker: SETTINGS_FILE,
             generated: &[],
+            only_files: None,
         }
     }
 

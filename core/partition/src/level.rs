@@ -51,7 +51,7 @@ struct Size {
 impl Size {
     /// It leaves out the levels inside. An empty level counts as one actor, since entering it is work too.
     fn of_own(level: &Level) -> Self {
-        let components = level.nodes.iter().flat_map(|node| &node.actor.components);
+        let components = level.nodes.iter().flat_map(|node| node.actor.components.iter());
         Self { actors: level.nodes.len().max(1), instances: components.map(|it| it.transforms.len()).sum() }
     }
 

@@ -1,5 +1,7 @@
 //! An actor's descriptor: all that wpd needs from its file.
 
+use std::sync::Arc;
+
 use glam::DAffine3;
 use serde::{Deserialize, Serialize};
 use wpd_base::Bounds;
@@ -15,7 +17,8 @@ pub struct Actor {
     pub label: Option<Box<str>>,
     /// As read, it counts from its parent or its level instance.
     pub transform: DAffine3,
-    pub components: Box<[Component]>,
+    /// Actors that draw the same may share them.
+    pub components: Arc<[Component]>,
     pub levels: Box<[LevelInstance]>,
     pub(crate) rare: RareFields,
 }

@@ -136,7 +136,8 @@ impl Builder {
             world_has_errors |= response.world_has_errors;
             let built = [all.built, rebuilt.built].concat();
             let restored = [all.restored, rebuilt.restored].concat();
-            all = Rebuilt { built, restored, backend: rebuilt.backend.or(all.backend), ..rebuilt };
+            // What its own cache forgets between workloads has not left the world.
+            all = Rebuilt { built, restored, deleted: Vec::new(), backend: rebuilt.backend.or(all.backend), ..rebuilt };
         }
         let response = Response { answer: Answer::Rebuilt(all), world_has_errors };
         Ok(show(global, &Request::Rebuild(Default::default()), &response, started.elapsed()))

@@ -22,6 +22,9 @@ pub struct Workload {
     pub cost: f64,
     /// A hash of all that its HLODs are baked from, apart from their children.
     pub sources: String,
+    /// The shared cache has the list of the actor files that it needs under this key.
+    #[serde(default)]
+    pub part: Option<String>,
     /// Children before their parents.
     pub hlods: Vec<Planned>,
 }

@@ -2,8 +2,11 @@
 
 mod balance;
 mod estimate;
+mod inputs;
 mod manifest;
 mod planning;
+mod world_part;
 
 pub use manifest::{FORMAT, Finalized, Manifest, Missing, MissingCause, Planned, Workload};
 pub use planning::{finalize, plan, select_workload};
+pub use world_part::open_part;

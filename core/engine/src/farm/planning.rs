@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
-use wpd_bake::Source;
 use wpd_base::Digest;
 
 use super::balance::{BakeNode, balance};
 use super::estimate::{Bake, DrawLoad, estimate};
+use super::inputs::{digest_of_hlod, own_sources};
 use super::manifest::{FORMAT, Finalized, Manifest, Missing, MissingCause, Planned, Workload};
-use crate::builder::{Needs, builder_of, heeded_settings};
+use super::world_part::publish_parts;
+use crate::builder::builder_of;
 use crate::error::{Result, refused};
-use crate::graph::{Hlod, HlodId, HlodSet, RecipeState, sources_of};
+use crate::graph::{Hlod, HlodId, HlodSet, RecipeState};
 use crate::snapshot::Snapshot;
 
 fn in_microseconds(seconds: f64) -> f64 {
@@ -19,7 +20,7 @@ fn in_microseconds(seconds: f64) -> f64 {
 }
 
 /// The snapshot must have all that the shared cache does.
-pub fn plan(snapshot: &Snapshot, builders: usize) -> Manifest {
+pub fn plan(snapshot: &Snapshot, builders: usize) -> Result<Manifest> {
     let hierarchy = &snapshot.hierarchy;
     let mut loads = FxHashMap::default();
     let mut due: Vec<&Hlod> = Vec::new();
@@ -53,10 +54,12 @@ pub fn plan(snapshot: &Snapshot, builders: usize) -> Manifest {
             };
             let hlods: Vec<Planned> = share.iter().map(planned).collect();
             let cost = in_microseconds(hlods.iter().map(|hlod| hlod.cost).sum());
-            workloads.push(Workload { stage, builder, cost, sources: digest_of(snapshot, &hlods), hlods });
+            workloads.push(Workload { stage, builder, cost, sources: digest_of(snapshot, &hlods), part: None, hlods });
         }
     }
-    Manifest { format: FORMAT, builders, stages: stages.len(), workloads }
+    let mut manifest = Manifest { format: FORMAT, builders, stages: stages.len(), workloads };
+    publish_parts(snapshot, &mut manifest)?;
+    Ok(manifest)
 }
 
 /// It fails unless the world is the one that was planned.
@@ -107,16 +110,7 @@ pub fn finalize(snapshot: &Snapshot, manifest: &Manifest) -> Finalized {
     Finalized { complete: missing.is_empty(), adopted, missing, problems: snapshot.problems() }
 }
 
-fn own_sources(snapshot: &Snapshot, hlod: &Hlod) -> Vec<Source> {
-    sources_of(&hlod.members, snapshot.hierarchy.layer(hlod)).into_iter().map(|(_, source)| source).collect()
-}
-
 fn digest_of(snapshot: &Snapshot, hlods: &[Planned]) -> String {
-    let digest = |planned: &Planned| {
-        let hlod = snapshot.hlod_named(&planned.name)?;
-        let needs = Needs { distance: true, landscape_options: true, batch_size: true };
-        let heeded = heeded_settings(snapshot.hierarchy.layer(hlod), needs);
-        Some(Digest::of(&(heeded, hlod.min_visible_distance, own_sources(snapshot, hlod), hlod.children.len())))
-    };
+    let digest = |planned: &Planned| Some(digest_of_hlod(snapshot, snapshot.hlod_named(&planned.name)?));
     Digest::of(&(wpd_bake::VERSION, hlods.iter().map(digest).collect::<Vec<_>>())).to_string()
 }

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
-use wpd_bake::{Measurement, Recipe, Sources};
+use wpd_bake::{Builder, Measurement, Recipe, Sources};
 use wpd_base::{Blob, Bounds, Digest};
 use wpd_partition::CellKey;
-use wpd_world::{Layer, RebuildPolicy, Settings};
+use wpd_world::{Layer, LayerType, RebuildPolicy, Settings};
 
-use super::content::CellContent;
+use super::content::{CellContent, drawn_components, source_of};
 use super::rows::{BakeResult, HlodRow};
 use crate::builder::Needs;
 use crate::placement::Member;
@@ -99,9 +99,13 @@ pub(crate) enum RecipeState {
     Blocked(BTreeSet<String>),
 }
 
-#[derive(Debug, PartialEq)]
+/// It holds no copy of what its actors give, which would take as much memory as they do.
+#[derive(Debug)]
 pub(crate) struct ReadyRecipe {
-    pub(crate) recipe: Recipe,
+    /// Its sources are only those of the children.
+    pub(super) without_actors: Recipe,
+    pub(super) members: Members,
+    pub(super) layer_type: LayerType,
     pub(crate) digest: Digest,
     pub(super) needs: Needs,
     pub(super) policy: RebuildPolicy,
@@ -145,10 +149,31 @@ impl HlodSet {
     }
 }
 
+impl PartialEq for ReadyRecipe {
+    fn eq(&self, other: &Self) -> bool {
+        (self.waiver, self.needs) == (other.waiver, other.needs)
+    }
+}
+
 impl ReadyRecipe {
+    pub(crate) fn builder(&self) -> Builder {
+        self.without_actors.builder
+    }
+
+    pub(crate) fn recipe(&self) -> Recipe {
+        let builder = self.builder();
+        let drawn = drawn_components(&self.members, self.layer_type);
+        let mut recipe = self.without_actors.clone();
+        recipe
+            .sources
+            .own
+            .splice(..0, drawn.filter_map(|(member, it, assets)| source_of(member, it, assets, &builder)));
+        recipe
+    }
+
     /// The digest of the recipe without its sources.
     pub(super) fn settings(&self) -> Digest {
-        self.recipe.with_sources(Sources::default()).digest()
+        self.without_actors.with_sources(Sources::default()).digest()
     }
 }
 

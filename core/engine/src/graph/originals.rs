@@ -22,7 +22,8 @@ fn is_replaced(component: &Component) -> bool {
 
 /// None where its own actors are what it was baked from, and where they are nothing but proxies.
 fn originals(hlod: &Hlod, hierarchy: &Hierarchy) -> Option<Vec<Source>> {
-    let differs = hlod.is_kept || hlod.members.iter().flat_map(|member| &member.actor.components).any(is_replaced);
+    let differs =
+        hlod.is_kept || hlod.members.iter().flat_map(|member| member.actor.components.iter()).any(is_replaced);
     if !differs || !hlod.members.iter().any(|member| has_content(member)) {
         return None;
     }

@@ -83,7 +83,7 @@ pub(super) fn recipe(db: &dyn Db, hlod: HlodInput) -> RecipeState {
     let mut blockers: BTreeSet<String> = WorldInput::get(db).broken_by(db).iter().cloned().collect();
     blockers.extend(setup.members.iter().filter_map(|member| member.broken_by.as_deref()).map(String::from));
 
-    let mut sources = Sources::default();
+    let mut sources = Sources { own: Vec::with_capacity(setup.members.len()), inherited: Vec::new() };
     let mut needs = Needs::default();
     for (member, component, assets) in drawn_components(&setup.members, layer.kind) {
         blockers.extend(assets.iter().filter_map(|asset| asset.broken_by.clone()));
@@ -97,6 +97,7 @@ pub(super) fn recipe(db: &dyn Db, hlod: HlodInput) -> RecipeState {
         return RecipeState::Blocked(blockers);
     }
 
+    let of_actors = sources.own.len();
     for &child in hlod.source(db).hlods(db) {
         match baked(db, child) {
             Freshness::Pending => return RecipeState::Waiting,
@@ -121,10 +122,9 @@ pub(super) fn recipe(db: &dyn Db, hlod: HlodInput) -> RecipeState {
     if sources == Sources::default() && !blockers.is_empty() {
         return RecipeState::Blocked(blockers);
     }
-    sources.own.shrink_to_fit();
     let heeds_distance = needs.distance || needs.landscape_options || builder.heeds_distance() || has_clusters(layer);
     let has_batches = needs.batch_size || matches!(builder, Builder::Instancing(_));
-    let recipe = Recipe {
+    let mut recipe = Recipe {
         builder,
         distance: if heeds_distance { setup.min_visible_distance } else { 0.0 },
         landscape: needs
@@ -138,7 +138,11 @@ pub(super) fn recipe(db: &dyn Db, hlod: HlodInput) -> RecipeState {
     let digest = recipe.digest();
     let policy = layer.rebuild_policy.clone();
     let waiver = Digest::of(&(digest, &policy, setup.min_visible_distance));
-    RecipeState::Ready(Arc::new(ReadyRecipe { recipe, digest, needs, policy, waiver }))
+    recipe.sources.own = recipe.sources.own.split_off(of_actors);
+    recipe.sources.own.shrink_to_fit();
+    let members = setup.members.clone();
+    let ready = ReadyRecipe { without_actors: recipe, members, layer_type: layer.kind, digest, needs, policy, waiver };
+    RecipeState::Ready(Arc::new(ready))
 }
 
 #[salsa::tracked]

@@ -123,7 +123,7 @@ impl Graph {
                 let result = Arc::new(BakeResult {
                     artifact: baked.artifact,
                     sources: baked.sources,
-                    simplified: ready.recipe.builder.simplifies(),
+                    simplified: ready.builder().simplifies(),
                     needs: ready.needs,
                     settings: ready.settings(),
                     report: baked.report,
@@ -139,8 +139,7 @@ impl Graph {
                 };
                 if is_wanted {
                     row.put(ready.digest, &journal.index)?;
-                    self.hlods[id.0].reasons = reasons;
-                    self.adopt(id, (ready.digest, row.result), false, actors, journal)?;
+                    self.adopt(id, (ready.digest, row.result), false, reasons, actors, journal)?;
                 } else {
                     self.store_if_absent(ready.digest, &row, &journal.index)?;
                 }
@@ -207,11 +206,12 @@ impl Graph {
         id: HlodId,
         (recipe, result): (Digest, Arc<BakeResult>),
         cached: bool,
+        reasons: Option<Box<Reasons>>,
         actors: &dyn FindActor,
         journal: &mut Journal,
     ) -> Result<()> {
         let Some(hlod) = self.hierarchy.hlod(id) else { return Ok(()) };
-        let reasons = match self.hlods[id.0].reasons.take() {
+        let reasons = match reasons {
             Some(known) => *known,
             None => Reasons::of(hlod, &self.hierarchy, actors, &journal.index)?,
         };

@@ -71,7 +71,7 @@ impl Graph {
                     self.requests.push(JobRequest::Bake(BakeJob { priority, ready, redone, policy }));
                     return Ok(State::Stale);
                 };
-                self.adopt(id, stored, true, actors, journal)?;
+                self.adopt(id, stored, true, None, actors, journal)?;
                 State::Fresh
             }
             (Freshness::Pending, _) => State::Stale,

@@ -137,6 +137,11 @@ impl Graph {
         self.saves
     }
 
+    /// What has changed so far counts as found when the world was opened.
+    pub(crate) fn forget_saves(&mut self) {
+        self.hlods.iter_mut().for_each(|hlod| hlod.save = 0);
+    }
+
     pub(crate) fn wanted(&self) -> &HlodSet {
         &self.wanted
     }

@@ -13,9 +13,12 @@ use wpd_bake::BakeContext;
 use super::outcome::JobReport;
 use super::policy::keeps;
 use super::workers::{Workers, guarded};
-use crate::backend::{Adapters, Backend};
+use crate::backend::Backend;
 use crate::error::{Result, refused};
 use crate::graph::{BakeJob, BakeOutcome, HlodId, Priority};
+
+/// A shorter bake mostly waits for the disk and for other threads, so more such run at once.
+const SHORT_SECONDS: f32 = 0.05;
 
 struct RunningBake {
     job: BakeJob,
@@ -24,7 +27,6 @@ struct RunningBake {
 
 struct Baker {
     pool: ThreadPool,
-    adapters: Adapters,
     /// A rebuild policy's program runs there.
     root: PathBuf,
 }
@@ -36,6 +38,7 @@ pub(super) struct Bakes {
     /// They are by ticket. A cancelled bake stays until it has stopped.
     running: BTreeMap<u64, RunningBake>,
     tickets: u64,
+    last_was_short: bool,
     pub(super) backend: Backend,
 }
 
@@ -49,19 +52,20 @@ impl Bakes {
     pub(super) fn new(root: PathBuf, workers: &Workers) -> Result<Self> {
         let pool = workers.new_pool("baker", workers.options.jobs)?;
         Ok(Self {
-            baker: Arc::new(Baker { pool, adapters: Adapters::default(), root }),
+            baker: Arc::new(Baker { pool, root }),
             queue: BTreeMap::new(),
             queued: FxHashMap::default(),
             running: BTreeMap::new(),
             tickets: 0,
+            last_was_short: false,
             backend: Backend::Cpu,
         })
     }
 
     /// A GPU that is insisted on must be there.
-    pub(super) fn use_backend(&mut self, backend: Backend) -> Result<()> {
+    pub(super) fn use_backend(&mut self, backend: Backend, workers: &Workers) -> Result<()> {
         if backend == Backend::Gpu && self.backend != Backend::Gpu {
-            self.baker.adapters.gpu(backend).map_err(|cause| refused(format!("cannot bake on a GPU: {cause}")))?;
+            workers.adapters.gpu(backend).map_err(|cause| refused(format!("cannot bake on a GPU: {cause}")))?;
         }
         self.backend = backend;
         Ok(())
@@ -122,12 +126,18 @@ impl Bakes {
     /// A new save does not wait for earlier saves' bakes to end, which may take seconds.
     fn may_start(&self, jobs: usize) -> bool {
         let running = self.running.len();
-        let is_newer = |next: &Priority| self.running.values().all(|running| next.save < running.job.priority.save);
-        running < jobs || (running < 2 * jobs && self.queue.keys().next().is_some_and(is_newer))
+        let Some(next) = self.queue.keys().next() else { return false };
+        let saves = || self.running.values().map(|running| running.job.priority.save);
+        if saves().all(|save| next.save < save) {
+            return running < 2 * jobs;
+        }
+        let may_overlap = self.last_was_short && saves().all(|save| next.save == save);
+        running < if may_overlap { jobs + jobs / 2 } else { jobs }
     }
 
     /// Returns whether the bake was still wanted.
-    pub(super) fn finish(&mut self, ticket: u64) -> bool {
+    pub(super) fn finish(&mut self, ticket: u64, seconds: f32) -> bool {
+        self.last_was_short = seconds < SHORT_SECONDS;
         self.running.remove(&ticket).is_some_and(|running| running.is_wanted())
     }
 }
@@ -136,9 +146,9 @@ impl Baker {
     fn run(&self, ticket: u64, job: BakeJob, backend: Backend, cancelled: &AtomicBool, workers: &Workers) -> JobReport {
         let started = Instant::now();
         let _span = tracing::info_span!("bake").entered();
-        let recipe = &job.ready.recipe;
+        let recipe = &job.ready.recipe();
         let choice = recipe.builder.bakes_materials().then_some(backend);
-        let gpu = choice.and_then(|choice| self.adapters.gpu(choice).ok()?);
+        let gpu = choice.and_then(|choice| workers.adapters.gpu(choice).ok()?);
         let context = BakeContext {
             library: &workers.library,
             pool: &self.pool,
@@ -157,6 +167,6 @@ impl Baker {
             wpd_bake::bake(recipe, &context).map(Some)
         });
         let outcome = Box::new(BakeOutcome { job, baked, policy_fault, seconds: started.elapsed().as_secs_f32() });
-        JobReport::Bake { ticket, outcome, backend: choice.map(|choice| self.adapters.in_use(choice)) }
+        JobReport::Bake { ticket, outcome, backend: choice.map(|choice| workers.adapters.in_use(choice)) }
     }
 }

@@ -44,6 +44,10 @@ impl Leases {
         drop(self.has_ended.wait_while(numbers, |it| it.open.first().is_some_and(|&first| first < first_later)));
     }
 
+    pub(super) fn is_only_one_open(&self) -> bool {
+        locked(&self.numbers).open.len() == 1
+    }
+
     pub(super) fn close(&self) {
         self.is_closed.store(true, Ordering::Relaxed);
         self.await_earlier();

@@ -6,8 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::gpu_trial;
 use super::outcome::JobReport;
-use super::workers::{Workers, lower_priority};
+use super::priority::lower_priority;
+use super::workers::Workers;
+use crate::backend::Backend;
 use crate::error::Result;
 use crate::graph::{Hierarchy, HlodId, HlodSet, subject_of};
 
@@ -57,7 +60,7 @@ impl MeasurementQueue {
         !self.is_quiet && !self.pending.is_empty()
     }
 
-    pub(super) fn start(&mut self, hierarchy: &Arc<Hierarchy>, workers: &Arc<Workers>) -> Result<()> {
+    pub(super) fn start(&mut self, hierarchy: &Arc<Hierarchy>, backend: Backend, workers: &Arc<Workers>) -> Result<()> {
         self.cancel_running(|id| !self.is_quiet && !self.demanded.contains(&id));
         let (candidates, at_once) = match self.demanded.is_empty() {
             true => (&self.pending, usize::from(self.is_quiet)),
@@ -69,11 +72,16 @@ impl MeasurementQueue {
             let cancelled = Arc::new(AtomicBool::new(false));
             self.running.insert(id, cancelled.clone());
             let hierarchy = hierarchy.clone();
+            // Nobody waits for it, so there is time to try the GPU too.
+            let may_try_gpu = backend == Backend::Auto && self.demanded.is_empty();
             workers.spawn("measure", move |workers| {
                 lower_priority(&workers.options);
                 let measured = workers.lend_until(&cancelled, |context| {
                     let hlod = hierarchy.hlod(id).expect("what is pending is fresh");
                     let (measurement, _) = wpd_bake::measure(&subject_of(&[hlod], &hierarchy), context)?;
+                    if may_try_gpu {
+                        gpu_trial::run_if_due(hlod, workers, context);
+                    }
                     Ok(measurement.of_originals(hlod.appearance.as_ref().and_then(|it| it.originals)))
                 });
                 JobReport::Measurement(id, measured)

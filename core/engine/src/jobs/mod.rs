@@ -3,16 +3,18 @@
 //! It decides only what runs when. What is to be done comes from the earlier stages, and it knows nothing of salsa.
 
 mod bakes;
+mod gpu_trial;
 mod leases;
 mod measurements;
 mod outcome;
 mod policy;
+mod priority;
 mod stage;
 mod transfers;
 mod workers;
 
 pub(crate) use leases::Lease;
 pub(crate) use outcome::{Finished, Outcome};
+pub use priority::lower_priority;
 pub(crate) use stage::Jobs;
 pub(crate) use workers::Workers;
-pub use workers::lower_priority;

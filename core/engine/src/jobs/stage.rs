@@ -40,7 +40,7 @@ impl Drop for Jobs {
 impl Jobs {
     pub(crate) fn new(root: &Path, workers: Arc<Workers>) -> Result<Self> {
         let mut bakes = Bakes::new(root.into(), &workers)?;
-        bakes.use_backend(workers.options.backend)?;
+        bakes.use_backend(workers.options.backend, &workers)?;
         Ok(Self {
             bakes,
             measurements: MeasurementQueue::default(),
@@ -84,7 +84,7 @@ impl Jobs {
             self.bakes.start(&self.workers)?;
         }
         self.measurements.is_quiet &= may_bake && self.bakes.is_idle();
-        self.measurements.start(hierarchy, &self.workers)
+        self.measurements.start(hierarchy, self.bakes.backend, &self.workers)
     }
 
     /// Each load has threads of its own, so that a small one never waits behind a large one.
@@ -106,7 +106,7 @@ impl Jobs {
                     journal.events.extend(backend.clone().map(Event::Backend));
                     self.backend_in_use = backend;
                 }
-                let is_wanted = self.bakes.finish(ticket);
+                let is_wanted = self.bakes.finish(ticket, outcome.seconds);
                 Some(Outcome::Bake { outcome, is_wanted })
             }
             JobReport::Measurement(id, measured) => {
@@ -147,7 +147,7 @@ impl Jobs {
     }
 
     pub(crate) fn use_backend(&mut self, backend: Backend) -> Result<()> {
-        self.bakes.use_backend(backend)
+        self.bakes.use_backend(backend, &self.workers)
     }
 
     pub(crate) fn backend_in_use(&self) -> Option<&BackendInUse> {

@@ -1,4 +1,4 @@
-//! What all work off the engine's thread shares: the cache, the thread pools, and their priorities.
+//! What all work off the engine's thread shares: the cache, the thread pools and the GPU.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicBool;
@@ -13,13 +13,10 @@ use wpd_scene::Library;
 
 use super::leases::{Lease, Leases};
 use super::outcome::{Finished, JobReport};
+use super::priority::{lower_priority, set_bake_priority};
+use crate::backend::Adapters;
 use crate::error::{EngineError, Result};
 use crate::options::Options;
-
-/// A daemon's bakes give way to the editor.
-const BAKE_NICENESS: i32 = 10;
-/// All that no save waits for gives way to the bakes.
-const IDLE_NICENESS: i32 = 19;
 
 pub(crate) struct Workers {
     pub(crate) files: Arc<FileStore>,
@@ -28,6 +25,7 @@ pub(crate) struct Workers {
     /// Whatever deletes files of the cache, or must not see them go, holds it.
     pub(crate) maintenance: Mutex<()>,
     pub(super) unstored: UnstoredMemos,
+    pub(super) adapters: Adapters,
     leases: Arc<Leases>,
     idle_pool: Mutex<Option<Arc<ThreadPool>>>,
     report: Box<dyn Fn(Finished) + Send + Sync>,
@@ -38,6 +36,7 @@ impl Workers {
         let files = Arc::new(files);
         Self {
             library: Arc::new(Library::new(files.clone(), options.memory)),
+            adapters: Adapters::new(&*files),
             files,
             options: options.clone(),
             maintenance: Mutex::default(),
@@ -80,28 +79,31 @@ impl Workers {
         let lease = self.lease()?;
         let workers = self.clone();
         let run = move || {
-            set_niceness(workers.options.background, BAKE_NICENESS);
+            set_bake_priority(&workers.options);
             workers.report(job(&workers));
             workers.unstored.store_all(&*workers.files);
-            workers.files.sync_unless_busy();
+            // While others run, the blobs gather into batches.
+            if workers.leases.is_only_one_open() {
+                workers.files.sync_unless_busy();
+            }
             drop(lease);
         };
         thread::Builder::new().name(name.into()).spawn(run).map(drop).map_err(EngineError::Threads)
     }
 
     pub(super) fn new_pool(&self, name: &'static str, threads: usize) -> Result<ThreadPool> {
-        self.pool_at(name, threads, BAKE_NICENESS)
+        self.pool_at(name, threads, set_bake_priority)
     }
 
     /// A sweep gets a pool of its own, since in a shared one it could wait long for a free thread.
     pub(crate) fn new_idle_pool(&self, name: &'static str) -> Result<ThreadPool> {
-        self.pool_at(name, self.options.jobs, IDLE_NICENESS)
+        self.pool_at(name, self.options.jobs, lower_priority)
     }
 
-    fn pool_at(&self, name: &'static str, threads: usize, niceness: i32) -> Result<ThreadPool> {
-        let is_background = self.options.background;
+    fn pool_at(&self, name: &'static str, threads: usize, set_priority: fn(&Options)) -> Result<ThreadPool> {
+        let options = self.options.clone();
         let pool = ThreadPoolBuilder::new().num_threads(threads).thread_name(move |number| format!("{name} {number}"));
-        let pool = pool.start_handler(move |_| set_niceness(is_background, niceness)).build();
+        let pool = pool.start_handler(move |_| set_priority(&options)).build();
         pool.map_err(|error| EngineError::Threads(std::io::Error::other(error)))
     }
 
@@ -135,29 +137,4 @@ pub(super) fn guarded<T>(work: impl FnOnce() -> Result<T, BakeError>) -> Result<
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(BakeError::Impossible(format!("wpd has a bug: {}", text.unwrap_or("a bake panicked"))))
     })
-}
-
-/// In a daemon, puts this thread and those that it starts behind the bakes.
-pub fn lower_priority(options: &Options) {
-    set_niceness(options.background, IDLE_NICENESS);
-}
-
-/// Only Linux gives each thread a niceness of its own.
-#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
-fn set_niceness(is_background: bool, niceness: i32) {
-    #[cfg(target_os = "linux")]
-    if is_background {
-        let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), niceness);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_panic_becomes_the_failure_of_its_own_job() {
-        let failure = guarded::<()>(|| panic!("a bug")).unwrap_err();
-        assert_eq!(failure.to_string(), "wpd has a bug: a bug");
-    }
 }

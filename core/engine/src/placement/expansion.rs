@@ -1,6 +1,7 @@
 //! Leads from the actors whose files changed to every descriptor that follows from them, in world space.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wpd_partition::{Attachments, Expansion, Node};
@@ -13,10 +14,12 @@ use crate::problems::{Owner, Problem};
 use crate::sources::{Sources, duplicate};
 
 /// What each actor of the world that has level instances last expanded to.
-#[derive(Default)]
-pub(super) struct Instances(FxHashMap<Guid, Instance>);
+///
+/// It is copied only if it changes while a snapshot holds it.
+#[derive(Clone, Default)]
+pub(crate) struct Instances(Arc<FxHashMap<Guid, Arc<Instance>>>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Instance {
     inner: Vec<Guid>,
     levels: BTreeSet<String>,
@@ -31,6 +34,11 @@ pub(crate) struct ChangedNode {
 }
 
 impl Instances {
+    /// Gives each actor inside a level instance, with the actor of the world that it comes from.
+    pub(super) fn roots(&self) -> impl Iterator<Item = (Guid, Guid)> {
+        self.0.iter().flat_map(|(&root, instance)| instance.inner.iter().map(move |&inner| (inner, root)))
+    }
+
     pub(super) fn expand(
         &mut self,
         guids: Vec<Guid>,
@@ -73,11 +81,12 @@ impl Instances {
             problems.extend(faults.into_iter().map(|(path, fault)| Problem::from_fault(&path, fault)));
             journal.problems.set(Owner::Expansion(root), problems);
 
-            let old = self.0.remove(&root).unwrap_or_default();
+            let old = if self.0.contains_key(&root) { Arc::make_mut(&mut self.0).remove(&root) } else { None };
+            let old = Arc::unwrap_or_clone(old.unwrap_or_default());
             level_uses.push((root, old.levels, levels.clone()));
             if !levels.is_empty() {
                 let inner = nodes.iter().skip(1).map(|node| node.actor.guid).collect();
-                self.0.insert(root, Instance { inner, levels });
+                Arc::make_mut(&mut self.0).insert(root, Arc::new(Instance { inner, levels }));
             }
             let present: FxHashSet<Guid> = nodes.iter().map(|node| node.actor.guid).collect();
             let differs = |node: &Node| placed.actor(node.actor.guid).is_none_or(|known| known.node != *node);

@@ -131,20 +131,32 @@ impl GroundMap {
             && entries_of(member).iter().any(is_under_a_stroke)
     }
 
+    /// The actors that this one's geometry may follow from. It goes the way of [`Self::take_affected`] backwards.
+    pub(super) fn inputs_of(&self, member: &Member) -> BTreeSet<Guid> {
+        let own = entries_of(member);
+        let of_kind = |kind: Kind| own.iter().filter(move |(its, _)| *its == kind).map(|(_, entry)| entry);
+        let grounds = self.distinct_over(Kind::Ground, of_kind(Kind::Drape).map(Entry::envelope));
+        let all_grounds = of_kind(Kind::Ground).chain(grounds.iter().copied());
+        let strokes = self.distinct_over(Kind::Stroke, all_grounds.map(Entry::envelope));
+        let under_strokes = self.distinct_over(Kind::Ground, strokes.iter().map(|entry| entry.envelope()));
+        [grounds, strokes, under_strokes].iter().flatten().map(|entry| entry.data.0.actor).collect()
+    }
+
+    fn distinct_over(&self, kind: Kind, areas: impl Iterator<Item = AABB<[f64; 2]>>) -> Vec<&Entry> {
+        let mut seen = BTreeSet::new();
+        areas.flat_map(|area| self.over(kind, area)).filter(|entry| seen.insert(entry.data)).collect()
+    }
+
     /// The actors whose geometry may follow from what has changed. Ground leads to the strokes that take their heights
     /// from it, those to the landscapes that they change, and all such ground to the meshes that lie on it.
     pub(super) fn take_affected(&mut self) -> BTreeSet<Guid> {
         let changed = std::mem::take(&mut self.changed);
         let of_kind = |kind: Kind| changed.iter().filter(move |(own, _)| *own == kind).map(|(_, area)| *area);
-        let distinct = |kind: Kind, areas: &mut dyn Iterator<Item = AABB<[f64; 2]>>| {
-            let mut seen = BTreeSet::new();
-            areas.flat_map(|area| self.over(kind, area)).filter(|entry| seen.insert(entry.data)).collect::<Vec<_>>()
-        };
-        let strokes = distinct(Kind::Stroke, &mut of_kind(Kind::Ground));
-        let grounds =
-            distinct(Kind::Ground, &mut of_kind(Kind::Stroke).chain(strokes.into_iter().map(Entry::envelope)));
-        let drapes =
-            distinct(Kind::Drape, &mut of_kind(Kind::Ground).chain(grounds.iter().map(|entry| entry.envelope())));
+        let strokes = self.distinct_over(Kind::Stroke, of_kind(Kind::Ground));
+        let all_strokes = of_kind(Kind::Stroke).chain(strokes.into_iter().map(Entry::envelope));
+        let grounds = self.distinct_over(Kind::Ground, all_strokes);
+        let all_grounds = of_kind(Kind::Ground).chain(grounds.iter().map(|entry| entry.envelope()));
+        let drapes = self.distinct_over(Kind::Drape, all_grounds);
         grounds.into_iter().chain(drapes).map(|entry| entry.data.0.actor).collect()
     }
 }

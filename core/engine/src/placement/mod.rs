@@ -4,6 +4,7 @@
 //! Each step reaches only what the change touches, through reverse indexes. It reads no file and no geometry itself.
 
 mod clusters;
+mod dependencies;
 mod derivation;
 mod division;
 mod expansion;
@@ -14,5 +15,7 @@ mod parts;
 mod stage;
 
 pub(crate) use clusters::{Clusters, Links};
+pub(crate) use dependencies::Dependencies;
+pub(crate) use expansion::Instances;
 pub(crate) use member::{CellEdits, FindActor, Member, PartOrigin};
 pub(crate) use stage::Placer;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use wpd_cache::Index;
 use wpd_partition::{Assignment, Node, Reason, Representation, Splitting, represent};
-use wpd_world::{Actor, Grid, Guid, Settings};
+use wpd_world::{Grid, Guid, Settings};
 
 use super::clusters::{Clusters, Links};
 use super::division::{Divisions, Surroundings};
@@ -42,12 +42,6 @@ pub(crate) struct Placer {
     edits: CellEdits,
 }
 
-pub(crate) struct Expanded {
-    nodes: Vec<ChangedNode>,
-    /// What the files said before the change.
-    earlier: FxHashMap<Guid, Arc<Actor>>,
-}
-
 /// The settings that can move any actor. A layer's own are not among them.
 fn global_rules(settings: &Settings) -> impl PartialEq {
     let grids: Vec<Grid> = settings.grids.iter().map(|grid| Grid { loading_range: 0.0, ..grid.clone() }).collect();
@@ -76,6 +70,10 @@ impl Placer {
         &self.actors
     }
 
+    pub(crate) fn instances(&self) -> &Instances {
+        &self.instances
+    }
+
     pub(crate) fn take_edits(&mut self) -> CellEdits {
         std::mem::take(&mut self.edits)
     }
@@ -86,17 +84,21 @@ impl Placer {
     }
 
     /// Finds the descriptors that have changed, and asks for their assets. The caller may load those before it places them.
-    pub(crate) fn expand(&mut self, sources: &mut Sources, journal: &mut Journal) -> Result<Expanded> {
+    pub(crate) fn expand(&mut self, sources: &mut Sources, journal: &mut Journal) -> Result<Vec<ChangedNode>> {
         let _span = tracing::info_span!("expand").entered();
         let mut changed = sources.take_changed_actors();
-        changed.guids.append(&mut self.to_expand);
-        self.add_attached(&mut changed.guids);
-        let nodes = self.instances.expand(changed.guids, &self.actors, sources, journal)?;
+        changed.append(&mut self.to_expand);
+        self.add_attached(&mut changed);
+        let nodes = self.instances.expand(changed, &self.actors, sources, journal)?;
         sources.add_layers_of_levels(journal)?;
+        // Most actors share their components with others.
+        let mut seen = FxHashSet::default();
         for node in nodes.iter().flat_map(|changed| &changed.node) {
-            assets_of(node, sources.assets_mut());
+            if seen.insert(node.actor.components.as_ptr()) {
+                assets_of(node, sources.assets_mut());
+            }
         }
-        Ok(Expanded { nodes, earlier: changed.earlier })
+        Ok(nodes)
     }
 
     /// Adds the actors that are attached to any of `guids`, at any depth, and leaves each there once.
@@ -116,26 +118,28 @@ impl Placer {
     }
 
     /// It also places the actors whose assets or settings have changed.
-    pub(crate) fn place(&mut self, expanded: Expanded, sources: &mut Sources, journal: &mut Journal) -> Result<()> {
+    pub(crate) fn place(
+        &mut self,
+        expanded: Vec<ChangedNode>,
+        sources: &mut Sources,
+        journal: &mut Journal,
+    ) -> Result<()> {
         let mut affected = self.change_settings(&sources.settings().settings);
         affected.extend(sources.assets_mut().take_changed_users());
         if sources.settings().broken_by.is_none() {
             affected.append(&mut self.awaiting_settings);
         }
-        let _span =
-            (!expanded.nodes.is_empty() || !affected.is_empty()).then(|| tracing::info_span!("place").entered());
-        let mut to_cluster = Vec::with_capacity(expanded.nodes.len());
-        self.actors.0.reserve(expanded.nodes.len().saturating_sub(self.actors.0.len()));
+        let _span = (!expanded.is_empty() || !affected.is_empty()).then(|| tracing::info_span!("place").entered());
+        let mut to_cluster = Vec::with_capacity(expanded.len());
+        self.actors.0.reserve(expanded.len().saturating_sub(self.actors.0.len()));
         affected.sort_unstable();
         affected.dedup();
         let unchanged = affected.into_iter().filter_map(|guid| Some((guid, self.actors.actor(guid)?.node.clone())));
         let unchanged: Vec<_> =
             unchanged.map(|(guid, node)| ChangedNode { guid, root: guid, node: Some(node) }).collect();
-        for ChangedNode { guid, root, node } in unchanged.into_iter().chain(expanded.nodes) {
+        for ChangedNode { guid, root, node } in unchanged.into_iter().chain(expanded) {
             let member = match node.map(|node| (assets_of(&node, sources.assets_mut()), node)) {
-                Some((Some(assets), node)) => {
-                    Some(self.member_of(node, assets, expanded.earlier.get(&guid), sources, journal)?)
-                }
+                Some((Some(assets), node)) => Some(self.member_of(node, assets, sources, journal)?),
                 Some((None, _)) => {
                     self.awaiting_assets.push(root);
                     continue;
@@ -174,12 +178,10 @@ impl Placer {
         retyped.flat_map(|(layer, _)| members_of(layer.name())).map(|(guid, _)| *guid).collect()
     }
 
-    /// `earlier` is what its file said before this change.
     fn member_of(
         &mut self,
         node: Node,
         assets: Box<[Arc<LoadedAsset>]>,
-        earlier: Option<&Arc<Actor>>,
         sources: &Sources,
         journal: &mut Journal,
     ) -> Result<Member> {
@@ -196,12 +198,7 @@ impl Placer {
         let lacks_level = member.bounds.is_none() && member.broken_by.is_some() && !member.actor.levels.is_empty();
         let is_unknown = lacks_level || member.assets.iter().any(|asset| asset.content.is_none());
         if is_unknown && stated.is_none() {
-            let from_file = |actor: &Arc<Actor>| {
-                let stored =
-                    actor.components.iter().map(|it| Assets::stored_bounds(it.assets().next()?, &journal.index));
-                actor.bounds(&stored.collect::<Vec<_>>()).filter(|_| actor.streaming().parent.is_none())
-            };
-            let before = || self.actors.actor(guid).map_or_else(|| from_file(earlier?), |old| old.bounds);
+            let before = || self.actors.actor(guid)?.bounds;
             member.bounds = self.kept_bounds.keep(guid, before, &journal.index)?.or(member.bounds);
         } else {
             self.kept_bounds.release(guid, &journal.index)?;

@@ -6,11 +6,11 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use wpd_cache::Table;
 use wpd_partition::Node;
 use wpd_world::{Actor, Diagnostic, Guid};
 
+use super::component_pool::ComponentPool;
 use super::folder::WorldFolder;
 use super::reader::ReadPass;
 use super::scan::Listing;
@@ -24,20 +24,15 @@ use crate::world::is_within;
 /// Files are read this many at a time, which bounds the memory that a first scan needs.
 const BATCH: usize = 8192;
 
-#[derive(Default)]
-pub(crate) struct ChangedActors {
-    /// Their files have changed, come or gone.
-    pub(crate) guids: Vec<Guid>,
-    /// What those files said before.
-    pub(crate) earlier: FxHashMap<Guid, Arc<Actor>>,
-}
-
 pub(super) struct ActorFiles {
     table: Table,
     files: BTreeMap<Arc<str>, ActorFile>,
-    claims: BTreeSet<(Guid, Arc<str>)>,
+    /// Each has the actor, and whether its file is broken.
+    claims: BTreeMap<(Guid, Arc<str>), (Arc<Actor>, bool)>,
     pub(super) unreadable: BTreeSet<String>,
-    pub(super) changed: ChangedActors,
+    /// These actors' files have changed, come or gone.
+    pub(super) changed: Vec<Guid>,
+    components: ComponentPool,
     /// Pairs of a file that an actor was read with, and that actor's own.
     dependents: BTreeSet<(String, Arc<str>)>,
     pub(super) named_layers: NamedLayers,
@@ -48,17 +43,22 @@ fn folder_owner(path: &str) -> Owner {
     Owner::Path(format!("{path}/").into())
 }
 
+fn claims_of(path: &Arc<str>, file: &ActorFile) -> impl Iterator<Item = ((Guid, Arc<str>), (Arc<Actor>, bool))> {
+    file.actors().iter().map(|actor| ((actor.guid, path.clone()), (actor.clone(), file.is_broken)))
+}
+
 impl ActorFiles {
     /// What the index remembers, which is yet to be compared with the disk.
     pub(super) fn recall(table: Table, journal: &mut Journal) -> Result<Self> {
         let mut files: Vec<(Arc<str>, ActorFile)> = Vec::new();
-        journal.index.for_each(table, |path, file| files.push((path.into(), file)))?;
-        let claims = files.iter().flat_map(|(path, file)| file.actors().iter().map(|actor| (actor.guid, path.clone())));
-        let claims: BTreeSet<_> = claims.collect();
+        let mut components = ComponentPool::default();
+        journal.index.for_each(table, |path, file| components.share(&mut files.push_mut((path.into(), file)).1))?;
+        let claims: BTreeMap<_, _> = files.iter().flat_map(|(path, file)| claims_of(path, file)).collect();
         let mut recalled = Self {
             table,
             files: BTreeMap::new(),
-            changed: ChangedActors { guids: claims.iter().map(|(guid, _)| *guid).collect(), ..Default::default() },
+            changed: claims.keys().map(|(guid, _)| *guid).collect(),
+            components,
             claims,
             unreadable: BTreeSet::new(),
             dependents: BTreeSet::new(),
@@ -83,11 +83,11 @@ impl ActorFiles {
 
     /// They come by path, so the first is the one that counts.
     pub(super) fn claims(&self, guid: Guid) -> impl Iterator<Item = Node> {
-        let claims = self.claims.range((guid, Arc::default())..).take_while(move |(claimed, _)| *claimed == guid);
-        claims.filter_map(move |(_, path)| {
-            let file = self.files.get(path)?;
-            let index = file.actors().binary_search_by_key(&guid, |actor| actor.guid).ok()?;
-            Some(file.node(&file.actors()[index], path))
+        let claims = self.claims.range((guid, Arc::default())..).take_while(move |((claimed, _), _)| *claimed == guid);
+        claims.map(|((_, path), (actor, is_broken))| Node {
+            actor: actor.clone(),
+            path: path.clone(),
+            broken_by: is_broken.then(|| path.clone()),
         })
     }
 
@@ -127,11 +127,10 @@ impl ActorFiles {
         let mut to_read = Vec::new();
         let pass = ReadPass::new(folder);
         let context = source.context();
-        for (scanned, Listing { mut files, unreadable }) in listings {
+        for (scanned, Listing { files, unreadable }) in listings {
             for path in self.unreadable.extract_if(.., |path| is_within(path, scanned)) {
                 journal.problems.clear(folder_owner(&path));
             }
-            files.par_sort_unstable_by(|a, b| a.0.cmp(&b.0));
             let mut known = self.under(scanned).peekable();
             let mut vanished = Vec::new();
             for (path, stamp) in files {
@@ -177,10 +176,11 @@ impl ActorFiles {
         (!is_missing(&read)).then(|| ActorFile { reader_version: READER_VERSION, ..read.unwrap_or_else(unreadable) })
     }
 
-    fn replace(&mut self, path: Arc<str>, file: Option<ActorFile>, journal: &mut Journal) -> Result<()> {
+    fn replace(&mut self, path: Arc<str>, mut file: Option<ActorFile>, journal: &mut Journal) -> Result<()> {
         if self.files.get(&path) == file.as_ref() {
             return Ok(());
         }
+        file.iter_mut().for_each(|file| self.components.share(file));
         let problems = file.as_ref().map_or_else(Vec::new, |file| file.problems(&path));
         journal.problems.set(Owner::Path(path.clone()), problems);
         match &file {
@@ -191,13 +191,10 @@ impl ActorFiles {
         self.change_provenance(&path, earlier.as_ref(), file.as_ref());
         for actor in earlier.iter().flat_map(ActorFile::actors) {
             self.claims.remove(&(actor.guid, path.clone()));
-            self.changed.earlier.insert(actor.guid, actor.clone());
-            self.changed.guids.push(actor.guid);
+            self.changed.push(actor.guid);
         }
-        for actor in file.iter().flat_map(ActorFile::actors) {
-            self.claims.insert((actor.guid, path.clone()));
-            self.changed.guids.push(actor.guid);
-        }
+        self.claims.extend(file.iter().flat_map(|file| claims_of(&path, file)));
+        self.changed.extend(file.iter().flat_map(ActorFile::actors).map(|actor| actor.guid));
         self.files.extend(file.map(|file| (path, file)));
         Ok(())
     }

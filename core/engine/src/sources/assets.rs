@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wpd_base::{Bounds, Digest};
+use wpd_base::Digest;
 use wpd_cache::{Index, Table};
 use wpd_world::{Asset, Guid};
 
@@ -77,11 +77,6 @@ impl Assets {
             self.by_plain_path.extend(plain_path.map(|path| (path.clone(), id)));
         }
         id
-    }
-
-    /// The bounds that the index remembers, whether or not the asset is still in use.
-    pub(crate) fn stored_bounds(asset: &Asset, index: &Index) -> Option<Bounds> {
-        index.get::<AssetRow>(Table::Assets, &Digest::of(asset).to_string()).ok()??.content?.bounds
     }
 
     pub(crate) fn add_user(&mut self, user: Guid, ids: impl IntoIterator<Item = AssetId>) {

@@ -8,7 +8,7 @@ use wpd_cache::Table;
 use wpd_partition::{Level, Node};
 use wpd_world::{Actor, Guid};
 
-use super::actor_files::{ActorFiles, ChangedActors};
+use super::actor_files::ActorFiles;
 use super::folder::WorldFolder;
 use super::scan::scan;
 use super::world_source::{NamedLayers, WorldSource};
@@ -119,7 +119,7 @@ impl Levels {
             level.nodes.iter().for_each(|node| self.ask_for(&node.actor));
             self.may_have_unused = true;
         }
-        self.files.changed = ChangedActors::default();
+        self.files.changed = Vec::new();
         Ok(affected)
     }
 

@@ -1,6 +1,7 @@
 //! Splits a scene into actors, and stores them with their meshes.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use wpd_world::{Actor, Asset, MeshOptions, NamedSceneMesh, Scene};
 
@@ -32,7 +33,7 @@ pub(super) fn load(
             material_names: mesh.material_names.clone(),
         }))
     };
-    for component in actors.iter_mut().flat_map(|actor| &mut actor.components) {
+    for component in actors.iter_mut().flat_map(|actor| Arc::make_mut(&mut actor.components)) {
         component.asset = stored(&component.asset);
         let lods = component.options().lods.iter().map(|(distance, lod)| (*distance, stored(lod))).collect();
         component.set_options(MeshOptions { lods, ..component.options().clone() });

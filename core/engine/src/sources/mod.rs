@@ -3,6 +3,7 @@
 
 mod actor_files;
 mod assets;
+mod component_pool;
 mod folder;
 mod levels;
 mod load_job;

@@ -9,12 +9,14 @@ use rayon::prelude::*;
 use super::folder::{WorldFolder, is_missing};
 use super::stamp::{Stamp, describe};
 use super::world_source::WorldSource;
+use crate::world::is_within;
 
 /// Each can multiply the paths to one folder.
 const MAX_NESTED_LINKS: usize = 3;
 
 #[derive(Default)]
 pub(super) struct Listing {
+    /// They are sorted by path.
     pub(super) files: Vec<(String, Stamp)>,
     /// Each has its cause. What they held before is not known to be gone.
     pub(super) unreadable: Vec<(String, String)>,
@@ -45,6 +47,18 @@ impl Listing {
         self.unreadable.append(&mut other.unreadable);
         self
     }
+
+    fn sorted(mut self) -> Self {
+        self.files.par_sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        self
+    }
+}
+
+/// Lists all under `root` or, if `only` is given, those of these files that lie there.
+pub(super) fn scan_root(world: &WorldFolder, root: &str, only: Option<&[String]>, source: &dyn WorldSource) -> Listing {
+    let Some(paths) = only else { return scan(world, root, root, source) };
+    let listings = paths.par_iter().filter(|path| is_within(path, root)).map(|path| scan(world, root, path, source));
+    listings.reduce(Listing::default, Listing::join).sorted()
 }
 
 /// `path` is `folder`, which may be in any letter case, or lies under it and is spelled as on disk.
@@ -66,7 +80,9 @@ pub(super) fn scan(world: &WorldFolder, folder: &str, path: &str, source: &dyn W
     });
     match found {
         Ok((_, true, _)) => {}
-        Ok((metadata, _, place)) if metadata.is_dir() => return Walk { world, source }.folder(&place, path, 0),
+        Ok((metadata, _, place)) if metadata.is_dir() => {
+            return Walk { world, source }.folder(&place, path, 0).sorted();
+        }
         Ok((metadata, ..)) if source.is_actor_path(path) => listing.files.push((path.into(), Stamp::of(&metadata))),
         Err(error) if !is_missing(&error) && (rest.is_empty() || may_hold_actors(world, path, source)) => {
             listing.unreadable.push((path.into(), describe(&error)));

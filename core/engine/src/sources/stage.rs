@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 
 use rayon::prelude::*;
 use wpd_cache::Table;
@@ -9,19 +10,19 @@ use wpd_partition::Node;
 use wpd_scene::{Conventions, Library};
 use wpd_world::{Guid, SETTINGS_FILE, read_exports};
 
-use super::actor_files::{ActorFiles, ChangedActors};
+use super::actor_files::ActorFiles;
 use super::assets::Assets;
 use super::folder::WorldFolder;
 use super::levels::Levels;
 use super::load_job::{AssetId, AssetRow, LoadJob};
 use super::loading::MeshLoader;
 use super::reader::ReadPass;
-use super::scan::scan;
+use super::scan::{Listing, scan, scan_root};
 use super::scenes::Scenes;
 use super::settings_file::{self, WorldSettings};
 use super::sweep::{SourceSweep, Suspects};
 use super::world_source::WorldSource;
-use crate::error::Result;
+use crate::error::{EngineError, Result};
 use crate::journal::Journal;
 use crate::world::{World, is_within};
 
@@ -61,28 +62,42 @@ pub(crate) struct Sources {
     assets: Assets,
 }
 
+/// The walk of the world's roots that is under way as it opens. It has a listing for each.
+pub(crate) struct FirstScan(JoinHandle<Vec<Listing>>);
+
+impl FirstScan {
+    /// It has threads of its own, so that the loading of assets does not queue behind it.
+    fn start(world: &World, folder: Arc<WorldFolder>, source: Arc<dyn WorldSource>) -> Result<Self> {
+        let threads = (rayon::current_num_threads() - 1).max(1);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+        let pool = pool.map_err(|error| EngineError::Threads(std::io::Error::other(error)))?;
+        let roots = roots_of(world, &*source);
+        let only = world.only_files.clone();
+        let walk = move || {
+            let _span = tracing::info_span!("scan").entered();
+            roots.iter().map(|root| scan_root(&folder, root, only.as_deref(), &*source)).collect()
+        };
+        thread::Builder::new().spawn(move || pool.install(walk)).map(Self).map_err(EngineError::Threads)
+    }
+}
+
 impl Sources {
-    /// Recalls the actors while their folder is walked, then reads what has changed since.
+    /// It has the actors as the index remembers them, until [`Self::finish_scan`].
     pub(crate) fn open(
         world: &World,
         folder: WorldFolder,
         formats: Formats,
         library: Arc<Library>,
         journal: &mut Journal,
-    ) -> Result<Self> {
-        let _span = tracing::info_span!("scan").entered();
+    ) -> Result<(Self, FirstScan)> {
+        let _span = tracing::info_span!("recall").entered();
         let folder = Arc::new(folder);
         let settings = settings_file::versions(&folder, &journal.index)?;
         let reads_all = exports_actors(&settings);
         let source = (formats.open_source)(&SourceRequest { world, settings, reads_all, library: &library });
         let roots = roots_of(world, &*source);
-        let walk = || roots.iter().map(|root| (root.as_str(), scan(&folder, root, root, &*source))).collect();
-        let (recalled, listings) = rayon::join(|| ActorFiles::recall(Table::Actors, journal), walk);
-        let mut actor_files = recalled?;
-        actor_files.reconcile(listings, &*source, &folder, journal)?;
-        if source.context().is_some() {
-            actor_files.retain(|path| roots.iter().any(|root| is_within(path, root)), journal)?;
-        }
+        let first_scan = FirstScan::start(world, folder.clone(), source.clone())?;
+        let actor_files = ActorFiles::recall(Table::Actors, journal)?;
         let level_source = source.level_source().unwrap_or(formats.level_source.clone());
         let mut sources = Self {
             world: world.clone(),
@@ -100,7 +115,19 @@ impl Sources {
             assets: Assets::default(),
         };
         sources.read_settings(journal)?;
-        Ok(sources)
+        Ok((sources, first_scan))
+    }
+
+    /// Reads the files that have changed since the index last knew them.
+    pub(crate) fn finish_scan(&mut self, FirstScan(walk): FirstScan, journal: &mut Journal) -> Result<()> {
+        let listings = walk.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let _span = tracing::info_span!("read actors").entered();
+        let listings = self.roots.iter().map(String::as_str).zip(listings).collect();
+        self.actor_files.reconcile(listings, &*self.source, &self.folder, journal)?;
+        if self.source.context().is_some() {
+            self.actor_files.retain(|path| self.roots.iter().any(|root| is_within(path, root)), journal)?;
+        }
+        if self.actor_files.names_other_layers { self.read_settings(journal) } else { Ok(()) }
     }
 
     pub(crate) fn folder(&self) -> &Arc<WorldFolder> {
@@ -236,9 +263,9 @@ impl Sources {
         Ok(())
     }
 
-    pub(crate) fn take_changed_actors(&mut self) -> ChangedActors {
+    pub(crate) fn take_changed_actors(&mut self) -> Vec<Guid> {
         let mut changed = std::mem::take(&mut self.actor_files.changed);
-        changed.guids.extend(self.scenes.refresh(&self.settings.settings.scenes, &mut self.assets, &self.library));
+        changed.extend(self.scenes.refresh(&self.settings.settings.scenes, &mut self.assets, &self.library));
         changed
     }
 

@@ -19,7 +19,7 @@ pub(super) fn still_in_use(
     let mut used = BTreeMap::new();
     let others = actor_files::read_all(world).take_while(|_| !dropped.is_empty());
     for (path, actor) in others.filter(|(path, _)| !old.contains_key(path)) {
-        let assets = || actor.iter().flat_map(|actor| &actor.components).flat_map(|component| component.assets());
+        let assets = || actor.iter().flat_map(|actor| actor.components.iter()).flat_map(|component| component.assets());
         let drawn = dropped.iter().filter(|file| assets().any(|asset| asset.path() == ***file));
         used.extend(drawn.map(|file| (file.to_string(), path.clone())));
     }

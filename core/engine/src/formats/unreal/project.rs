@@ -143,5 +143,6 @@ pub(crate) fn world_of(root: &Path, wanted: Option<&str>) -> Result<World> {
         map: Some(map),
         marker: CONTENT,
         generated: &["Saved", "Intermediate", "DerivedDataCache", "Binaries"],
+        only_files: None,
     })
 }

@@ -1,0 +1,62 @@
+//! Single actors that are a world in themselves: a huge mesh, a carpet of instances, and a landscape.
+
+use std::time::Instant;
+
+use serde_json::json;
+use wpd_fixtures::{MeshFolder, Solid, Town, actor_json};
+use wpd_scene::Material;
+
+use crate::harness::{World, report};
+
+pub(crate) fn huge_mesh() {
+    let world = World::empty();
+    world.time(&["init"]);
+    let rock = Solid::default().blob([0.0; 3], [18.0; 3], 0.1, 700).take().with(Material::matte([0.5; 4]));
+    let triangles = rock.geometry.triangles().len();
+    MeshFolder::new(&world.path("Meshes")).mesh("Rock.glb", &[rock]).unwrap();
+    world.save("__ExternalActors__/Rock.json", actor_json(1, "Rock", "Meshes/Rock.glb", [32.0; 3]).to_string());
+    let [seconds, cpu] = world.cold_build_with_cpu();
+    report(&format!("one mesh of {triangles} triangles, with {:.2} cores busy", cpu / seconds), seconds);
+}
+
+/// They cover a square kilometre.
+pub(crate) fn instances() {
+    const FILE: &str = "__ExternalActors__/Bushes.json";
+    for builders in [["instancing"; 3], Town::default().builders] {
+        let world = World::town(&Town { side: 1, builders, ..Town::default() });
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut metres = || f64::from(rng.u32(100..102_300)) / 100.0;
+        let mut bushes = actor_json(1, "Bushes", "Meshes/Bush.glb", [0.0; 3]);
+        bushes["components"][0]["instances"] =
+            (0..200_000).map(|_| json!({ "translation": [metres(), 0, metres()] })).collect();
+        world.save(FILE, bushes.to_string());
+        let what = format!("200,000 instances, {}", builders[0]);
+        let started = Instant::now();
+        let mut daemon = world.watch(&["--memory", "512"]);
+        report(&format!("{what}, from nothing"), started.elapsed().as_secs_f64());
+        daemon.report_saves(&format!("{what}, one moved"), 3, |step| {
+            world.edit(FILE, |actor| actor["components"][0]["instances"][0]["translation"][1] = json!(step + 1));
+        });
+        daemon.report_memory(&format!("{what}, the peak with --memory 512"));
+    }
+}
+
+pub(crate) fn landscape() {
+    const SIDE: usize = 8129;
+    for (what, quads) in [("in tiles of 254 quads", "254"), ("as one tile", "8128")] {
+        let world = World::empty();
+        world.time(&["init"]);
+        let ridges = |at: usize| {
+            (0..6).map(|octave| (at as f32 * 0.002 * 2.3f32.powi(octave)).sin() / 2.1f32.powi(octave)).sum()
+        };
+        let ridges: Vec<f32> = (0..2 * SIDE).map(ridges).collect();
+        let height = |at: usize| ridges[at % SIDE] * ridges[at / SIDE] + ridges[at % SIDE + at / SIDE];
+        let samples = (0..SIDE * SIDE).flat_map(|at| ((32_768.0 + 5000.0 * height(at)) as u16).to_le_bytes());
+        world.save("map.r16", samples.collect::<Vec<u8>>());
+        world.time(&["tile", "map.r16", "--quads", quads]);
+        let started = Instant::now();
+        let daemon = world.watch(&[]);
+        report(&format!("{SIDE}² heights {what}, from nothing"), started.elapsed().as_secs_f64());
+        daemon.report_memory(&format!("{SIDE}² heights {what}, the peak"));
+    }
+}
