@@ -17,7 +17,7 @@ const CELLS: [(&str, &str); 3] = [
 /// The flight leads straight away from the cell, through these stretches of metres.
 const STRETCHES: [[f64; 2]; 4] = [[128.0, 256.0], [256.0, 512.0], [512.0, 1024.0], [1024.0, 2048.0]];
 /// Plain proxies are baked under these caps, to find the one that looks as the clusters do.
-const CAPS: [u32; 3] = [15_000, 7_000, 3_000];
+const CAPS: [u32; 4] = [15_000, 7_000, 3_000, 1_200];
 
 /// They are means over the flight.
 #[derive(Clone, Copy)]

@@ -299,6 +299,10 @@ impl<'a, 'daemon> Session<'a, 'daemon> {
         for next in self.waiting.drain(..ready).collect::<Vec<_>>() {
             let needs_sweep =
                 !is_covered(&next) || matches!(&next.request, Request::Rebuild(rebuild) if rebuild.rescan);
+            // To watch everything again holds saves up for a walk of the tree, so it takes a sign that events are lost.
+            if !is_covered(&next) || (needs_sweep && self.watcher.has_gaps()) {
+                self.watcher.follow(&[""]);
+            }
             self.admit(next, needs_sweep);
         }
         self.apply_holds()
@@ -307,9 +311,6 @@ impl<'a, 'daemon> Session<'a, 'daemon> {
     fn admit(&mut self, Waiting { request, client, .. }: Waiting, needs_sweep: bool) {
         if let Request::Pause(length) = request {
             return self.daemon.pause(length, &client);
-        }
-        if needs_sweep {
-            self.watcher.follow(&[""]);
         }
         self.daemon.builds += usize::from(request.bakes());
         let _ = client.send(Admission::Granted(Permit {

@@ -4,7 +4,8 @@
 //! apart from one folder of markers: once a marker's event arrives, so has that of every earlier save.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::{fs, io};
 
 use crossbeam_channel::Sender;
@@ -26,18 +27,22 @@ pub(crate) struct Watcher {
     inner: Option<RecommendedWatcher>,
     /// Why it has turned to polling, until someone has been told.
     failure: Option<String>,
+    /// Some folder could not be watched.
+    has_gaps: Arc<AtomicBool>,
 }
 
 impl Watcher {
     pub(crate) fn start(world: &World, options: &Options, poll: bool, messages: Sender<Message>) -> Self {
         let allowed = options.allowed_folders.iter().filter_map(|folder| dunce::canonicalize(folder).ok()).collect();
-        let mut watcher = Self { world: world.clone(), allowed, inner: None, failure: None };
+        let mut watcher = Self { world: world.clone(), allowed, inner: None, failure: None, has_gaps: Arc::default() };
         if poll {
             return watcher;
         }
         let its_world = world.clone();
         let its_markers = markers(world);
-        let forward = move |event| {
+        let has_gaps = watcher.has_gaps.clone();
+        let forward = move |event: notify::Result<Event>| {
+            has_gaps.fetch_or(event.is_err(), Ordering::Relaxed);
             let matters = |hint: &Hint| match hint {
                 Hint::Look { path, .. } => its_world.is_watched(path.split('/').next().unwrap_or(path)),
                 _ => true,
@@ -71,12 +76,17 @@ impl Watcher {
         }
     }
 
+    pub(crate) fn has_gaps(&self) -> bool {
+        self.has_gaps.load(Ordering::Relaxed)
+    }
+
     /// Call it with what was reshaped, before looking at it: a file made after the look then has its own event.
     pub(crate) fn follow(&mut self, reshaped: &[&str]) {
         let Some(inner) = &mut self.inner else { return };
         let mut top_level: Vec<String> =
             reshaped.iter().filter(|path| !path.contains('/')).map(|&path| path.into()).collect();
         if reshaped.contains(&"") {
+            self.has_gaps.store(false, Ordering::Relaxed);
             let entries = fs::read_dir(&self.world.root).into_iter().flatten().flatten();
             top_level = entries.map(|entry| entry.file_name().to_string_lossy().into()).collect();
         }
@@ -123,7 +133,10 @@ impl Watcher {
             Ok(()) | Err(ErrorKind::PathNotFound) => {}
             // What cannot be watched cannot be read either, which is a problem of whatever needs it.
             Err(ErrorKind::Io(error))
-                if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied) => {}
+                if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied) =>
+            {
+                self.has_gaps.store(true, Ordering::Relaxed)
+            }
             Err(ErrorKind::MaxFilesWatch) => self.run_out_of_watches(),
             Err(cause) => self.give_up(format!("cannot watch {}: {}", path.display(), notify::Error::new(cause))),
         }

@@ -26,6 +26,8 @@ const MAX_SCENE_PIXELS: f32 = 48.0;
 /// delete those, so it is joined as they would have been.
 const MIN_MERGED_KIT_COMPONENTS: usize = 400;
 const MIN_MERGED_KIT_FACETING: f32 = 0.7;
+/// A lighter model, such as a house with much trim, need not be collapsed far, and as a piece it is baked only once.
+const MIN_MERGED_KIT_SHARE_OF_CAP: f32 = 0.5;
 /// The parts of a kit are of about one size. A prop beside a house is not part of it.
 const MAX_SIZE_RATIO: f32 = 2.5;
 const MIN_PARTS: usize = 6;
@@ -77,7 +79,8 @@ impl Extent {
 pub(super) fn join_touching(placements: &mut [PlacedCopy], pixel: f32, cap: Option<usize>) {
     let _span = tracing::info_span!("contacts").entered();
     let triangles: usize = placements.iter().map(|it| it.variant.model.triangles()).sum();
-    let is_light = triangles <= 2 * cap.unwrap_or(NOMINAL_CAP);
+    let cap = cap.unwrap_or(NOMINAL_CAP);
+    let is_light = triangles <= 2 * cap;
     let may_join = |it: &PlacedCopy| {
         let most = if it.is_rounded() {
             MAX_ROCK_PIXELS
@@ -123,15 +126,16 @@ pub(super) fn join_touching(placements: &mut [PlacedCopy], pixel: f32, cap: Opti
     for index in (0..numbers.len()).filter(|&index| is_in_kit(index)).chain(fitted) {
         placements[numbers[index]].role = Treatment::Joined;
     }
-    let joins_alone = |it: &PlacedCopy| is_lattice(it, pixel) || (!is_light && is_merged_kit(it, pixel));
+    let joins_alone = |it: &PlacedCopy| is_lattice(it, pixel) || (!is_light && is_merged_kit(it, pixel, cap));
     for placement in placements.iter_mut().filter(|it| it.detail <= 1.0 && !it.has_seams() && joins_alone(it)) {
         placement.role = Treatment::Joined;
     }
 }
 
-fn is_merged_kit(placement: &PlacedCopy, pixel: f32) -> bool {
+fn is_merged_kit(placement: &PlacedCopy, pixel: f32, cap: usize) -> bool {
     let profile = &placement.variant.profile;
     placement.size > MAX_SCENE_PIXELS * pixel
+        && placement.variant.model.triangles() as f32 >= MIN_MERGED_KIT_SHARE_OF_CAP * cap as f32
         && profile.components >= MIN_MERGED_KIT_COMPONENTS
         && profile.faceted >= MIN_MERGED_KIT_FACETING
         && !placement.is_foliage()

@@ -21,7 +21,7 @@ use charts::Charts;
 const MAX_CLUSTER_TRIANGLES: usize = 128;
 const CLUSTERS_A_GROUP: usize = 12;
 /// The first round's error, from where the HLOD takes over. A proxy was reduced for that very distance, so less would find little.
-const FIRST_ERROR_PIXELS: f32 = 2.5;
+const FIRST_ERROR_PIXELS: f32 = 3.0;
 /// Each round aims at so many times the error of the one before. Finer steps cost time, and save no triangles.
 const ERROR_RATIO: f32 = 3.0;
 /// A group that keeps more of its triangles is not worth storing, and its clusters wait for a later round.

@@ -1,8 +1,10 @@
 //! The cells and HLODs as plain values, which any thread may read. An edit copies only what a snapshot still holds.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 
+use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 use wpd_bake::{Builder, Measurement, Recipe, Sources};
 use wpd_base::{Blob, Bounds, Digest};
@@ -45,6 +47,8 @@ pub(crate) struct Cell {
     /// The HLODs that stream in this cell, by name.
     pub(crate) streamed: BTreeMap<Arc<str>, HlodId>,
     pub(super) content: OnceLock<Option<Arc<CellContent>>>,
+    /// They are sorted. They are made by the first thread that asks, and kept until the cell changes.
+    pub(super) path_hashes: OnceLock<Arc<[u64]>>,
 }
 
 /// One HLOD's place in the hierarchy.
@@ -201,6 +205,18 @@ impl Hlod {
 
     pub(crate) fn ready_recipe(&self) -> Option<&Arc<ReadyRecipe>> {
         if let RecipeState::Ready(ready) = &self.recipe { Some(ready) } else { None }
+    }
+}
+
+impl Cell {
+    /// False if none of its members has this among its [paths](Member::paths). It saves a pass over them.
+    pub(crate) fn may_use(&self, path: &str) -> bool {
+        let hash = |path: &str| FxBuildHasher.hash_one(path);
+        let hashes = self.path_hashes.get_or_init(|| {
+            let distinct: BTreeSet<u64> = self.members.iter().flat_map(|member| member.paths()).map(hash).collect();
+            distinct.into_iter().collect()
+        });
+        hashes.binary_search(&hash(path)).is_ok()
     }
 }
 

@@ -60,6 +60,7 @@ impl Graph {
             self.edit_cell(id).actor_count = members.iter().filter_map(|member| member.as_actor()).count();
             self.edit_cell(id).members = members;
             self.edit_cell(id).content = OnceLock::new();
+            self.edit_cell(id).path_hashes = OnceLock::new();
         }
         while let Some(&(depth, _)) = self.dirty_cells.first() {
             let level: Vec<_> = self.dirty_cells.extract_if(..(depth + 1, CellId(0)), |_| true).collect();
@@ -125,6 +126,7 @@ impl Graph {
                 stand_ins: Vec::new(),
                 streamed: BTreeMap::new(),
                 content: OnceLock::new(),
+                path_hashes: OnceLock::new(),
             }));
         }
         self.dirty_cells.insert((key.depth, id));

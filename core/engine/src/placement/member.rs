@@ -79,6 +79,11 @@ impl Member {
         })
     }
 
+    /// Those of its assets, and of the file that it comes from.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
+        self.assets.iter().map(|asset| &*asset.path).chain([&*self.path])
+    }
+
     /// In a part, the numbers that the copies of one of its own components have among all the actor's instances.
     pub(crate) fn numbers_of(&self, component: &Component) -> Option<&[u32]> {
         Some(&self.part.as_ref()?.origins[self.actor.components.element_offset(component)?].numbers)

@@ -72,9 +72,9 @@ fn awaiting_loads(snapshot: &Snapshot) -> BTreeSet<HlodId> {
     // What is being derived is not yet any actor's asset, so this goes by paths.
     let loading: BTreeSet<&str> = snapshot.loading.values().map(String::as_str).collect();
     let draws_one = |hlod: &&Hlod| {
-        let mut paths =
-            hlod.members.iter().flat_map(|it| it.assets.iter().map(|asset| &*asset.path).chain([&*it.path]));
-        paths.any(|path| loading.contains(path))
+        let cell = snapshot.hierarchy.cell(hlod.source);
+        let is_ruled_out = loading.len() < hlod.members.len() && !loading.iter().any(|path| cell.may_use(path));
+        !is_ruled_out && hlod.members.iter().flat_map(|member| member.paths()).any(|path| loading.contains(path))
     };
     snapshot
         .hierarchy
