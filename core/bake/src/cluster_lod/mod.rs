@@ -21,7 +21,7 @@ use charts::Charts;
 const MAX_CLUSTER_TRIANGLES: usize = 128;
 const CLUSTERS_A_GROUP: usize = 12;
 /// The first round's error, from where the HLOD takes over. A proxy was reduced for that very distance, so less would find little.
-const FIRST_ERROR_PIXELS: f32 = 3.0;
+const FIRST_ERROR_PIXELS: f32 = 2.5;
 /// Each round aims at so many times the error of the one before. Finer steps cost time, and save no triangles.
 const ERROR_RATIO: f32 = 3.0;
 /// A group that keeps more of its triangles is not worth storing, and its clusters wait for a later round.
@@ -295,13 +295,15 @@ fn simplify(triangles: impl Iterator<Item = Triangle>, round: &Round) -> Option<
 fn split(triangles: &[Triangle], position: impl Fn(u32) -> Vec3) -> Vec<Vec<Triangle>> {
     let mut placed: Vec<(Vec3, u32)> =
         triangles.iter().zip(0..).map(|(triangle, number)| (triangle.map(&position).iter().sum(), number)).collect();
-    let cluster = |range: &mut [(Vec3, u32)]| {
-        // Their order suits the GPU's vertex cache already.
-        let mut numbers: Vec<u32> = range.iter().map(|(_, number)| *number).collect();
-        numbers.sort_unstable();
-        numbers.into_iter().map(|number| triangles[number as usize]).collect()
-    };
-    halve_until(&mut placed, MAX_CLUSTER_TRIANGLES).into_iter().map(cluster).collect()
+    let ranges = halve_until(&mut placed, MAX_CLUSTER_TRIANGLES);
+    let mut cluster_of = vec![0u32; triangles.len()];
+    for (cluster, range) in (0..).zip(&ranges) {
+        range.iter().for_each(|&(_, number)| cluster_of[number as usize] = cluster);
+    }
+    // They keep their order, which suits the GPU's vertex cache already.
+    let mut clusters: Vec<Vec<Triangle>> = ranges.iter().map(|range| Vec::with_capacity(range.len())).collect();
+    triangles.iter().zip(cluster_of).for_each(|(triangle, cluster)| clusters[cluster as usize].push(*triangle));
+    clusters
 }
 
 fn sphere_around(spheres: impl Iterator<Item = Sphere> + Clone) -> Sphere {

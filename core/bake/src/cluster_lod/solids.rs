@@ -129,45 +129,6 @@ impl WedgeMesh {
         roots.into_iter().map(|root| boxes[root][0].distance(boxes[root][1]) / 2.0).collect()
     }
 
-    /// Gives how far the two surfaces lie apart, at their vertices and in their triangles, though at least `least`. Also
-    /// gives the points that lie further than `allowance` from the coarse one.
-    fn deviation(
-        &self,
-        coarse: &[Triangle],
-        originals: &[Option<usize>],
-        least: f32,
-        allowance: f32,
-    ) -> (f32, Vec<u32>) {
-        let radii = self.vanished_radii(coarse);
-        let mut is_kept = vec![false; self.triangles.len()];
-        originals.iter().flatten().for_each(|&number| is_kept[number] = true);
-        let mut is_known = vec![false; self.positions.len()];
-        coarse.iter().flat_map(|triangle| self.points(triangle)).for_each(|point| is_known[point as usize] = true);
-        let mut worst = least;
-        let mut strays = Vec::new();
-
-        let mut to_coarse = TriangleSet::of(coarse.iter().map(|triangle| self.corners(triangle)));
-        for (triangle, _) in self.triangles.iter().zip(is_kept).filter(|(_, is_kept)| !is_kept) {
-            let radius = radii[triangle[0] as usize];
-            let mut distance = |at: Vec3, enough: f32| {
-                if radius <= enough { radius } else { to_coarse.distance(at, enough).min(radius) }
-            };
-            for point in self.points(triangle) {
-                if !std::mem::replace(&mut is_known[point as usize], true) {
-                    let own = distance(self.positions[point as usize], worst.min(allowance));
-                    worst = worst.max(own);
-                    strays.extend((own > allowance).then_some(point));
-                }
-            }
-            worst = worst.max(distance(centre(self.corners(triangle)), worst));
-        }
-        let mut to_fine = TriangleSet::of(self.triangles.iter().map(|triangle| self.corners(triangle)));
-        for (triangle, _) in coarse.iter().zip(originals).filter(|(_, original)| original.is_none()) {
-            worst = worst.max(to_fine.distance(centre(self.corners(triangle)), worst));
-        }
-        (worst, strays)
-    }
-
     fn lock(&mut self, points: &[u32]) {
         points.iter().for_each(|&point| self.flags[point as usize] |= SimplifyVertex::Lock);
         for (wedge, &twin) in self.twins.iter().enumerate() {
@@ -194,6 +155,76 @@ impl WedgeMesh {
     }
 }
 
+/// A collapsed mesh, with what it takes to measure it against the fine one.
+struct Attempt {
+    triangles: Vec<Triangle>,
+    /// Each triangle has the number of the fine one that it is, if it is unchanged.
+    originals: Vec<Option<usize>>,
+    /// The fine triangles that are gone.
+    removed: Vec<Triangle>,
+    vanished_radii: Vec<f32>,
+    surface: TriangleSet,
+    /// How far the farthest point that is gone lies from the surface, though at least half the round's error.
+    point_error: f32,
+    /// These points lie further than is allowed.
+    strays: Vec<u32>,
+}
+
+impl Attempt {
+    /// None if more than `limit` triangles remain.
+    fn of(mesh: &WedgeMesh, error: f32, limit: usize) -> Option<Self> {
+        let triangles = Some(mesh.collapsed(error)).filter(|coarse| coarse.len() <= limit)?;
+        let originals = mesh.originals(&triangles);
+        let mut is_kept = vec![false; mesh.triangles.len()];
+        originals.iter().flatten().for_each(|&number| is_kept[number] = true);
+        let removed = mesh.triangles.iter().zip(is_kept).filter(|(_, is_kept)| !is_kept);
+        let mut attempt = Self {
+            removed: removed.map(|(triangle, _)| *triangle).collect(),
+            vanished_radii: mesh.vanished_radii(&triangles),
+            surface: TriangleSet::of(triangles.iter().map(|triangle| mesh.corners(triangle))),
+            triangles,
+            originals,
+            point_error: 0.5 * error,
+            strays: Vec::new(),
+        };
+        attempt.measure_points(mesh, ERROR_ALLOWANCE * error);
+        Some(attempt)
+    }
+
+    /// `at` lies on the fine surface that `wedge` belongs to. A result below `enough` is only a bound.
+    fn distance(&mut self, at: Vec3, wedge: u32, enough: f32) -> f32 {
+        let radius = self.vanished_radii[wedge as usize];
+        if radius <= enough { radius } else { self.surface.distance(at, enough).min(radius) }
+    }
+
+    fn measure_points(&mut self, mesh: &WedgeMesh, allowance: f32) {
+        let mut is_known = vec![false; mesh.positions.len()];
+        self.triangles.iter().flat_map(|it| mesh.points(it)).for_each(|point| is_known[point as usize] = true);
+        for number in 0..self.removed.len() {
+            for point in mesh.points(&self.removed[number]) {
+                if !std::mem::replace(&mut is_known[point as usize], true) {
+                    let own = self.distance(mesh.positions[point as usize], point, self.point_error.min(allowance));
+                    self.point_error = self.point_error.max(own);
+                    self.strays.extend((own > allowance).then_some(point));
+                }
+            }
+        }
+    }
+
+    /// How far the two surfaces lie apart, at their vertices and in their triangles.
+    fn deviation(&mut self, mesh: &WedgeMesh) -> f32 {
+        let mut worst = self.point_error;
+        for triangle in std::mem::take(&mut self.removed) {
+            worst = worst.max(self.distance(centre(mesh.corners(&triangle)), triangle[0], worst));
+        }
+        let mut to_fine = TriangleSet::of(mesh.triangles.iter().map(|triangle| mesh.corners(triangle)));
+        for (triangle, _) in self.triangles.iter().zip(&self.originals).filter(|(_, original)| original.is_none()) {
+            worst = worst.max(to_fine.distance(centre(mesh.corners(triangle)), worst));
+        }
+        worst
+    }
+}
+
 fn centre([a, b, c]: [Vec3; 3]) -> Vec3 {
     (a + b + c) / 3.0
 }
@@ -204,20 +235,15 @@ pub(super) fn collapse(triangles: &[Triangle], limit: usize, round: &Round, simp
         return Some(());
     }
     let mut mesh = WedgeMesh::of(triangles, round);
-    let attempt = |mesh: &WedgeMesh| {
-        let coarse = Some(mesh.collapsed(round.error)).filter(|coarse| coarse.len() <= limit)?;
-        let originals = mesh.originals(&coarse);
-        let (error, strays) = mesh.deviation(&coarse, &originals, 0.5 * round.error, ERROR_ALLOWANCE * round.error);
-        Some((coarse, originals, error, strays))
-    };
-    let (mut coarse, mut originals, mut error, strays) = attempt(&mesh)?;
+    let mut attempt = Attempt::of(&mesh, round.error, limit)?;
     // To a quadric, the tip of a pole is worth no more than the pole is thick.
-    if !strays.is_empty() {
-        mesh.lock(&strays);
-        (coarse, originals, error, _) = attempt(&mesh)?;
+    if !attempt.strays.is_empty() {
+        mesh.lock(&attempt.strays);
+        attempt = Attempt::of(&mesh, round.error, limit)?;
     }
-    simplified.error = simplified.error.max(error);
+    simplified.error = simplified.error.max(attempt.deviation(&mesh));
 
+    let Attempt { triangles: coarse, originals, .. } = attempt;
     let mut made = FxHashMap::with_capacity_and_hasher(coarse.len(), Default::default());
     let mut scores = Vec::new();
     for (triangle, original) in coarse.iter().zip(originals) {

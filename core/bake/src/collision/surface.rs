@@ -105,9 +105,9 @@ pub fn distance_to_triangle(point: Vec3, corners: [Vec3; 3]) -> f32 {
     if normal != Vec3A::ZERO && edges.iter().all(|&(from, to)| (to - from).cross(point - from).dot(normal) >= 0.0) {
         return (point - a).dot(normal).abs();
     }
-    let to_edge = |(from, to): (Vec3A, Vec3A)| {
+    let squared_to_edge = |(from, to): (Vec3A, Vec3A)| {
         let share = (point - from).dot(to - from) / from.distance_squared(to).max(f32::MIN_POSITIVE);
-        point.distance(from.lerp(to, share.clamp(0.0, 1.0)))
+        point.distance_squared(from.lerp(to, share.clamp(0.0, 1.0)))
     };
-    edges.into_iter().map(to_edge).fold(f32::MAX, f32::min)
+    edges.into_iter().map(squared_to_edge).fold(f32::MAX, f32::min).sqrt()
 }

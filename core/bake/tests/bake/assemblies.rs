@@ -89,6 +89,25 @@ fn a_roof_of_tiles_smaller_than_a_voxel_stays_a_roof() {
 }
 
 #[test]
+fn a_house_with_much_trim_is_joined_only_under_a_cap_that_it_half_fills() {
+    let baker = TestBaker::new();
+    let mut house = Solid::default();
+    house.cuboid([0.0; 3], [12.0; 3]);
+    for number in 0..450u16 {
+        let corner = Vec3::new(f32::from(number % 25) * 0.45 + 0.3, f32::from(number / 25) * 0.6 + 0.5, 12.0);
+        house.cuboid(corner, corner + 0.3);
+    }
+    let street: Vec<DAffine3> = (0..6).map(|number| at(f64::from(number) * 20.0, 0.0, 0.0)).collect();
+    let houses = [baker.source(&[house.with(grey())], &street)];
+    let is_joined = |cap: usize| {
+        let proxy = baker.bake(Builder::Simplify(capped(cap), Some(TEXTURES)), &houses);
+        let stored = baker.library.record::<Sources>(proxy.baked.sources).unwrap();
+        stored.own.iter().any(|source| matches!(source.shape, Shape::StandIn(_)))
+    };
+    assert_eq!([15_000, 5_000].map(is_joined), [false, true]);
+}
+
+#[test]
 fn furniture_costs_nothing_unless_the_layer_says_so() {
     let baker = TestBaker::new();
     let furnished = [hut(&baker, DAffine3::IDENTITY), baker.source(&[ball()], &[at(3.0, 3.0, 3.0)])];

@@ -107,17 +107,20 @@ fn bounds_and_errors_never_shrink_toward_the_root() {
 #[test]
 fn every_cut_of_a_closed_mesh_is_closed() {
     let baker = TestBaker::new();
-    let proxy = clustered(&baker, MERGE, &boulder(&baker));
+    let mut sources = boulder(&baker);
+    // In a row they lie at different distances, so cuts mix the levels.
+    sources[0].transforms = (0..4).map(|number| at(0.0, 0.0, f64::from(number) * 30.0)).collect();
+    let proxy = clustered(&baker, MERGE, &sources);
     assert_eq!(open_edges(&proxy.corners()), 0);
     let mut sizes = Vec::new();
-    for view in views(60) {
+    for view in views(120) {
         let triangles = cut(&proxy, &view, DISTANCE).corners();
         assert_eq!(open_edges(&triangles), 0, "{view:?}");
         sizes.push(triangles.len() as u64);
     }
     sizes.sort_unstable();
     sizes.dedup();
-    assert!(sizes.len() > 5 && sizes[0] < proxy.triangles() / 10, "{sizes:?}");
+    assert!(sizes.len() > 10 && sizes[0] < proxy.triangles() / 10, "{sizes:?}");
 }
 
 #[test]
