@@ -117,7 +117,10 @@ fn the_back_end_is_named_and_a_gpu_that_is_insisted_on_must_be_there() {
         "{refused:?}"
     );
     assert_eq!(without_adapters("daemon start --backend gpu").status.code(), Some(2));
-    assert!(String::from_utf8_lossy(&without_adapters("rebuild").stdout).contains("on the CPU (no GPU "));
+    // No driver is loaded before a trial, so the reason goes by whether the machine has a device for one.
+    let reasons = ["on the CPU (no GPU was found)", "on the CPU (no GPU has been measured to be faster yet)"];
+    let printed = String::from_utf8(without_adapters("rebuild").stdout).unwrap();
+    assert!(reasons.iter().any(|reason| printed.contains(reason)), "{printed}");
     assert_eq!(sandbox.json("rebuild --backend cpu", 0)["built"], json!([]));
     if std::env::var_os("WPD_REQUIRE_GPU").is_some() {
         let of_cpu = sandbox.hashes();
