@@ -33,6 +33,10 @@ impl Advice {
         Self { setting: setting.into(), value: value.to_string() }
     }
 
+    fn when(is_due: bool, setting: &str, value: impl ToString) -> Option<Self> {
+        is_due.then(|| Self::new(setting, value))
+    }
+
     /// It gives text such as ``in the layer `Near`, set max_triangles = 9000 and gutter = 2``.
     pub fn sentence(all: &[Self], layer: &str) -> String {
         let lines: Vec<String> = all.iter().map(|it| format!("{} = {}", it.setting, it.value)).collect();
@@ -53,11 +57,12 @@ fn mebibytes_above(bytes: u64) -> f64 {
 /// It is for a result of this cost. Where no setting can meet the limit, it is the budget that must give.
 pub(crate) fn for_size(measure: Measure, cost: Cost, limit: u64, layer: &Layer, has_landscape: bool) -> Vec<Advice> {
     let builder = builder_of(layer);
-    let to_simplify = (!builder.simplifies()).then(|| Advice::new("type", "\"mesh_simplify\""));
+    let is_instancing = matches!(builder, Builder::Instancing(_));
+    let to_simplify = Advice::when(!builder.simplifies(), "type", "\"mesh_simplify\"");
     let mut to_atlas = Vec::new();
     if !builder.bakes_materials() {
-        to_atlas.extend(matches!(builder, Builder::Instancing(_)).then(|| Advice::new("type", "\"mesh_simplify\"")));
-        to_atlas.extend((!layer.merge_materials).then(|| Advice::new("merge_materials", true)));
+        to_atlas.extend(Advice::when(is_instancing, "type", "\"mesh_simplify\""));
+        to_atlas.extend(Advice::when(!layer.merge_materials, "merge_materials", true));
     }
     let capped = |cap: u64, otherwise: Advice| match max_triangles_of(layer).filter(|_| builder.simplifies()) {
         Some(known) if known as u64 <= cap => vec![otherwise],
@@ -67,15 +72,9 @@ pub(crate) fn for_size(measure: Measure, cost: Cost, limit: u64, layer: &Layer, 
         Measure::Triangles => capped(limit.max(1), Advice::new("budget.triangles", cost.triangles)),
         Measure::MeshBytes => {
             // Instances share their vertices, so their bytes say nothing of a merged mesh's, which are seldom more.
-            let each = if matches!(builder, Builder::Instancing(_)) {
-                140.0
-            } else {
-                1.08 * cost.mesh_bytes as f64 / cost.triangles.max(1) as f64
-            };
-            capped(
-                rounded(limit as f64 / each, f64::floor),
-                Advice::new("budget.mesh_mib", mebibytes_above(cost.mesh_bytes)),
-            )
+            let each = if is_instancing { 140.0 } else { 1.08 * cost.mesh_bytes as f64 / cost.triangles.max(1) as f64 };
+            let triangles = rounded(limit as f64 / each, f64::floor);
+            capped(triangles, Advice::new("budget.mesh_mib", mebibytes_above(cost.mesh_bytes)))
         }
         Measure::DrawCalls if to_atlas.is_empty() => vec![Advice::new("budget.draw_calls", cost.draw_calls)],
         Measure::DrawCalls => to_atlas,
@@ -103,40 +102,25 @@ pub(crate) fn for_size(measure: Measure, cost: Cost, limit: u64, layer: &Layer, 
 pub(crate) fn for_error(error: f32, limit: f32, cost: Cost, analysis: &Analysis, layer: &Layer) -> Vec<Advice> {
     let builder = builder_of(layer);
     let budget = steering_budget(layer);
+    let size = texture_options_of(layer).size;
+    let is_below = |cap: Option<u64>, wanted: u64| cap.is_some_and(|cap| cap < wanted);
     let mut advice = Vec::new();
     if let Some(wanted) = analysis.wanted_triangles {
         let growth = f64::from(error / limit.max(1e-3)).powi(TRIANGLE_EXPONENT).max(2.0);
         let known = max_triangles_of(layer).map_or(cost.triangles, |cap| cap as u64);
         let triangles = rounded((cost.triangles.max(known) as f64 * growth).min(wanted as f64), f64::ceil);
-        advice.extend(
-            layer
-                .max_triangles
-                .filter(|&cap| (cap as u64) < triangles)
-                .map(|_| Advice::new("max_triangles", triangles)),
-        );
-        advice.extend(
-            budget.triangles.filter(|&cap| cap < triangles).map(|_| Advice::new("budget.triangles", triangles)),
-        );
         let bytes = cost.mesh_bytes * triangles / cost.triangles.max(1);
-        advice.extend(
-            budget
-                .mesh_bytes
-                .filter(|&cap| cap < bytes)
-                .map(|_| Advice::new("budget.mesh_mib", mebibytes_above(bytes))),
-        );
+        let own_cap = layer.max_triangles.map(|cap| cap as u64);
+        advice.extend(Advice::when(is_below(own_cap, triangles), "max_triangles", triangles));
+        advice.extend(Advice::when(is_below(budget.triangles, triangles), "budget.triangles", triangles));
+        advice.extend(Advice::when(is_below(budget.mesh_bytes, bytes), "budget.mesh_mib", mebibytes_above(bytes)));
     }
-    if let Some(wanted) =
-        analysis.wanted_texels.filter(|_| !matches!(texture_options_of(layer).size, TextureSize::Fixed(_)))
-    {
+    if let Some(wanted) = analysis.wanted_texels.filter(|_| !matches!(size, TextureSize::Fixed(_))) {
         let texels = rounded(wanted as f64, f64::ceil).min(*MAX_TEXELS.end());
         let bytes = Cost { texels, ..cost }.texture_bytes();
-        advice.extend((layer.max_texels < texels).then(|| Advice::new("max_texels", texels)));
-        advice.extend(
-            budget
-                .texture_bytes
-                .filter(|&cap| cap < bytes)
-                .map(|_| Advice::new("budget.texture_mib", mebibytes_above(bytes))),
-        );
+        let mebibytes = mebibytes_above(bytes);
+        advice.extend(Advice::when(layer.max_texels < texels, "max_texels", texels));
+        advice.extend(Advice::when(is_below(budget.texture_bytes, bytes), "budget.texture_mib", mebibytes));
     }
     let usual = Layer::new(layer.grid.clone(), layer.kind);
     if let Builder::Instancing(minimum) = builder {
@@ -147,26 +131,18 @@ pub(crate) fn for_error(error: f32, limit: f32, cost: Cost, analysis: &Analysis,
         advice.push(Advice::new("error_pixels", usual.error_pixels));
     }
     if builder.bakes_materials() {
-        advice.extend(
-            (layer.texture_error > usual.texture_error).then(|| Advice::new("texture_error", usual.texture_error)),
-        );
-        advice.extend(
-            usual
-                .channels
-                .iter()
-                .any(|it| !layer.channels.contains(it))
-                .then(|| Advice::new("channels", r#"["base_color", "normal", "mrs", "emissive"]"#)),
-        );
-        advice.extend(match texture_options_of(layer).size {
-            TextureSize::PerPixel(texels) => (texels < 2.0).then(|| Advice::new("texels_per_pixel", 2)),
+        let lacks_channel = usual.channels.iter().any(|it| !layer.channels.contains(it));
+        advice.extend(Advice::when(layer.texture_error > usual.texture_error, "texture_error", usual.texture_error));
+        advice.extend(Advice::when(lacks_channel, "channels", r#"["base_color", "normal", "mrs", "emissive"]"#));
+        advice.extend(match size {
+            TextureSize::PerPixel(texels) => Advice::when(texels < 2.0, "texels_per_pixel", 2),
             TextureSize::PerMetre(texels) => Some(Advice::new("texels_per_metre", 2.0 * texels)),
             TextureSize::Fixed(side) => (side <= 4096).then(|| Advice::new("texture_size", 2 * side)),
         });
     }
     if advice.is_empty() {
-        advice.extend((builder.simplifies() && layer.error_pixels > 0.1).then(|| Advice::new("error_pixels", 0.1)));
-        advice
-            .extend((builder.bakes_materials() && layer.texture_error > 0.0).then(|| Advice::new("texture_error", 0)));
+        advice.extend(Advice::when(builder.simplifies() && layer.error_pixels > 0.1, "error_pixels", 0.1));
+        advice.extend(Advice::when(builder.bakes_materials() && layer.texture_error > 0.0, "texture_error", 0));
     }
     if advice.is_empty() && (builder.simplifies() || builder.bakes_materials()) {
         advice.push(Advice::new("type", "\"instancing\""));

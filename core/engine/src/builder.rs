@@ -58,12 +58,8 @@ pub(crate) fn texture_options_of(layer: &Layer) -> TextureOptions {
 
 pub(crate) fn landscape_options_of(layer: &Layer, next_error: Option<f32>) -> LandscapeOptions {
     let max_triangles = max_triangles_of(layer).filter(|_| builder_of(layer).simplifies());
-    LandscapeOptions {
-        error_pixels: layer.error_pixels,
-        max_triangles,
-        next_error,
-        textures: texture_options_of(layer),
-    }
+    let textures = texture_options_of(layer);
+    LandscapeOptions { error_pixels: layer.error_pixels, max_triangles, next_error, textures }
 }
 
 /// Metres that a layer's landscape may stray, if it takes over at `distance`.
@@ -144,10 +140,8 @@ pub(crate) fn heeded_settings(layer: &Layer, needs: Needs) -> Vec<(&'static str,
         heeded.extend(textures.is_some().then(|| ("cull_hidden", layer.cull_hidden.to_string())));
         let Target { error, mesh_bytes } = target_of(layer).unwrap_or(Target { error: None, mesh_bytes: None });
         heeded.push(("budget.error", error.map_or("none".into(), |error| error.to_string())));
-        heeded.push((
-            "budget.mesh_mib",
-            mesh_bytes.map_or("none".into(), |bytes| (bytes as f32 / 1_048_576.0).to_string()),
-        ));
+        let mebibytes = mesh_bytes.map(|bytes| bytes as f32 / 1_048_576.0);
+        heeded.push(("budget.mesh_mib", mebibytes.map_or("none".into(), |size| size.to_string())));
         heeded.push(("voxel_size", voxel_size.map_or("automatic".into(), |size| size.to_string())));
     }
     if let Some(TextureOptions { size, max_texels, gutter, .. }) = textures {

@@ -54,12 +54,8 @@ impl LiveWorld {
             };
             (hlod.name.to_string(), state)
         });
-        Self {
-            manifest: Arc::new(manifest),
-            builds: builds.collect(),
-            files: by_uri,
-            library: snapshot.workers.library.clone(),
-        }
+        let library = snapshot.workers.library.clone();
+        Self { manifest: Arc::new(manifest), builds: builds.collect(), files: by_uri, library }
     }
 
     fn make(&self, uri: &str) -> Result<Option<ArtifactInfo>> {

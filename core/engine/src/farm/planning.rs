@@ -98,14 +98,9 @@ pub fn finalize(snapshot: &Snapshot, manifest: &Manifest) -> Finalized {
     }
     let planned: BTreeSet<&str> = manifest.workloads.iter().flat_map(|it| &it.hlods).map(|it| &*it.name).collect();
     for hlod in snapshot.hierarchy.sorted_hlods(|hlod| !hlod.is_baked() && !planned.contains(&*hlod.name)) {
+        let cause = MissingCause::Unplanned;
         let name = hlod.name.to_string();
-        missing.push(Missing {
-            name,
-            label: hlod.label.clone(),
-            stage: None,
-            builder: None,
-            cause: MissingCause::Unplanned,
-        });
+        missing.push(Missing { name, label: hlod.label.clone(), stage: None, builder: None, cause });
     }
     Finalized { complete: missing.is_empty(), adopted, missing, problems: snapshot.problems() }
 }

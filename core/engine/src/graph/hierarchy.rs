@@ -167,11 +167,9 @@ impl ReadyRecipe {
     pub(crate) fn recipe(&self) -> Recipe {
         let builder = self.builder();
         let drawn = drawn_components(&self.members, self.layer_type);
+        let own = drawn.filter_map(|(member, component, assets)| source_of(member, component, assets, &builder));
         let mut recipe = self.without_actors.clone();
-        recipe
-            .sources
-            .own
-            .splice(..0, drawn.filter_map(|(member, it, assets)| source_of(member, it, assets, &builder)));
+        recipe.sources.own.splice(..0, own);
         recipe
     }
 

@@ -64,11 +64,8 @@ fn short(value: &impl Serialize) -> u64 {
 }
 
 fn change_of(kind: ChangeKind, member: &Member) -> Change {
-    Change {
-        path: Some(member.path.to_string()),
-        actor: Some(member.label().into()),
-        ..Change::new(kind, member.label())
-    }
+    let label = member.label();
+    Change { field: kind, subject: label.into(), path: Some(member.path.to_string()), actor: Some(label.into()) }
 }
 
 impl Fields {
@@ -139,9 +136,8 @@ impl Fields {
         }
         for (label, result) in &self.children {
             let differs = |before| (before != result).then_some(ChangeKind::Child);
-            changes.extend(
-                old.children.get(label).map_or(Some(ChangeKind::Added), differs).map(|it| Change::new(it, label)),
-            );
+            let kind = old.children.get(label).map_or(Some(ChangeKind::Added), differs);
+            changes.extend(kind.map(|kind| Change::new(kind, label)));
         }
         for (&guid, was) in old.actors.iter().filter(|(guid, _)| !self.actors.contains_key(guid)) {
             let moved = actors.actor(guid).map(|member| change_of(ChangeKind::Removed, member));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use wpd_bake::BakeError;
+use wpd_bake::{BakeError, Baked};
 use wpd_base::{Blob, Digest, StoreError};
 use wpd_cache::{FileStore, Index, Table};
 
@@ -50,10 +50,8 @@ impl Graph {
         let Some(state) = self.hierarchy.hlod(id).map(|hlod| hlod.state) else { return };
         if state == State::Failed || (redone.is_some() && state != State::Blocked) {
             self.hlods[id.0].redone = redone.cloned();
-            self.set_slot(
-                id,
-                Slot { result: self.slot(id).result.clone(), forced: redone.is_some(), ..Slot::default() },
-            );
+            let result = self.slot(id).result.clone();
+            self.set_slot(id, Slot { result, forced: redone.is_some(), ..Slot::default() });
         } else if state == State::Stale || self.slot(id).result.as_ref().is_some_and(|(_, it)| !self.accepts(it)) {
             self.mark(id);
         }
@@ -119,24 +117,17 @@ impl Graph {
             self.hlods[id.0].policy_fault = policy_fault.map(|cause| (ready.waiver, cause));
         }
         match baked {
-            Ok(Some(baked)) => {
+            Ok(Some(Baked { artifact, sources, report, references, analysis, measurement, clusters, .. })) => {
                 let result = Arc::new(BakeResult {
-                    artifact: baked.artifact,
-                    sources: baked.sources,
+                    artifact,
+                    sources,
                     simplified: ready.builder().simplifies(),
                     needs: ready.needs,
                     settings: ready.settings(),
-                    report: baked.report,
+                    report,
                     seconds,
                 });
-                let analysis = Some(baked.analysis);
-                let row = ResultRow {
-                    result,
-                    references: baked.references,
-                    analysis,
-                    measurement: baked.measurement,
-                    clusters: baked.clusters,
-                };
+                let row = ResultRow { result, references, analysis: Some(analysis), measurement, clusters };
                 if is_wanted {
                     row.put(ready.digest, &journal.index)?;
                     self.adopt(id, (ready.digest, row.result), false, reasons, actors, journal)?;
@@ -154,10 +145,8 @@ impl Graph {
                 self.recovery.unstored.extend(matches!(error, BakeError::Store(StoreError::Io(_))).then_some(id));
                 self.hlods[id.0].redone = None;
                 self.hlods[id.0].failure = Some(error);
-                self.set_slot(
-                    id,
-                    Slot { result: self.slot(id).result.clone(), failed: Some(ready.digest), ..Slot::default() },
-                );
+                let result = self.slot(id).result.clone();
+                self.set_slot(id, Slot { result, failed: Some(ready.digest), ..Slot::default() });
             }
         }
         Ok(())

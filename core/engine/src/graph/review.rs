@@ -31,7 +31,7 @@ impl Graph {
     pub(crate) fn review(&mut self, actors: &dyn FindActor, journal: &mut Journal) -> Result<()> {
         let _span = tracing::info_span!("recipes").entered();
         while let Some((level, id)) = self.dirty_hlods.pop_first() {
-            let recipe = recipe(&self.db, self.hlods[id.0].input).clone();
+            let recipe = recipe(&self.db, self.hlod_inputs[id.0]).clone();
             let Some(hlod) = self.edit_hlod(id) else { continue };
             hlod.recipe = recipe;
             let state = self.restore_or_request(id, actors, journal)?;
@@ -55,7 +55,7 @@ impl Graph {
             self.set_slot(id, Slot { forced: true, ..slot.clone() });
         }
         let entry = &self.hlods[id.0];
-        let state = match (baked(&self.db, entry.input), recipe(&self.db, entry.input)) {
+        let state = match (baked(&self.db, self.hlod_inputs[id.0]), recipe(&self.db, self.hlod_inputs[id.0])) {
             (Freshness::Fresh(_), _) => State::Fresh,
             (Freshness::Outdated(_), RecipeState::Blocked(_)) => State::Blocked,
             (Freshness::Outdated(_), _) => State::Failed,
@@ -134,22 +134,16 @@ impl Graph {
                 return Ok(());
             }
             let is_exact = originals.is_none() && self.is_exact(hlod, result);
-            let measurement = is_exact.then(|| Ok(Measurement::exact(distance)));
-            let new = appearance.insert(Appearance {
-                recipe: *recipe,
-                distance,
-                originals,
-                is_exact,
-                is_doubtful: false,
-                measurement,
-            });
+            let mut measurement = is_exact.then(|| Ok(Measurement::exact(distance)));
+            let mut is_doubtful = false;
             if !is_exact && let Some(row) = ResultRow::get(*recipe, index)? {
                 let pixel = distance / f64::from(wpd_bake::FOCAL_PIXELS);
                 let drops_much =
                     result.report.culled > 0 && f64::from(result.report.error) > MAX_TRUSTED_DROP_PIXELS * pixel;
-                new.is_doubtful = row.analysis.is_some_and(|it| it.is_doubtful) || (drops_much && !result.simplified);
-                new.measurement = row.measurement.filter(|it| it.holds_for(distance, originals)).map(Ok);
+                is_doubtful = row.analysis.is_some_and(|it| it.is_doubtful) || (drops_much && !result.simplified);
+                measurement = row.measurement.filter(|it| it.holds_for(distance, originals)).map(Ok);
             }
+            appearance = Some(Appearance { recipe: *recipe, distance, originals, is_exact, is_doubtful, measurement });
         }
         self.requests.push(JobRequest::CancelMeasurement(id));
         if appearance.as_ref().is_some_and(|it| it.measurement.is_none()) {
@@ -199,11 +193,8 @@ impl Graph {
         if let Some((waiver, cause)) = &entry.policy_fault
             && hlod.ready_recipe().is_some_and(|ready| ready.waiver == *waiver)
         {
-            problems.push(own_problem(
-                Severity::Warning,
-                hlod,
-                &format!("the rebuild policy gave no verdict: {cause}"),
-            ));
+            let text = format!("the rebuild policy gave no verdict: {cause}");
+            problems.push(own_problem(Severity::Warning, hlod, &text));
         }
         problems.extend(warnings_of(hlod, &self.hierarchy, self.allows_commands, &journal.index)?);
         journal.problems.set(Owner::Hlod(id.0), problems);

@@ -134,7 +134,7 @@ impl Graph {
     }
 
     fn set_streamed(&mut self, cell: CellId) {
-        let streamed: Vec<_> = self.hierarchy.cell(cell).streamed.values().map(|id| self.hlods[id.0].input).collect();
+        let streamed: Vec<_> = self.hierarchy.cell(cell).streamed.values().map(|id| self.hlod_inputs[id.0]).collect();
         if streamed != *self.cells[cell.0].hlods(&self.db) {
             self.cells[cell.0].set_hlods(&mut self.db).to(streamed);
         }
@@ -187,24 +187,16 @@ impl Graph {
         if let Some(row) = Arc::make_mut(&mut self.hierarchy).orphans.remove(&setup.name) {
             slot = Slot { result: self.cache.find_result(row.recipe, &journal.index)?, waiver: row.waiver, ..slot };
         }
-        let entry = |input| HlodTracking {
-            input,
-            save: 0,
-            redone: None,
-            failure: None,
-            policy_fault: None,
-            downloaded: None,
-            reasons: None,
-        };
         if let Some(known) = self.hlods.get_mut(id.0) {
-            *known = entry(known.input);
+            *known = HlodTracking::default();
             self.set_slot(id, slot.clone());
         } else {
             let layer = self.layers[&setup.layer];
             let Setup { name, label, .. } = setup;
             let input =
                 HlodInput::new(&self.db, id, label.clone(), name.clone(), self.cells[source.0], layer, slot.clone());
-            self.hlods.push(entry(input));
+            self.hlod_inputs.push(input);
+            self.hlods.push(HlodTracking::default());
             Arc::make_mut(&mut self.hierarchy).hlods.push(None);
         }
         Ok(slot)

@@ -18,8 +18,8 @@ use crate::error::Result;
 use crate::journal::Journal;
 
 /// What only the graph needs to know of an HLOD.
+#[derive(Default)]
 pub(super) struct HlodTracking {
-    pub(super) input: HlodInput,
     /// The number of the last save that reached it.
     pub(super) save: u64,
     pub(super) redone: Option<RedoneMemos>,
@@ -39,6 +39,8 @@ pub(crate) struct Graph {
     pub(super) layers: FxHashMap<Arc<str>, LayerInput>,
     pub(super) cells: Vec<CellInput>,
     pub(super) cells_by_key: FxHashMap<CellKey, CellId>,
+    /// These two are by [`HlodId`].
+    pub(super) hlod_inputs: Vec<HlodInput>,
     pub(super) hlods: Vec<HlodTracking>,
     pub(super) hlods_by_name: FxHashMap<Arc<str>, HlodId>,
     /// These two are by depth, so that children come first.
@@ -107,6 +109,7 @@ impl Graph {
             layers: FxHashMap::default(),
             cells: Vec::new(),
             cells_by_key: FxHashMap::default(),
+            hlod_inputs: Vec::new(),
             hlods: Vec::new(),
             hlods_by_name: FxHashMap::default(),
             dirty_cells: BTreeSet::new(),
@@ -185,7 +188,7 @@ impl Graph {
     }
 
     pub(super) fn slot(&self, id: HlodId) -> &Slot {
-        self.hlods[id.0].input.slot(&self.db)
+        self.hlod_inputs[id.0].slot(&self.db)
     }
 
     pub(super) fn set_slot(&mut self, id: HlodId, slot: Slot) {
@@ -193,7 +196,7 @@ impl Graph {
             hlod.result = slot.result.clone();
             hlod.is_forced = slot.forced;
         }
-        self.hlods[id.0].input.set_slot(&mut self.db).to(slot);
+        self.hlod_inputs[id.0].set_slot(&mut self.db).to(slot);
         self.content_revision += 1;
         self.mark(id);
     }

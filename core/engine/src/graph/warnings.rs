@@ -15,22 +15,6 @@ use crate::problems::{Problem, Severity};
 const MIN_EXCESS_TRIANGLES: u64 = 200;
 const MIN_EXCESS_BYTES: u64 = 1 << 20;
 
-/// In what the proxy is heavier.
-enum Overweight {
-    Triangles,
-    /// It also saves hardly any triangles or draws in return.
-    Memory,
-}
-
-fn overweight([source, proxy]: [Cost; 2]) -> Option<Overweight> {
-    let saves_little = 10 * proxy.triangles >= 9 * source.triangles && 2 * proxy.draw_calls > source.draw_calls;
-    if proxy.triangles >= source.triangles + MIN_EXCESS_TRIANGLES {
-        Some(Overweight::Triangles)
-    } else {
-        (saves_little && proxy.bytes() >= 2 * source.bytes() + MIN_EXCESS_BYTES).then_some(Overweight::Memory)
-    }
-}
-
 pub(super) fn own_problem(severity: Severity, hlod: &Hlod, text: &str) -> Problem {
     Problem::new(severity, SETTINGS_FILE, format!("{}: {text}", hlod.label))
 }
@@ -91,15 +75,16 @@ fn layer_warnings(hlod: &Hlod, hierarchy: &Hierarchy, allows_commands: bool) -> 
 /// It names the actor whose mesh takes most of the proxy.
 fn overweight_warning(hlod: &Hlod, hierarchy: &Hierarchy, analysis: &Analysis) -> Option<Problem> {
     let [source, proxy] = analysis.comparable;
-    let (figures, heaviest) = match overweight(analysis.comparable)? {
-        Overweight::Triangles => (
-            format!("{} triangles against {}", proxy.triangles, source.triangles),
-            analysis.meshes.iter().max_by(|a, b| a.triangles.total_cmp(&b.triangles))?,
-        ),
-        Overweight::Memory => (
-            format!("{:.1} MiB against {:.1}", proxy.bytes() as f64 / 1_048_576.0, source.bytes() as f64 / 1_048_576.0),
-            analysis.meshes.iter().max_by(|a, b| a.texels.total_cmp(&b.texels))?,
-        ),
+    let saves_little = 10 * proxy.triangles >= 9 * source.triangles && 2 * proxy.draw_calls > source.draw_calls;
+    let (figures, heaviest) = if proxy.triangles >= source.triangles + MIN_EXCESS_TRIANGLES {
+        let figures = format!("{} triangles against {}", proxy.triangles, source.triangles);
+        (figures, analysis.meshes.iter().max_by(|a, b| a.triangles.total_cmp(&b.triangles))?)
+    } else if saves_little && proxy.bytes() >= 2 * source.bytes() + MIN_EXCESS_BYTES {
+        let mebibytes = |cost: Cost| cost.bytes() as f64 / 1_048_576.0;
+        let figures = format!("{:.1} MiB against {:.1}", mebibytes(proxy), mebibytes(source));
+        (figures, analysis.meshes.iter().max_by(|a, b| a.texels.total_cmp(&b.texels))?)
+    } else {
+        return None;
     };
     let (_, _, member) = hierarchy.users(hlod).find(|(record, ..)| *record == heaviest.source)?;
     let is_landscape = member
@@ -121,10 +106,8 @@ fn overweight_warning(hlod: &Hlod, hierarchy: &Hierarchy, analysis: &Analysis) -
 
 /// A layer with a budget for error has said what it accepts.
 fn wrong_look(measurement: &Measurement, cost: Cost, analysis: &Analysis, layer: &Layer) -> Option<String> {
-    let is_wrong = layer.budget.error.map_or(measurement.is_visibly_wrong(), |limit| {
-        measurement.is_visibly_wrong() && (measurement.error > limit || limit < VISIBLE_ERROR)
-    });
-    if !is_wrong {
+    let is_refused = layer.budget.error.is_none_or(|limit| measurement.error > limit || limit < VISIBLE_ERROR);
+    if !(measurement.is_visibly_wrong() && is_refused) {
         return None;
     }
     let goal = 0.6 * measurement.error.min(VISIBLE_ERROR);

@@ -52,6 +52,12 @@ pub struct Finding {
     pub cell: Option<String>,
 }
 
+impl Finding {
+    fn new(kind: FindingKind, guid: Guid, label: Option<String>) -> Self {
+        Self { kind, guid: guid.to_string(), label, cell: None }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FindingKind {
@@ -96,11 +102,8 @@ pub fn audit(snapshot: &Snapshot) -> Result<Audit> {
     let is_unchecked = |source: &&BuiltSource| source.is_in_level_instance || !is_known(source.guid);
     let checked = |source: &&BuiltSource| !is_unchecked(source) && !by_guid.contains_key(&source.guid);
     let judge = |(_, hlod): &BuiltFile| {
-        hlod.sources
-            .iter()
-            .filter(checked)
-            .filter_map(|source| judge_source(snapshot, source, hlod, cells_compared))
-            .collect()
+        let sources = hlod.sources.iter().filter(checked);
+        sources.filter_map(|source| judge_source(snapshot, source, hlod, cells_compared)).collect()
     };
     let mut findings: Vec<Vec<Finding>> = built.iter().map(judge).collect();
     let uncovered =
@@ -160,14 +163,8 @@ fn key_of(snapshot: &Snapshot, guid: Guid) -> Option<&CellKey> {
 }
 
 fn finding(snapshot: &Snapshot, kind: FindingKind, member: &Member) -> Finding {
-    let guid = member.actor.guid;
-    let label = Some(member.label().into());
-    Finding {
-        kind,
-        guid: guid.to_string(),
-        label,
-        cell: key_of(snapshot, guid).map(|key| key.name(snapshot.settings())),
-    }
+    let cell = key_of(snapshot, member.actor.guid).map(|key| key.name(snapshot.settings()));
+    Finding { cell, ..Finding::new(kind, member.actor.guid, Some(member.label().into())) }
 }
 
 /// Its cell, if the engine would have an HLOD stand for it.
@@ -178,12 +175,7 @@ fn needs_hlod<'a>(snapshot: &'a Snapshot, member: &Member) -> Option<&'a CellKey
 
 fn judge_source(snapshot: &Snapshot, source: &BuiltSource, hlod: &BuiltHlod, cells_compared: bool) -> Option<Finding> {
     let Some(member) = snapshot.actor(source.guid) else {
-        return Some(Finding {
-            kind: FindingKind::Gone,
-            guid: source.guid.to_string(),
-            label: source.name.clone(),
-            cell: None,
-        });
+        return Some(Finding::new(FindingKind::Gone, source.guid, source.name.clone()));
     };
     let kind = match needs_hlod(snapshot, member) {
         None => FindingKind::NotRelevant,
@@ -199,7 +191,7 @@ fn edited(snapshot: &Snapshot, hlod: &BuiltHlod, records_bounds: bool) -> Option
     let sources: Vec<&Member> = hlod.sources.iter().map(member).collect::<Option<_>>()?;
     let has_gaps = |member: &Member| !snapshot.problems.of(&Owner::Path(member.path.clone())).is_empty();
     let culprits = edits::find(hlod, &sources, records_bounds, has_gaps)?;
-    let unknown = Finding { kind: FindingKind::Edited, guid: hlod.guid.to_string(), label: None, cell: None };
+    let unknown = Finding::new(FindingKind::Edited, hlod.guid, None);
     let named = culprits.iter().map(|member| finding(snapshot, FindingKind::Edited, member));
     Some(named.chain(culprits.is_empty().then_some(unknown)).collect())
 }
@@ -212,11 +204,8 @@ fn add_missing(
     cells_compared: bool,
     findings: &mut [Vec<Finding>],
 ) -> Vec<Finding> {
-    let default = map
-        .settings
-        .default_hlod_layer
-        .as_deref()
-        .filter(|&name| name != FALLBACK_LAYER || !map.is_partitioned && !built.is_empty());
+    let counts = |name: &&str| *name != FALLBACK_LAYER || !map.is_partitioned && !built.is_empty();
+    let default = map.settings.default_hlod_layer.as_deref().filter(counts);
     let group_of = |guid: Guid| {
         let member = snapshot.actor(guid)?;
         Some((needs_hlod(snapshot, member)?, member.actor.streaming().hlod_layer.as_deref().or(default)?))
@@ -234,21 +223,14 @@ fn add_missing(
     let is_level = |member: &Member| {
         !member.actor.levels.is_empty() || snapshot.levels.iter().any(|level| is_within(&member.path, level))
     };
-    let mut lacking: Vec<_> = snapshot
-        .hierarchy
-        .members()
-        .map(|(member, _)| member)
-        .filter(|member| holders.get(&member.actor.guid) != Some(&true))
-        .collect();
+    let members = snapshot.hierarchy.members().map(|(member, _)| member);
+    let mut lacking: Vec<_> = members.filter(|member| holders.get(&member.actor.guid) != Some(&true)).collect();
     lacking.sort_by_key(|member| (member.label(), member.actor.guid));
     let mut uncovered = Vec::new();
     for member in lacking.into_iter().filter(|member| member.path.ends_with(".uasset") && !is_level(member)) {
         let Some(group) = group_of(member.actor.guid).filter(|(key, _)| key.square.is_some()) else { continue };
-        hosts.get(&group).map_or(&mut uncovered, |&host| &mut findings[host]).push(finding(
-            snapshot,
-            FindingKind::Missing,
-            member,
-        ));
+        let list = hosts.get(&group).map_or(&mut uncovered, |&host| &mut findings[host]);
+        list.push(finding(snapshot, FindingKind::Missing, member));
     }
     uncovered
 }
@@ -264,11 +246,6 @@ fn add_outdated_children(built: &[BuiltFile], by_guid: &BTreeMap<Guid, usize>, f
         let Some(&parent) = parents.get(&child) else { continue };
         pending.extend(findings[parent].is_empty().then_some(parent));
         let BuiltHlod { guid, label, .. } = &built[child].1;
-        findings[parent].push(Finding {
-            kind: FindingKind::Child,
-            guid: guid.to_string(),
-            label: Some(label.clone()),
-            cell: None,
-        });
+        findings[parent].push(Finding::new(FindingKind::Child, *guid, Some(label.clone())));
     }
 }

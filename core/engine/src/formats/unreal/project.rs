@@ -124,11 +124,8 @@ pub(crate) fn world_of(root: &Path, wanted: Option<&str>) -> Result<World> {
             return Err(refused(format!("no map of {} has one file for each actor", root.display())));
         }
         ([], _) => {
-            return Err(refused(format!(
-                "no map is called {}; there are {}",
-                name.unwrap_or_default(),
-                known.join(", ")
-            )));
+            let name = name.unwrap_or_default();
+            return Err(refused(format!("no map is called {name}; there are {}", known.join(", "))));
         }
         (many, _) => {
             let names: Vec<&str> = many.iter().map(|name| name.as_str()).collect();
