@@ -1,5 +1,6 @@
 //! The world at one moment. It is immutable, costs the engine's thread next to nothing, and may be read on any other.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
@@ -13,7 +14,7 @@ use crate::graph::{Cell, CellId, Hierarchy, Hlod, HlodId, Reasons, ResultRow, St
 use crate::jobs::{Lease, Workers};
 use crate::placement::{FindActor, Instances, Member};
 use crate::problems::{Problem, ProblemSet};
-use crate::sources::{AssetId, WorldFolder};
+use crate::sources::WorldFolder;
 use crate::world::World;
 
 /// Eviction and the engine's end wait until it has been dropped, so its holder must not wait for either.
@@ -23,8 +24,8 @@ pub struct Snapshot {
     pub(crate) hierarchy: Arc<Hierarchy>,
     pub(crate) problems: Arc<ProblemSet>,
     pub(crate) building: Vec<HlodId>,
-    /// These are being loaded, each with its path. The hierarchy has what they were before.
-    pub(crate) loading: FxHashMap<AssetId, String>,
+    /// The paths of the assets that are being loaded. The hierarchy has what they were before.
+    pub(crate) loading: BTreeSet<String>,
     /// The folders of the levels that are instanced.
     pub(crate) levels: Vec<String>,
     pub(crate) instances: Instances,
@@ -69,8 +70,12 @@ impl Snapshot {
         self.lookups.actors.get_or_init(|| entries.collect())
     }
 
+    pub(crate) fn cell_id_of(&self, guid: Guid) -> Option<CellId> {
+        self.actors().get(&guid)?.1
+    }
+
     pub(crate) fn cell_of(&self, guid: Guid) -> Option<&Cell> {
-        Some(self.hierarchy.cell(self.actors().get(&guid)?.1?))
+        Some(self.hierarchy.cell(self.cell_id_of(guid)?))
     }
 
     /// `first` is the actor's own cell, which is the only one unless it is split.

@@ -30,12 +30,8 @@ fn written(bounds: Bounds) -> manifest::Bounds {
 }
 
 fn artifact_info(artifact: Blob, cost: Cost) -> ArtifactInfo {
-    ArtifactInfo {
-        artifact,
-        triangles: cost.triangles,
-        draw_calls: cost.draw_calls,
-        texture_bytes: cost.texture_bytes(),
-    }
+    let Cost { triangles, draw_calls, .. } = cost;
+    ArtifactInfo { artifact, triangles, draw_calls, texture_bytes: cost.texture_bytes() }
 }
 
 fn naming<'a>(snapshot: &Snapshot, members: impl Iterator<Item = &'a Arc<Member>>, lists: ActorLists) -> Naming {
@@ -113,7 +109,8 @@ fn add_actors(snapshot: &Snapshot, cell: &Cell, content: &Arc<CellContent>, list
     let key = &cell.key;
     let hlod_of =
         |layer: &Option<Arc<str>>| layer.as_deref().filter(|_| key.square.is_some()).map(|it| hlod_name(it, key));
-    let actors = cell.members.iter().take_while(|_| lists == ActorLists::Include).map(|member| manifest::Actor {
+    let listed = if lists == ActorLists::Include { &cell.members[..] } else { &[] };
+    let actors = listed.iter().map(|member| manifest::Actor {
         guid: member.actor.guid.to_string(),
         label: member.label().into(),
         hlod: hlod_of(&member.layer),
@@ -122,10 +119,9 @@ fn add_actors(snapshot: &Snapshot, cell: &Cell, content: &Arc<CellContent>, list
     let own_name = format!("Cell{}", hlod_name("", key));
     add_cell(key, content.bounds, snapshot.settings(), &mut plan.manifest).actors = actors.collect();
     let cell_name = &plan.manifest.cells[index].name;
-    let members = cell.members.iter().take_while(|_| lists == ActorLists::Include);
-    let actors = members.filter_map(|member| member.as_actor());
+    let actors = listed.iter().filter_map(|member| member.as_actor());
     plan.placements.extend(actors.filter_map(|member| Placement::of(&member.actor, member.label(), cell_name)));
-    for member in cell.members.iter().take_while(|_| lists == ActorLists::Include) {
+    for member in listed {
         let part = content.layers.iter().find(|part| part.layer == member.layer);
         let next_error = part.and_then(|part| part.recipe.landscape?.next_error);
         plan.landscapes.extend(landscape_tiles(member, cell_name, hlod_of(&member.layer), next_error));
@@ -134,16 +130,12 @@ fn add_actors(snapshot: &Snapshot, cell: &Cell, content: &Arc<CellContent>, list
         let hlod = hlod_of(&part.layer);
         let workers = snapshot.workers.clone();
         let members = cell.members.iter().filter(|member| key.square.is_none() || member.layer == part.layer);
+        let bounds = written(part.bounds);
         plan.files.push(PlannedFile {
             names: naming(snapshot, members, lists),
             landscape: landscape_digest(&part.recipe),
             name: hlod.as_ref().map_or(own_name.clone(), |hlod| format!("Cell-{hlod}")),
-            place: ManifestPlace::Content {
-                cell: index,
-                hlod,
-                bounds: written(part.bounds),
-                largest_actor: part.largest_actor,
-            },
+            place: ManifestPlace::Content { cell: index, hlod, bounds, largest_actor: part.largest_actor },
             key: part.key,
             make: Arc::new(move || {
                 let baked = workers.lend(|context| wpd_bake::bake(&part.recipe, context))?;
@@ -225,7 +217,9 @@ fn add_hlods(snapshot: &Snapshot, lists: ActorLists, plan: &mut ExportPlan) {
             landscape: None,
             key: result.artifact.digest,
             // This fails once the engine is stopping, so that a long export does not hold that up.
-            make: Arc::new(move || Ok(workers.lease().map(|_| artifact_info(result.artifact, result.report.proxy))?)),
+            make: Arc::new(move || {
+                Ok(workers.leases.take().map(|_| artifact_info(result.artifact, result.report.proxy))?)
+            }),
         }));
     }
 }

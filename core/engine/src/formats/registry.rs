@@ -17,7 +17,6 @@ pub(crate) fn all(world: &World, options: &Options) -> Result<Formats> {
     let oodle = unreal::find_oodle(world, options.oodle.as_deref())?;
     Ok(Formats {
         open_source: Box::new(move |request| unreal::open_source(request, &oodle).unwrap_or(Arc::new(JsonActors))),
-        level_source: Arc::new(JsonActors),
         // This comes last, since it takes a file of any name.
         mesh_loaders: vec![Arc::new(Models)],
     })

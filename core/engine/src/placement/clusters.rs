@@ -119,10 +119,8 @@ impl<'a> Clusters<'a> {
     pub(super) fn promotion_warning(&self, actors: usize, bounds: &Bounds, placement: Placement) -> Option<String> {
         let outcome = match (placement.square.map(|square| square.level), placement.rule) {
             (Some(level), _) if level > self.settings.warn_above_level => {
-                format!(
-                    "is promoted to level {level}, whose cells are {} times as wide and seldom unload",
-                    1u128 << level
-                )
+                let times = 1u128 << level;
+                format!("is promoted to level {level}, whose cells are {times} times as wide and seldom unload")
             }
             (None, Rule::NoFit) => {
                 "lies across an axis of the grid, so it fits no cell: it never unloads and has no HLOD".into()

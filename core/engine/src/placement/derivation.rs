@@ -135,11 +135,8 @@ impl<'a> Deriver<'a> {
         }
         let placed = PlacedRecord { record: tile.record, transform };
         let sculpted = self.request(&copy.assets[0].path, Derivation::SculptedLandscape(placed, strokes))?;
-        Some(sculpted.first().map_or(tile.clone(), |it| Fragment {
-            record: it.record,
-            bounds: it.bounds,
-            ..tile.clone()
-        }))
+        let shaped = sculpted.first().unwrap_or(tile);
+        Some(Fragment { record: shaped.record, bounds: shaped.bounds, ..tile.clone() })
     }
 
     /// Where two cross, the narrower comes last and wins. No GUID decides that, since combining actors changes those.

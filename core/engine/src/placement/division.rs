@@ -6,12 +6,13 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use wpd_base::Bounds;
 use wpd_partition::{Assignment, CellKey, Lattice};
-use wpd_world::{Guid, Settings};
+use wpd_world::Guid;
 
 use super::derivation::{Deriver, Requests};
 use super::ground_map::GroundMap;
-use super::member::{CellEdits, Destination, FindActor, Member};
+use super::member::{CellEdits, Destination, Member};
 use super::parts::{self, Drafts};
+use super::stage::Placer;
 use crate::problems::{Owner, Problems};
 use crate::sources::{AssetId, Assets, LoadedAsset};
 
@@ -40,15 +41,6 @@ struct Inputs {
     derived: Vec<Arc<LoadedAsset>>,
 }
 
-/// What the rest of the stage has, and takes.
-pub(super) struct Surroundings<'a> {
-    pub(super) actors: &'a dyn FindActor,
-    pub(super) settings: &'a Settings,
-    pub(super) assets: &'a mut Assets,
-    pub(super) edits: &'a mut CellEdits,
-    pub(super) problems: &'a mut Problems,
-}
-
 impl Divisions {
     /// Whether its cell cannot hold it as it is, even if it streams whole.
     pub(super) fn is_derived(&self, member: &Member) -> bool {
@@ -66,19 +58,28 @@ impl Divisions {
         assets.remove_user(guid, derived);
         problems.clear(Owner::Division(guid));
     }
+}
 
+impl Placer {
     /// `home` is the cell of its cluster, which takes all of it unless it `is_split`.
     ///
     /// The actor uses what it asks for, and so is placed again once that has been made.
-    pub(super) fn divide(&mut self, member: &Arc<Member>, home: Option<CellKey>, is_split: bool, around: Surroundings) {
+    pub(super) fn divide(
+        &mut self,
+        member: &Arc<Member>,
+        home: Option<CellKey>,
+        is_split: bool,
+        assets: &mut Assets,
+        problems: &mut Problems,
+    ) {
         let _span = tracing::info_span!("divide").entered();
-        let Surroundings { actors, settings, assets, edits, problems } = around;
+        let Self { actors, settings, divisions, edits, .. } = self;
         let guid = member.actor.guid;
         let lattice = is_split.then(|| Assignment::of(&member.actor, settings, &mut Vec::new()).lattice(settings));
-        let mut deriver = Deriver::new(actors, &self.ground_map, settings, assets);
+        let mut deriver = Deriver::new(actors, &divisions.ground_map, settings, assets);
         let mut drafts = parts::draft(member, lattice, &mut deriver);
         let Requests { ids, loaded, is_pending, warnings } = deriver.requests;
-        let division = self.by_actor.entry(guid).or_default();
+        let division = divisions.by_actor.entry(guid).or_default();
         assets.add_user(guid, ids.iter().copied());
         if is_pending {
             division.derived.extend(ids);
@@ -131,9 +132,8 @@ fn keep_cells(drafts: &mut Drafts, earlier: &[(Destination, Arc<Member>)], membe
     let square_of = |key: &Option<CellKey>| key.as_ref()?.square;
     let mut kept: Vec<_> = earlier.iter().map(|(key, part)| (square_of(key), part.bounds)).collect();
     if let Some(whole) = member.bounds.filter(|_| kept.is_empty()) {
-        kept.extend(
-            lattice.squares_under(&whole, MAX_BLOCKED_SIDE).map(|(square, bounds)| (Some(square), Some(bounds))),
-        );
+        let squares = lattice.squares_under(&whole, MAX_BLOCKED_SIDE);
+        kept.extend(squares.map(|(square, bounds)| (Some(square), Some(bounds))));
     }
     for (square, bounds) in kept {
         drafts.entry(square).or_default().bounds = bounds;

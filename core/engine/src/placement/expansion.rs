@@ -60,11 +60,11 @@ impl Instances {
                 continue;
             }
             if let Some(first) = first {
-                sources.levels_mut().ask_for(&first.actor);
+                sources.levels.ask_for(&first.actor);
             }
             compound.insert(guid);
         }
-        compound.extend(sources.levels_mut().refresh(journal)?);
+        compound.extend(sources.levels.refresh(journal)?);
 
         let mut level_uses = Vec::new();
         let mut attachments = Attachments::new(|guid| Some(sources.claims(guid).next()?.actor));
@@ -75,7 +75,7 @@ impl Instances {
             if let Some(node) = claims.into_iter().next() {
                 let (actor, fault) = attachments.resolve(&node.actor);
                 problems.extend(fault.map(|fault| Problem::from_fault(&node.path, fault)));
-                expansion = Expansion::of(Node { actor, ..node }, &|path| sources.levels().get(path));
+                expansion = Expansion::of(Node { actor, ..node }, &|path| sources.levels.get(path));
             }
             let Expansion { nodes, faults, levels } = expansion;
             problems.extend(faults.into_iter().map(|(path, fault)| Problem::from_fault(&path, fault)));
@@ -90,19 +90,16 @@ impl Instances {
             }
             let present: FxHashSet<Guid> = nodes.iter().map(|node| node.actor.guid).collect();
             let differs = |node: &Node| placed.actor(node.actor.guid).is_none_or(|known| known.node != *node);
-            let new = nodes.into_iter().filter(differs).map(|node| (node.actor.guid, Some(node)));
+            let new = nodes.into_iter().filter(differs);
+            changed.extend(new.map(|node| ChangedNode { guid: node.actor.guid, root, node: Some(node) }));
             let gone = old.inner.into_iter().chain([root]).filter(|guid| !present.contains(guid));
-            changed.extend(new.chain(gone.map(|guid| (guid, None))).map(|(guid, node)| ChangedNode {
-                guid,
-                root,
-                node,
-            }));
+            changed.extend(gone.map(|guid| ChangedNode { guid, root, node: None }));
         }
         drop(attachments);
         for (user, old, new) in level_uses {
-            sources.levels_mut().change_user(user, &old, &new);
+            sources.levels.change_user(user, &old, &new);
         }
-        sources.levels_mut().release(journal)?;
+        sources.levels.release(journal)?;
         Ok(changed)
     }
 }

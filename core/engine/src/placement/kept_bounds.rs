@@ -9,6 +9,7 @@ use wpd_world::Guid;
 
 use crate::error::Result;
 
+#[derive(Default)]
 pub(super) struct KeptBounds(FxHashMap<Guid, Bounds>);
 
 impl KeptBounds {

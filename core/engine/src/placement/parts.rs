@@ -37,19 +37,13 @@ struct Drafter<'a, 'b> {
     deriver: &'a mut Deriver<'b>,
     drafts: Drafts,
     next_number: usize,
-    next_spline_number: usize,
+    /// So many segments of splines have been numbered.
+    segments: usize,
 }
 
 /// The result lacks what the deriver has yet to get.
 pub(super) fn draft(member: &Member, lattice: Option<Lattice>, deriver: &mut Deriver) -> Drafts {
-    let mut drafter = Drafter {
-        member,
-        lattice,
-        deriver,
-        drafts: Drafts::new(),
-        next_number: 0,
-        next_spline_number: FIRST_SPLINE_NUMBER,
-    };
+    let mut drafter = Drafter { member, lattice, deriver, drafts: Drafts::new(), next_number: 0, segments: 0 };
     for (index, (component, assets)) in member.components().enumerate() {
         drafter.add_component(index, component, assets);
     }
@@ -104,8 +98,9 @@ impl Drafter<'_, '_> {
         let grid = self.lattice.map(|lattice| lattice.cell_grid());
         for segment in spline.curve.segments() {
             let fragments = self.deriver.spline_segment(copy, segment, fitting, grid);
-            fragments.iter().flatten().for_each(|fragment| self.add_fragment(copy, fragment, self.next_spline_number));
-            self.next_spline_number += MAX_SEGMENT_COPIES;
+            let first = FIRST_SPLINE_NUMBER + self.segments * MAX_SEGMENT_COPIES;
+            fragments.iter().flatten().for_each(|fragment| self.add_fragment(copy, fragment, first));
+            self.segments += 1;
         }
     }
 

@@ -8,18 +8,18 @@ use wpd_partition::{Assignment, Node, Reason, Representation, Splitting, represe
 use wpd_world::{Grid, Guid, Settings};
 
 use super::clusters::{Clusters, Links};
-use super::division::{Divisions, Surroundings};
+use super::division::Divisions;
 use super::expansion::{ChangedNode, Instances};
 use super::kept_bounds::KeptBounds;
 use super::member::{CellEdits, Destination, FindActor, Member};
 use crate::error::Result;
 use crate::journal::{Journal, Query};
-use crate::problems::{Owner, Problem, Severity};
+use crate::problems::{Owner, Problem, Problems, Severity};
 use crate::sources::{Assets, LoadedAsset, Sources};
 
 /// An actor has no destination until its cluster has been found, nor while its cells hold it as parts.
 #[derive(Default)]
-struct PlacedActors(FxHashMap<Guid, (Arc<Member>, Option<Destination>)>);
+pub(super) struct PlacedActors(FxHashMap<Guid, (Arc<Member>, Option<Destination>)>);
 
 impl FindActor for PlacedActors {
     fn actor(&self, guid: Guid) -> Option<&Arc<Member>> {
@@ -27,19 +27,20 @@ impl FindActor for PlacedActors {
     }
 }
 
+#[derive(Default)]
 pub(crate) struct Placer {
-    settings: Arc<Settings>,
-    actors: PlacedActors,
+    pub(super) settings: Arc<Settings>,
+    pub(super) actors: PlacedActors,
     links: Links,
     instances: Instances,
     kept_bounds: KeptBounds,
-    divisions: Divisions,
+    pub(super) divisions: Divisions,
     /// These actors of the world stay as they were until their assets have been loaded.
     awaiting_assets: Vec<Guid>,
     to_expand: Vec<Guid>,
     /// These name grids or layers that broken settings may well have, so they get no warning until those are mended.
     awaiting_settings: Vec<Guid>,
-    edits: CellEdits,
+    pub(super) edits: CellEdits,
 }
 
 /// The settings that can move any actor. A layer's own are not among them.
@@ -52,18 +53,7 @@ fn global_rules(settings: &Settings) -> impl PartialEq {
 
 impl Placer {
     pub(crate) fn open(index: &Index) -> Result<Self> {
-        Ok(Self {
-            settings: Arc::default(),
-            actors: PlacedActors::default(),
-            links: Links::default(),
-            instances: Instances::default(),
-            kept_bounds: KeptBounds::open(index)?,
-            divisions: Divisions::default(),
-            awaiting_assets: Vec::new(),
-            to_expand: Vec::new(),
-            awaiting_settings: Vec::new(),
-            edits: CellEdits::default(),
-        })
+        Ok(Self { kept_bounds: KeptBounds::open(index)?, ..Self::default() })
     }
 
     pub(crate) fn actors(&self) -> &dyn FindActor {
@@ -95,7 +85,7 @@ impl Placer {
         let mut seen = FxHashSet::default();
         for node in nodes.iter().flat_map(|changed| &changed.node) {
             if seen.insert(node.actor.components.as_ptr()) {
-                assets_of(node, sources.assets_mut());
+                assets_of(node, &mut sources.assets);
             }
         }
         Ok(nodes)
@@ -125,7 +115,7 @@ impl Placer {
         journal: &mut Journal,
     ) -> Result<()> {
         let mut affected = self.change_settings(&sources.settings().settings);
-        affected.extend(sources.assets_mut().take_changed_users());
+        affected.extend(sources.assets.take_changed_users());
         if sources.settings().broken_by.is_none() {
             affected.append(&mut self.awaiting_settings);
         }
@@ -138,7 +128,7 @@ impl Placer {
         let unchanged: Vec<_> =
             unchanged.map(|(guid, node)| ChangedNode { guid, root: guid, node: Some(node) }).collect();
         for ChangedNode { guid, root, node } in unchanged.into_iter().chain(expanded) {
-            let member = match node.map(|node| (assets_of(&node, sources.assets_mut()), node)) {
+            let member = match node.map(|node| (assets_of(&node, &mut sources.assets), node)) {
                 Some((Some(assets), node)) => Some(self.member_of(node, assets, sources, journal)?),
                 Some((None, _)) => {
                     self.awaiting_assets.push(root);
@@ -148,16 +138,16 @@ impl Placer {
                     self.kept_bounds.release(guid, &journal.index)?;
                     journal.problems.clear(Owner::Actor(guid));
                     journal.problems.clear(Owner::Cluster(guid));
-                    self.divisions.remove(guid, sources.assets_mut(), &mut self.edits, &mut journal.problems);
+                    self.divisions.remove(guid, &mut sources.assets, &mut self.edits, &mut journal.problems);
                     None
                 }
             };
-            self.replace(guid, member, sources.assets_mut(), &mut to_cluster);
+            self.replace(guid, member, &mut sources.assets, &mut to_cluster);
         }
         to_cluster.extend(self.divisions.ground_map.take_affected());
-        self.cluster(to_cluster, sources.assets_mut(), journal);
+        self.cluster(to_cluster, &mut sources.assets, &mut journal.problems);
         if self.awaiting_assets.is_empty() {
-            sources.assets_mut().release_unused(&mut journal.problems);
+            sources.assets.release_unused(&mut journal.problems);
         }
         Ok(())
     }
@@ -210,7 +200,7 @@ impl Placer {
         let grid = assignment.lattice(&self.settings).cell_grid();
         member.splitting = Splitting::of(&member.actor, member.extent(), &grid, &self.settings);
         if !warnings.is_empty()
-            && let Some(written) = sources.levels().as_written(&member.path)
+            && let Some(written) = sources.levels.as_written(&member.path)
         {
             // The instance's own mistakes are not its level's.
             warnings.clear();
@@ -259,7 +249,7 @@ impl Placer {
         }
     }
 
-    fn cluster(&mut self, mut touched: Vec<Guid>, assets: &mut Assets, journal: &mut Journal) {
+    fn cluster(&mut self, mut touched: Vec<Guid>, assets: &mut Assets, problems: &mut Problems) {
         touched.sort_unstable();
         touched.dedup();
         let mut done = FxHashSet::default();
@@ -276,13 +266,13 @@ impl Placer {
                 let promotion = promotion.clone().filter(|_| number == 0 && key.is_some());
                 let warnings = clusters.link_warnings(member).into_iter().chain(promotion);
                 let warnings = warnings.map(|warning| Problem::new(Severity::Warning, &member.path, warning));
-                journal.problems.set(Owner::Cluster(member.actor.guid), warnings.collect());
+                problems.set(Owner::Cluster(member.actor.guid), warnings.collect());
             }
             let guids: Vec<Guid> = members.iter().map(|member| member.actor.guid).collect();
             done.extend(guids.iter().copied().filter(|_| guids.len() > 1));
             // Actors that are placed together share one key, which keeps them small.
             let destination = self.edits.get_key_value(&key).map_or_else(|| Arc::new(key), |(known, _)| known.clone());
-            guids.into_iter().for_each(|guid| self.move_to(guid, &destination, is_split, assets, journal));
+            guids.into_iter().for_each(|guid| self.move_to(guid, &destination, is_split, assets, problems));
         }
     }
 
@@ -292,21 +282,13 @@ impl Placer {
         destination: &Destination,
         is_split: bool,
         assets: &mut Assets,
-        journal: &mut Journal,
+        problems: &mut Problems,
     ) {
         let Some((member, known)) = self.actors.0.get_mut(&guid) else { return };
-        let problems = &mut journal.problems;
         if is_split || self.divisions.is_derived(member) {
             let member = member.clone();
             known.take().into_iter().for_each(|known| self.divisions.hold(known, member.clone()));
-            let around = Surroundings {
-                actors: &self.actors,
-                settings: &self.settings,
-                assets,
-                edits: &mut self.edits,
-                problems,
-            };
-            return self.divisions.divide(&member, (**destination).clone(), is_split, around);
+            return self.divide(&member, (**destination).clone(), is_split, assets, problems);
         }
         self.divisions.remove(guid, assets, &mut self.edits, problems);
         if known.as_ref() == Some(destination) {

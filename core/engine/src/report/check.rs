@@ -129,9 +129,8 @@ fn check_budget(snapshot: &Snapshot, hlod: &Hlod, result: &BakeResult, check: &m
             Measure::DrawCalls => |_| 0,
         };
         let worst = largest(culprits(snapshot, hlod, measure), |culprit| culprit.value);
-        check
-            .over_budget
-            .push(Excess { worst, ..excess(kind, [figures.get(measure), limit].map(Number::from), advice, of_mesh) });
+        let numbers = [figures.get(measure), limit].map(Number::from);
+        check.over_budget.push(Excess { worst, ..excess(kind, numbers, advice, of_mesh) });
     }
     if let Some((error, limit)) = error {
         let mut advice = advice::for_error(error, limit, cost, &analysis, layer);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use wpd_base::Bounds;
-use wpd_partition::{CellKey, Rule, Splitting};
+use wpd_partition::{CellKey, Rule, Splitting, Square};
 use wpd_world::{Guid, LayerType};
 
 use super::listings::{ActorEntry, actor_entry};
@@ -75,21 +75,16 @@ pub(super) fn explain_actors(snapshot: &Snapshot, members: &[&Arc<Member>]) -> V
 
 fn explain_actor(snapshot: &Snapshot, member: &Member, cluster: &PlacedCluster) -> ActorExplanation {
     let guid = member.actor.guid;
-    let own = [
-        Owner::Path(member.path.clone()),
-        Owner::Expansion(guid),
-        Owner::Actor(guid),
-        Owner::Cluster(guid),
-        Owner::Division(guid),
-    ];
-    let owners = own.into_iter().chain(member.assets.iter().map(|asset| Owner::Asset(asset.id.0)));
+    let of_actor = [Owner::Expansion, Owner::Actor, Owner::Cluster, Owner::Division].map(|owner| owner(guid));
+    let of_assets = member.assets.iter().map(|asset| Owner::Asset(asset.id.0));
+    let owners = [Owner::Path(member.path.clone())].into_iter().chain(of_actor).chain(of_assets);
     let why = [
         relations(snapshot, member, &cluster.members),
         why_this_cell(snapshot, member, cluster),
         why_this_layer(snapshot, member),
     ];
     ActorExplanation {
-        actor: actor_entry(snapshot, member, snapshot.cell_of(guid)),
+        actor: actor_entry(snapshot, member, snapshot.cell_id_of(guid)),
         position: member.actor.transform.translation.into(),
         why: why.concat(),
         cluster: cluster.members.iter().take(100).map(|member| member.actor.guid.to_string()).collect(),
@@ -162,13 +157,10 @@ fn why_this_square(key: &CellKey, size: f64, cluster: &PlacedCluster) -> Vec<Str
             format!("It goes to the lowest level of {name} at which it touches one cell only: {reached}.")
         }
     }];
-    why.extend(key.square.map(|square| {
+    if let Some(Square { x, y, .. }) = key.square {
         let side = size * f64::from(level).exp2();
-        format!(
-            "Its centre (x {:.1}, z {:.1}) lies in the {side} m square X{} Y{}.",
-            centre.x, centre.z, square.x, square.y
-        )
-    }));
+        why.push(format!("Its centre (x {:.1}, z {:.1}) lies in the {side} m square X{x} Y{y}.", centre.x, centre.z));
+    }
     why
 }
 

@@ -7,7 +7,7 @@ use wpd_partition::{Reason, Representation};
 
 use super::stats::Quality;
 use crate::backend::Backend;
-use crate::graph::{Cell, Hlod, RecipeState, State};
+use crate::graph::{Cell, CellId, Hlod, RecipeState, State};
 use crate::placement::Member;
 use crate::snapshot::Snapshot;
 
@@ -89,15 +89,12 @@ pub struct CellEntry {
 }
 
 pub fn hlods(snapshot: &Snapshot) -> HlodList {
-    HlodList {
-        hlods: snapshot.hierarchy.sorted_hlods(|_| true).into_iter().map(|it| hlod_entry(snapshot, it)).collect(),
-    }
+    let hlods = snapshot.hierarchy.sorted_hlods(|_| true);
+    HlodList { hlods: hlods.into_iter().map(|hlod| hlod_entry(snapshot, hlod)).collect() }
 }
 
 pub fn actors(snapshot: &Snapshot) -> ActorList {
-    let members = snapshot.hierarchy.members();
-    let entries =
-        members.map(|(member, cell)| actor_entry(snapshot, member, cell.map(|id| snapshot.hierarchy.cell(id))));
+    let entries = snapshot.hierarchy.members().map(|(member, cell)| actor_entry(snapshot, member, cell));
     let mut actors: Vec<ActorEntry> = entries.collect();
     actors.sort_by(|a, b| (&a.path, &a.guid).cmp(&(&b.path, &b.guid)));
     ActorList { actors }
@@ -156,7 +153,8 @@ pub(super) fn hlod_entry(snapshot: &Snapshot, hlod: &Hlod) -> HlodEntry {
     }
 }
 
-pub(super) fn actor_entry(snapshot: &Snapshot, member: &Member, cell: Option<&Cell>) -> ActorEntry {
+pub(super) fn actor_entry(snapshot: &Snapshot, member: &Member, cell: Option<CellId>) -> ActorEntry {
+    let cell = cell.map(|id| snapshot.hierarchy.cell(id));
     ActorEntry {
         guid: member.actor.guid.to_string(),
         label: member.label().into(),

@@ -55,7 +55,7 @@ pub fn pick(snapshot: &Snapshot, subject: &str, point: [f64; 3]) -> Result<Picke
             nearest = Some(member.actor.guid);
         }
     }
-    let entry = |guid| Some(actor_entry(snapshot, snapshot.actor(guid)?, snapshot.cell_of(guid)));
+    let entry = |guid| Some(actor_entry(snapshot, snapshot.actor(guid)?, snapshot.cell_id_of(guid)));
     Ok(Picked { actor: nearest.and_then(entry) })
 }
 

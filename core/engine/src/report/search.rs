@@ -37,9 +37,7 @@ pub fn search(snapshot: &Snapshot, text: &str) -> Found {
         let label = hlod.label.to_lowercase();
         hlod.name.to_lowercase() == text || words.iter().all(|word| label.contains(word))
     });
-    let entries = actors
-        .iter()
-        .map(|(_, member, cell)| actor_entry(snapshot, member, cell.map(|it| snapshot.hierarchy.cell(it))));
+    let entries = actors.iter().map(|(_, member, cell)| actor_entry(snapshot, member, *cell));
     Found {
         count: actors.len() + hlods.len(),
         actors: entries.take(MAX_FOUND).collect(),

@@ -53,11 +53,8 @@ fn users_of_broken_files(snapshot: &Snapshot) -> BTreeMap<String, Users> {
     for (member, _) in snapshot.hierarchy.members().take_while(|_| snapshot.has_errors()) {
         for file in member.assets.iter().filter_map(|asset| asset.broken_by.as_deref()) {
             let guid = member.actor.guid.to_string();
-            users.entry(file).or_default().insert(User {
-                label: member.label().into(),
-                path: member.path.to_string(),
-                guid,
-            });
+            let user = User { label: member.label().into(), path: member.path.to_string(), guid };
+            users.entry(file).or_default().insert(user);
         }
     }
     let first = |all: BTreeSet<User>| Users { count: all.len(), actors: all.into_iter().take(MAX_USERS).collect() };
@@ -66,23 +63,17 @@ fn users_of_broken_files(snapshot: &Snapshot) -> BTreeMap<String, Users> {
 
 /// The HLODs that draw an asset which is being loaded, and their ancestors.
 fn awaiting_loads(snapshot: &Snapshot) -> BTreeSet<HlodId> {
-    if snapshot.loading.is_empty() {
+    let Snapshot { hierarchy, loading, .. } = snapshot;
+    if loading.is_empty() {
         return BTreeSet::new();
     }
     // What is being derived is not yet any actor's asset, so this goes by paths.
-    let loading: BTreeSet<&str> = snapshot.loading.values().map(String::as_str).collect();
     let draws_one = |hlod: &&Hlod| {
-        let cell = snapshot.hierarchy.cell(hlod.source);
+        let cell = hierarchy.cell(hlod.source);
         let is_ruled_out = loading.len() < hlod.members.len() && !loading.iter().any(|path| cell.may_use(path));
         !is_ruled_out && hlod.members.iter().flat_map(|member| member.paths()).any(|path| loading.contains(path))
     };
-    snapshot
-        .hierarchy
-        .hlods()
-        .filter(draws_one)
-        .flat_map(|hlod| snapshot.hierarchy.chain(hlod))
-        .map(|it| it.id)
-        .collect()
+    hierarchy.hlods().filter(draws_one).flat_map(|hlod| hierarchy.chain(hlod)).map(|it| it.id).collect()
 }
 
 pub fn status(snapshot: &Snapshot) -> Status {
@@ -104,7 +95,7 @@ pub fn status(snapshot: &Snapshot) -> Status {
         stale: count(State::Stale) + awaiting.len(),
         blocked: count(State::Blocked),
         failed: count(State::Failed),
-        loading: snapshot.loading.values().cloned().collect::<BTreeSet<_>>().into_iter().collect(),
+        loading: snapshot.loading.iter().cloned().collect(),
         unread,
         problems,
         users: users_of_broken_files(snapshot),

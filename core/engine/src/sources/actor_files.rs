@@ -36,6 +36,7 @@ pub(super) struct ActorFiles {
     /// Pairs of a file that an actor was read with, and that actor's own.
     dependents: BTreeSet<(String, Arc<str>)>,
     pub(super) named_layers: NamedLayers,
+    /// A layer has got its first actor or lost its last.
     pub(super) names_other_layers: bool,
 }
 

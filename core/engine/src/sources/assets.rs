@@ -8,7 +8,7 @@ use wpd_base::Digest;
 use wpd_cache::{Index, Table};
 use wpd_world::{Asset, Guid};
 
-use super::load_job::{AssetId, AssetRow, CheckedAsset, LoadOutcome, LoadedAsset};
+use super::load_job::{AssetId, AssetRow, Batch, CheckedAsset, LoadOutcome, LoadedAsset};
 use crate::error::Result;
 use crate::journal::{Journal, Query};
 use crate::problems::{Owner, Problems};
@@ -40,8 +40,6 @@ pub(crate) struct Assets {
     unstored: BTreeSet<AssetId>,
 }
 
-type Batch = Vec<(AssetId, Arc<Asset>, Arc<AssetRow>)>;
-
 impl Assets {
     /// None until it has been loaded, which it then will be.
     pub(crate) fn request(&mut self, asset: &Asset) -> Option<Arc<LoadedAsset>> {
@@ -68,12 +66,8 @@ impl Assets {
         let key = Digest::of(asset);
         let id = *self.by_key.entry(key).or_insert(AssetId(self.entries.len()));
         if id.0 == self.entries.len() {
-            self.entries.push(AssetEntry {
-                asset: Arc::new(asset.clone()),
-                key,
-                known: None,
-                users: FxHashSet::default(),
-            });
+            let asset = Arc::new(asset.clone());
+            self.entries.push(AssetEntry { asset, key, known: None, users: FxHashSet::default() });
             self.by_plain_path.extend(plain_path.map(|path| (path.clone(), id)));
         }
         id
@@ -112,9 +106,9 @@ impl Assets {
         self.entries.iter().filter_map(|entry| Some((entry.key, entry.known.as_ref()?.0.clone()))).collect()
     }
 
-    /// Those that a job has, each with its path.
-    pub(crate) fn loading(&self) -> FxHashMap<AssetId, String> {
-        self.loading.keys().map(|&id| (id, self.entries[id.0].asset.path().into())).collect()
+    /// The paths of those that a job has.
+    pub(crate) fn loading(&self) -> BTreeSet<String> {
+        self.loading.keys().map(|id| self.entries[id.0].asset.path().into()).collect()
     }
 
     pub(crate) fn needs_retry(&self) -> bool {
@@ -135,7 +129,8 @@ impl Assets {
         self.recent_paths.extend((!self.loading.is_empty()).then(|| path.to_owned()));
         for id in self.made_from(path).collect::<Vec<_>>() {
             if let Some((row, _)) = &mut self.entries[id.0].known {
-                forget_stamp(Arc::make_mut(row), path);
+                // A file that was named itself has been written to, whatever its stamp says.
+                Arc::make_mut(row).files.iter_mut().filter(|file| file.path == path).for_each(|file| file.stamp = None);
             }
             self.to_check.insert(id);
         }
@@ -228,9 +223,4 @@ impl Assets {
         let files = self.entries[id.0].known.iter().flat_map(|(row, _)| &row.files);
         self.by_file.extend(files.map(|file| (file.path.clone(), id)));
     }
-}
-
-/// A file that was named itself has been written to, whatever its stamp says.
-fn forget_stamp(row: &mut AssetRow, path: &str) {
-    row.files.iter_mut().filter(|file| file.path == path).for_each(|file| file.stamp = None);
 }

@@ -21,6 +21,7 @@ const MAX_LINKS: usize = 40;
 /// A folder's names, by their folded form.
 type Names = FxHashMap<String, Vec<OsString>>;
 
+#[derive(Default)]
 pub(crate) struct WorldFolder {
     /// On Windows it has the prefix that lifts the limit on a path's length, as every real path does.
     root: PathBuf,
@@ -45,13 +46,7 @@ pub(super) fn is_missing(error: &io::Error) -> bool {
 impl WorldFolder {
     pub(crate) fn new(root: &Path, allowed: &[PathBuf]) -> Self {
         let allowed = allowed.iter().map(|folder| resolved(folder)).collect();
-        Self {
-            root: resolved(root),
-            allowed,
-            aliases: Mutex::default(),
-            listings: Mutex::default(),
-            in_use: Mutex::default(),
-        }
+        Self { root: resolved(root), allowed, ..Self::default() }
     }
 
     pub(super) fn root(&self) -> &Path {

@@ -11,7 +11,7 @@ use wpd_world::{Actor, Guid};
 use super::actor_files::ActorFiles;
 use super::folder::WorldFolder;
 use super::scan::scan;
-use super::world_source::{NamedLayers, WorldSource};
+use super::world_source::WorldSource;
 use crate::error::Result;
 use crate::journal::Journal;
 use crate::problems::{Owner, Problem, Problems, Severity};
@@ -27,7 +27,7 @@ struct LevelEntry {
 pub(crate) struct Levels {
     source: Arc<dyn WorldSource>,
     folder: Arc<WorldFolder>,
-    files: ActorFiles,
+    pub(super) files: ActorFiles,
     entries: BTreeMap<String, LevelEntry>,
     to_read: BTreeSet<String>,
     /// Whether any level may have lost its last user.
@@ -48,19 +48,6 @@ impl Levels {
     pub(super) fn change_source(&mut self, source: Arc<dyn WorldSource>) {
         self.source = source;
         self.to_read.extend(self.entries.keys().cloned());
-    }
-
-    pub(super) fn named_layers(&self) -> &NamedLayers {
-        &self.files.named_layers
-    }
-
-    /// Whether a layer has got its first actor or lost its last, since this was last asked.
-    pub(super) fn take_names_other_layers(&mut self) -> bool {
-        std::mem::take(&mut self.files.names_other_layers)
-    }
-
-    pub(super) fn unreadable(&self) -> &BTreeSet<String> {
-        &self.files.unreadable
     }
 
     /// Whether a change at `path` may change a level.

@@ -12,7 +12,7 @@ use wpd_world::Asset;
 
 use super::folder::WorldFolder;
 use super::loading::{AssetContent, Companions, LoadContext, LoadError, MeshLoader, fault};
-use super::reader::{FileObservation, ReadPass, TrackedReader};
+use super::reader::{FileObservation, ReadPass};
 use super::world_source::READER_VERSION;
 use super::{load_landscape, load_scene};
 use crate::problems::{Problem, Severity};
@@ -50,16 +50,13 @@ impl LoadedAsset {
         let numbered = self.companions.material_names.iter().enumerate();
         let kept = numbered.filter(|(number, _)| !fragment.omitted.contains(number));
         let material_names = kept.map(|(_, name)| name.clone()).collect();
+        let mesh_name = self.companions.mesh_name.clone();
         Self {
             id: self.id,
             path: self.path.clone(),
             content: Some(fragment.record),
             bounds: Some(fragment.bounds),
-            companions: Companions {
-                material_names,
-                mesh_name: self.companions.mesh_name.clone(),
-                ..Companions::default()
-            },
+            companions: Companions { material_names, mesh_name, ..Companions::default() },
             is_derived: true,
             broken_by: self.broken_by.clone(),
             files: self.files.clone(),
@@ -92,8 +89,10 @@ impl AssetRow {
 }
 
 /// Some assets, each as it was last known.
+pub(super) type Batch = Vec<(AssetId, Arc<Asset>, Arc<AssetRow>)>;
+
 pub(crate) struct LoadJob {
-    pub(super) assets: Vec<(AssetId, Arc<Asset>, Arc<AssetRow>)>,
+    pub(super) assets: Batch,
     /// The first that accepts an asset reads it.
     pub(super) loaders: Vec<Arc<dyn MeshLoader>>,
     pub(super) folder: Arc<WorldFolder>,
@@ -131,11 +130,8 @@ impl LoadJob {
     /// Those whose rows no longer hold as they are. It loads nothing.
     pub(super) fn outdated(&self) -> Vec<AssetId> {
         let pass = ReadPass::new(&self.folder);
-        let assets = self.assets.par_iter();
-        assets
-            .filter(|(_, asset, row)| self.confirmed(asset, row, &pass).as_ref() != Some(row))
-            .map(|it| it.0)
-            .collect()
+        let holds = |asset: &Asset, row: &AssetRow| self.confirmed(asset, row, &pass).as_ref() == Some(row);
+        self.assets.par_iter().filter(|(_, asset, row)| !holds(asset, row)).map(|(id, ..)| *id).collect()
     }
 
     fn loader(&self, asset: &Asset) -> Option<&dyn MeshLoader> {
@@ -162,8 +158,7 @@ impl LoadJob {
     }
 
     fn load(&self, asset: &Asset, known: &AssetRow, pass: &ReadPass) -> AssetRow {
-        let reader = TrackedReader::new(pass);
-        let mut context = LoadContext { conventions: self.conventions, ..LoadContext::new(&reader, &self.library) };
+        let mut context = LoadContext::new(pass, &self.library, self.conventions);
         // Decoders that are not ours may panic on a damaged file.
         let loaded = catch_unwind(AssertUnwindSafe(|| self.content(asset, &mut context)));
         let mut row = AssetRow { version: self.version(asset), problems: Vec::new(), ..known.clone() };
@@ -179,7 +174,7 @@ impl LoadJob {
                 row.problems.push(Problem::new(Severity::Error, asset.path(), error.to_string()));
             }
         }
-        AssetRow { files: reader.into_observations(), ..row }
+        AssetRow { files: context.reader.into_observations(), ..row }
     }
 
     fn content(&self, asset: &Asset, context: &mut LoadContext) -> Result<Option<AssetContent>, LoadError> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use glam::{IVec2, UVec2, Vec2};
 use wpd_bake::{Terrain, TerrainDetail, TerrainLayer, Window};
 use wpd_base::Blob;
-use wpd_scene::{ByteOrder, Field, FieldRequest, Material};
+use wpd_scene::{ByteOrder, Field, FieldRequest, Library, Material};
 use wpd_world::{Landscape, LandscapeDetail, LandscapeExtras, RawLayout};
 
 use super::loading::{AssetContent, LoadContext, LoadError, fault};
@@ -15,7 +15,6 @@ const DEFAULT_RANGE: [f64; 2] = [-256.0, 256.0];
 const PLAIN_GROUND: [f32; 4] = [0.2, 0.24, 0.13, 1.0];
 
 /// It says which samples of the heightmap the tile has.
-#[derive(Clone, Copy)]
 struct SampleRegion {
     first: UVec2,
     quads: UVec2,
@@ -35,10 +34,8 @@ pub(super) fn load(
     let last = region.first.saturating_add(region.quads);
     if region.quads.min_element() == 0 || last.cmpgt(map_quads).any() {
         let UVec2 { x: width, y: height } = map.size;
-        return Err(fault(
-            path,
-            format!("it has {width} × {height} samples, too few for the region [{x}, {y}, {across}, {down}]"),
-        ));
+        let cause = format!("it has {width} × {height} samples, too few for the region [{x}, {y}, {across}, {down}]");
+        return Err(fault(path, cause));
     }
 
     let is_tiff = [".tif", ".tiff"].iter().any(|end| path.to_lowercase().ends_with(end));
@@ -55,19 +52,17 @@ pub(super) fn load(
         context.apply(&layer.material, &mut material)?;
         let weights = layer.weights.as_ref().map(|(path, channel)| {
             let weights = field(context, landscape, path, Some(*channel))?;
-            window(context, &weights, region, 1.0 / weights.full_scale(), 0.0)
+            region.window(&weights, 1.0 / weights.full_scale(), 0.0, context.library)
         });
         layers.push(TerrainLayer { weights: weights.transpose()?, tile_size: layer.tile_size, material });
     }
-    layers.extend(layers.is_empty().then(|| TerrainLayer {
-        weights: None,
-        tile_size: 1.0,
-        material: Material::matte(PLAIN_GROUND),
-    }));
+    if layers.is_empty() {
+        layers.push(TerrainLayer { weights: None, tile_size: 1.0, material: Material::matte(PLAIN_GROUND) });
+    }
     let terrain = Terrain {
         quads: region.quads,
         spacing: landscape.spacing as f32,
-        heights: window(context, &map, region, scale, offset)?,
+        heights: region.window(&map, scale, offset, context.library)?,
         lowest,
         highest,
         detail: match landscape.detail {
@@ -81,35 +76,17 @@ pub(super) fn load(
             .map(|inner| inner || landscape.region.is_none()),
         place_in_map: region.first.as_dvec2() * landscape.spacing,
         layers,
-        holes: extras.holes.as_ref().map(|path| holes(context, landscape, path, region)).transpose()?.flatten(),
+        holes: match &extras.holes {
+            Some(path) => region.holes(&*field(context, landscape, path, Some(0))?, context.library)?,
+            None => None,
+        },
     };
     stored(&terrain, context)
 }
 
 pub(super) fn stored(terrain: &Terrain, context: &LoadContext) -> Result<AssetContent, LoadError> {
-    Ok(AssetContent {
-        record: context.library.add_record(terrain)?,
-        bounds: Some(terrain.bounds()),
-        parts: terrain.blobs().collect(),
-    })
-}
-
-/// None if the tile has none. Each quad takes the pixel under its middle.
-fn holes(
-    context: &mut LoadContext,
-    landscape: &Landscape,
-    path: &str,
-    region: SampleRegion,
-) -> Result<Option<Blob>, LoadError> {
-    let mask = field(context, landscape, path, Some(0))?;
-    let is_hole = |quad: UVec2| {
-        let middle = ((region.first + quad).as_dvec2() + 0.5) / region.map_quads.as_dvec2();
-        let pixel = (middle * mask.size.as_dvec2()).as_uvec2();
-        u8::from(mask.at(pixel.x, pixel.y) >= 0.5 * mask.full_scale())
-    };
-    let quads = (0..region.quads.y).flat_map(|y| (0..region.quads.x).map(move |x| UVec2::new(x, y)));
-    let holes = Field::of_u8(region.quads, quads.map(is_hole).collect());
-    Ok((!holes.is_zero()).then(|| context.library.add_record(&holes)).transpose()?)
+    let record = context.library.add_record(terrain)?;
+    Ok(AssetContent { record, bounds: Some(terrain.bounds()), parts: terrain.blobs().collect() })
 }
 
 /// Only a map of weights or of holes has a `channel`.
@@ -131,20 +108,28 @@ fn field(
     Ok(field)
 }
 
-/// `map` spans the same ground as the heightmap, at any resolution.
-fn window(
-    context: &LoadContext,
-    map: &Field,
-    region: SampleRegion,
-    scale: f32,
-    offset: f32,
-) -> Result<Window, LoadError> {
-    let step = (map.size - 1).as_vec2() / region.map_quads.as_vec2();
-    let in_map = |sample: IVec2| sample.as_vec2() * step;
-    let first = region.first.as_ivec2();
-    let last = (region.first + region.quads).as_ivec2();
-    let (field, corner) =
-        map.window(in_map(first - Terrain::APRON).floor().as_ivec2(), in_map(last + Terrain::APRON).ceil().as_ivec2());
-    let first: Vec2 = in_map(first) - corner.as_vec2();
-    Ok(Window { field: context.library.add_record(&field)?, first, step, scale, offset })
+impl SampleRegion {
+    /// None if the tile has none. Each quad takes the pixel under its middle.
+    fn holes(&self, mask: &Field, library: &Library) -> Result<Option<Blob>, LoadError> {
+        let is_hole = |quad: UVec2| {
+            let middle = ((self.first + quad).as_dvec2() + 0.5) / self.map_quads.as_dvec2();
+            let pixel = (middle * mask.size.as_dvec2()).as_uvec2();
+            u8::from(mask.at(pixel.x, pixel.y) >= 0.5 * mask.full_scale())
+        };
+        let quads = (0..self.quads.y).flat_map(|y| (0..self.quads.x).map(move |x| UVec2::new(x, y)));
+        let holes = Field::of_u8(self.quads, quads.map(is_hole).collect());
+        Ok((!holes.is_zero()).then(|| library.add_record(&holes)).transpose()?)
+    }
+
+    /// `map` spans the same ground as the heightmap, at any resolution.
+    fn window(&self, map: &Field, scale: f32, offset: f32, library: &Library) -> Result<Window, LoadError> {
+        let step = (map.size - 1).as_vec2() / self.map_quads.as_vec2();
+        let in_map = |sample: IVec2| sample.as_vec2() * step;
+        let first = self.first.as_ivec2();
+        let last = (self.first + self.quads).as_ivec2();
+        let low = in_map(first - Terrain::APRON).floor().as_ivec2();
+        let (field, corner) = map.window(low, in_map(last + Terrain::APRON).ceil().as_ivec2());
+        let first: Vec2 = in_map(first) - corner.as_vec2();
+        Ok(Window { field: library.add_record(&field)?, first, step, scale, offset })
+    }
 }

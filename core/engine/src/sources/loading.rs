@@ -13,7 +13,7 @@ use wpd_scene::{
 use wpd_shaping::{Fragment, ShapingError};
 use wpd_world::{Asset, Derived, MaterialSpec, did_you_mean, resolve_path};
 
-use super::reader::TrackedReader;
+use super::reader::{ReadPass, TrackedReader};
 use super::stamp::describe;
 use crate::problems::{Problem, Severity};
 
@@ -87,9 +87,9 @@ pub(super) fn fault(path: &str, cause: impl ToString) -> LoadError {
 }
 
 pub(crate) struct LoadContext<'a> {
-    pub(crate) reader: &'a TrackedReader<'a>,
+    pub(crate) reader: TrackedReader<'a>,
     pub(crate) library: &'a Library,
-    pub(super) conventions: Conventions,
+    conventions: Conventions,
     pub(crate) warnings: Vec<Problem>,
     pub(super) companions: Companions,
 }
@@ -109,14 +109,9 @@ impl Files for Neighbours<'_> {
 }
 
 impl<'a> LoadContext<'a> {
-    pub(crate) fn new(reader: &'a TrackedReader<'a>, library: &'a Library) -> Self {
-        Self {
-            reader,
-            library,
-            conventions: Conventions::Heed,
-            warnings: Vec::new(),
-            companions: Companions::default(),
-        }
+    pub(crate) fn new(pass: &'a ReadPass<'a>, library: &'a Library, conventions: Conventions) -> Self {
+        let reader = TrackedReader::new(pass);
+        Self { reader, library, conventions, warnings: Vec::new(), companions: Companions::default() }
     }
 
     pub(super) fn mesh(&mut self, asset: &Asset, loader: &dyn MeshLoader) -> Result<AssetContent, LoadError> {
@@ -193,16 +188,15 @@ impl<'a> LoadContext<'a> {
     pub(crate) fn decode<T>(&self, path: &str, read: fn(ModelFile) -> Result<T, ReadError>) -> Result<T, LoadError> {
         let bytes = &self.reader.read(path).map_err(|error| fault(path, describe(&error)))?;
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-        let files = &Neighbours { reader: self.reader, folder };
-        read(ModelFile { name, bytes, files, library: self.library, conventions: self.conventions }).map_err(|error| {
-            match error {
-                ReadError::Invalid(cause) => fault(path, cause),
-                ReadError::Store(error) => error.into(),
-                ReadError::Referenced { uri, cause } => match resolve_path(folder, &uri) {
-                    Ok(referenced) => fault(&referenced, cause),
-                    Err(_) => fault(path, if cause.contains(&uri) { cause } else { format!("{uri}: {cause}") }),
-                },
-            }
+        let files = &Neighbours { reader: &self.reader, folder };
+        let file = ModelFile { name, bytes, files, library: self.library, conventions: self.conventions };
+        read(file).map_err(|error| match error {
+            ReadError::Invalid(cause) => fault(path, cause),
+            ReadError::Store(error) => error.into(),
+            ReadError::Referenced { uri, cause } => match resolve_path(folder, &uri) {
+                Ok(referenced) => fault(&referenced, cause),
+                Err(_) => fault(path, if cause.contains(&uri) { cause } else { format!("{uri}: {cause}") }),
+            },
         })
     }
 

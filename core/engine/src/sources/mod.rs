@@ -24,7 +24,7 @@ pub(crate) use folder::WorldFolder;
 pub(crate) use levels::duplicate;
 pub(crate) use load_job::{AssetId, AssetRow, LoadJob, LoadOutcome, LoadedAsset};
 pub(crate) use loading::{LoadContext, LoadError, MeshLoader};
-pub(crate) use reader::{ReadPass, TrackedReader};
+pub(crate) use reader::ReadPass;
 pub(crate) use settings_file::WorldSettings;
 pub(crate) use stage::{Formats, SourceRequest, Sources};
 pub(crate) use stamp::{describe, open_stamped, read_stamped};

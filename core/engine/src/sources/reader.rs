@@ -38,16 +38,15 @@ pub(crate) struct ReadPass<'a> {
 }
 
 type FieldKey = (String, FieldRequest);
-/// It has the field's warning, if there is one.
-type LoadedField = Result<(Arc<Field>, Option<String>), LoadFieldError>;
+/// It has the field's warning, if there is one, or says why there is no field.
+type LoadedField = Result<(Arc<Field>, Option<String>), String>;
 type ObservedField = (FileObservation, LoadedField);
 
-#[derive(Clone, Debug, thiserror::Error)]
-pub(super) enum LoadFieldError {
-    #[error("{0}")]
-    Unreadable(String),
-    #[error(transparent)]
-    Invalid(#[from] FieldError),
+fn decode_field(bytes: io::Result<Vec<u8>>, path: &str, request: FieldRequest) -> LoadedField {
+    let bytes = bytes.map_err(|error| describe(&error))?;
+    let decoded = catch_unwind(move || Field::decode(bytes, path, request));
+    let decoded = decoded.unwrap_or(Err(FieldError::Damaged("a decoder gave up".into())));
+    decoded.map(|(field, warning)| (Arc::new(field), warning)).map_err(|error| error.to_string())
 }
 
 /// Reads for one asset.
@@ -97,15 +96,13 @@ impl<'a> ReadPass<'a> {
         let read = read.inspect_err(|error| self.folder.note_failure(path, error));
         let (stamp, digest) =
             read.as_ref().map_or((None, None), |(bytes, stamp)| (*stamp, Some(Digest::of_bytes(bytes))));
-        (
-            FileObservation { path: path.into(), stamp, digest, fault: read.as_ref().err().map(describe) },
-            read.map(|(bytes, _)| bytes),
-        )
+        let fault = read.as_ref().err().map(describe);
+        (FileObservation { path: path.into(), stamp, digest, fault }, read.map(|(bytes, _)| bytes))
     }
 }
 
 impl<'a> TrackedReader<'a> {
-    pub(crate) fn new(pass: &'a ReadPass<'a>) -> Self {
+    pub(super) fn new(pass: &'a ReadPass<'a>) -> Self {
         Self { pass, observations: Mutex::default() }
     }
 
@@ -133,17 +130,7 @@ impl<'a> TrackedReader<'a> {
         drop(fields);
         let (observation, field) = once.get_or_init(|| {
             let (observation, bytes) = self.pass.read(path);
-            let decode = |bytes| {
-                catch_unwind(move || Field::decode(bytes, path, request))
-                    .unwrap_or(Err(FieldError::Damaged("a decoder gave up".into())))
-            };
-            (
-                observation,
-                bytes
-                    .map_err(|error| LoadFieldError::Unreadable(describe(&error)))
-                    .and_then(|bytes| Ok(decode(bytes)?))
-                    .map(|(field, warning)| (Arc::new(field), warning)),
-            )
+            (observation, decode_field(bytes, path, request))
         });
         locked(&self.observations).push(observation.clone());
         field.clone()

@@ -58,8 +58,6 @@ fn nodes_of(scene: &LoadedAsset, earlier: &Nodes, library: &Library) -> Nodes {
     let read: Option<Vec<Arc<Actor>>> = scene.content.and_then(|content| library.record(content).ok());
     let broken_by = scene.broken_by.as_deref().map(Arc::from).or(read.is_none().then(|| path.clone()));
     let actors = read.unwrap_or_else(|| earlier.values().map(|node| node.actor.clone()).collect());
-    actors
-        .into_iter()
-        .map(|actor| (actor.guid, Node { actor, path: path.clone(), broken_by: broken_by.clone() }))
-        .collect()
+    let node = |actor| Node { actor, path: path.clone(), broken_by: broken_by.clone() };
+    actors.into_iter().map(|actor| (actor.guid, node(actor))).collect()
 }

@@ -14,7 +14,7 @@ use super::actor_files::ActorFiles;
 use super::assets::Assets;
 use super::folder::WorldFolder;
 use super::levels::Levels;
-use super::load_job::{AssetId, AssetRow, LoadJob};
+use super::load_job::{Batch, LoadJob};
 use super::loading::MeshLoader;
 use super::reader::ReadPass;
 use super::scan::{Listing, scan, scan_root};
@@ -39,8 +39,6 @@ pub(crate) struct SourceRequest<'a> {
 
 pub(crate) struct Formats {
     pub(crate) open_source: OpenSource,
-    /// It reads the actors of levels, unless the world's source has its own.
-    pub(crate) level_source: Arc<dyn WorldSource>,
     pub(crate) mesh_loaders: Vec<Arc<dyn MeshLoader>>,
 }
 
@@ -58,8 +56,9 @@ pub(crate) struct Sources {
     settings_files: Vec<String>,
     actor_files: ActorFiles,
     scenes: Scenes,
-    levels: Levels,
-    assets: Assets,
+    /// Placement says which levels and assets are in use.
+    pub(crate) levels: Levels,
+    pub(crate) assets: Assets,
 }
 
 /// The walk of the world's roots that is under way as it opens. It has a listing for each.
@@ -98,7 +97,7 @@ impl Sources {
         let roots = roots_of(world, &*source);
         let first_scan = FirstScan::start(world, folder.clone(), source.clone())?;
         let actor_files = ActorFiles::recall(Table::Actors, journal)?;
-        let level_source = source.level_source().unwrap_or(formats.level_source.clone());
+        let level_source = source.level_source().unwrap_or(source.clone());
         let mut sources = Self {
             world: world.clone(),
             levels: Levels::open(level_source, folder.clone(), journal)?,
@@ -136,23 +135,6 @@ impl Sources {
 
     pub(crate) fn settings(&self) -> &WorldSettings {
         &self.settings
-    }
-
-    pub(crate) fn levels(&self) -> &Levels {
-        &self.levels
-    }
-
-    pub(crate) fn assets(&self) -> &Assets {
-        &self.assets
-    }
-
-    /// Placement says which levels and assets are in use.
-    pub(crate) fn levels_mut(&mut self) -> &mut Levels {
-        &mut self.levels
-    }
-
-    pub(crate) fn assets_mut(&mut self) -> &mut Assets {
-        &mut self.assets
     }
 
     /// Whether the file at `path`, or one under it, has been read.
@@ -218,7 +200,7 @@ impl Sources {
         self.roots = roots_of(&self.world, &*self.source);
         self.actor_files.retain(|path| self.roots.iter().any(|root| is_within(path, root)), journal)?;
         paths.extend(self.roots.iter().cloned());
-        self.levels.change_source(self.source.level_source().unwrap_or(self.formats.level_source.clone()));
+        self.levels.change_source(self.source.level_source().unwrap_or(self.source.clone()));
         self.assets.check(self.assets.in_use().into_iter().map(|(id, ..)| id));
         Ok(true)
     }
@@ -240,17 +222,15 @@ impl Sources {
 
     /// Levels are read while actors are placed, and may name layers that the settings do not have yet.
     pub(crate) fn add_layers_of_levels(&mut self, journal: &mut Journal) -> Result<()> {
-        if self.levels.take_names_other_layers() { self.read_settings(journal) } else { Ok(()) }
+        let names_other_layers = std::mem::take(&mut self.levels.files.names_other_layers);
+        if names_other_layers { self.read_settings(journal) } else { Ok(()) }
     }
 
     fn read_settings(&mut self, journal: &mut Journal) -> Result<()> {
         self.actor_files.names_other_layers = false;
         let pass = ReadPass::new(&self.folder);
-        let base = self.source.base_settings(
-            [&self.actor_files.named_layers, self.levels.named_layers()],
-            &pass,
-            &journal.index,
-        )?;
+        let named = [&self.actor_files.named_layers, &self.levels.files.named_layers];
+        let base = self.source.base_settings(named, &pass, &journal.index)?;
         self.settings_files = base.as_ref().map(|base| base.files.clone()).unwrap_or_default();
         let settings = settings_file::read(base, &self.folder, journal)?;
         if settings.settings.model_conventions != self.settings.settings.model_conventions {
@@ -285,7 +265,7 @@ impl Sources {
         Ok((!due.is_empty()).then(|| self.load_job(due)))
     }
 
-    fn load_job(&self, assets: Vec<(AssetId, Arc<wpd_world::Asset>, Arc<AssetRow>)>) -> LoadJob {
+    fn load_job(&self, assets: Batch) -> LoadJob {
         let loaders = self.source.mesh_loader().into_iter().chain(self.formats.mesh_loaders.iter().cloned()).collect();
         let conventions = Conventions::heeded_if(self.settings.settings.model_conventions);
         LoadJob { assets, loaders, folder: self.folder.clone(), library: self.library.clone(), conventions }
@@ -299,7 +279,7 @@ impl Sources {
                 (Table::Actors, self.source.clone(), self.roots.clone()),
                 (Table::LevelActors, self.levels.source().clone(), self.levels.paths()),
             ],
-            unreadable: self.actor_files.unreadable.iter().chain(self.levels.unreadable()).cloned().collect(),
+            unreadable: self.actor_files.unreadable.iter().chain(&self.levels.files.unreadable).cloned().collect(),
         }
     }
 

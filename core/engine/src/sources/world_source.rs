@@ -28,7 +28,7 @@ pub(crate) trait WorldSource: Send + Sync {
         Vec::new()
     }
 
-    /// It reads the levels that this source's actors instance, if those are not in wpd's own format.
+    /// It reads the levels that this source's actors instance, unless this source reads those too.
     fn level_source(&self) -> Option<Arc<dyn WorldSource>> {
         None
     }

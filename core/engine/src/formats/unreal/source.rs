@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use wpd_cache::{Index, Table};
-use wpd_scene::Library;
+use wpd_scene::{Conventions, Library};
 use wpd_unreal::{ActorPackage, Catalogue, Fault, FaultKind, Map, Oodle, PlacedActor, Project};
 use wpd_world::{ACTORS_FOLDER, read_substitutes};
 
@@ -15,8 +15,8 @@ use super::project::{BUNDLE_FOLDERS, mounts};
 use crate::error::Result;
 use crate::problems::Severity;
 use crate::sources::{
-    ActorFile, BaseSettings, LoadContext, MeshLoader, NamedLayers, Provenance, ReadPass, SourceRequest, TrackedReader,
-    WorldSource, describe, open_stamped,
+    ActorFile, BaseSettings, LoadContext, MeshLoader, NamedLayers, Provenance, ReadPass, SourceRequest, WorldSource,
+    describe, open_stamped,
 };
 use crate::world::is_within;
 
@@ -128,8 +128,7 @@ impl WorldSource for MapSource {
 
     fn read_actor(&self, real: &Path, path: &str, last: &ActorFile, pass: &ReadPass) -> io::Result<ActorFile> {
         let (mut file, _, stamp) = open_stamped(real)?;
-        let reader = TrackedReader::new(pass);
-        let mut context = LoadContext::new(&reader, &self.library);
+        let mut context = LoadContext::new(pass, &self.library, Conventions::Heed);
         let read = self.packages.read(path, &mut context, |project| self.read_file(path, &mut file, project));
         let (mut read_as, problems) = match read {
             Ok(read) => (ActorFile { stamp, ..read }, context.warnings),
@@ -139,7 +138,7 @@ impl WorldSource for MapSource {
         let provenance = read_as.provenance.get_or_insert_default();
         provenance.context = self.context().unwrap_or_default();
         provenance.problems = problems;
-        provenance.files = reader.into_observations();
+        provenance.files = context.reader.into_observations();
         Ok(read_as)
     }
 
@@ -159,8 +158,7 @@ impl WorldSource for MapSource {
         let hlod_layers = named.iter().flat_map(|named| named.hlod_layers.keys()).cloned().collect();
         let data_layers = named.iter().flat_map(|named| named.data_layers.keys()).cloned().collect();
         let file = self.map_file();
-        let reader = TrackedReader::new(pass);
-        let mut context = LoadContext::new(&reader, &self.library);
+        let mut context = LoadContext::new(pass, &self.library, Conventions::Heed);
         let read = self
             .packages
             .read(&file, &mut context, |project| wpd_unreal::read_map(&self.map, &hlod_layers, &data_layers, project));
@@ -171,7 +169,7 @@ impl WorldSource for MapSource {
             Ok(_) => {}
             Err(fault) => problems.push(problem(fault, Severity::Error, &file)),
         }
-        let files = reader.into_observations().into_iter().map(|file| file.path).collect();
+        let files = context.reader.into_observations().into_iter().map(|file| file.path).collect();
         Ok(Some(BaseSettings { settings: map.unwrap_or_default().settings, problems, files }))
     }
 
