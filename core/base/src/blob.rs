@@ -1,11 +1,11 @@
 //! Immutable files named by their content, and the interface of whatever keeps them.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Digest;
+use crate::{Digest, locked};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum BlobKind {
@@ -94,25 +94,19 @@ pub trait Store: Send + Sync {
 #[derive(Default)]
 pub struct MemoryStore(Mutex<HashMap<Blob, Vec<u8>>>);
 
-impl MemoryStore {
-    fn blobs(&self) -> MutexGuard<'_, HashMap<Blob, Vec<u8>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 impl Store for MemoryStore {
     fn read(&self, blob: Blob) -> Result<Vec<u8>, StoreError> {
-        self.blobs().get(&blob).cloned().ok_or(StoreError::Lost(blob))
+        locked(&self.0).get(&blob).cloned().ok_or(StoreError::Lost(blob))
     }
 
     fn write(&self, kind: BlobKind, bytes: &[u8]) -> Result<Blob, StoreError> {
         let blob = Blob::of(kind, bytes);
-        self.blobs().insert(blob, bytes.to_vec());
+        locked(&self.0).insert(blob, bytes.to_vec());
         Ok(blob)
     }
 
     fn contains(&self, blob: Blob) -> bool {
-        self.blobs().contains_key(&blob)
+        locked(&self.0).contains_key(&blob)
     }
 
     fn read_memo(&self, _: Digest) -> Option<Vec<u8>> {

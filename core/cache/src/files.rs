@@ -63,7 +63,6 @@ fn written_at(metadata: &Metadata) -> SystemTime {
     metadata.created().unwrap_or(UNIX_EPOCH)
 }
 
-#[derive(Default)]
 pub struct Scrub {
     pub checked: usize,
     /// Deleted, since their content is not what their names say.

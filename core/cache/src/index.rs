@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row, ffi};
 use serde::{Serialize, de::DeserializeOwned};
+use strum::IntoEnumIterator;
 
 use crate::CacheError;
 
@@ -18,7 +19,9 @@ const MIGRATIONS: &[Migration] = &[extend_rows];
 const CONDEMNED: &str = "index.damaged";
 pub const INDEX_FILE: &str = "index.sqlite";
 
-#[derive(Clone, Copy)]
+/// A variant's name is that of its table in the file.
+#[derive(Clone, Copy, strum::Display, strum::EnumIter)]
+#[strum(serialize_all = "snake_case")]
 pub enum Table {
     /// The last good settings.
     Settings,
@@ -38,25 +41,6 @@ pub enum Table {
     LevelActors,
     /// It maps the digest of a recipe to when its result last stopped being an HLOD's.
     LastUses,
-}
-
-impl Table {
-    const ALL: [Self; 9] = [
-        Self::Settings,
-        Self::Actors,
-        Self::Assets,
-        Self::Results,
-        Self::Hlods,
-        Self::Reasons,
-        Self::KeptBounds,
-        Self::LevelActors,
-        Self::LastUses,
-    ];
-
-    fn name(self) -> &'static str {
-        ["settings", "actors", "assets", "results", "hlods", "reasons", "kept_bounds", "level_actors", "last_uses"]
-            [self as usize]
-    }
 }
 
 pub struct Index {
@@ -108,14 +92,13 @@ impl Index {
             let verdict: String = connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
             if verdict == "ok" { Ok(()) } else { Err(corrupt()) }
         })?;
-        Table::ALL.into_iter().try_for_each(|table| self.for_each(table, |_, ()| {}))
+        Table::iter().try_for_each(|table| self.for_each(table, |_, ()| {}))
     }
 
     /// A value that does not decode counts as absent.
     pub fn get<T: DeserializeOwned>(&self, table: Table, key: &str) -> Result<Option<T>> {
         self.with(|connection| {
-            let mut select =
-                connection.prepare_cached(&format!("SELECT key, value FROM {} WHERE key = ?1", table.name()))?;
+            let mut select = connection.prepare_cached(&format!("SELECT key, value FROM {table} WHERE key = ?1"))?;
             Ok(select.query_row([key], |row| Ok(wpd_base::decode(checked(row)?.1))).optional()?.flatten())
         })
     }
@@ -123,7 +106,7 @@ impl Index {
     /// It goes in the order of the keys.
     pub fn for_each<T: DeserializeOwned>(&self, table: Table, mut visit: impl FnMut(&str, T)) -> Result<()> {
         self.with(|connection| {
-            let mut select = connection.prepare(&format!("SELECT key, value FROM {} ORDER BY key", table.name()))?;
+            let mut select = connection.prepare(&format!("SELECT key, value FROM {table} ORDER BY key"))?;
             let mut rows = select.query([])?;
             while let Some(row) = rows.next()? {
                 let (key, bytes) = checked(row)?;
@@ -138,11 +121,11 @@ impl Index {
     pub fn put(&self, table: Table, key: &str, value: &impl Serialize) -> Result<()> {
         let mut bytes = wpd_base::encode(value);
         bytes.extend(checksum(key, &bytes));
-        self.write(&format!("INSERT OR REPLACE INTO {} VALUES (?1, ?2)", table.name()), (key, bytes))
+        self.write(&format!("INSERT OR REPLACE INTO {table} VALUES (?1, ?2)"), (key, bytes))
     }
 
     pub fn remove(&self, table: Table, key: &str) -> Result<()> {
-        self.write(&format!("DELETE FROM {} WHERE key = ?1", table.name()), [key])
+        self.write(&format!("DELETE FROM {table} WHERE key = ?1"), [key])
     }
 
     pub fn commit(&self) -> Result<()> {
@@ -172,7 +155,7 @@ impl Index {
 /// In format 2 a result ends in its analysis and its measurement, and an asset in its LODs and its two kinds of collision
 /// helpers. A zero says that one is absent.
 fn extend_rows(connection: &Connection) -> rusqlite::Result<()> {
-    for (table, absent) in [(Table::Results.name(), &[0, 0][..]), (Table::Assets.name(), &[0, 0, 0])] {
+    for (table, absent) in [(Table::Results, &[0, 0][..]), (Table::Assets, &[0, 0, 0])] {
         let mut select = connection.prepare(&format!("SELECT key, value FROM {table}"))?;
         let extended = |row: &Row| checked(row).map(|(key, value)| (key.to_owned(), [value, absent].concat()));
         for (key, mut value) in select.query_map([], extended)?.collect::<rusqlite::Result<Vec<_>>>()? {
@@ -235,13 +218,10 @@ fn connect(path: &Path, migrations: &[Migration]) -> rusqlite::Result<(Connectio
     if found < latest(migrations) {
         let transaction = connection.transaction()?;
         let create = |table: Table| {
-            transaction.execute_batch(&format!(
-                "CREATE TABLE {} (key TEXT PRIMARY KEY, value BLOB) WITHOUT ROWID",
-                table.name()
-            ))
+            transaction.execute_batch(&format!("CREATE TABLE {table} (key TEXT PRIMARY KEY, value BLOB) WITHOUT ROWID"))
         };
         match found {
-            0 => Table::ALL.into_iter().try_for_each(create)?,
+            0 => Table::iter().try_for_each(create)?,
             _ => migrations[found as usize - 1..].iter().try_for_each(|migrate| migrate(&transaction))?,
         }
         transaction.pragma_update(None, "user_version", latest(migrations))?;

@@ -11,9 +11,10 @@ use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
+use tokio::time::timeout;
 use wpd_base::locked;
 
-use crate::bucket;
+use crate::{SharedError, bucket};
 
 const OUTAGE: Duration = Duration::from_secs(30);
 /// A transfer that is slower than this counts as a failure.
@@ -69,7 +70,7 @@ impl fmt::Display for Location {
     }
 }
 
-type Result<T> = std::result::Result<T, String>;
+type Result<T, E = String> = std::result::Result<T, E>;
 type Store = Arc<dyn ObjectStore>;
 
 pub(crate) struct Listed {
@@ -134,7 +135,7 @@ impl Remote {
         paths
     }
 
-    pub(crate) fn get(&self, name: &str) -> Result<Option<Vec<u8>>> {
+    pub(crate) fn get(&self, name: &str) -> Result<Option<Vec<u8>>, SharedError> {
         for path in self.paths(name) {
             let Some(found) = self.call(0, async |store| unless_absent(store.get(&path).await))? else { continue };
             return match found.meta.size {
@@ -147,24 +148,24 @@ impl Remote {
         Ok(None)
     }
 
-    pub(crate) fn has(&self, name: &str) -> Result<bool> {
+    pub(crate) fn has(&self, name: &str) -> Result<bool, SharedError> {
         Ok(self.call(0, async |store| unless_absent(store.head(&self.paths(name)[0]).await))?.is_some())
     }
 
     /// Nobody ever sees a part of it.
-    pub(crate) fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
+    pub(crate) fn put(&self, name: &str, bytes: Vec<u8>) -> Result<(), SharedError> {
         self.call(bytes.len() as u64, async |store| {
             store.put(&self.paths(name)[0], bytes.into()).await.map(drop).map_err(explain)
         })
     }
 
-    pub(crate) fn delete(&self, name: &str) -> Result<()> {
+    pub(crate) fn delete(&self, name: &str) -> Result<(), SharedError> {
         let delete = |path: &Path| self.call(0, async |store| unless_absent(store.delete(path).await).map(drop));
         self.paths(name).iter().try_for_each(delete)
     }
 
     /// Lists what lies in the subfolders of `folder`.
-    pub(crate) fn list(&self, folder: &str) -> Result<Vec<Listed>> {
+    pub(crate) fn list(&self, folder: &str) -> Result<Vec<Listed>, SharedError> {
         let list = |path: &Path| {
             self.call(MAX_LISTING_BYTES, async |store| store.list_with_delimiter(Some(path)).await.map_err(explain))
         };
@@ -181,17 +182,16 @@ impl Remote {
         Ok(all)
     }
 
-    fn call<T>(&self, bytes: u64, work: impl AsyncFnOnce(Store) -> Result<T>) -> Result<T> {
+    fn call<T>(&self, bytes: u64, work: impl AsyncFnOnce(Store) -> Result<T>) -> Result<T, SharedError> {
         if let Some((_, cause)) = locked(&self.outage).as_ref().filter(|(since, _)| since.elapsed() < OUTAGE) {
-            return Err(cause.clone());
+            return Err(SharedError::Unusable(cause.clone()));
         }
         let limit = self.sharing.timeout + Duration::from_secs(bytes / SLOWEST_BYTES_A_SECOND);
-        let outcome = RUNTIME
-            .as_ref()
-            .map_err(ToString::to_string)?
-            .block_on(async { tokio::time::timeout(limit, async { work(self.store().await?).await }).await });
-        outcome.unwrap_or_else(|_| Err("it is too slow to answer; see --shared-timeout".into())).inspect_err(|cause| {
+        let runtime = RUNTIME.as_ref().map_err(|error| SharedError::Unusable(error.to_string()))?;
+        let outcome = runtime.block_on(async { timeout(limit, async { work(self.store().await?).await }).await });
+        outcome.unwrap_or_else(|_| Err("it is too slow to answer; see --shared-timeout".into())).map_err(|cause| {
             *locked(&self.outage) = Some((Instant::now(), cause.clone()));
+            SharedError::Unusable(cause)
         })
     }
 

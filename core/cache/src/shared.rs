@@ -25,7 +25,7 @@ pub enum SharedError {
     Local(#[from] StoreError),
 }
 
-type Result<T> = std::result::Result<T, SharedError>;
+pub(crate) type Result<T> = std::result::Result<T, SharedError>;
 
 /// Many results name one blob, which should travel once.
 struct BlobLocks([Mutex<()>; 256]);
@@ -77,17 +77,15 @@ impl SharedCache {
 
     /// The value that was published for `recipe`, once all its blobs are in `local`.
     pub fn fetch(&self, recipe: Digest, local: &dyn Store) -> Result<Option<Vec<u8>>> {
-        let get = |name: &str| self.reads.get(name).map_err(SharedError::Unusable);
-        let Some(bytes) = get(&result_name(recipe))? else { return Ok(None) };
+        let Some(bytes) = self.reads.get(&result_name(recipe))? else { return Ok(None) };
         let record = Record::read(&bytes, recipe).ok_or_else(|| self.condemn(recipe, result_name(recipe)))?;
         for blob in record.blobs {
             let _lock = self.downloads.take(blob);
             if local.contains(blob) {
                 continue;
             }
-            let bytes = get(&blob_name(blob))?;
-            let was_trimmed =
-                bytes.is_none() && !self.reads.has(&result_name(recipe)).map_err(SharedError::Unusable)?;
+            let bytes = self.reads.get(&blob_name(blob))?;
+            let was_trimmed = bytes.is_none() && !self.reads.has(&result_name(recipe))?;
             if was_trimmed {
                 return Ok(None);
             }
@@ -105,7 +103,7 @@ impl SharedCache {
         local: &dyn Store,
     ) -> Result<()> {
         let trim = *locked(&self.last_trim);
-        let theirs = self.writes.get(&result_name(recipe)).map_err(SharedError::Unusable)?;
+        let theirs = self.writes.get(&result_name(recipe))?;
         if let Some(theirs) = theirs.and_then(|bytes| Record::read(&bytes, recipe)).filter(|it| is_as_good(&it.value)) {
             match self.supply(&theirs.blobs, trim, local) {
                 Err(SharedError::Local(StoreError::Lost(_))) => {}
@@ -114,9 +112,9 @@ impl SharedCache {
         }
         let record = Record { recipe, blobs, value };
         self.supply(&record.blobs, trim, local)?;
-        self.writes.put(&result_name(recipe), record.to_bytes()).map_err(SharedError::Unusable)?;
+        self.writes.put(&result_name(recipe), record.to_bytes())?;
         // A trimming that ends after this look sees the result. One that ended before it may have taken its blobs.
-        let latest = self.writes.get(LAST_TRIM).map_err(SharedError::Unusable)?.map(|bytes| Digest::of_bytes(&bytes));
+        let latest = self.writes.get(LAST_TRIM)?.map(|bytes| Digest::of_bytes(&bytes));
         *locked(&self.last_trim) = latest;
         if latest == trim { Ok(()) } else { self.supply(&record.blobs, latest, local) }
     }
@@ -141,8 +139,8 @@ impl SharedCache {
             let was_seen = locked(&self.seen).1.get(&blob) == Some(&trim);
             let name = blob_name(blob);
             let is_damaged = locked(&self.damaged).contains(&name);
-            if is_damaged || !(was_seen || self.writes.has(&name).map_err(SharedError::Unusable)?) {
-                self.writes.put(&name, local.read(blob)?).map_err(SharedError::Unusable)?;
+            if is_damaged || !(was_seen || self.writes.has(&name)?) {
+                self.writes.put(&name, local.read(blob)?)?;
                 locked(&self.damaged).remove(&name);
             }
             locked(&self.seen).1.insert(blob, trim);

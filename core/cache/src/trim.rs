@@ -13,13 +13,12 @@ use wpd_base::Digest;
 
 use crate::layout::{LAST_TRIM, OBJECTS, RESULTS, Record, blob_name, digest_in};
 use crate::remote::{Listed, Remote};
+use crate::shared::Result;
 use crate::{SharedError, Sharing};
 
 /// A younger blob that no result names may belong to one that is on its way.
 const UPLOAD_TIME: Duration = Duration::from_secs(3600);
 const REQUESTS_AT_ONCE: usize = 16;
-
-type Result<T> = std::result::Result<T, String>;
 
 /// A result stays if any of these keeps it.
 pub struct Retention {
@@ -47,11 +46,11 @@ struct Published {
     blobs: Vec<String>,
 }
 
-pub fn trim(sharing: &Sharing, retention: &Retention) -> std::result::Result<Trimming, SharedError> {
+pub fn trim(sharing: &Sharing, retention: &Retention) -> Result<Trimming> {
     // It is opened as a reader's, so that a mistyped folder is not made.
     let remote = Remote::new(Sharing { writable: false, ..sharing.clone() });
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(REQUESTS_AT_ONCE).build().map_err(|error| error.to_string());
-    pool.and_then(|pool| pool.install(|| run(&remote, retention, &|| ()))).map_err(SharedError::Unusable)
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(REQUESTS_AT_ONCE).build();
+    pool.map_err(|error| SharedError::Unusable(error.to_string()))?.install(|| run(&remote, retention, &|| ()))
 }
 
 /// `before_deleting_blobs` lets a test act as a writer at the worst moment.
