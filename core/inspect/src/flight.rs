@@ -49,7 +49,7 @@ pub struct FlightReport {
 }
 
 pub fn simulate(manifest: &Manifest, flight: &Flight, weigh: WeighFile) -> Result<Simulation> {
-    check_names(&flight.settings, manifest)?;
+    check_names(manifest, flight.settings.ranges.keys(), flight.settings.data_layers.keys())?;
     let world = world_bounds(manifest);
     let diagonal = [world.min, world.max].map(|corner| corner.with_y(world.centre().y).to_array());
     let path = if flight.path.is_empty() { diagonal.into() } else { flight.path.clone() };
@@ -107,9 +107,9 @@ fn fly(
     let seconds = |is_so: bool| if is_so { TICK_SECONDS } else { 0.0 };
     source.blocks = flight.blocks;
     loop {
-        report.peak_triangles = report.peak_triangles.max(loader.triangles);
-        report.peak_draw_calls = report.peak_draw_calls.max(loader.draw_calls);
-        report.peak_memory_bytes = report.peak_memory_bytes.max(loader.memory_bytes);
+        report.peak_triangles = report.peak_triangles.max(loader.content.triangles);
+        report.peak_draw_calls = report.peak_draw_calls.max(loader.content.draw_calls);
+        report.peak_memory_bytes = report.peak_memory_bytes.max(loader.content.memory_bytes);
         let Some(position) = point_along(path, flown) else { break };
         source.position = position.into();
         loader.tick(std::slice::from_ref(&source))?;
@@ -134,7 +134,7 @@ fn fly(
     Ok(FlightReport {
         seconds: loader.seconds() - report.start_seconds,
         holes: holes.len(),
-        bytes_read: loader.bytes_read,
+        bytes_read: loader.content.bytes_read,
         ..report
     })
 }

@@ -17,7 +17,7 @@ pub enum InspectError {
     #[error(transparent)]
     Manifest(#[from] wpd_streaming::ManifestError),
     #[error("no {kind} is called `{name}`; the world has {hint}")]
-    UnknownName { kind: String, name: String, hint: String },
+    UnknownName { kind: &'static str, name: String, hint: String },
     #[error("that would take more than nine hours of the game's time; fly or load faster")]
     TooLong,
     /// The caller could not weigh a file.
@@ -36,22 +36,18 @@ fn world_bounds(manifest: &Manifest) -> Bounds {
     around(true).or_else(|| around(false)).unwrap_or(Bounds::point(DVec3::ZERO))
 }
 
-/// Refuses settings that name what the world lacks.
-fn check_names(settings: &wpd_streaming::Settings, manifest: &Manifest) -> Result<()> {
-    let grids: Vec<&String> = manifest.grids.iter().map(|grid| &grid.name).collect();
-    settings.ranges.keys().try_for_each(|name| check_name("grid", name, &grids))?;
-    settings
-        .data_layers
-        .keys()
-        .try_for_each(|name| check_name("runtime data layer", name, &Vec::from_iter(&manifest.data_layers)))
+/// Refuses the names of grids and of data layers that the world lacks.
+fn check_names<'a>(
+    manifest: &Manifest,
+    mut grids: impl Iterator<Item = &'a String>,
+    mut data_layers: impl Iterator<Item = &'a String>,
+) -> Result<()> {
+    let known_grids: Vec<String> = manifest.grids.iter().map(|grid| grid.name.clone()).collect();
+    grids.try_for_each(|name| check_name("grid", name, &known_grids))?;
+    data_layers.try_for_each(|name| check_name("runtime data layer", name, &manifest.data_layers))
 }
 
-fn check_name(kind: &str, name: &String, known: &[&String]) -> Result<()> {
-    let all = || known.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", ");
-    let hint = if known.is_empty() { "none".into() } else { all() };
-    known.contains(&name).then_some(()).ok_or_else(|| InspectError::UnknownName {
-        kind: kind.into(),
-        name: name.into(),
-        hint,
-    })
+fn check_name(kind: &'static str, name: &String, known: &[String]) -> Result<()> {
+    let hint = if known.is_empty() { "none".into() } else { known.join(", ") };
+    if known.contains(name) { Ok(()) } else { Err(InspectError::UnknownName { kind, name: name.clone(), hint }) }
 }

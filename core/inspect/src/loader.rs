@@ -32,11 +32,17 @@ pub(crate) struct Loader<'a> {
     pub(crate) streamer: Streamer,
     weigh: WeighFile<'a>,
     bytes_per_tick: f64,
+    ticks: u64,
+    pub(crate) content: Content,
+}
+
+/// What has been asked for, and what it costs.
+#[derive(Default)]
+pub(crate) struct Content {
     files: BTreeMap<Ticket, Weight>,
     /// Each has the bytes that it still needs.
     queue: VecDeque<(Ticket, f64)>,
     users: BTreeMap<Digest, usize>,
-    ticks: u64,
     pub(crate) triangles: u64,
     pub(crate) draw_calls: u64,
     pub(crate) memory_bytes: u64,
@@ -45,21 +51,8 @@ pub(crate) struct Loader<'a> {
 
 impl<'a> Loader<'a> {
     pub(crate) fn new(streamer: Streamer, mebibytes_per_second: f64, weigh: WeighFile<'a>) -> Self {
-        let (files, queue, users, [ticks, triangles, draw_calls, memory_bytes, bytes_read]) = Default::default();
         let bytes_per_tick = mebibytes_per_second * f64::from(1 << 20) * TICK_SECONDS;
-        Self {
-            streamer,
-            weigh,
-            bytes_per_tick,
-            files,
-            queue,
-            users,
-            ticks,
-            triangles,
-            draw_calls,
-            memory_bytes,
-            bytes_read,
-        }
+        Self { streamer, weigh, bytes_per_tick, ticks: 0, content: Content::default() }
     }
 
     pub(crate) fn seconds(&self) -> f64 {
@@ -81,9 +74,9 @@ impl<'a> Loader<'a> {
             return Err(crate::InspectError::TooLong);
         }
         let mut budget = self.bytes_per_tick;
-        while let Some((ticket, bytes)) = self.queue.pop_front() {
+        while let Some((ticket, bytes)) = self.content.queue.pop_front() {
             if bytes > budget {
-                self.queue.push_front((ticket, bytes - budget));
+                self.content.queue.push_front((ticket, bytes - budget));
                 break;
             }
             budget -= bytes;
@@ -93,35 +86,36 @@ impl<'a> Loader<'a> {
     }
 
     fn carry_out(&mut self, action: Action) -> Result<()> {
+        let content = &mut self.content;
         match action {
             Action::Load { ticket, file, .. } => {
                 let weight = (self.weigh)(&file)?;
-                let before = self.bytes_read;
+                let before = content.bytes_read;
                 for part in &weight.parts {
-                    if *self.users.entry(part.id).and_modify(|users| *users += 1).or_insert(1) == 1 {
-                        self.memory_bytes += part.memory_bytes;
-                        self.bytes_read += part.file_bytes;
+                    if *content.users.entry(part.id).and_modify(|users| *users += 1).or_insert(1) == 1 {
+                        content.memory_bytes += part.memory_bytes;
+                        content.bytes_read += part.file_bytes;
                     }
                 }
-                self.queue.push_back((ticket, (self.bytes_read - before) as f64));
-                self.files.insert(ticket, weight);
+                content.queue.push_back((ticket, (content.bytes_read - before) as f64));
+                content.files.insert(ticket, weight);
             }
             Action::Unload { ticket } => {
-                for part in self.files.remove(&ticket).unwrap_or_default().parts {
-                    if *self.users.entry(part.id).and_modify(|users| *users -= 1).or_default() == 0 {
-                        self.memory_bytes -= part.memory_bytes;
+                for part in content.files.remove(&ticket).unwrap_or_default().parts {
+                    if *content.users.entry(part.id).and_modify(|users| *users -= 1).or_default() == 0 {
+                        content.memory_bytes -= part.memory_bytes;
                     }
                 }
-                self.queue.retain(|&(queued, _)| queued != ticket);
+                content.queue.retain(|&(queued, _)| queued != ticket);
             }
             Action::WarmUp { ticket } => self.streamer.warmed_up(ticket),
             Action::Show { ticket } => {
-                self.triangles += self.files[&ticket].triangles;
-                self.draw_calls += self.files[&ticket].draw_calls;
+                content.triangles += content.files[&ticket].triangles;
+                content.draw_calls += content.files[&ticket].draw_calls;
             }
             Action::Hide { ticket } => {
-                self.triangles -= self.files[&ticket].triangles;
-                self.draw_calls -= self.files[&ticket].draw_calls;
+                content.triangles -= content.files[&ticket].triangles;
+                content.draw_calls -= content.files[&ticket].draw_calls;
             }
             Action::SetInstance { .. } => {}
         }

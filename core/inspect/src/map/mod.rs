@@ -13,7 +13,7 @@ use wpd_base::{Bounds, matches};
 use wpd_streaming::{CellState, CellStatus, Grid, Manifest, Settings, Source, Streamer};
 
 use crate::loader::{Loader, WeighFile, Weight};
-use crate::{Result, check_name, check_names, world_bounds};
+use crate::{Result, check_names, world_bounds};
 use palette::Palette;
 pub use palette::{BuildState, Coloring};
 use panel::Panel;
@@ -60,7 +60,7 @@ pub fn draw_scene(
     options: &MapOptions,
     weigh: WeighFile,
 ) -> Result<String> {
-    check_names(&scene.settings, &manifest)?;
+    check_names(&manifest, scene.settings.ranges.keys(), scene.settings.data_layers.keys())?;
     let middle = [Source::at(world_bounds(&manifest).centre().into())];
     let sources = if scene.sources.is_empty() { &middle } else { &scene.sources[..] };
     let mut streamer = Streamer::new(manifest, scene.settings.clone())?;
@@ -72,12 +72,8 @@ pub fn draw_scene(
     let weightless = |_: &_| Ok(Weight::default());
     let mut loader = Loader::new(streamer, load_speed, if scene.moment.is_some() { weigh } else { &weightless });
     loader.settle(sources, seconds)?;
-    draw_map(
-        &loader.streamer,
-        sources,
-        builds,
-        &MapOptions { whole: options.whole || scene.sources.is_empty(), ..options.clone() },
-    )
+    let whole = options.whole || scene.sources.is_empty();
+    draw_map(&loader.streamer, sources, builds, &MapOptions { whole, ..options.clone() })
 }
 
 fn length(metres: f64) -> String {
@@ -102,14 +98,7 @@ pub fn draw_map(
     options: &MapOptions,
 ) -> Result<String> {
     let manifest = streamer.manifest();
-    options
-        .grid
-        .iter()
-        .try_for_each(|name| check_name("grid", name, &Vec::from_iter(manifest.grids.iter().map(|it| &it.name))))?;
-    options
-        .data_layer
-        .iter()
-        .try_for_each(|name| check_name("runtime data layer", name, &Vec::from_iter(&manifest.data_layers)))?;
+    check_names(manifest, options.grid.iter(), options.data_layer.iter())?;
     let palette =
         Palette::new(options.color, manifest, builds, streamer.cells().filter(|cell| cell.should_be_loaded).count());
     let is_wanted = |(_, grid): &(usize, &Grid)| options.grid.as_ref().is_none_or(|name| *name == grid.name);
@@ -185,9 +174,9 @@ fn draw_legend(svg: &mut Svg, palette: &Palette, counts: &[usize], top: f64, wid
         svg.rect([at - DVec2::Y * 0.8 * em, at + DVec2::X * 0.8 * em], &format!(r#"fill="{color}" rx="2""#));
         svg.label(at + DVec2::X * 1.2 * em, if *count > 0 { INK } else { FAINT_INK }, &text);
     }
-    let notes = ["pale: the cell", "solid: its content", "dashed: a higher level", "x right, z down"];
-    for (number, note) in notes.into_iter().enumerate() {
-        (number == 0).then(|| place(width));
+    // The notes begin a line of their own.
+    place(width);
+    for note in ["pale: the cell", "solid: its content", "dashed: a higher level", "x right, z down"] {
         let at = place(svg.width_of(note));
         svg.label(at - DVec2::Y * line, FAINT_INK, note);
     }
