@@ -146,9 +146,7 @@ pub fn stop_daemon(world: &World) -> Result<bool> {
     while locks.has_daemon()? {
         was_running = true;
         asked = asked || locks.address().is_some_and(|address| ask_to_stop(&address).is_ok());
-        if started.elapsed() > PATIENCE {
-            bail!("the daemon did not stop within {} s", PATIENCE.as_secs());
-        }
+        ensure!(started.elapsed() <= PATIENCE, "the daemon did not stop within {} s", PATIENCE.as_secs());
         sleep(RETRY);
     }
     Ok(was_running)

@@ -6,7 +6,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use crossbeam_channel::{Receiver, Sender};
+use crossbeam_channel::Receiver;
 use wpd_engine::{EngineError, Options, Problem, Severity, World};
 
 use crate::client::{RETRY, is_index_damage};
@@ -14,39 +14,31 @@ use crate::holds::Holds;
 use crate::http::{self, ServerState};
 use crate::identity::Pinned;
 use crate::locks::{Address, Locks};
-use crate::messages::{Admission, Message};
-use crate::protocol::{Endpoint, Notice, Request, VERSION};
+use crate::messages::Message;
+use crate::protocol::{Endpoint, Notice, Reply, Request, VERSION};
 use crate::session::{DaemonState, End, Session};
 use crate::timers::{Backoff, Watching};
 
 pub struct Daemon {
-    sender: Sender<Message>,
     messages: Receiver<Message>,
     /// It outlasts a start over, so that an open page does.
     server: Arc<ServerState>,
 }
 
-/// Stops a daemon from another thread.
-pub struct Stopper(Sender<Message>);
-
-impl Stopper {
-    pub fn stop(&self) {
-        let _ = self.0.send(Message::Stop);
-    }
-}
-
 impl Daemon {
     pub fn new(world: &World, options: &Options) -> Result<Self> {
         let (sender, messages) = crossbeam_channel::unbounded();
-        Ok(Self { server: http::serve(&world.root, sender.clone(), options.clone())?, sender, messages })
+        Ok(Self { server: http::serve(&world.root, sender, options.clone())?, messages })
     }
 
     pub fn endpoint(&self) -> &Endpoint {
         &self.server.endpoint
     }
 
-    pub fn stopper(&self) -> Stopper {
-        Stopper(self.sender.clone())
+    /// Gives a function that stops it, from any thread.
+    pub fn stopper(&self) -> impl Fn() + Send + use<> {
+        let messages = self.server.messages.clone();
+        move || drop(messages.send(Message::Stop))
     }
 
     /// Watches until it is stopped. If the cache is deleted meanwhile, or cannot be used for a while, it starts over.
@@ -59,7 +51,6 @@ impl Daemon {
             world,
             lock_file: None,
             watching,
-            sender: &self.sender,
             messages: &self.messages,
             server: &self.server,
             listen,
@@ -78,14 +69,12 @@ impl Daemon {
                     _ => {}
                 }
             }
+            let path = world.root.display();
             if !world.exists() {
-                bail!("{} is gone", world.root.display());
+                bail!("{path} is gone");
             }
             if root.is_displaced() {
-                bail!(
-                    "{} is another folder than the one that was watched; start the daemon again",
-                    world.root.display()
-                );
+                bail!("{path} is another folder than the one that was watched; start the daemon again");
             }
         }
         Ok(())
@@ -143,7 +132,7 @@ fn refuse_until(deadline: Instant, cause: String, state: &mut DaemonState) -> Op
                 if matches!(request, Request::Collect(_)) && wpd_engine::drop_memos(&state.world.cache_folder()) {
                     break;
                 }
-                let _ = client.send(Admission::Refused(cause.clone()));
+                let _ = client.send(Err(Reply::Refused(cause.clone())));
             }
             Message::Hint(_) | Message::Link(_) => {}
         }

@@ -16,7 +16,7 @@ mod timers;
 mod watcher;
 
 pub use client::{ask, daemon_answers, endpoint, pause_daemon, running_daemon, stop_daemon};
-pub use daemon::{Daemon, Stopper};
+pub use daemon::Daemon;
 pub use protocol::{Answer, Endpoint, Measuring, Notice, Progress, RebuildRequest, Rebuilt, Request, Response};
 pub use timers::Watching;
 

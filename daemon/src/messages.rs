@@ -3,7 +3,7 @@
 use crossbeam_channel::Sender;
 use wpd_engine::Link;
 
-use crate::protocol::Request;
+use crate::protocol::{Reply, Request};
 
 pub(crate) enum Message {
     Hint(Hint),
@@ -28,12 +28,8 @@ pub(crate) enum Hint {
     OutOfWatches,
 }
 
-pub(crate) enum Admission {
-    Granted(Permit),
-    Refused(String),
-    /// A pause needs no engine.
-    Noted,
-}
+/// A request that is refused, or needs no engine, gets its reply in place of a permit.
+pub(crate) type Admission = Result<Permit, Reply>;
 
 pub(crate) struct Permit {
     pub(crate) link: Link,

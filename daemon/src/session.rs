@@ -14,7 +14,7 @@ use crate::holds::Holds;
 use crate::http::ServerState;
 use crate::identity::Pinned;
 use crate::messages::{Admission, Hint, Message, Permit};
-use crate::protocol::{Notice, Progress, Request};
+use crate::protocol::{Notice, Progress, Reply, Request};
 use crate::timers::{Backoff, Watching};
 use crate::watcher::Watcher;
 
@@ -34,7 +34,6 @@ pub(crate) struct DaemonState<'a> {
     pub(crate) world: &'a World,
     pub(crate) lock_file: Option<Pinned>,
     pub(crate) watching: Watching,
-    pub(crate) sender: &'a Sender<Message>,
     pub(crate) messages: &'a Receiver<Message>,
     pub(crate) server: &'a ServerState,
     pub(crate) listen: &'a mut dyn FnMut(Notice),
@@ -56,7 +55,7 @@ impl DaemonState<'_> {
             None => {}
         }
         self.holds.paused_until = length.and_then(|length| Instant::now().checked_add(length));
-        let _ = client.send(Admission::Noted);
+        let _ = client.send(Err(Reply::Noted));
     }
 
     pub(crate) fn set_fault(&mut self, fault: Option<Problem>) {
@@ -107,9 +106,10 @@ pub(crate) struct Session<'a, 'daemon> {
 
 impl<'a, 'daemon> Session<'a, 'daemon> {
     pub(crate) fn start(daemon: &'a mut DaemonState<'daemon>) -> Result<Self> {
+        let ServerState { options, messages, .. } = daemon.server;
         // It starts before the first scan, so that no save falls between the two.
-        let watcher = Watcher::start(daemon.world, &daemon.server.options, daemon.watching.poll, daemon.sender.clone());
-        let mut runner = Runner::open(daemon.world, &daemon.server.options)?;
+        let watcher = Watcher::start(daemon.world, options, daemon.watching.poll, messages.clone());
+        let mut runner = Runner::open(daemon.world, options)?;
         let is_held = daemon.holds.apply();
         runner.engine().hold(is_held)?;
         runner.engine().demand(&HlodSet::default(), false)?;
@@ -313,11 +313,11 @@ impl<'a, 'daemon> Session<'a, 'daemon> {
             return self.daemon.pause(length, &client);
         }
         self.daemon.builds += usize::from(request.bakes());
-        let _ = client.send(Admission::Granted(Permit {
+        let _ = client.send(Ok(Permit {
             link: self.runner.link(),
             needs_sweep,
             is_paused: self.daemon.holds.paused_until.is_some(),
-            build: request.bakes().then(|| self.daemon.sender.clone()),
+            build: request.bakes().then(|| self.daemon.server.messages.clone()),
         }));
     }
 

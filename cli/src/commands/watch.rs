@@ -14,7 +14,7 @@ use crate::{console, signals};
 
 /// `hint` is shown once the first build is done.
 pub(crate) fn watch(global: &Global, world: &World, daemon: &Daemon, hint: Option<String>) -> Result<ExitCode> {
-    let stopper = daemon.stopper();
+    let stop = daemon.stopper();
     let mut asked = false;
     // The cache survives any kill, so a second signal need not wait for a long scan to end.
     let on_signal = move || {
@@ -22,21 +22,20 @@ pub(crate) fn watch(global: &Global, world: &World, daemon: &Daemon, hint: Optio
             std::process::exit(COULD_NOT_RUN.into());
         }
         asked = true;
-        stopper.stop();
+        stop();
     };
     signals::on_termination(on_signal)?;
     let mut live = Live::for_watch(global, world, hint);
-    let stopper = daemon.stopper();
+    let stop = daemon.stopper();
     daemon.run(world, global.watching(), &mut |notice| {
         if matches!(notice, Notice::Event(Event::Idle | Event::Resolved(_))) {
             background::trim_log(world);
         }
         live.show(notice);
         if console::is_closed() {
-            stopper.stop();
+            stop();
         }
     })?;
-    live.finish();
     // A log with a gap is no failure to watch.
     console::take_failure();
     Ok(ExitCode::SUCCESS)

@@ -21,6 +21,7 @@ pub(super) struct DetailChange {
     detail: FileDetail,
 }
 
+#[derive(Default)]
 struct StreamedFile {
     uri: String,
     cell: String,
@@ -39,12 +40,8 @@ impl StreamedFiles {
         for action in actions {
             match action {
                 Action::Load { ticket, file, cell, .. } => {
-                    let uri = file.uri.clone();
-                    let told = FileDetail::default();
-                    self.0.insert(
-                        *ticket,
-                        StreamedFile { uri, cell: cell.clone(), is_shown: false, artifact: None, told },
-                    );
+                    let file = StreamedFile { uri: file.uri.clone(), cell: cell.clone(), ..StreamedFile::default() };
+                    self.0.insert(*ticket, file);
                 }
                 Action::Show { ticket } | Action::Hide { ticket } => {
                     let is_shown = matches!(action, Action::Show { .. });

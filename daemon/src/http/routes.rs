@@ -88,10 +88,7 @@ struct ExplainQuery {
 }
 
 async fn answer(state: Shared, request: Request) -> Handled {
-    blocking(state, move |state| {
-        Ok(([(header::CONTENT_TYPE, "application/json")], state.ask(&request)?.json()).into_response())
-    })
-    .await
+    blocking(state, move |state| Ok(([(header::CONTENT_TYPE, "application/json")], state.ask(&request)?.json()))).await
 }
 
 #[derive(Deserialize)]
@@ -100,7 +97,7 @@ struct SearchQuery {
 }
 
 async fn search(state: Shared, Query(SearchQuery { text }): Query<SearchQuery>) -> Handled {
-    blocking(state, move |state| Ok(Json(report::search(&state.snapshot()?, &text)).into_response())).await
+    blocking(state, move |state| Ok(Json(report::search(&state.snapshot()?, &text)))).await
 }
 
 #[derive(Deserialize)]
@@ -114,7 +111,7 @@ struct PickQuery {
 async fn pick(state: Shared, Query(PickQuery { subject, x, y, z }): Query<PickQuery>) -> Handled {
     blocking(state, move |state| {
         let picked = report::pick(&state.snapshot()?, &subject, [x, y, z]);
-        Ok(Json(picked.map_err(|error| Refusal(StatusCode::NOT_FOUND, error.to_string()))?).into_response())
+        picked.map(Json).map_err(|error| Refusal(StatusCode::NOT_FOUND, error.to_string()))
     })
     .await
 }
@@ -137,14 +134,15 @@ async fn queue(state: Shared) -> Handled {
         let behind = all.filter(|(_, state)| *state != BuildState::Fresh);
         let hlods: Vec<_> =
             behind.map(|(hlod, state)| json!({ "name": hlod.name, "label": hlod.label, "state": state })).collect();
-        Ok(Json(json!({ "hlods": hlods })).into_response())
+        Ok(Json(json!({ "hlods": hlods })))
     })
     .await
 }
 
 async fn manifest(state: Shared) -> Handled {
     blocking(state, |state| {
-        Ok(Json(&*state.ask(&Request::Status).and_then(|_| state.live_world(false))?.world.manifest).into_response())
+        state.ask(&Request::Status)?;
+        Ok(Json(state.live_world(false)?.world.manifest.clone()))
     })
     .await
 }
@@ -155,7 +153,7 @@ async fn object(state: Shared, Path(name): Path<String>) -> Handled {
         let read = read.map_err(|error| Refusal(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
         let (kind, bytes) = read.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, "the cache has no such file".into()))?;
         let caching = (header::CACHE_CONTROL, "private, max-age=86400, immutable");
-        Ok(([(header::CONTENT_TYPE, kind.media_type()), caching], bytes).into_response())
+        Ok(([(header::CONTENT_TYPE, kind.media_type()), caching], bytes))
     })
     .await
 }

@@ -11,18 +11,16 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use crossbeam_channel::Sender;
-use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::{broadcast, oneshot};
 use wpd_base::locked;
-use wpd_engine::Engine;
 use wpd_engine::export::LiveWorld;
 use wpd_engine::tasks::{SweepScope, sweep};
-use wpd_engine::{EngineError, Event, Options, Snapshot, lower_priority};
+use wpd_engine::{Engine, EngineError, Event, Options, Snapshot, lower_priority};
 use wpd_streaming::{Source, Streamer};
 
 use super::detail::StreamedFiles;
-use crate::messages::{Admission, Message};
+use crate::messages::Message;
 use crate::protocol::{Answer, Endpoint, Notice, Reply, Request};
 use crate::requests::Responder;
 
@@ -34,8 +32,8 @@ pub(crate) struct ServerState {
     /// Only this one opens the local routes, which can write files. No browser ever gets it.
     pub(crate) local_token: String,
     pub(crate) options: Options,
-    pub(super) world: WorldAddress,
-    pub(super) messages: Sender<Message>,
+    pub(super) world: Value,
+    pub(crate) messages: Sender<Message>,
     pub(super) events: broadcast::Sender<Event>,
     engine_revision: AtomicU64,
     /// Unlike the engine's, it goes on rising when that starts over.
@@ -46,24 +44,15 @@ pub(crate) struct ServerState {
     pub(super) opened_streams: AtomicU64,
 }
 
-/// It tells a page how to come back.
-#[derive(Clone, Serialize)]
-pub(super) struct WorldAddress {
-    root: String,
-    /// It opens the page from any folder, whether or not wpd is installed.
-    view_command: String,
-}
-
-impl WorldAddress {
-    fn of(root: &Path) -> Result<Self> {
-        let root = root.display().to_string();
-        let program = std::env::current_exe()?.display().to_string();
-        let view_command = match cfg!(windows) {
-            true => format!("& {} -C {} view", quoted_for_powershell(&program), quoted_for_powershell(&root)),
-            false => shlex::try_join([&program, "-C", &root, "view"])?,
-        };
-        Ok(Self { view_command, root })
-    }
+/// It tells a page how to come back. The command opens the page from any folder, whether or not wpd is installed.
+fn world_address(root: &Path) -> Result<Value> {
+    let root = root.display().to_string();
+    let program = std::env::current_exe()?.display().to_string();
+    let view_command = match cfg!(windows) {
+        true => format!("& {} -C {} view", quoted_for_powershell(&program), quoted_for_powershell(&root)),
+        false => shlex::try_join([&program, "-C", &root, "view"])?,
+    };
+    Ok(json!({ "root": root, "view_command": view_command }))
 }
 
 /// PowerShell takes curly quotes for straight ones.
@@ -102,12 +91,12 @@ fn restarting() -> Refusal {
 }
 
 /// Runs work that waits for the main thread, or takes time. It gets a new thread, since it may lower its priority.
-pub(super) async fn blocking(
+pub(super) async fn blocking<T: IntoResponse>(
     State(state): Shared,
-    work: impl FnOnce(&ServerState) -> Handled + Send + 'static,
+    work: impl FnOnce(&ServerState) -> Result<T, Refusal> + Send + 'static,
 ) -> Handled {
     let (sender, handled) = oneshot::channel();
-    let _ = std::thread::Builder::new().spawn(move || drop(sender.send(work(&state))));
+    let _ = std::thread::Builder::new().spawn(move || drop(sender.send(work(&state).map(T::into_response))));
     handled.await.map_err(|_| Refusal(StatusCode::INTERNAL_SERVER_ERROR, "wpd has a bug: a request panicked".into()))?
 }
 
@@ -122,7 +111,7 @@ impl ServerState {
             endpoint: Endpoint { port, token: new_token()? },
             local_token: new_token()?,
             options,
-            world: WorldAddress::of(root)?,
+            world: world_address(root)?,
             messages,
             events: broadcast::Sender::new(BACKLOG),
             engine_revision: AtomicU64::new(0),
@@ -149,9 +138,8 @@ impl ServerState {
         let (sender, admission) = crossbeam_channel::bounded(1);
         self.messages.send(Message::Request(request.clone(), sender)).ok()?;
         let permit = match admission.recv().ok()? {
-            Admission::Granted(permit) => permit,
-            Admission::Refused(cause) => return Some(Reply::Refused(cause)),
-            Admission::Noted => return Some(Reply::Noted),
+            Ok(permit) => permit,
+            Err(reply) => return Some(reply),
         };
         // These two mostly wait, and someone waits for them in turn.
         if !matches!(request, Request::Status | Request::Rebuild(_)) {

@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex};
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
 use serde::Deserialize;
 use serde_json::json;
 use wpd_base::locked;
@@ -51,7 +50,7 @@ pub(super) async fn open(state: Shared) -> Handled {
         if open.len() > MAX_STREAMS {
             open.remove(0);
         }
-        Ok(Json(json!({ "id": id })).into_response())
+        Ok(Json(json!({ "id": id })))
     })
     .await
 }
@@ -85,7 +84,7 @@ pub(super) async fn tick(state: Shared, Path(id): Path<u64>, Json(tick): Json<Ti
         let rating = streamer.rating();
         let should_block = streamer.should_block();
         let answer = json!({ "actions": actions, "detail": detail, "rating": rating, "should_block": should_block, "settled": settled, "revision": revision });
-        Ok(Json(answer).into_response())
+        Ok(Json(answer))
     })
     .await
 }
@@ -96,11 +95,8 @@ pub(super) async fn map(state: Shared, Path(id): Path<u64>, Query(options): Quer
         let live = state.live_world(true)?;
         let Stream { streamer, sources, .. } = &*locked(&stream);
         let svg = draw_map(streamer, sources, &live.world.builds, &options);
-        Ok((
-            [(header::CONTENT_TYPE, "image/svg+xml")],
-            svg.map_err(|cause| Refusal(StatusCode::BAD_REQUEST, cause.to_string()))?,
-        )
-            .into_response())
+        let svg = svg.map_err(|cause| Refusal(StatusCode::BAD_REQUEST, cause.to_string()))?;
+        Ok(([(header::CONTENT_TYPE, "image/svg+xml")], svg))
     })
     .await
 }
