@@ -1,7 +1,7 @@
 //! Puts a request, shows its progress and its answer, and says with which status to exit.
 
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use wpd_daemon::{Answer, Request, Response};
@@ -18,9 +18,10 @@ pub(crate) const COULD_NOT_RUN: u8 = 2;
 
 /// The answer, and how long it took.
 pub(crate) fn fetch(global: &Global, world: &World, request: &Request) -> Result<(Response, Duration)> {
+    let started = Instant::now();
     let mut live = Live::for_command(global);
     let response = wpd_daemon::ask(world, &global.options(false)?, request, &mut |notice| live.show(notice))?;
-    Ok((response, live.finish()))
+    Ok((response, started.elapsed()))
 }
 
 pub(crate) fn ask(global: &Global, world: &World, request: &Request) -> Result<ExitCode> {

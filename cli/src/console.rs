@@ -1,17 +1,18 @@
 //! Writes to standard output. Every write is flushed, and a reader that has left is no error.
 
 use std::io::Write;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 use serde::Serialize;
+use wpd_base::locked;
 
 static CLOSED: AtomicBool = AtomicBool::new(false);
 static FAILURE: Mutex<Option<std::io::Error>> = Mutex::new(None);
 
 /// Why some output was lost, if any was.
 pub(crate) fn take_failure() -> Option<std::io::Error> {
-    FAILURE.lock().unwrap_or_else(PoisonError::into_inner).take()
+    locked(&FAILURE).take()
 }
 
 pub(crate) fn is_closed() -> bool {
@@ -23,7 +24,7 @@ pub(crate) fn print(text: &str) {
     // Any other failure, such as a full disk under the log, may pass.
     match writeln!(out, "{}", text.trim_end()).and_then(|()| out.flush()) {
         Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => CLOSED.store(true, Ordering::Relaxed),
-        Err(error) => *FAILURE.lock().unwrap_or_else(PoisonError::into_inner) = Some(error),
+        Err(error) => *locked(&FAILURE) = Some(error),
         Ok(()) => {}
     }
 }
@@ -40,6 +41,11 @@ pub(crate) fn print_either(json: bool, value: &impl Serialize, text: &str) {
 /// Labels come from files, and must not be able to steer a terminal or break a table.
 pub(crate) fn plain(text: &str) -> String {
     text.replace(char::is_control, " ")
+}
+
+/// Gives a line for each.
+pub(crate) fn warning_lines(warnings: &[String]) -> String {
+    warnings.iter().map(|warning| format!("warning  {}\n", plain(warning))).collect()
 }
 
 /// It gives text such as `12,345`.

@@ -1,6 +1,6 @@
 //! What is shown while work goes on: a progress bar with the time left, on a terminal, and a line for each event.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use wpd_daemon::{Notice, Progress};
@@ -16,9 +16,9 @@ const MAX_LINES: usize = 40;
 pub(crate) struct Live {
     json: bool,
     watching: bool,
+    /// Dropping it clears it from the terminal.
     bar: Option<ProgressBar>,
     lines: usize,
-    started: Instant,
     hint: Option<String>,
 }
 
@@ -26,17 +26,14 @@ impl Live {
     pub(crate) fn for_command(global: &Global) -> Self {
         let reading = ProgressBar::new_spinner().with_message("Reading the world");
         reading.enable_steady_tick(Duration::from_millis(100));
-        Self { json: global.json, watching: false, bar: Some(reading), lines: 0, started: Instant::now(), hint: None }
+        Self { json: global.json, watching: false, bar: Some(reading), lines: 0, hint: None }
     }
 
     pub(crate) fn for_watch(global: &Global, world: &World, hint: Option<String>) -> Self {
         if !global.json {
             console::print(&format!("{} Watching {}", now(), world.root.display()));
         }
-        let mut live = Self::for_command(global);
-        live.watching = true;
-        live.hint = hint;
-        live
+        Self { watching: true, hint, ..Self::for_command(global) }
     }
 
     pub(crate) fn show(&mut self, notice: Notice) {
@@ -50,15 +47,9 @@ impl Live {
         }
     }
 
-    /// Returns how long it all took.
-    pub(crate) fn finish(mut self) -> Duration {
-        self.clear_bar();
-        self.started.elapsed()
-    }
-
     fn show_progress(&mut self, Progress { done, remaining, is_measuring }: Progress) {
         if remaining == 0 || self.bar.as_ref().is_some_and(|bar| bar.length().is_none()) {
-            self.clear_bar();
+            self.bar = None;
         }
         if remaining > 0 {
             let style = ProgressStyle::with_template("{prefix} {wide_bar} {pos}/{len} HLODs, {eta} left");
@@ -72,21 +63,16 @@ impl Live {
 
     fn show_event(&mut self, event: &Event) {
         if *event == Event::Idle {
-            self.clear_bar();
+            self.bar = None;
         }
+        let is_result =
+            matches!(event, Event::Built { .. } | Event::Kept { .. } | Event::Deleted { .. } | Event::Exported(_));
         match (self.watching, self.json) {
             (true, true) => self.above_bar(|| console::print_json(event)),
             (true, false) => self.above_bar(|| console::print(&format!("{} {}", now(), line(event)))),
-            (false, false)
-                if matches!(
-                    event,
-                    Event::Built { .. } | Event::Kept { .. } | Event::Deleted { .. } | Event::Exported(_)
-                ) =>
-            {
+            (false, false) if is_result && self.lines < MAX_LINES => {
                 self.lines += 1;
-                if self.lines <= MAX_LINES {
-                    self.above_bar(|| console::print(&line(event)));
-                }
+                self.above_bar(|| console::print(&line(event)));
             }
             (false, _) => {}
         }
@@ -100,18 +86,6 @@ impl Live {
             Some(bar) => bar.suspend(print),
             None => print(),
         }
-    }
-
-    fn clear_bar(&mut self) {
-        if let Some(bar) = self.bar.take() {
-            bar.finish_and_clear();
-        }
-    }
-}
-
-impl Drop for Live {
-    fn drop(&mut self) {
-        self.clear_bar();
     }
 }
 

@@ -30,6 +30,11 @@ pub(crate) fn check_writable(path: &Path) -> Result<()> {
     }
 }
 
+pub(crate) fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    check_writable(path)?;
+    std::fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+}
+
 /// Refuses a folder that is to get actor files of wpd's own, if it is Unreal's.
 pub(crate) fn check_not_unreal(folder: &Path) -> Result<()> {
     if unreal::is_project(folder) {

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 use wpd_daemon::{Daemon, RebuildRequest, Request};
 use wpd_engine::{ACTORS_FOLDER, SETTINGS_FILE, World};
@@ -33,9 +33,7 @@ fn make_folder(folder: &Path) -> Result<PathBuf> {
 pub(crate) fn init(global: &Global, folder: Option<PathBuf>) -> Result<ExitCode> {
     let world = make_folder(&target(global, folder, "."))?;
     let settings = world.join(SETTINGS_FILE);
-    if settings.exists() {
-        bail!("{} exists already", settings.display());
-    }
+    ensure!(!settings.exists(), "{} exists already", settings.display());
     make_folder(&world.join(ACTORS_FOLDER))?;
     make_folder(&world.join("Meshes"))?;
     let name = world.file_name().map_or("World".into(), |name| name.to_string_lossy());

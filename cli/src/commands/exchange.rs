@@ -11,7 +11,7 @@ use wpd_daemon::Request;
 use wpd_exchange::{Imported, Importing, Tiled, Tiling, import_scene, tile_heightmap};
 use wpd_world::{ExportFormat, ExportOptions};
 
-use crate::console::{self, counted, plain, print_either};
+use crate::console::{self, counted, print_either, warning_lines};
 use crate::global::Global;
 use crate::paths::check_not_unreal;
 
@@ -151,39 +151,35 @@ impl From<TileArgs> for Tiling {
 }
 
 /// Without `-C` and outside any world, it makes one here that is named after the scene.
-pub(crate) fn import(
-    global: &Global,
-    Import { scene, scale, depth, name, conventions, overwrite }: Import,
-) -> Result<ExitCode> {
+pub(crate) fn import(global: &Global, import: Import) -> Result<ExitCode> {
+    let Import { scene, scale, depth, name, conventions, overwrite } = import;
     let found =
         || global.find_world().map_or_else(|_| scene.file_stem().unwrap_or_default().into(), |world| world.root);
     let world = global.world.clone().unwrap_or_else(found);
     check_not_unreal(&world)?;
     let imported = import_scene(&world, &Importing { scene, name, scale, depth, conventions, overwrite })?;
     let Imported { name, added, changed, removed, .. } = &imported;
-    let mut lines: Vec<String> =
-        imported.warnings.iter().map(|warning| format!("warning  {}", plain(warning))).collect();
     let actors = counted(imported.actors, "actor");
     let meshes = counted(imported.meshes, "mesh file");
-    lines.push(format!("{name} is {actors} and {meshes}: {added} added, {changed} changed, {removed} removed."));
-    lines.extend(
-        imported
-            .created_world
-            .then(|| format!("Created a world for it; `wpd -C {} watch` builds it.", world.display())),
-    );
+    let mut text = warning_lines(&imported.warnings);
+    text += &format!("{name} is {actors} and {meshes}: {added} added, {changed} changed, {removed} removed.");
+    if imported.created_world {
+        text += &format!("\nCreated a world for it; `wpd -C {} watch` builds it.", world.display());
+    }
     let mut answer = json!(imported);
     answer["world"] = json!(std::path::absolute(&world)?.to_string_lossy());
-    print_either(global.json, &answer, &lines.join("\n"));
+    print_either(global.json, &answer, &text);
     Ok(ExitCode::SUCCESS)
 }
 
 pub(crate) fn tile(global: &Global, world: &Path, tiling: &Tiling) -> Result<ExitCode> {
     check_not_unreal(world)?;
     let Tiled { folder, tiles, added, changed, removed, warnings } = tile_heightmap(world, tiling)?;
-    let mut lines: Vec<String> = warnings.iter().map(|warning| format!("warning  {}", plain(warning))).collect();
-    lines.push(format!("{} in {folder}: {added} added, {changed} changed, {removed} removed.", counted(tiles, "tile")));
+    let summary =
+        format!("{} in {folder}: {added} added, {changed} changed, {removed} removed.", counted(tiles, "tile"));
+    let text = warning_lines(&warnings) + &summary;
     let answer = json!({ "folder": folder, "tiles": tiles, "added": added, "changed": changed, "removed": removed, "warnings": warnings });
-    print_either(global.json, &answer, &lines.join("\n"));
+    print_either(global.json, &answer, &text);
     Ok(ExitCode::SUCCESS)
 }
 
@@ -196,10 +192,8 @@ impl Export {
             FormatName::Unreal => ExportFormat::Unreal,
             FormatName::Godot => ExportFormat::Godot,
         };
-        Ok(Request::Export(
-            std::path::absolute(folder)?,
-            ExportOptions { format, instancing, compress, ktx2, unreal_mrs, lods, server, overwrite },
-        ))
+        let options = ExportOptions { format, instancing, compress, ktx2, unreal_mrs, lods, server, overwrite };
+        Ok(Request::Export(std::path::absolute(folder)?, options))
     }
 }
 

@@ -8,7 +8,7 @@ use clap::Args;
 use serde_json::json;
 use wpd_exchange::{ActorName, Combining, Regrouped, Separating};
 
-use crate::console::{counted, plain, print_either};
+use crate::console::{counted, plain, print_either, warning_lines};
 use crate::global::Global;
 use crate::paths::check_not_unreal;
 
@@ -64,11 +64,10 @@ fn name(actor: &ActorName) -> String {
 }
 
 fn show(global: &Global, regrouped: &Regrouped, heading: String) -> ExitCode {
-    let warnings = regrouped.warnings.iter().map(|warning| format!("warning  {}", plain(warning)));
     let parts = regrouped.parts.iter().map(|part| format!("  {}", name(part)));
     let verb = if regrouped.dry_run { "would follow" } else { "followed" };
     let referrers = regrouped.referrers.iter().map(|path| format!("The references of {} {verb}.", plain(path)));
-    let lines: Vec<String> = warnings.chain([heading]).chain(parts).chain(referrers).collect();
-    print_either(global.json, &json!(regrouped), &lines.join("\n"));
+    let lines: Vec<String> = [heading].into_iter().chain(parts).chain(referrers).collect();
+    print_either(global.json, &json!(regrouped), &(warning_lines(&regrouped.warnings) + &lines.join("\n")));
     ExitCode::SUCCESS
 }

@@ -1,9 +1,9 @@
 //! `stats`, `check`, `preview` and `report`: how the proxies look and what they cost. The doc comments are the help text.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
 use serde_json::json;
 use wpd_daemon::{Answer, Measuring, Request};
@@ -14,7 +14,7 @@ use super::selectors::Selectors;
 use crate::asking::{ask, exit_status, fetch};
 use crate::console::{self, counted, plain, print_either};
 use crate::global::Global;
-use crate::paths::check_writable;
+use crate::paths::{check_writable, write};
 use crate::text::{page, quality as text};
 
 #[derive(Args)]
@@ -93,11 +93,6 @@ fn region(text: &str) -> Result<[[f64; 2]; 2], String> {
     }
 }
 
-fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    check_writable(path)?;
-    std::fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))
-}
-
 impl MeasuringArgs {
     pub(crate) fn measuring(&self) -> Measuring {
         if self.no_measure { Measuring::Skip } else { Measuring::Wait }
@@ -166,7 +161,7 @@ impl Report {
         let Answer::Overview(overview) = &response.answer else {
             bail!("the daemon gave another answer than a report")
         };
-        write(&self.out, page::render(overview).as_bytes())?;
+        write(&self.out, page::render(overview))?;
         let hlods = overview.stats.hlods.len();
         let text = format!(
             "Wrote {}: {}, with pictures of the worst {}.\n{}",

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use resvg::{tiny_skia, usvg};
 use serde_json::json;
@@ -15,7 +15,7 @@ use wpd_streaming::{CellState, DataLayerState, Settings, Shape, Source};
 use crate::asking::{exit_status, fetch};
 use crate::console::print_either;
 use crate::global::Global;
-use crate::paths::check_writable;
+use crate::paths::{check_writable, write};
 
 #[derive(Args)]
 struct Runtime {
@@ -98,11 +98,8 @@ enum ColorName {
 }
 
 fn number(text: &str) -> Result<f64, String> {
-    text.trim()
-        .parse()
-        .ok()
-        .filter(|number: &f64| number.abs() <= 1e12)
-        .ok_or(format!("`{text}` is not a number within ±1e12"))
+    let number = text.trim().parse::<f64>().ok();
+    number.filter(|number| number.abs() <= 1e12).ok_or(format!("`{text}` is not a number within ±1e12"))
 }
 
 fn positive(text: &str) -> Result<f64, String> {
@@ -147,11 +144,8 @@ impl Simulate {
 pub(crate) fn map(global: &Global, world: &World, map: Map) -> Result<ExitCode> {
     let Map { out, color, at, sector, facing, after, whole, size, grid, level, state, data_layer, cell, runtime } = map;
     let extension = out.extension().map(|extension| extension.to_string_lossy().to_lowercase());
-    let Some(is_png) =
-        ["svg", "png"].iter().position(|known| extension.as_deref() == Some(known)).map(|place| place == 1)
-    else {
-        bail!("{} must end in .svg or .png", out.display());
-    };
+    let is_png = extension.as_deref() == Some("png");
+    ensure!(is_png || extension.as_deref() == Some("svg"), "{} must end in .svg or .png", out.display());
     check_writable(&out)?;
     let source = |position| {
         let mut source = Source::at(position);
@@ -166,8 +160,7 @@ pub(crate) fn map(global: &Global, world: &World, map: Map) -> Result<ExitCode> 
     let options = MapOptions { color, whole, size, grid, level, state, data_layer, cell, ..MapOptions::default() };
     let (response, _) = fetch(global, world, &Request::Map(Box::new((scene, options))))?;
     let Answer::Map(svg) = response.answer else { bail!("the daemon gave another answer than a map") };
-    let bytes = if is_png { rasterise(&svg)? } else { svg.into_bytes() };
-    std::fs::write(&out, bytes).with_context(|| format!("cannot write {}", out.display()))?;
+    write(&out, if is_png { rasterise(&svg)? } else { svg.into_bytes() })?;
     print_either(global.json, &json!({ "path": out.to_string_lossy() }), &format!("Wrote {}.", out.display()));
     Ok(exit_status(response.world_has_errors))
 }

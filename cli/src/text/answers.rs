@@ -8,7 +8,7 @@ use wpd_engine::tasks::Verification;
 
 use super::table::{state_name, table, titled};
 use super::{audit, explanations, farm, problems, quality, reports};
-use crate::console::{counted, grouped, plain};
+use crate::console::{counted, grouped};
 
 pub(crate) fn render(request: &Request, response: &Response, elapsed: Duration) -> String {
     let listing = match &response.answer {
@@ -17,12 +17,8 @@ pub(crate) fn render(request: &Request, response: &Response, elapsed: Duration) 
             return plan(answer);
         }
         Answer::Rebuilt(answer) => return rebuilt(answer, elapsed),
-        Answer::Plan(answer) => farm::render_plan(answer),
         Answer::Finalized(answer) => return farm::render_finalized(answer),
-        Answer::Map(svg) => svg.clone(),
         Answer::Simulation(answer) => reports::simulation(answer),
-        Answer::Preview(answer) => plain(&answer.labels.join(", ")),
-        Answer::Overview(answer) => plain(&answer.world),
         Answer::List(answer) => hlods(answer),
         Answer::Actors(answer) => actors(answer),
         Answer::Cells(answer) => cells(answer),
@@ -34,9 +30,12 @@ pub(crate) fn render(request: &Request, response: &Response, elapsed: Duration) 
         Answer::Setup(answer) => reports::setup(answer),
         Answer::Stats(answer) => quality::stats(answer),
         Answer::Collection(answer) => reports::collection(answer),
-        Answer::Recipes(recipes) => counted(recipes.len(), "recipe"),
         Answer::Removal(answer) => reports::removal(answer),
         Answer::Collision(answer) => reports::collision(answer),
+        // The commands that ask for these go on to use them, and print a text of their own.
+        Answer::Plan(_) | Answer::Map(_) | Answer::Preview(_) | Answer::Overview(_) | Answer::Recipes(_) => {
+            String::new()
+        }
     };
     if response.world_has_errors { listing + "\nThe world has errors; see `wpd status`." } else { listing }
 }
@@ -49,19 +48,14 @@ fn status(status: &Status) -> String {
     let Status { fresh, kept, stale, blocked, failed, .. } = status;
     let kept = if *kept > 0 { format!(" ({kept} of them older, and kept by a rebuild policy)") } else { String::new() };
     let advice = if *stale > 0 && !status.daemon { "; `wpd rebuild` makes them fresh" } else { "" };
+    let daemon = match (status.paused, status.daemon) {
+        (true, _) => "paused; `wpd resume` ends that",
+        (false, true) => "running",
+        (false, false) => "not running",
+    };
     let rows = [
         ("World", status.world.clone()),
-        (
-            "Daemon",
-            if status.paused {
-                "paused; `wpd resume` ends that"
-            } else if status.daemon {
-                "running"
-            } else {
-                "not running"
-            }
-            .into(),
-        ),
+        ("Daemon", daemon.into()),
         ("Actors", grouped(status.actors as u64)),
         ("HLODs", format!("{fresh} fresh{kept}, {stale} stale, {blocked} blocked, {failed} failed{advice}")),
     ];
@@ -120,16 +114,13 @@ fn hlods(list: &HlodList) -> String {
 
 fn actors(list: &ActorList) -> String {
     let rows = list.actors.iter().map(|actor| {
-        let size = actor
-            .bounds
-            .map(|bounds| bounds.size())
-            .map(|size| format!("{:.1} × {:.1} × {:.1}", size.x, size.y, size.z));
+        let size = actor.bounds.map(|bounds| bounds.size());
         [
             actor.label.clone(),
             or_dash(actor.cell.as_ref()),
             format!("{:?}", actor.representation).to_lowercase(),
             or_dash(actor.hlod_layer.as_ref()),
-            or_dash(size),
+            or_dash(size.map(|size| format!("{:.1} × {:.1} × {:.1}", size.x, size.y, size.z))),
             actor.path.clone(),
         ]
     });

@@ -11,13 +11,8 @@ use crate::console::{counted, grouped, plain};
 const MAX_NAMED: usize = 8;
 
 pub(crate) fn render(explanation: &Explanation) -> String {
-    explanation
-        .hlods
-        .iter()
-        .map(explain_hlod)
-        .chain(explanation.actors.iter().map(explain_actor))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let hlods = explanation.hlods.iter().map(explain_hlod);
+    hlods.chain(explanation.actors.iter().map(explain_actor)).collect::<Vec<_>>().join("\n")
 }
 
 fn first_few(mut items: Vec<String>) -> Vec<String> {
@@ -62,20 +57,13 @@ fn explain_hlod(explanation: &HlodExplanation) -> String {
         let triangles = grouped(cost.triangles);
         let of = grouped(cost.source_triangles);
         let texels = grouped(cost.texels);
+        let draws = counted(cost.draw_calls as usize, "draw");
+        let backend = if cost.backend == Backend::Gpu { "the GPU" } else { "the CPU" };
+        let summary = format!("{triangles} triangles of {of}, {draws}, {texels} texels");
+        let baked = format!("baked in {:.0} ms on {backend}", cost.seconds * 1000.0);
         let culled =
             (cost.culled > 0).then(|| format!("left out as too small, hidden or over the cap: {}", cost.culled));
-        let summary =
-            format!("{triangles} triangles of {of}, {}, {texels} texels", counted(cost.draw_calls as usize, "draw"));
-        [
-            summary,
-            format!(
-                "baked in {:.0} ms on {}",
-                cost.seconds * 1000.0,
-                if cost.backend == Backend::Gpu { "the GPU" } else { "the CPU" }
-            ),
-        ]
-        .into_iter()
-        .chain(culled)
+        [summary, baked].into_iter().chain(culled)
     });
     let sections = [
         section("State", [state_name(hlod.state)]),
@@ -90,33 +78,19 @@ fn explain_hlod(explanation: &HlodExplanation) -> String {
         section("Measured", hlod.quality.as_ref().map(super::quality::sentence)),
         section("Artifact", hlod.artifact.clone()),
     ];
-    format!(
-        "HLOD {} ({})\n{}{}",
-        plain(&hlod.label),
-        plain(&hlod.name),
-        table(sections.concat()),
-        problems::list(&explanation.problems)
-    )
+    let heading = format!("HLOD {} ({})\n", plain(&hlod.label), plain(&hlod.name));
+    heading + &table(sections.concat()) + &problems::list(&explanation.problems)
 }
 
 fn explain_actor(explanation: &ActorExplanation) -> String {
     let actor = &explanation.actor;
+    let hlods = explanation.hlods.iter().map(|link| format!("{} ({})", link.label, state_name(link.state)));
     let sections = [
         section("File", [actor.path.clone()]),
         section("Cell", first_few(actor.cells.clone())),
         section("Why", explanation.why.clone()),
-        section(
-            "HLODs",
-            first_few(
-                explanation.hlods.iter().map(|link| format!("{} ({})", link.label, state_name(link.state))).collect(),
-            ),
-        ),
+        section("HLODs", first_few(hlods.collect())),
     ];
-    format!(
-        "Actor {} ({})\n{}{}",
-        plain(&actor.label),
-        actor.guid,
-        table(sections.concat()),
-        problems::list(&explanation.problems)
-    )
+    let heading = format!("Actor {} ({})\n", plain(&actor.label), actor.guid);
+    heading + &table(sections.concat()) + &problems::list(&explanation.problems)
 }

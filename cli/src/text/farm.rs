@@ -19,12 +19,8 @@ pub(crate) fn render_plan(manifest: &Manifest) -> String {
         [stage.to_string(), own.len().to_string(), grouped(hlods), all, longest]
     };
     let titles = ["STAGE", "WORKLOADS", "HLODS", "ALL (core s)", "LONGEST (core s)"];
-    let summary = format!(
-        "{} for {}, in {}.\n",
-        counted(hlods, "HLOD"),
-        counted(manifest.builders, "builder"),
-        counted(manifest.stages, "stage")
-    );
+    let builders = counted(manifest.builders, "builder");
+    let summary = format!("{} for {builders}, in {}.\n", counted(hlods, "HLOD"), counted(manifest.stages, "stage"));
     titled(titles, (0..manifest.stages).map(stage), "stages") + &summary
 }
 
@@ -36,15 +32,9 @@ pub(crate) fn render_finalized(finalized: &Finalized) -> String {
             MissingCause::Unplanned => "it needed no bake when the plan was made",
             MissingCause::Changed => "the world has changed since the plan",
         };
-        [
-            "missing".into(),
-            missing.label.clone(),
-            missing
-                .stage
-                .zip(missing.builder)
-                .map_or("-".into(), |(stage, builder)| format!("stage {stage}, builder {builder}")),
-            cause.into(),
-        ]
+        let workload = missing.stage.zip(missing.builder);
+        let workload = workload.map_or("-".into(), |(stage, builder)| format!("stage {stage}, builder {builder}"));
+        ["missing".into(), missing.label.clone(), workload, cause.into()]
     });
     let adopted = counted(finalized.adopted, "HLOD");
     let verdict = match finalized.missing.len() {

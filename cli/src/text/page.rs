@@ -105,11 +105,7 @@ fn cell(hlod: &HlodStats, picture: &Preview) -> Markup {
 }
 
 fn hlods(stats: &Stats) -> Markup {
-    let rows = stats.hlods.iter().take(MAX_ROWS).map(|hlod| {
-        let first =
-            [quality::label(hlod), quality::error(hlod.quality.map(|it| it.error)), quality::lost_parts(hlod.quality)];
-        first.into_iter().chain(quality::costs(&hlod.source, &hlod.proxy)).collect()
-    });
+    let rows = stats.hlods.iter().take(MAX_ROWS).map(|hlod| quality::hlod_row(hlod).into());
     html! {
         h2 { "HLODs, the worst first" }
         (table(&[&["HLOD", "Error", "Parts lost"][..], &COST_TITLES].concat(), 1, rows))

@@ -24,10 +24,6 @@ pub(crate) fn error(error: Option<f32>) -> String {
     error.map_or("-".into(), |error| format!("{error:.3}"))
 }
 
-pub(crate) fn lost_parts(quality: Option<Quality>) -> String {
-    quality.map_or("-".into(), |it| format!("{} of {}", grouped(it.lost_parts), grouped(it.seen_parts)))
-}
-
 /// They are in the order of [`COST_TITLES`].
 pub(crate) fn costs(source: &Figures, proxy: &Figures) -> [String; 4] {
     let counts = |source: u64, proxy: u64| format!("{} → {}", grouped(source), grouped(proxy));
@@ -41,8 +37,13 @@ pub(crate) fn costs(source: &Figures, proxy: &Figures) -> [String; 4] {
     ]
 }
 
-pub(crate) fn label(hlod: &HlodStats) -> String {
-    if hlod.state == State::Fresh { hlod.label.clone() } else { format!("{} ({})", hlod.label, state_name(hlod.state)) }
+/// Its label, its error, its lost parts and its [`costs`].
+pub(crate) fn hlod_row(hlod: &HlodStats) -> [String; 7] {
+    let HlodStats { label, state, quality, .. } = hlod;
+    let label = if *state == State::Fresh { label.clone() } else { format!("{label} ({})", state_name(*state)) };
+    let lost = quality.map_or("-".into(), |it| format!("{} of {}", grouped(it.lost_parts), grouped(it.seen_parts)));
+    let [triangles, draws, textures, meshes] = costs(&hlod.source, &hlod.proxy);
+    [label, error(quality.map(|it| it.error)), lost, triangles, draws, textures, meshes]
 }
 
 /// Its file, an actor that draws it, its triangles, its texels and its lost parts.
@@ -66,29 +67,21 @@ fn meshes(meshes: &[MeshStats]) -> String {
 }
 
 pub(crate) fn stats(stats: &Stats) -> String {
-    let row = |first: [String; 3], costs: [String; 4], seconds: f32| {
-        let [name, error, lost] = first;
-        let [triangles, draws, textures, meshes] = costs;
-        [name, error, lost, triangles, draws, textures, meshes, format!("{seconds:.2}")]
-    };
     let hlods = stats.hlods.iter().map(|hlod| {
-        let first = [label(hlod), error(hlod.quality.map(|it| it.error)), lost_parts(hlod.quality)];
-        row(first, costs(&hlod.source, &hlod.proxy), hlod.seconds)
+        let [label, error, lost, triangles, draws, textures, meshes] = hlod_row(hlod);
+        [label, error, lost, triangles, draws, textures, meshes, format!("{:.2}", hlod.seconds)]
     });
     let layers = stats.layers.iter().map(|sum| {
+        let label = format!("{}, all {}", sum.layer, sum.hlods);
         let worst = sum.worst_error.map_or("-".into(), |worst| format!("≤ {worst:.3}"));
-        row(
-            [format!("{}, all {}", sum.layer, sum.hlods), worst, String::new()],
-            costs(&sum.source, &sum.proxy),
-            sum.seconds,
-        )
+        let [triangles, draws, textures, meshes] = costs(&sum.source, &sum.proxy);
+        [label, worst, String::new(), triangles, draws, textures, meshes, format!("{:.2}", sum.seconds)]
     });
     let titles =
         ["SOURCE → PROXY", "ERROR", "PARTS LOST", "TRIANGLES", "DRAWS", "TEXTURES (MiB)", "MESHES (MiB)", "BAKE (s)"];
-    let mut text = titled(titles, hlods.chain(layers).collect::<Vec<_>>().into_iter(), "built HLODs");
-    for (hlod, own) in
-        stats.hlods.iter().filter_map(|hlod| Some((hlod, hlod.meshes.as_ref().filter(|it| !it.is_empty())?)))
-    {
+    let mut text = titled(titles, hlods.chain(layers), "built HLODs");
+    for hlod in &stats.hlods {
+        let Some(own) = hlod.meshes.as_ref().filter(|it| !it.is_empty()) else { continue };
         text += &format!("\n{}\n{}", plain(&hlod.label), meshes(own));
     }
     let hierarchies: Vec<_> = stats.hlods.iter().filter_map(|hlod| hlod.clusters).collect();
@@ -96,10 +89,7 @@ pub(crate) fn stats(stats: &Stats) -> String {
         let clusters = grouped(hierarchies.iter().map(|it| it.clusters).sum::<u64>());
         let triangles = grouped(hierarchies.iter().map(|it| it.coarse_triangles).sum::<u64>());
         let owners = counted(hierarchies.len(), "HLOD");
-        text += &format!(
-            "{clusters} clusters in {owners}, with {triangles} coarser triangles that MESHES includes.
-"
-        );
+        text += &format!("{clusters} clusters in {owners}, with {triangles} coarser triangles that MESHES includes.\n");
     }
     if stats.unbuilt > 0 {
         text += &format!("{} not built yet; see `wpd rebuild`.\n", counted(stats.unbuilt, "HLOD"));
@@ -107,40 +97,35 @@ pub(crate) fn stats(stats: &Stats) -> String {
     text
 }
 
+/// Its title, and how an HLOD's value is written.
+type Column = (&'static str, fn(&HlodStats) -> String);
+
+const CSV_COLUMNS: &[Column] = &[
+    ("name", |hlod| as_text(&hlod.name)),
+    ("label", |hlod| as_text(&hlod.label)),
+    ("layer", |hlod| as_text(&hlod.layer)),
+    ("level", |hlod| hlod.level.to_string()),
+    ("state", |hlod| state_name(hlod.state)),
+    ("source_triangles", |hlod| hlod.source.triangles.to_string()),
+    ("proxy_triangles", |hlod| hlod.proxy.triangles.to_string()),
+    ("source_draw_calls", |hlod| hlod.source.draw_calls.to_string()),
+    ("proxy_draw_calls", |hlod| hlod.proxy.draw_calls.to_string()),
+    ("source_texture_bytes", |hlod| hlod.source.texture_bytes.to_string()),
+    ("proxy_texture_bytes", |hlod| hlod.proxy.texture_bytes.to_string()),
+    ("source_mesh_bytes", |hlod| hlod.source.mesh_bytes.to_string()),
+    ("proxy_mesh_bytes", |hlod| hlod.proxy.mesh_bytes.to_string()),
+    ("seconds", |hlod| format!("{:.3}", hlod.seconds)),
+    ("error", |hlod| hlod.quality.map_or(String::new(), |it| format!("{:.4}", it.error))),
+    ("lost", |hlod| hlod.quality.map_or(String::new(), |it| format!("{:.4}", it.lost))),
+    ("seen_parts", |hlod| hlod.quality.map_or(String::new(), |it| it.seen_parts.to_string())),
+    ("lost_parts", |hlod| hlod.quality.map_or(String::new(), |it| it.lost_parts.to_string())),
+];
+
 pub(crate) fn stats_csv(stats: &Stats) -> Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    let measures = ["triangles", "draw_calls", "texture_bytes", "mesh_bytes"].into_iter();
-    let paired = measures.flat_map(|measure| [format!("source_{measure}"), format!("proxy_{measure}")]);
-    writer.write_record(
-        ["name", "label", "layer", "level", "state"]
-            .map(String::from)
-            .into_iter()
-            .chain(paired)
-            .chain(["seconds", "error", "lost", "seen_parts", "lost_parts"].map(String::from)),
-    )?;
+    writer.write_record(CSV_COLUMNS.iter().map(|(title, _)| title))?;
     for hlod in &stats.hlods {
-        let values = |of: &Figures| {
-            [of.triangles, of.draw_calls, of.texture_bytes, of.mesh_bytes].map(|value| value.to_string())
-        };
-        let paired = values(&hlod.source).into_iter().zip(values(&hlod.proxy)).flat_map(<[String; 2]>::from);
-        let first = [
-            as_text(&hlod.name),
-            as_text(&hlod.label),
-            as_text(&hlod.layer),
-            hlod.level.to_string(),
-            state_name(hlod.state),
-        ];
-        let quality = hlod.quality.map(|it| {
-            [
-                format!("{:.4}", it.error),
-                format!("{:.4}", it.lost),
-                it.seen_parts.to_string(),
-                it.lost_parts.to_string(),
-            ]
-        });
-        writer.write_record(
-            first.into_iter().chain(paired).chain([format!("{:.3}", hlod.seconds)]).chain(quality.unwrap_or_default()),
-        )?;
+        writer.write_record(CSV_COLUMNS.iter().map(|(_, value)| value(hlod)))?;
     }
     Ok(String::from_utf8(writer.into_inner()?)?)
 }
@@ -152,9 +137,8 @@ pub(crate) fn meshes_csv(stats: &Stats) -> Result<String> {
         for mesh in hlod.meshes.iter().flatten() {
             let names = [Some(&hlod.name), Some(&hlod.label), mesh.path.as_ref(), mesh.actor.as_ref()];
             let names = names.map(|name| name.map(|name| as_text(name)).unwrap_or_default());
-            writer.write_record(
-                names.into_iter().chain([mesh.triangles, mesh.texels, mesh.lost_parts].map(|it| it.to_string())),
-            )?;
+            let figures = [mesh.triangles, mesh.texels, mesh.lost_parts].map(|it| it.to_string());
+            writer.write_record(names.into_iter().chain(figures))?;
         }
     }
     Ok(String::from_utf8(writer.into_inner()?)?)
@@ -218,21 +202,16 @@ pub(crate) fn finding(group: &[&Excess]) -> String {
     } else {
         format!(" So are {} more: {}.", others.len(), problems::first_few(&others))
     };
-    plain(&format!(
-        "{label} has {has}, over its budget of {limit}.{others} To meet it, {}.",
-        Advice::sentence(advice, layer)
-    ))
+    let advice = Advice::sentence(advice, layer);
+    plain(&format!("{label} has {has}, over its budget of {limit}.{others} To meet it, {advice}."))
 }
 
 fn excesses(group: &[&Excess]) -> String {
     let Excess { measure, worst, meshes: own, .. } = group[0];
     let mut text = finding(group) + "\n";
     if !own.is_empty() {
-        text += &format!(
-            "  {}\n{}",
-            if *measure == Limit::Error { "It loses most of:" } else { "The proxy spends most on:" },
-            meshes(own)
-        );
+        let heading = if *measure == Limit::Error { "It loses most of:" } else { "The proxy spends most on:" };
+        text += &format!("  {heading}\n{}", meshes(own));
     }
     if !worst.is_empty() {
         let rows =

@@ -27,11 +27,8 @@ pub(crate) fn exported(Exported { path, written, unchanged, removed, warning }: 
 
 pub(crate) fn removal(removal: &Removal) -> String {
     let next = if removal.rebuilding { " The daemon is baking them again." } else { "" };
-    format!(
-        "Deleted {}, and freed {}.{next}\n",
-        counted(removal.deleted.len(), "HLOD"),
-        BinaryBytes(removal.freed_bytes)
-    )
+    let hlods = counted(removal.deleted.len(), "HLOD");
+    format!("Deleted {hlods}, and freed {}.{next}\n", BinaryBytes(removal.freed_bytes))
 }
 
 pub(crate) fn collection(collection: &Collection) -> String {

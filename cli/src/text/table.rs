@@ -17,15 +17,11 @@ pub(crate) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>)
     String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
 }
 
-pub(crate) fn titled<const N: usize>(
-    titles: [&str; N],
-    rows: impl ExactSizeIterator<Item = [String; N]>,
-    noun: &str,
-) -> String {
-    if rows.len() == 0 {
-        format!("There are no {noun}.\n")
-    } else {
-        table([titles.map(String::from)].into_iter().chain(rows))
+pub(crate) fn titled<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>, noun: &str) -> String {
+    let mut rows = rows.peekable();
+    match rows.peek() {
+        None => format!("There are no {noun}.\n"),
+        Some(_) => table([titles.map(String::from)].into_iter().chain(rows)),
     }
 }
 

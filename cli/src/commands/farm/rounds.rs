@@ -5,12 +5,13 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
+use wpd_base::locked;
 use wpd_daemon::{Answer, Request};
 use wpd_engine::World;
 use wpd_engine::farm::MissingCause;
@@ -41,10 +42,6 @@ pub(crate) struct Farm {
     sbatch_options: Vec<OsString>,
 }
 
-fn submitted() -> MutexGuard<'static, Option<Jobs>> {
-    SUBMITTED.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn cancel(submitted: &mut Option<Jobs>) {
     let Some(jobs) = submitted.take() else { return };
     let cluster = jobs.cluster_option().map_or(String::new(), |option| format!(" {option}"));
@@ -60,7 +57,7 @@ impl Farm {
         let folder: PathBuf = wpd_engine::prepare_folder(world.cache_folder())?.join("farm").join(&name);
         fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
         let outcome = self.run_in(&folder, &name, global, world);
-        cancel(&mut submitted());
+        cancel(&mut locked(&SUBMITTED));
         let has_logs = fs::read_dir(&folder).is_ok_and(|files| files.count() > 1);
         if has_logs && !outcome.as_ref().is_ok_and(|status| *status == ExitCode::SUCCESS) {
             eprintln!("wpd: the builders' logs are in {}", folder.display());
@@ -76,7 +73,7 @@ impl Farm {
         };
         eprint!("{}", crate::text::farm::render_plan(&manifest));
         signals::on_termination(|| {
-            let mut submitted = submitted();
+            let mut submitted = locked(&SUBMITTED);
             cancel(&mut submitted);
             std::process::exit(COULD_NOT_RUN.into())
         })?;
@@ -88,7 +85,7 @@ impl Farm {
                 let mut jobs = Jobs { name: format!("{name}-{round}"), cluster: None };
                 self.submit(&due, &mut jobs, folder, global, world)?;
                 wait(&jobs, due.len())?;
-                *submitted() = None;
+                *locked(&SUBMITTED) = None;
             }
             let (response, elapsed) = match fetch(global, world, &request) {
                 Err(error) if round < self.retries => {
@@ -101,20 +98,17 @@ impl Farm {
                 outcome => outcome?,
             };
             let Answer::Finalized(finalized) = &response.answer else { bail!("finalize gave no account of itself") };
-            if finalized.complete
-                || round == self.retries
-                || finalized
-                    .missing
-                    .iter()
-                    .any(|it| matches!(it.cause, MissingCause::Changed | MissingCause::Unplanned))
-            {
+            let missing = &finalized.missing;
+            let is_outdated =
+                missing.iter().any(|it| matches!(it.cause, MissingCause::Changed | MissingCause::Unplanned));
+            if finalized.complete || round == self.retries || is_outdated {
                 return Ok(show(global, &request, &response, elapsed));
             }
-            due = finalized.missing.iter().filter_map(|it| it.stage.zip(it.builder)).collect();
+            due = missing.iter().filter_map(|it| it.stage.zip(it.builder)).collect();
             round += 1;
             eprintln!(
                 "{} missing; submitting {} again",
-                counted(finalized.missing.len(), "HLOD"),
+                counted(missing.len(), "HLOD"),
                 counted(due.len(), "workload")
             );
         }
@@ -134,7 +128,7 @@ impl Farm {
         builder.extend(["rebuild".into(), "--manifest".into(), folder.join(MANIFEST).into()]);
         let mut stages: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         due.iter().for_each(|&(stage, builder)| stages.entry(stage).or_default().push(builder));
-        let mut submitted = submitted();
+        let mut submitted = locked(&SUBMITTED);
         let mut after = None;
         for (stage, indices) in stages {
             let command = [&builder[..], &[format!("--stage={stage}").into(), "--builder-index".into()]].concat();

@@ -10,7 +10,7 @@ use clap::Args;
 use serde_json::Value;
 use wpd_daemon::{Answer, Rebuilt, Request, Response};
 use wpd_engine::World;
-use wpd_engine::farm::{FORMAT, Manifest};
+use wpd_engine::farm::{FORMAT, Manifest, Workload};
 
 use crate::asking::{COULD_NOT_RUN, ask, exit_status, fetch, show};
 use crate::global::Global;
@@ -80,8 +80,7 @@ impl Builders {
             eprintln!("wpd: the world has errors, so nothing was planned");
             return Ok(None);
         };
-        fs::write(out, serde_json::to_string_pretty(&manifest)? + "\n")
-            .with_context(|| format!("cannot write {}", out.display()))?;
+        paths::write(out, serde_json::to_string_pretty(&manifest)? + "\n")?;
         Ok(Some(manifest))
     }
 }
@@ -107,13 +106,8 @@ impl Builder {
         let (Some(path), Some(index)) = (&self.manifest, self.builder_index) else {
             bail!("a builder needs a manifest")
         };
-        let manifest = read_manifest(path)?;
-        ensure!(
-            index < manifest.builders,
-            "{} is for {} builders, so there is no index {index}",
-            path.display(),
-            manifest.builders
-        );
+        let Manifest { builders, workloads, .. } = read_manifest(path)?;
+        ensure!(index < builders, "{} is for {builders} builders, so there is no index {index}", path.display());
         let mut temporary = None;
         let scratch = match self.scratch {
             Some(folder) => std::path::absolute(folder)?.join(format!("builder-{index}")),
@@ -126,11 +120,8 @@ impl Builder {
         let started = Instant::now();
         let mut all = Rebuilt::default();
         let mut world_has_errors = false;
-        let own = manifest
-            .workloads
-            .into_iter()
-            .filter(|it| it.builder == index && self.stage.is_none_or(|stage| it.stage == stage));
-        for workload in own {
+        let is_own = |it: &Workload| it.builder == index && self.stage.is_none_or(|stage| it.stage == stage);
+        for workload in workloads.into_iter().filter(is_own) {
             let (response, _) = fetch(global, &world, &Request::Workload(Box::new(workload)))?;
             let Answer::Rebuilt(rebuilt) = response.answer else { bail!("a workload gave no account of itself") };
             world_has_errors |= response.world_has_errors;
