@@ -55,4 +55,17 @@ mod tests {
             );
         }
     }
+
+    /// A default stands both in `Layer::new` and in the text for users.
+    #[test]
+    fn a_default_that_the_help_states_is_the_true_one() {
+        let world = "[[hlod_layer]]\nname = 'Streets'\ntype = 'mesh_simplify'\ncell_size = 128\nloading_range = 256\n";
+        let layers = |line: &str| read_settings(format!("{world}{line}").as_bytes()).unwrap().0.layers;
+        for field in WrittenLayer::FIELDS {
+            let stated = field.description.rsplit_once("Default ").map(|(_, value)| value.trim_end_matches('.'));
+            if let Some(value) = stated.filter(|value| value.parse::<f64>().is_ok() || value.parse::<bool>().is_ok()) {
+                assert_eq!(layers(&format!("{} = {value}", field.name())), layers(""), "{}", field.name());
+            }
+        }
+    }
 }
