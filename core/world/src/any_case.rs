@@ -1,13 +1,12 @@
 //! Names of choices in any spelling: `mesh_simplify`, `MeshSimplify` and `MESH-SIMPLIFY` are one.
 
-use std::borrow::Cow;
-
-use schemars::{JsonSchema, Schema, SchemaGenerator};
+use schemars::JsonSchema;
 use serde::de::value::{Error, StrDeserializer};
 use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, Visitor};
 
-/// An enum without data.
-#[derive(Clone, Copy)]
+// It holds an enum without data. A doc comment here would become that enum's description in the schemas.
+#[derive(Clone, Copy, JsonSchema)]
+#[schemars(transparent)]
 pub(crate) struct AnyCase<T>(pub(crate) T);
 
 /// Finds which of `known` is meant.
@@ -46,15 +45,5 @@ impl<'de> Deserializer<'de> for Name<'_> {
 impl<'de, T: DeserializeOwned> Deserialize<'de> for AnyCase<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         T::deserialize(Name(&String::deserialize(deserializer)?)).map(Self).map_err(de::Error::custom)
-    }
-}
-
-impl<T: JsonSchema> JsonSchema for AnyCase<T> {
-    fn schema_name() -> Cow<'static, str> {
-        T::schema_name()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        T::json_schema(generator)
     }
 }

@@ -166,10 +166,6 @@ pub enum RawLayout {
 }
 
 impl RawLayout {
-    pub fn new(size: Option<[u32; 2]>, is_big_endian: bool) -> Self {
-        if is_big_endian { Self::BigEndian(size) } else { size.map_or(Self::Square, Self::Sized) }
-    }
-
     pub fn size(self) -> Option<[u32; 2]> {
         match self {
             Self::Square => None,

@@ -20,11 +20,8 @@ pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> Result<(T, Vec<Vec<PathS
     for (mark, limit, what) in LIMITS {
         let count = if text.len() > limit { text.bytes().filter(|&byte| byte == mark).count() } else { 0 };
         if count > limit {
-            return Err(Diagnostic::at_offset(
-                "",
-                0,
-                format!("it has {count} {what}, over the limit of {limit}; split it"),
-            ));
+            let cause = format!("it has {count} {what}, over the limit of {limit}; split it");
+            return Err(Diagnostic::at_offset("", 0, cause));
         }
     }
     let read = |text: &str| {
@@ -48,10 +45,8 @@ pub(crate) fn line_of(text: &str, path: &[PathStep]) -> Option<usize> {
 fn strict(text: &str) -> Option<String> {
     let mut stripped = format!("{text}\n");
     json_strip_comments::strip(&mut stripped).ok()?;
-    String::from_utf8(
-        stripped.bytes().zip(text.bytes()).map(|(new, old)| if old == b'\n' { old } else { new }).collect(),
-    )
-    .ok()
+    let bytes = stripped.bytes().zip(text.bytes()).map(|(new, old)| if old == b'\n' { old } else { new });
+    String::from_utf8(bytes.collect()).ok()
 }
 
 fn describe(error: &serde_json::Error, text: &str) -> Diagnostic {

@@ -153,16 +153,14 @@ pub fn read_actor(bytes: &[u8]) -> Reading<Actor> {
         actor.rare = RareFields::All(Box::new((streaming, game_data, grouping)));
     }
     if let Err(cause) = actor.check_scale() {
-        return Err(
-            report.at_path(&worst_scale(&text, |it| it.matrix3.abs().to_cols_array().iter().sum()), cause.to_string())
-        );
+        let path = worst_scale(&text, |transform| transform.matrix3.abs().to_cols_array().iter().sum());
+        return Err(report.at_path(&path, cause.to_string()));
     }
-    let mut placements = actor.components.iter().flat_map(|component| actor.placements(component));
-    if placements.any(|placed| placed.matrix3.determinant() == 0.0) {
+    let is_flat = |placed: DAffine3| placed.matrix3.determinant() == 0.0;
+    if actor.components.iter().flat_map(|component| actor.placements(component)).any(is_flat) {
         let path = worst_scale(&text, |transform| -transform.matrix3.determinant().abs());
         report.warn_at_path(&path, "a scale of zero flattens the mesh".into());
     }
-    drop(placements);
     Ok((actor, report.into_warnings()))
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use glam::DAffine3;
 use serde::Deserialize;
 
 use crate::actor::DEFAULT_OPTIONS;
@@ -117,7 +118,7 @@ pub(crate) enum WrittenChannel {
     A,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum WrittenByteOrder {
     Little,
@@ -142,10 +143,8 @@ pub(crate) fn read(written: WrittenComponent, report: &mut Diagnostics) -> Resul
     let WrittenComponent { extras: _for_its_editor, .. } = written;
     let kind = written.r#type.clone().ok_or_else(|| report.at("type", "a component needs a `type`"))?;
     let Some(kind) = spelled(&kind, &TYPES) else {
-        report.warn(
-            "type",
-            format!("a component of the unknown type `{kind}` is left out{}", did_you_mean(&kind, TYPES)),
-        );
+        let message = format!("a component of the unknown type `{kind}` is left out{}", did_you_mean(&kind, TYPES));
+        report.warn("type", message);
         return Ok(Read::LeftOut);
     };
     let base = transform::read_field(written.transform.as_ref(), report)?;
@@ -155,38 +154,36 @@ pub(crate) fn read(written: WrittenComponent, report: &mut Diagnostics) -> Resul
         }
         None => [base].into(),
     };
-    if kind == "level_instance" {
-        let (level, packing) = level(written, report)?;
-        return Ok(Read::Level(LevelInstance { level, transforms, packing }));
-    }
-    if kind == "spline" {
-        return read_spline::read(written, &transforms, report).map(Read::Spline);
-    }
+    let (asset, options) = match kind {
+        "level_instance" => return level(written, transforms, report),
+        "spline" => return read_spline::read(written, &transforms, report).map(Read::Spline),
+        "landscape" => landscape(written, report)?,
+        _ => mesh(written, kind, report)?,
+    };
     let role = match kind {
         "custom_hlod" => Role::CustomHlod,
         "collider" => Role::Collider,
         _ => Role::Content,
     };
-    let (asset, options) = if kind == "landscape" { landscape(written, report)? } else { mesh(written, kind, report)? };
     let mut component = Component { role, asset, transforms, options: None };
     component.set_options(options);
     Ok(Read::Drawn(component))
 }
 
-fn level(written: WrittenComponent, report: &mut Diagnostics) -> Result<(String, Packing), Diagnostic> {
+fn level(written: WrittenComponent, transforms: Box<[DAffine3]>, report: &mut Diagnostics) -> Result<Read, Diagnostic> {
     let level = written.level.ok_or_else(|| report.at("level", "a `level_instance` needs a `level`"))?.0;
     if level.split('/').next().is_some_and(|first| first.eq_ignore_ascii_case(ACTORS_FOLDER)) {
-        return Err(report.at(
-            "level",
-            format!("a level's folder must lie outside {ACTORS_FOLDER}, or its actors would be in the world too"),
-        ));
+        let cause =
+            format!("a level's folder must lie outside {ACTORS_FOLDER}, or its actors would be in the world too");
+        return Err(report.at("level", cause));
     }
     let is_packed = written.packed.unwrap_or(false);
     let main = written.main.map(|guid| guid.0);
     if main.is_some() && !is_packed {
         report.warn("main", "`main` does nothing unless the instance is `packed`");
     }
-    Ok((level, if is_packed { Packing::Packed { main } } else { Packing::Loose }))
+    let packing = if is_packed { Packing::Packed { main } } else { Packing::Loose };
+    Ok(Read::Level(LevelInstance { level, transforms, packing }))
 }
 
 pub(crate) fn materials(
@@ -269,7 +266,10 @@ fn landscape(written: WrittenComponent, report: &mut Diagnostics) -> Result<(Ass
     let layers = report.each("layers", written.layers.into_iter().flatten(), landscape_layer)?;
     let landscape = Landscape {
         heightmap: written.heightmap.ok_or_else(|| report.at("heightmap", "a `landscape` needs a `heightmap`"))?.0,
-        raw: RawLayout::new(written.size, written.byte_order.is_some_and(|order| order.0 == WrittenByteOrder::Big)),
+        raw: match written.byte_order {
+            Some(AnyCase(WrittenByteOrder::Big)) => RawLayout::BigEndian(written.size),
+            _ => written.size.map_or(RawLayout::Square, RawLayout::Sized),
+        },
         region: written.region,
         spacing: written.spacing.map_or(1.0, |spacing| spacing.0),
         height_range: written.height_range.map(|range| range.map(|end| end.0)),

@@ -37,15 +37,7 @@ impl TryFrom<u32> for Dimensions {
     }
 }
 
-pub(crate) struct GridFields {
-    pub(crate) name: Arc<str>,
-    pub(crate) cell_size: Option<Positive>,
-    pub(crate) loading_range: Option<Positive>,
-    pub(crate) origin: Option<[Coordinate; 3]>,
-    pub(crate) dimensions: Option<Dimensions>,
-}
-
-pub(crate) fn name(written: Option<String>, table: &str, report: &Diagnostics) -> Result<Arc<str>, Diagnostic> {
+pub(crate) fn name(written: Option<&str>, table: &str, report: &Diagnostics) -> Result<Arc<str>, Diagnostic> {
     match written.filter(|name| !name.is_empty()) {
         None => Err(report.at("name", format!("each `[[{table}]]` needs a `name`"))),
         Some(name) if name.contains(['/', '\\', ':']) => {
@@ -55,10 +47,9 @@ pub(crate) fn name(written: Option<String>, table: &str, report: &Diagnostics) -
     }
 }
 
-impl GridFields {
+impl WrittenGrid {
     /// What is not written comes from `base`.
-    pub(crate) fn read(self, base: Option<&Grid>, report: &Diagnostics) -> Result<Grid, Diagnostic> {
-        let name = &self.name;
+    pub(crate) fn read(&self, name: Arc<str>, base: Option<&Grid>, report: &Diagnostics) -> Result<Grid, Diagnostic> {
         let length = |field: &str, written: Option<Positive>, of_base: Option<f64>| {
             let missing = || report.at("name", format!("`{name}` needs a `{field}`"));
             written.map(|length| length.0).or(of_base.filter(|length| length.is_finite())).ok_or_else(missing)
@@ -69,7 +60,7 @@ impl GridFields {
             loading_range: length("loading_range", self.loading_range, base.map(|base| base.loading_range))?,
             origin: origin.or(base.and_then(|base| base.origin)),
             is_3d: self.dimensions.map(|dimensions| dimensions.is_3d).or(base.and_then(|base| base.is_3d)),
-            name: self.name,
+            name,
         })
     }
 }
@@ -94,11 +85,10 @@ pub(crate) fn read(
     base: &Settings,
     report: &mut Diagnostics,
 ) -> Result<Option<Grid>, Diagnostic> {
-    let WrittenGrid { cell_size, loading_range, origin, dimensions, .. } = written;
-    let name = name(written.name, "grid", report)?;
-    if cell_size.and(loading_range).is_none() && is_for_another_map(&name, base.grids.iter(), report) {
+    let name = name(written.name.as_deref(), "grid", report)?;
+    if written.cell_size.and(written.loading_range).is_none() && is_for_another_map(&name, base.grids.iter(), report) {
         return Ok(None);
     }
     let base = base.grid(&name);
-    GridFields { name, cell_size, loading_range, origin, dimensions }.read(base, report).map(Some)
+    written.read(name, base, report).map(Some)
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::any_case::AnyCase;
 use crate::fields::{Coordinate, Fraction, NotNegative, Positive, written_table};
-use crate::read_grid::{Dimensions, GridFields, is_for_another_map, name};
+use crate::read_grid::{Dimensions, WrittenGrid, is_for_another_map, name};
 use crate::report::Diagnostics;
 use crate::{Budget, Channel, Diagnostic, Layer, LayerType, RebuildPolicy, Settings, TextureSizing};
 
@@ -111,11 +111,10 @@ pub(crate) fn read(
 ) -> Result<Option<Layer>, Diagnostic> {
     let rebuild_policy = policy(&written, report)?;
     let budget = written.budget.as_ref().map(budget).unwrap_or_default();
-    let name = name(written.name, "hlod_layer", report)?;
+    let name = name(written.name.as_deref(), "hlod_layer", report)?;
     let has_grid = written.cell_size.and(written.loading_range).is_some() || written.spatially_loaded == Some(false);
-    if !(has_grid && written.r#type.is_some())
-        && is_for_another_map(&name, base.layers.iter().map(|it| &it.grid), report)
-    {
+    let is_whole = has_grid && written.r#type.is_some();
+    if !is_whole && is_for_another_map(&name, base.layers.iter().map(|it| &it.grid), report) {
         return Ok(None);
     }
     let base = base.layer(&name);
@@ -123,14 +122,14 @@ pub(crate) fn read(
     let spatially_loaded =
         written.spatially_loaded.unwrap_or(is_sized || base.is_none_or(|base| base.spatially_loaded));
     let endless = (!spatially_loaded).then_some(Positive(f64::INFINITY));
-    let grid = GridFields {
-        name,
+    let grid = WrittenGrid {
+        name: written.name,
         cell_size: endless.or(written.cell_size),
         loading_range: endless.or(written.loading_range),
         origin: written.origin,
         dimensions: written.dimensions,
     };
-    let grid = grid.read(base.map(|base| &base.grid), report)?;
+    let grid = grid.read(name, base.map(|base| &base.grid), report)?;
     let inherited = base.and_then(|base| base.parent.clone()).filter(|_| spatially_loaded);
     let parent = written.parent.map(Arc::from).or(inherited).filter(|name| !name.is_empty());
     if parent.is_some() && !spatially_loaded {
@@ -179,10 +178,8 @@ pub(crate) fn read(
         ..defaults
     };
     if kind == LayerType::MeshApproximate && !layer.merge_materials {
-        report.warn(
-            "merge_materials",
-            format!("`{}` makes new surfaces, so it cannot keep the source materials", layer.name()),
-        );
+        let message = format!("`{}` makes new surfaces, so it cannot keep the source materials", layer.name());
+        report.warn("merge_materials", message);
     }
     if layer.clusters && (kind.instances() || !(layer.merge_materials || kind == LayerType::MeshApproximate)) {
         report.warn("clusters", format!("`{}` bakes no atlas, so its HLODs get no clusters", layer.name()));
@@ -202,11 +199,9 @@ fn policy(written: &WrittenLayer, report: &mut Diagnostics) -> Result<RebuildPol
             RebuildPolicy::ImageCompare(written.rebuild_threshold.map_or(0.001, |share| share.0 as f32))
         }
         PolicyName::Command => {
-            let missing =
-                || report.at("rebuild_policy", "this policy needs a `rebuild_command`: a program and its arguments");
-            RebuildPolicy::Command(
-                written.rebuild_command.clone().filter(|words| !words.is_empty()).ok_or_else(missing)?,
-            )
+            let cause = "this policy needs a `rebuild_command`: a program and its arguments";
+            let words = written.rebuild_command.clone().filter(|words| !words.is_empty());
+            RebuildPolicy::Command(words.ok_or_else(|| report.at("rebuild_policy", cause))?)
         }
     };
     if written.rebuild_policy.is_none() && (written.rebuild_threshold.is_some() || written.rebuild_command.is_some()) {

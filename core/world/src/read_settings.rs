@@ -177,8 +177,10 @@ pub fn read_settings_over(bytes: &[u8], base: &Settings) -> Reading<Settings> {
     let scenes = read_exchange::scenes(written.scene.unwrap_or_default(), &mut report)?;
     let exports = read_exchange::exports(written.export.unwrap_or_default(), &mut report)?;
     let data_layers = report.each("data_layer", written.data_layer.into_iter().flatten(), |written, report| {
-        Ok(DataLayer { name: name(written.name, "data_layer", report)?, runtime: written.runtime.unwrap_or(true) })
+        let name = name(written.name.as_deref(), "data_layer", report)?;
+        Ok(DataLayer { name, runtime: written.runtime.unwrap_or(true) })
     })?;
+    let default_hlod_layer = written.default_hlod_layer.map(Arc::from).or(base.default_hlod_layer.clone());
     let settings = Settings {
         name: written.name.unwrap_or(base.name.clone()),
         runtime_hash,
@@ -187,11 +189,7 @@ pub fn read_settings_over(bytes: &[u8], base: &Settings) -> Reading<Settings> {
         default_collision: written.default_collision.map(|named| named.0.into()),
         collision_tolerance: written.collision_tolerance.map_or(base.collision_tolerance, |metres| metres.0 as f32),
         warn_above_level: written.warn_above_level.unwrap_or(base.warn_above_level),
-        default_hlod_layer: written
-            .default_hlod_layer
-            .map(Arc::from)
-            .or(base.default_hlod_layer.clone())
-            .filter(|name| !name.is_empty()),
+        default_hlod_layer: default_hlod_layer.filter(|name| !name.is_empty()),
         grids: if grids.is_empty() { Settings::default().grids } else { grids },
         layers,
         scenes,
@@ -260,29 +258,24 @@ fn check_names(settings: &Settings, written: &WrittenNames, report: &Diagnostics
     let data_layers = settings.data_layers.iter().map(|layer| &*layer.name).collect();
     for (table, names) in [("hlod_layer", &layers), ("grid", &grids), ("data_layer", &data_layers)] {
         if let Some((_, name)) = names.iter().enumerate().find(|&(index, name)| names[..index].contains(name)) {
-            return Err(
-                report.at_path(&written.path(table, name, "name"), format!("two of `[[{table}]]` are called `{name}`"))
-            );
+            let cause = format!("two of `[[{table}]]` are called `{name}`");
+            return Err(report.at_path(&written.path(table, name, "name"), cause));
         }
     }
     let parents =
         settings.layers.iter().map(|layer| (&layer.parent, written.path("hlod_layer", layer.name(), "parent")));
     for (name, path) in parents.chain([(&settings.default_hlod_layer, vec!["default_hlod_layer".into()])]) {
         if let Some(unknown) = name.as_deref().filter(|name| !layers.contains(name)) {
-            return Err(
-                report.at_path(&path, format!("no HLOD layer is called `{unknown}`{}", did_you_mean(unknown, layers)))
-            );
+            let cause = format!("no HLOD layer is called `{unknown}`{}", did_you_mean(unknown, layers));
+            return Err(report.at_path(&path, cause));
         }
     }
     for &first in &layers {
         let chain: Vec<&str> =
             settings.chain(Some(first)).take(layers.len() + 1).map(|layer| &**layer.name()).collect();
         if let Some(back) = chain[1..].iter().position(|&name| name == first) {
-            let cycle = chain[..back + 2].join(" → ");
-            return Err(report.at_path(
-                &written.path("hlod_layer", chain[back], "parent"),
-                format!("the layers' parents form a cycle: {cycle}"),
-            ));
+            let cause = format!("the layers' parents form a cycle: {}", chain[..back + 2].join(" → "));
+            return Err(report.at_path(&written.path("hlod_layer", chain[back], "parent"), cause));
         }
     }
     Ok(())

@@ -138,12 +138,10 @@ impl<'a> Diagnostics<'a> {
             Value::Null => {
                 let kinds = &schema_at(schema, &self.table)["type"];
                 let kind = kinds.get(0).unwrap_or(kinds);
-                if let (Some(PathStep::Field(name)), true) = (self.table.last(), kind == "number" || kind == "integer")
-                {
-                    self.warn_at_path(
-                        &[],
-                        format!("`{name}` is null; give it a number, or leave it out for the default"),
-                    );
+                let is_number = kind == "number" || kind == "integer";
+                if let Some(PathStep::Field(name)) = self.table.last().filter(|_| is_number) {
+                    let message = format!("`{name}` is null; give it a number, or leave it out for the default");
+                    self.warn_at_path(&[], message);
                 }
             }
             _ => {}

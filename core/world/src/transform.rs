@@ -32,9 +32,8 @@ pub(crate) fn read(written: &WrittenTransform, report: &Diagnostics) -> Result<D
             return Err(report.at("matrix", "a transform has either a `matrix` or parts, not both"));
         }
         if !matrix.row(3).abs_diff_eq(DVec4::W, 1e-6) {
-            return Err(
-                report.at("matrix", "the matrix is not affine; write it column by column, the translation last")
-            );
+            let cause = "the matrix is not affine; write it column by column, the translation last";
+            return Err(report.at("matrix", cause));
         }
         return Ok(DAffine3::from_mat4(matrix));
     }
