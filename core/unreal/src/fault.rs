@@ -25,8 +25,13 @@ impl Fault {
         Self { kind, path: String::new(), cause: cause.into() }
     }
 
+    /// It counts as damage, but its message is only the cause.
+    pub(crate) fn refusal(cause: impl Into<String>) -> Self {
+        Self::new(FaultKind::Damage, cause)
+    }
+
     pub(crate) fn damage(cause: impl std::fmt::Display) -> Self {
-        Self::new(FaultKind::Damage, format!("the package is damaged: {cause}"))
+        Self::refusal(format!("the package is damaged: {cause}"))
     }
 
     pub(crate) fn gap(gap: Gap, cause: impl Into<String>) -> Self {

@@ -10,7 +10,7 @@ use wpd_scene::{Field, Image, Library, Material};
 use crate::material::{SourceTexture, read_layer_material};
 use crate::package::{Object, Properties};
 use crate::project::short_name;
-use crate::{Fault, FaultKind, Gap, Project, Result};
+use crate::{Fault, Gap, Project, Result};
 
 /// A height counts from this value, in steps of this many of the actor's own units. A quad is one unit wide.
 pub const ZERO_HEIGHT: u16 = 32_768;
@@ -80,7 +80,7 @@ impl Layout {
         if quads.max_element() > MAX_QUADS {
             let cause =
                 format!("its landscape has {} × {} quads, and the limit is {MAX_QUADS} a side", quads.x, quads.y);
-            return Err(Fault::new(FaultKind::Damage, cause));
+            return Err(Fault::refusal(cause));
         }
         let area: u64 = components.iter().map(|it| u64::from(it.quads * it.quads)).sum();
         if area > quads.element_product().into() {
@@ -89,7 +89,7 @@ impl Layout {
         if u64::from(quads.element_product()) > (area * MAX_SPARSENESS).max(1 << 20) {
             let cause =
                 format!("its landscape components cover less than 1/{MAX_SPARSENESS} of the ground that they span");
-            return Err(Fault::new(FaultKind::Damage, cause));
+            return Err(Fault::refusal(cause));
         }
         Ok(Some(Self { origin, quads, components }))
     }
@@ -189,10 +189,7 @@ fn read_samples(layout: &Layout, project: &Project) -> Result<Samples> {
             let weights = match layer_name(&info, allocation, project)? {
                 None => &mut samples.visibility,
                 Some(name) if samples.weights.len() == MAX_LAYERS && !samples.weights.contains_key(&name) => {
-                    return Err(Fault::new(
-                        FaultKind::Damage,
-                        format!("it has more than {MAX_LAYERS} landscape layers"),
-                    ));
+                    return Err(Fault::refusal(format!("it has more than {MAX_LAYERS} landscape layers")));
                 }
                 Some(name) => samples.weights.entry(name).or_insert_with(|| vec![0; count]),
             };

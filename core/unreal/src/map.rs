@@ -122,11 +122,9 @@ fn read_hash_set(hash: &Properties, settings: &mut Settings) -> Result<Vec<Setup
             let sizes = setup.of_object("PartitionLayer")?.filter(|_| is_spatial);
             let layers: Vec<String> =
                 setup.get("HLODLayers").into_iter().flat_map(|list| list.paths(16)).flatten().collect();
-            setups.extend(layers.iter().map(|layer| Setup {
-                layer: layer.clone(),
-                sizes: sizes.clone(),
-                next: next.clone(),
-            }));
+            for layer in &layers {
+                setups.push(Setup { layer: layer.clone(), sizes: sizes.clone(), next: next.clone() });
+            }
             next = layers.into_iter().next();
         }
     }
@@ -168,12 +166,10 @@ fn read_layer(path: &str, setups: &[Setup], project: &Project) -> Result<(Layer,
         Some(Some("MeshApproximate")) => LayerType::MeshApproximate,
         Some(Some(_)) => LayerType::Custom,
     };
+    let is_asset_spatial = asset.as_ref().and_then(|it| it.flag("bIsSpatiallyLoaded")) != Some(false);
     let (mut grid, is_spatial) = match setup {
         Some(setup) => (grid(name, setup.sizes.as_ref(), [256.0; 2]), setup.sizes.is_some()),
-        None => (
-            grid(name, asset.as_ref(), [256.0, 512.0]),
-            asset.as_ref().and_then(|it| it.flag("bIsSpatiallyLoaded")) != Some(false),
-        ),
+        None => (grid(name, asset.as_ref(), [256.0, 512.0]), is_asset_spatial),
     };
     if !is_spatial {
         grid.cell_size = f64::INFINITY;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use libloading::Library;
 use serde::Serialize;
 
-use crate::{Fault, FaultKind, Result};
+use crate::{Fault, Result};
 
 /// `OodleLZ_Decompress`, as Oodle's manual declares it.
 type Decompress = unsafe extern "C" fn(
@@ -40,15 +40,11 @@ impl Oodle {
     /// This runs the library's code, so `path` must come from the user, and never from a world's files.
     #[allow(unsafe_code)]
     pub fn load(path: &Path) -> Result<Self> {
-        let refusal = |error: libloading::Error| Fault::new(FaultKind::Damage, error.to_string());
+        let refusal = |error: libloading::Error| Fault::refusal(error.to_string());
         // SAFETY: The user vouches for the library. The function is kept beside it, and so never outlives it.
         let library = unsafe { Library::new(path) }.map_err(refusal)?;
         let decompress = *unsafe { library.get::<Decompress>(b"OodleLZ_Decompress") }.map_err(refusal)?;
         Ok(Self(Some(Arc::new((library, decompress)))))
-    }
-
-    pub fn is_available(&self) -> bool {
-        self.0.is_some() || cfg!(feature = "oodle")
     }
 
     /// Gives how many bytes it wrote, or None for a damaged block.
@@ -70,7 +66,7 @@ impl Oodle {
 /// Any two decoders give the same bytes, so only whether there is one tells results apart.
 impl Serialize for Oodle {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        self.is_available().serialize(serializer)
+        serializer.serialize_bool(self.0.is_some() || cfg!(feature = "oodle"))
     }
 }
 

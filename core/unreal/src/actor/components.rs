@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use glam::{DAffine3, DVec3};
-use wpd_world::{Asset, Component, MeshOptions};
+use wpd_world::{Asset, Component, InstanceData, MeshOptions};
 
 use super::templates::Layers;
 use super::{instances, splines};
 use crate::package::{Object, Package};
 use crate::space::{self, Pose};
-use crate::{Fault, FaultKind, Gap, Project, Result};
+use crate::{Fault, Gap, Project, Result};
 
 const MAX_MATERIALS: usize = 256;
 const MAX_ATTACHMENTS: usize = 64;
@@ -18,6 +18,7 @@ const MAX_COMPONENTS: usize = 1 << 16;
 const MAX_INSTANCES: usize = 1 << 22;
 /// Components that draw something else than a static mesh.
 const UNREAD: [&str; 3] = ["SkeletalMeshComponent", "GeometryCollectionComponent", "DynamicMeshComponent"];
+const ABSOLUTE: [&str; 3] = ["bAbsoluteLocation", "bAbsoluteRotation", "bAbsoluteScale"];
 
 pub(super) struct Tree {
     /// They are by the index of their exports.
@@ -59,7 +60,7 @@ impl Tree {
     /// It has the root, and those of `components`. Without a project, they lack their templates.
     pub(super) fn of(actor: &Object, mut components: Vec<Object>, project: Option<&Project>) -> Result<Self> {
         if components.len() > MAX_COMPONENTS {
-            return Err(Fault::new(FaultKind::Damage, format!("it has more than {MAX_COMPONENTS} components")));
+            return Err(Fault::refusal(format!("it has more than {MAX_COMPONENTS} components")));
         }
         let root = actor.properties()?.object("RootComponent");
         components.extend(root.clone());
@@ -128,34 +129,30 @@ impl Tree {
         let mut has_gap = false;
         let is_wanted = if is_for_hlods { is_in_hlods } else { is_drawn };
         for (object, layers) in self.nodes.iter().filter(|(_, layers)| is_wanted(layers)) {
+            let note = |cause: &str| {
+                project.note(Fault::gap(Gap::Component, format!("its component {} {cause}", object.name())))
+            };
             let class = object.class();
             let mesh = layers.get("StaticMesh");
             let is_unread = UNREAD.contains(&class);
             if is_unread || (is_for_hlods && mesh.is_none() && class.ends_with("StaticMeshComponent")) {
-                let cause =
-                    if is_unread { format!("is a {class}") } else { "has no mesh that a package records".into() };
-                project.note(Fault::gap(Gap::Component, format!("its component {} {cause}", object.name())));
+                note(&if is_unread { format!("is a {class}") } else { "has no mesh that a package records".into() });
                 has_gap = true;
             }
             let Some(mesh) = mesh.and_then(|mesh| mesh.path()).filter(|_| !is_unread) else { continue };
             let is_instanced = class.contains("Instanced") || layers.get("InstancingRandomSeed").is_some();
-            let is_absolute = ["bAbsoluteLocation", "bAbsoluteRotation", "bAbsoluteScale"]
-                .iter()
-                .any(|it| layers.flag(it) == Some(true));
+            let is_absolute = ABSOLUTE.iter().any(|name| layers.flag(name) == Some(true));
             if Some(object.index) != self.root && (is_absolute || layers.get("AttachSocketName").is_some()) {
-                let cause = format!(
-                    "its component {} may be misplaced: sockets and absolute transforms are not read",
-                    object.name()
-                );
-                project.note(Fault::gap(Gap::Component, cause));
+                note("may be misplaced: sockets and absolute transforms are not read");
             }
-            let found = if is_instanced { project.tolerate(instances::read(layers))? } else { Some(instances::one()) };
+            let one = || (vec![DAffine3::IDENTITY], InstanceData::default());
+            let found = if is_instanced { project.tolerate(instances::read(layers))? } else { Some(one()) };
             let Some((instances, instance_data)) = found.filter(|(instances, _)| !instances.is_empty()) else {
                 continue;
             };
             instance_count += instances.len();
             if instance_count > MAX_INSTANCES {
-                return Err(Fault::new(FaultKind::Damage, format!("it has more than {MAX_INSTANCES} instances")));
+                return Err(Fault::refusal(format!("it has more than {MAX_INSTANCES} instances")));
             }
             let local = self.local(object.index, scale);
             let transforms = instances.into_iter().map(|at| space::transform(local * at)).collect::<Result<_>>()?;

@@ -9,18 +9,14 @@ use crate::{Fault, Gap, Result};
 
 const MATRIX_SIZE: usize = 128;
 
-pub(super) fn one() -> (Vec<DAffine3>, InstanceData) {
-    (vec![DAffine3::IDENTITY], InstanceData::default())
-}
-
 /// Relative to the component. One that has none of its own has those of its template, as in a packed level.
 pub(super) fn read(layers: &Layers) -> Result<(Vec<DAffine3>, InstanceData)> {
     let keeps_bounds = layers.flag("bComputeBoundsOnceForGame").unwrap_or(false);
     for layer in &layers.0 {
         // Painted vertices and built lighting come first, in layouts that are not known.
-        let unknown = |_| Fault::gap(Gap::Component, "the instances of a component are stored in an unknown layout");
-        let (instances, values) =
-            stored(layer, keeps_bounds).map_err(|fault| unknown(fault).at(&layer.package.file))?;
+        let cause = "the instances of a component are stored in an unknown layout";
+        let unknown = |_| Fault::gap(Gap::Component, cause).at(&layer.package.file);
+        let (instances, values) = stored(layer, keeps_bounds).map_err(unknown)?;
         if !instances.is_empty() {
             let width = values.len() / instances.len();
             let is_whole =

@@ -6,7 +6,7 @@ use wpd_world::{Actor, Component, Declared, StatedBounds, Streaming};
 use super::descriptor::{Descriptor, Extent};
 use crate::project::short_name;
 use crate::space::{self, Pose};
-use crate::{Fault, FaultKind, Result};
+use crate::{Fault, Result};
 
 /// Classes whose actors never unload unless they say so.
 const ALWAYS_LOADED: [&str; 9] = [
@@ -33,7 +33,7 @@ pub struct PlacedActor {
 pub(super) fn place(descriptor: Descriptor, pose: Pose, components: Vec<Component>) -> Result<PlacedActor> {
     let mut actor = Actor::new(descriptor.guid, &descriptor.label, space::transform(pose.affine())?, components);
     actor.set_streaming(streaming(&descriptor, pose)?);
-    actor.check_scale().map_err(|cause| Fault::new(FaultKind::Damage, cause.to_string()))?;
+    actor.check_scale().map_err(|cause| Fault::refusal(cause.to_string()))?;
     Ok(PlacedActor { actor, hlod_layer: descriptor.hlod_layer, data_layers: descriptor.data_layers })
 }
 

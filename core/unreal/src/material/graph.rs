@@ -49,6 +49,12 @@ pub(super) struct Parameters {
     pub(super) layer: String,
 }
 
+impl Sample {
+    pub(super) fn new(texture: String, uv_set: usize) -> Self {
+        Self { texture, uv_set, scale: Vec2::ONE, offset: Vec2::ZERO }
+    }
+}
+
 impl Parameters {
     /// Gives the painted layer's entry in a layer blend. Where nothing is painted, the first shows.
     pub(super) fn blended_layer(&self, blend: &Properties) -> Option<Properties> {
@@ -211,9 +217,8 @@ impl<'a> ShaderGraph<'a> {
                 .operand(node, "Input", 0.0)
                 .and_then(|value| each(|index| Channel::constant(1.0).minus(&value[index]))),
             // The outputs are held between 0 and 1 anyway.
-            "Reroute" | "Saturate" => self.operand(node, "Input", 0.0),
+            "Reroute" | "NamedRerouteDeclaration" | "Saturate" => self.operand(node, "Input", 0.0),
             "NamedRerouteUsage" => self.node(&node.object("Declaration")?),
-            "NamedRerouteDeclaration" => self.operand(node, "Input", 0.0),
             "ComponentMask" => Some(masked(
                 self.operand(node, "Input", 0.0)?,
                 ["R", "G", "B", "A"].map(|name| node.flag(name) == Some(true)),
@@ -233,13 +238,11 @@ impl<'a> ShaderGraph<'a> {
             }
             "LandscapeLayerBlend" => {
                 let layer = self.parameters.blended_layer(node)?;
-                match layer.get("LayerInput").filter(|input| Self::connected(&layer, input).is_some()) {
-                    Some(input) => self.input(&layer, &input),
-                    None => {
-                        let value = layer.get("ConstLayerInput").and_then(|it| it.vector()).unwrap_or_default();
-                        Some(constant(value.as_vec3().extend(1.0)))
-                    }
+                if let Some(input) = layer.get("LayerInput").filter(|input| Self::connected(&layer, input).is_some()) {
+                    return self.input(&layer, &input);
                 }
+                let value = layer.get("ConstLayerInput").and_then(|it| it.vector()).unwrap_or_default();
+                Some(constant(value.as_vec3().extend(1.0)))
             }
             "LandscapeLayerWeight" => self.operand(node, if is_painted { "Layer" } else { "Base" }, 0.0),
             "LandscapeLayerSwitch" => self.operand(node, if is_painted { "LayerUsed" } else { "LayerNotUsed" }, 0.0),
@@ -255,7 +258,7 @@ impl<'a> ShaderGraph<'a> {
 
     fn sample(&mut self, node: &Properties, texture: String) -> Option<Channels> {
         let own_set = node.get("ConstCoordinate").and_then(|set| set.bytes().u8().ok()).map_or(0, usize::from);
-        let mut sample = Sample { texture, uv_set: own_set, scale: Vec2::ONE, offset: Vec2::ZERO };
+        let mut sample = Sample::new(texture, own_set);
         if let Some(input) = node.get("Coordinates").filter(|input| Self::connected(node, input).is_some()) {
             match self.input(node, &input) {
                 Some([u @ Channel { source: Source::Uv(set), index: 0, .. }, v, ..])

@@ -43,10 +43,8 @@ impl<'a> Chain<'a> {
             if is_plain(path) {
                 break;
             }
-            let Some(object) = project.tolerate(project.object(path, &["Material", "MaterialInstanceConstant"]))?
-            else {
-                break;
-            };
+            let object = project.object(path, &["Material", "MaterialInstanceConstant"]);
+            let Some(object) = project.tolerate(object)? else { break };
             let material = object.properties()?;
             chain.base = match object.class() {
                 "Material" => Base::Material(material),
@@ -75,9 +73,8 @@ impl<'a> Chain<'a> {
             editor_only.as_ref().unwrap_or(instance).fields("StaticParameters"),
         ];
         for set in sets.into_iter().flatten() {
-            for entry in
-                set.structs("StaticSwitchParameters")?.iter().filter(|entry| entry.flag("bOverride") == Some(true))
-            {
+            let entries = set.structs("StaticSwitchParameters")?;
+            for entry in entries.iter().filter(|entry| entry.flag("bOverride") == Some(true)) {
                 name(entry).map(|name| switches.entry(name).or_insert(entry.flag("Value").unwrap_or(false)));
             }
         }

@@ -9,7 +9,7 @@ mod texture;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use glam::{Vec2, Vec4};
+use glam::Vec4;
 use wpd_scene::{AlphaMode, Geometry, Library, Material, Primitive, TextureSlot};
 
 use crate::package::{Object, Properties};
@@ -159,17 +159,10 @@ fn guess(parameters: &Parameters, layer: &str) -> Inputs {
         words.contains(&stem)
     };
     let find = |words: &[&str]| {
-        let texture = parameters.textures.iter().find(|(name, _)| is_called(name, words)).map(|(_, path)| {
-            varying(Source::Texel(Rc::new(Sample {
-                texture: path.clone(),
-                uv_set: 0,
-                scale: Vec2::ONE,
-                offset: Vec2::ZERO,
-            })))
-        });
-        texture.or_else(|| {
-            parameters.values.iter().find(|(name, _)| is_called(name, words)).map(|(_, &value)| constant(value))
-        })
+        if let Some((_, path)) = parameters.textures.iter().find(|(name, _)| is_called(name, words)) {
+            return Some(varying(Source::Texel(Rc::new(Sample::new(path.clone(), 0)))));
+        }
+        parameters.values.iter().find(|(name, _)| is_called(name, words)).map(|(_, &value)| constant(value))
     };
     let base_color = find(&["basecolor", "albedo", "diffuse", "diffusecolor", "color"]);
     Inputs {

@@ -128,7 +128,7 @@ impl SourceTexture {
 
 /// How one channel of an image is made.
 struct Recipe {
-    texture: Rc<SourceTexture>,
+    texture: SourceTexture,
     index: usize,
     /// The new byte for each old one.
     table: Vec<u8>,
@@ -157,7 +157,7 @@ pub(super) fn pack(
             factors[number] = channel.offset + channel.scale;
             continue;
         };
-        let texture = Rc::new(SourceTexture::open(&sample.texture, project)?);
+        let texture = SourceTexture::open(&sample.texture, project)?;
         first.get_or_insert((sample.clone(), texture.sampler));
         let is_plain = channel.offset == 0.0 && (0.0..=1.0).contains(&channel.scale);
         factors[number] = if is_plain { channel.scale } else { 1.0 };
@@ -170,11 +170,9 @@ pub(super) fn pack(
         recipes[number] = Some(Recipe { table: (0..=255).map(convert).collect(), index: channel.index, texture });
     }
     let Some((sample, sampler)) = first else { return Ok((factors, None)) };
-    let key = Digest::of(
-        &recipes
-            .each_ref()
-            .map(|it| it.as_ref().map(|it| (it.texture.payload.id, &it.texture.layout, it.index, &it.table))),
-    );
+    let present = recipes.each_ref().map(Option::as_ref);
+    let key =
+        Digest::of(&present.map(|it| it.map(|it| (it.texture.payload.id, &it.texture.layout, it.index, &it.table))));
     let stored =
         || library.memory.get_or_make(key, || Ok::<_, Fault>(Packed(library.add_image(&paint(&recipes, library)?)?)));
     if !library.store.contains(stored()?.0.blob) {

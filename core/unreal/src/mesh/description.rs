@@ -50,12 +50,8 @@ impl<'a> Elements<'a> {
     }
 
     fn values<T: Pod>(&self, name: &str, channel: usize) -> Vec<T> {
-        let bytes = self.numbers.get(name).and_then(|channels| channels.get(channel));
-        bytes
-            .into_iter()
-            .flat_map(|bytes| bytes.chunks_exact(size_of::<T>()))
-            .map(bytemuck::pod_read_unaligned)
-            .collect()
+        let Some(bytes) = self.numbers.get(name).and_then(|channels| channels.get(channel)) else { return Vec::new() };
+        bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect()
     }
 
     fn has(&self, slot: usize) -> bool {
@@ -99,11 +95,9 @@ impl Description {
             by_group.entry(group_of.get(slot).copied().unwrap_or(0)).or_default().extend(triangle);
         }
         let slot_name = |group: u32| groups.texts.get("ImportedMaterialSlotName")?.get(group as usize).cloned();
+        let sections = by_group.into_iter().map(|(group, corners)| Section { slot_name: slot_name(group), corners });
         Ok(Self {
-            sections: by_group
-                .into_iter()
-                .map(|(group, corners)| Section { slot_name: slot_name(group), corners })
-                .collect(),
+            sections: sections.collect(),
             positions,
             normals: corners.values("Normal", 0),
             colors: corners.values("Color", 0),
@@ -117,9 +111,8 @@ impl Description {
         let is_smooth = section.corners.iter().all(|&corner| normal(corner as usize).is_some());
         let mut geometry = Geometry::default();
         let mut known = FxHashMap::default();
-        for corner in
-            section.corners.as_chunks().0.iter().flat_map(|&[a, b, c]| [a, c, b]).map(|corner| corner as usize)
-        {
+        for corner in section.corners.as_chunks().0.iter().flat_map(|&[a, b, c]| [a, c, b]) {
+            let corner = corner as usize;
             let uv =
                 |set: &usize| self.uvs.get(*set).and_then(|uvs| uvs.get(corner)).copied().filter(|uv| uv.is_finite());
             let uvs = [0, 1].map(|set| uv_sets.get(set).and_then(uv).unwrap_or(Vec2::ZERO));

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use wpd_base::Weigh;
 
-use crate::{Fault, FaultKind, Result};
+use crate::{Fault, Result};
 pub(crate) use cursor::Cursor;
 pub(crate) use payload::Payload;
 pub(crate) use properties::{Properties, Value};
@@ -62,11 +62,11 @@ pub(crate) struct Object {
 }
 
 fn unreadable(error: io::Error) -> Fault {
-    Fault::new(FaultKind::Damage, format!("it cannot be read: {error}"))
+    Fault::refusal(format!("it cannot be read: {error}"))
 }
 
 fn check_end(end: &[u8]) -> Result<()> {
-    let cut = || Fault::new(FaultKind::Damage, "the package is cut short, or still being saved");
+    let cut = || Fault::refusal("the package is cut short, or still being saved");
     end.ends_with(&MAGIC).then_some(()).ok_or_else(cut)
 }
 

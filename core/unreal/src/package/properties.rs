@@ -90,7 +90,8 @@ impl Properties {
     }
 
     pub(crate) fn object(&self, name: &str) -> Option<Object> {
-        self.get(name)?.object()
+        let value = self.get(name).filter(|value| value.kind() == "ObjectProperty")?;
+        self.package.object(value.bytes().i32().ok()?)
     }
 
     /// Gives those of an export of this package that the property refers to.
@@ -99,7 +100,8 @@ impl Properties {
     }
 
     pub(crate) fn fields(&self, name: &str) -> Option<Self> {
-        self.get(name)?.fields()
+        let value = self.get(name).filter(|value| value.kind() == "StructProperty")?;
+        Self::read(&self.package, &mut value.bytes()).ok()
     }
 
     /// The items of an array of structs.
@@ -212,10 +214,6 @@ impl<'a> Value<'a> {
         }
     }
 
-    pub(crate) fn object(&self) -> Option<Object> {
-        self.package.object(self.bytes().i32().ok().filter(|_| self.kind() == "ObjectProperty")?)
-    }
-
     /// It is that of the object that it refers to, by a hard reference or a soft one.
     pub(crate) fn path(&self) -> Option<String> {
         self.read_path(self.kind(), &mut self.bytes())
@@ -245,10 +243,6 @@ impl<'a> Value<'a> {
             _ => return None,
         };
         path.starts_with('/').then_some(path)
-    }
-
-    pub(crate) fn fields(&self) -> Option<Properties> {
-        Properties::read(self.package, &mut self.bytes()).ok().filter(|_| self.kind() == "StructProperty")
     }
 
     /// It also reads a rotator, or a vector in the plane.

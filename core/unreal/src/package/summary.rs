@@ -1,7 +1,7 @@
 //! The start of a package: its versions, and where its tables lie.
 
 use super::Cursor;
-use crate::{Fault, FaultKind, Gap, Result};
+use crate::{Fault, Gap, Result};
 
 pub(super) const MAGIC: [u8; 4] = 0x9E2A_83C1_u32.to_le_bytes();
 const NEWEST: i32 = 1018;
@@ -54,14 +54,14 @@ pub(crate) struct Summary {
 
 /// Says what the file is instead, if it is no package that can be read.
 pub(super) fn version(bytes: &[u8]) -> Result<i32> {
-    let refusal = match bytes {
-        [] => "the file is empty",
-        _ if bytes.starts_with(b"version ") => "it is a Git LFS pointer, not the package; run `git lfs pull`",
-        _ if !bytes.starts_with(&MAGIC) => "it is not an Unreal package",
-        _ => "",
-    };
-    if !refusal.is_empty() {
-        return Err(Fault::new(FaultKind::Damage, refusal));
+    if bytes.is_empty() {
+        return Err(Fault::refusal("the file is empty"));
+    }
+    if bytes.starts_with(b"version ") {
+        return Err(Fault::refusal("it is a Git LFS pointer, not the package; run `git lfs pull`"));
+    }
+    if !bytes.starts_with(&MAGIC) {
+        return Err(Fault::refusal("it is not an Unreal package"));
     }
     let mut cursor = Cursor::new(bytes, MAGIC.len());
     let legacy = cursor.i32()?;
@@ -71,7 +71,7 @@ pub(super) fn version(bytes: &[u8]) -> Result<i32> {
     match (legacy, version) {
         (-7..=-1, _) => Err(Fault::gap(Gap::Ue4Package, "Unreal 4 saved it; save it again with Unreal 5")),
         (-9..=-8, 1000..=NEWEST) => Ok(version),
-        (-9..=-8, 0) => Err(Fault::new(FaultKind::Damage, "it is cooked; wpd reads what the editor saves")),
+        (-9..=-8, 0) => Err(Fault::refusal("it is cooked; wpd reads what the editor saves")),
         (-99..=-8, 1000..10_000) => Err(Fault::gap(
             Gap::NewerPackage,
             format!("it has file version {version}, and wpd reads up to {NEWEST} (Unreal 5.7 and 5.8)"),
