@@ -46,20 +46,14 @@ impl<'a> Assignment<'a> {
         let mut unknown = |what: &str, name: &str, known: Vec<&str>| {
             warnings.push(format!("the unknown {what} `{name}` is ignored{}", did_you_mean(name, known)));
         };
-        let grid = streaming.grid.as_deref().and_then(|name| {
-            let grid = settings.grid(name);
-            if grid.is_none() {
-                unknown("grid", name, settings.grids.iter().map(|grid| &*grid.name).collect());
-            }
-            grid
-        });
-        let hlod_layer = streaming.hlod_layer.as_deref().and_then(|name| {
-            let layer = settings.layer(name);
-            if layer.is_none() {
-                unknown("HLOD layer", name, settings.layers.iter().map(|layer| &**layer.name()).collect());
-            }
-            layer
-        });
+        let grid = streaming.grid.as_deref().and_then(|name| settings.grid(name));
+        if let (Some(name), None) = (&streaming.grid, grid) {
+            unknown("grid", name, settings.grids.iter().map(|grid| &*grid.name).collect());
+        }
+        let hlod_layer = streaming.hlod_layer.as_deref().and_then(|name| settings.layer(name));
+        if let (Some(name), None) = (&streaming.hlod_layer, hlod_layer) {
+            unknown("HLOD layer", name, settings.layers.iter().map(|layer| &**layer.name()).collect());
+        }
         let mut data_layers = Vec::new();
         for name in &streaming.data_layers {
             match settings.data_layer(name) {

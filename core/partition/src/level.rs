@@ -108,6 +108,11 @@ struct Expander<'a> {
 impl Expansion {
     /// `node` is in world space already.
     pub fn of(node: Node, find: &dyn Fn(&str) -> Arc<Level>) -> Self {
+        let mut sizes = Sizes { find, known: BTreeMap::new() };
+        if let Some(cause) = sizes.inside(&node.actor, 0).excess() {
+            let faults = vec![(node.path.clone(), Fault::Error(cause))];
+            return Self { nodes: vec![node], faults, levels: sizes.known.into_keys().collect() };
+        }
         let mut expander = Expander {
             find,
             open: Vec::new(),
@@ -115,11 +120,6 @@ impl Expansion {
             refused: BTreeSet::new(),
             expansion: Self::default(),
         };
-        let mut sizes = Sizes { find, known: BTreeMap::new() };
-        if let Some(cause) = sizes.inside(&node.actor, 0).excess() {
-            let faults = vec![(node.path.clone(), Fault::Error(cause))];
-            return Self { nodes: vec![node], faults, levels: sizes.known.into_keys().collect() };
-        }
         let mut nodes = expander.expand(node);
         for node in &mut nodes {
             if let Err(cause) = node.actor.check_scale() {
@@ -200,32 +200,24 @@ impl Expander<'_> {
         let mut attachments = Attachments::new(|guid| by_guid.get(&guid).map(|&actor| actor.clone()));
         let expand = |(node, actor): (&Node, &Arc<Actor>)| {
             if let Some(parent) = node.actor.streaming().parent.filter(|&parent| identity(parent).is_none()) {
-                self.report(
-                    node,
-                    Fault::Warning(format!("its parent {parent} is not in its level, so it stands on its own")),
-                );
+                let message = format!("its parent {parent} is not in its level, so it stands on its own");
+                self.report(node, Fault::Warning(message));
             }
             let (actor, fault) = attachments.resolve(actor);
             fault.into_iter().for_each(|fault| self.report(node, fault));
-            self.expand(Node {
-                actor,
-                path: node.path.clone(),
-                broken_by: node.broken_by.clone().or(owner.broken_by.clone()),
-            })
+            let broken_by = node.broken_by.clone().or(owner.broken_by.clone());
+            self.expand(Node { actor, path: node.path.clone(), broken_by })
         };
         level.nodes.iter().zip(&actors).map(expand).collect()
     }
 
     fn find_main(&mut self, level: &Level, main: Guid, owner: &Node) -> usize {
-        level.nodes.iter().position(|node| node.actor.guid == main).unwrap_or_else(|| {
-            if let Some(first) = level.nodes.first() {
-                self.report(
-                    owner,
-                    Fault::Warning(format!("its level has no actor {main}, so {} is the main one", first.label())),
-                );
-            }
-            0
-        })
+        let found = level.nodes.iter().position(|node| node.actor.guid == main);
+        if let (None, Some(first)) = (found, level.nodes.first()) {
+            let message = format!("its level has no actor {main}, so {} is the main one", first.label());
+            self.report(owner, Fault::Warning(message));
+        }
+        found.unwrap_or(0)
     }
 
     fn report(&mut self, node: &Node, fault: Fault) {

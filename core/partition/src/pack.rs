@@ -36,16 +36,14 @@ pub(crate) fn pack(owner: &Actor, parts: &[(Node, bool)], guids: &BTreeSet<Guid>
     let outward =
         parts.iter().flat_map(|(part, _)| &part.actor.streaming().references).filter(|guid| !guids.contains(guid));
     let references = owner.streaming().references.iter().chain(outward).copied().collect();
-    let parts: Vec<(&Actor, DAffine3, bool)> =
-        parts.iter().map(|(part, collides)| (&*part.actor, part.actor.transform, *collides)).collect();
     // An actor's proxies replace all its content, so once one part has some, the others must be their own.
     let has_own = owner.has_custom_hlod();
-    let parts_have_some = parts.iter().any(|(part, ..)| part.has_custom_hlod());
+    let parts_have_some = parts.iter().any(|(part, _)| part.actor.has_custom_hlod());
+    let parts = parts.iter().map(|(part, collides)| (&*part.actor, part.actor.transform, *collides));
     let mut components = Vec::new();
     for (number, (part, at, collides)) in [(owner, DAffine3::IDENTITY, true)].into_iter().chain(parts).enumerate() {
-        for component in
-            part.components.iter().filter(|component| number == 0 || !has_own || component.role != Role::CustomHlod)
-        {
+        let is_kept = |component: &&Component| number == 0 || !has_own || component.role != Role::CustomHlod;
+        for component in part.components.iter().filter(is_kept) {
             let mut placed: Component = component.clone();
             placed.transforms.iter_mut().for_each(|local| *local = at * *local);
             if !collides {

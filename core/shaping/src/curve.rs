@@ -55,8 +55,8 @@ impl<'a> Path<'a> {
     /// `share` is of its length. At 0 and 1 the result is exactly that of the neighbouring segment.
     pub(crate) fn station(&self, share: f64) -> Station {
         let [start, end] = self.segment.ends;
-        if let Some(end) = [(0.0, start), (1.0, end)].into_iter().find_map(|(at, end)| (share == at).then_some(end)) {
-            let SegmentEnd { position, direction, roll, scale, mitre, .. } = end;
+        if share == 0.0 || share == 1.0 {
+            let SegmentEnd { position, direction, roll, scale, mitre, .. } = if share == 0.0 { start } else { end };
             return Station { position, direction, roll, scale, mitre };
         }
         let length = share * self.length();

@@ -39,12 +39,8 @@ impl GroundHeights {
             let terrain: Terrain = library.record(placed.record)?;
             let to_world = samples_to_world(&terrain, &placed.transform);
             let heights = terrain.heights.open(library)?;
-            landscapes.push(Heightfield {
-                heights,
-                quads: terrain.quads.as_dvec2(),
-                to_world,
-                to_samples: to_world.inverse(),
-            });
+            let quads = terrain.quads.as_dvec2();
+            landscapes.push(Heightfield { heights, quads, to_world, to_samples: to_world.inverse() });
         }
         let mut triangles = Vec::new();
         for placed in &ground.meshes {

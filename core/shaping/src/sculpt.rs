@@ -168,8 +168,8 @@ fn paint(terrain: &mut Terrain, to_world: &DAffine3, lines: &[Line], library: &L
         * DAffine3::from_translation(DVec3::new(-1.0, 0.0, -1.0));
     let grid = SampleGrid { size, to_world: *to_world * to_tile };
     let mut dabs = Vec::new();
-    for (layer, edit, pieces) in lines.iter().filter_map(|(stroke, pieces)| Some((stroke.layer?, &stroke.edit, pieces)))
-    {
+    for (Stroke { layer, edit, .. }, pieces) in lines {
+        let Some(layer) = *layer else { continue };
         let falloff = (edit.falloff * PAINT_FALLOFF_SHARE).max(quad / f64::from(per_quad));
         dabs.extend(grid.near(pieces, falloff).map(|(index, it)| (layer, index, strength(it.beyond, falloff) as f32)));
     }

@@ -154,16 +154,10 @@ impl Files {
                     None | Some((Stage::Failed { .. }, _)) if loads > 0 => {
                         let (file, hlod) = layout.file(cell, unit);
                         let ticket = self.start(&unit.key);
-                        let kind = unit.kind;
                         let cell = layout.manifest.cells[cell].name.clone();
-                        actions.push(Action::Load {
-                            ticket,
-                            file: file.clone(),
-                            kind,
-                            cell,
-                            hlod: hlod.map(|it| it.name.clone()),
-                            level: hlod.map(|it| it.level),
-                        });
+                        let level = hlod.map(|it| it.level);
+                        let hlod = hlod.map(|it| it.name.clone());
+                        actions.push(Action::Load { ticket, file: file.clone(), kind: unit.kind, cell, hlod, level });
                         loads -= 1;
                     }
                     _ => {}
@@ -175,21 +169,16 @@ impl Files {
     fn start(&mut self, key: &Arc<str>) -> Ticket {
         self.tickets += 1;
         let ticket = Ticket(self.tickets);
-        let earlier = self.by_key.remove(key);
-        let failures =
-            earlier.inspect(|earlier| drop(self.keys.remove(&earlier.ticket))).map_or(0, |earlier| earlier.failures);
+        let mut failures = 0;
+        if let Some(earlier) = self.by_key.remove(key) {
+            self.keys.remove(&earlier.ticket);
+            failures = earlier.failures;
+        }
         self.keys.insert(ticket, key.clone());
-        self.by_key.insert(
-            key.clone(),
-            Resident {
-                ticket,
-                stage: Stage::Loading,
-                failures,
-                is_shown: false,
-                instances: BTreeMap::new(),
-                missed_a_change: true,
-            },
-        );
+        let instances = BTreeMap::new();
+        let file =
+            Resident { ticket, stage: Stage::Loading, failures, is_shown: false, instances, missed_a_change: true };
+        self.by_key.insert(key.clone(), file);
         ticket
     }
 

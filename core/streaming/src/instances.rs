@@ -89,13 +89,8 @@ impl Changes {
                         let position = change.position.map(|position| batch.bounds.nearest_to(position));
                         let wanted = Change { position, ..*change };
                         if file.instances.insert((node, index), wanted).unwrap_or_default() != wanted {
-                            actions.push(Action::SetInstance {
-                                ticket: file.ticket,
-                                node,
-                                index,
-                                hidden: change.hidden,
-                                position,
-                            });
+                            let hidden = change.hidden;
+                            actions.push(Action::SetInstance { ticket: file.ticket, node, index, hidden, position });
                         }
                     }
                 }

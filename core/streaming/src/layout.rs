@@ -104,11 +104,8 @@ impl Layout {
                 cell.content.iter().enumerate().map(|(part, it)| unit(&it.model.file, FileKind::Content, part, None));
             let units =
                 content.chain(cell.collision.iter().map(|file| unit(file, FileKind::Collision, 0, None))).collect();
-            nodes.push(Node {
-                units,
-                is_last_resort: cell.content.iter().any(|part| is_bare(&part.hlod)),
-                ..Node::default()
-            });
+            let is_last_resort = cell.content.iter().any(|part| is_bare(&part.hlod));
+            nodes.push(Node { units, is_last_resort, ..Node::default() });
         }
         for (index, hlod) in manifest.hlods.iter().enumerate() {
             let Some(&cell) = by_name.get(&hlod.cell) else {
@@ -147,10 +144,8 @@ impl Layout {
     /// It comes with the HLOD that it is, if it is one.
     pub(crate) fn file(&self, cell: usize, unit: &Unit) -> (&File, Option<&Hlod>) {
         let file = self.model(cell, unit).map(|model| &model.file).or(self.manifest.cells[cell].collision.as_ref());
-        (
-            file.expect("a unit is made from a file"),
-            (unit.kind == FileKind::Hlod).then(|| &self.manifest.hlods[unit.index]),
-        )
+        let hlod = (unit.kind == FileKind::Hlod).then(|| &self.manifest.hlods[unit.index]);
+        (file.expect("a unit is made from a file"), hlod)
     }
 
     /// Sets each cell's two flags. A cell's ancestors are wanted at least as much as it is, wherever they lie.
@@ -159,29 +154,22 @@ impl Layout {
         let ranges: Vec<f64> = manifest.grids.iter().map(|grid| settings.range_of(grid)).collect();
         let mut allowed = Vec::with_capacity(nodes.len());
         for (cell, node) in manifest.cells.iter().zip(nodes.iter_mut()) {
-            let allows = settings.allows(cell, &manifest.grids[cell.grid]);
             let range = ranges[cell.grid];
             let is_everywhere = cell.square.is_none() && range > 0.0;
-            let mut wish = Demand {
-                loaded: is_everywhere,
-                visible: is_everywhere,
-                urgency: (if is_everywhere { 0 } else { u8::MAX }, 0),
-            };
+            let urgency = (if is_everywhere { 0 } else { u8::MAX }, 0);
+            let mut wish = Demand { loaded: is_everywhere, visible: is_everywhere, urgency };
             for source in sources.iter().filter(|_| !is_everywhere) {
                 let reaches = |did: bool| {
                     source.reaches(&cell.bounds, range, if did { settings.hysteresis.max(0.0) } else { 0.0 })
                 };
                 if reaches(node.wish.loaded) {
                     let visible = source.target == Target::Activated && reaches(node.wish.visible);
-                    wish.add(Demand {
-                        loaded: true,
-                        visible,
-                        urgency: (source.priority, cell.bounds.distance_to(source.position).to_bits()),
-                    });
+                    let urgency = (source.priority, cell.bounds.distance_to(source.position).to_bits());
+                    wish.add(Demand { loaded: true, visible, urgency });
                 }
             }
             node.wish = wish;
-            allowed.push(allows);
+            allowed.push(settings.allows(cell, &manifest.grids[cell.grid]));
         }
         for &index in top_down.iter().rev() {
             let wish = &mut nodes[index].wish;

@@ -74,11 +74,10 @@ impl Streamer {
         self.hand_over();
         self.rate(sources);
 
-        let Self { settings, current, files, changes, .. } = &mut *self;
-        let mut actions = Vec::new();
-        changes.apply(current, settings, files, &mut actions);
         let settings = &self.settings;
         let current = &self.current;
+        let mut actions = Vec::new();
+        self.changes.apply(current, settings, &mut self.files, &mut actions);
         let latest = self.next.as_ref().unwrap_or(&self.current);
         let showing = || current.nodes.iter().filter(|node| node.shows).flat_map(|node| node.units(settings));
         let drawn = showing().filter(|unit| !unit.source.is_some_and(|source| current.nodes[source].shows));
@@ -109,13 +108,11 @@ impl Streamer {
                 node.parents.iter().for_each(|&parent| needed[parent] = true);
             }
         }
-        let is_blank = !self.current.nodes.iter().any(|node| node.shows);
-        needed.iter_mut().for_each(|needed| *needed &= !is_blank);
-        next.nodes
-            .iter()
-            .zip(&needed)
-            .all(|(node, needed)| !needed || self.stage(node) == Stage::Warm)
-            .then_some(needed)
+        if !self.current.nodes.iter().any(|node| node.shows) {
+            needed.fill(false);
+        }
+        let is_ready = next.nodes.iter().zip(&needed).all(|(node, needed)| !needed || self.stage(node) == Stage::Warm);
+        is_ready.then_some(needed)
     }
 
     fn hand_over(&mut self) {
@@ -161,19 +158,16 @@ impl Streamer {
     }
 
     fn waits_for_a_failure(&self, cell: usize) -> bool {
+        let has_failed = |node: &Node| node.units(&self.settings).any(|unit| self.files.has_failed(unit));
         let mut seen = BTreeSet::from([cell]);
         let mut pending = vec![cell];
         while let Some(node) = pending.pop().map(|index| &self.current.nodes[index]) {
-            if node.units(&self.settings).any(|unit| self.files.has_failed(unit)) {
+            if has_failed(node) {
                 return true;
             }
             pending.extend(node.parents.iter().filter(|&&parent| seen.insert(parent)));
         }
-        self.next
-            .iter()
-            .flat_map(|next| &next.nodes)
-            .flat_map(|node| node.units(&self.settings))
-            .any(|unit| self.files.has_failed(unit))
+        self.next.iter().flat_map(|next| &next.nodes).any(has_failed)
     }
 
     /// It is that of the last tick, for the source that fares worst.
