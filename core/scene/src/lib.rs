@@ -17,7 +17,6 @@ mod model;
 mod outline;
 mod read;
 mod shading;
-mod voids;
 mod write;
 
 pub use conventions::{Conventions, has_meaning as is_conventional_name, is_collision_helper};

@@ -5,7 +5,7 @@ use glam::{IVec2, UVec2};
 /// Each void takes the mean of its known neighbours, ring by ring from its rim, so it is never lower than they are.
 ///
 /// `heights` are row by row, with NaN for a void. Nothing changes if all are voids.
-pub(crate) fn fill(heights: &mut [f32], size: UVec2) {
+pub(super) fn fill(heights: &mut [f32], size: UVec2) {
     let size = size.as_ivec2();
     let neighbours = |index: usize| {
         let at = IVec2::new(index as i32 % size.x, index as i32 / size.x);

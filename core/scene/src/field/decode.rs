@@ -1,52 +1,16 @@
-//! A grid of single values, such as heights or weights, from a PNG, r16, TIFF or EXR file.
-//!
-//! Samples stay as narrow as they came, and are never widened as a whole: a large heightmap must fit in memory.
+//! Reads a field from a PNG, r16, TIFF or EXR file.
 
 use std::io::Cursor;
 
 use ::image::{DynamicImage, ImageDecoder};
-use glam::{IVec2, UVec2, Vec2};
-use serde::{Deserialize, Serialize};
+use glam::UVec2;
 use tiff::decoder::DecodingResult;
-use wpd_base::Weigh;
 
+use super::{Encoding, Field, voids};
 use crate::image::is_lfs_pointer;
 use crate::limits::MAX_DECOMPRESSED_BYTES;
 
 const MAX_SIDE: u32 = 32_768;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-enum Encoding {
-    U8,
-    U16,
-    I16,
-    F32,
-}
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct Field {
-    pub size: UVec2,
-    encoding: Encoding,
-    /// Little-endian, row by row.
-    #[serde(with = "serde_bytes")]
-    bytes: Vec<u8>,
-}
-
-impl Weigh for Field {
-    fn weight(&self) -> usize {
-        self.bytes.len()
-    }
-}
-
-impl Encoding {
-    fn width(self) -> usize {
-        match self {
-            Self::U8 => 1,
-            Self::U16 | Self::I16 => 2,
-            Self::F32 => 4,
-        }
-    }
-}
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum FieldError {
@@ -173,16 +137,17 @@ impl Field {
             _ => (Self::from_image(&bytes, request.channel)?, None),
         };
         let may_have_voids = matches!(field.encoding, Encoding::I16 | Encoding::F32);
-        let count = if may_have_voids { field.bytes.len() / field.encoding.width() } else { 0 };
         // Elevation models mark a void with the least value that they can hold.
-        match (0..count).find(|&index| !(-32_767.0..=1e9).contains(&field.raw(index))) {
-            Some(index) => {
-                let x = index % field.size.x as usize;
-                let y = index / field.size.x as usize;
-                Err(FieldError::Void { x, y, value: field.raw(index) })
-            }
-            None => Ok((field, warning)),
+        let is_void = |(_, value): &(usize, f32)| !(-32_767.0..=1e9).contains(value);
+        if may_have_voids && let Some((index, value)) = field.values().enumerate().find(is_void) {
+            let width = field.size.x as usize;
+            return Err(FieldError::Void { x: index % width, y: index / width, value });
         }
+        Ok((field, warning))
+    }
+
+    fn values(&self) -> impl ExactSizeIterator<Item = f32> {
+        (0..self.bytes.len() / self.encoding.width()).map(|index| self.encoding.read(&self.bytes, index))
     }
 
     fn from_raw(mut bytes: Vec<u8>, request: FieldRequest) -> Result<(Self, Option<String>), FieldError> {
@@ -208,14 +173,14 @@ impl Field {
 
     /// Returns how many there were.
     fn fill_voids(&mut self, no_data: f32) -> Result<usize, FieldError> {
-        let total = self.bytes.len() / self.encoding.width();
-        let is_void = |index: usize| self.raw(index) == no_data || self.raw(index).is_nan();
-        let count = (0..total).filter(|&index| is_void(index)).count();
-        if count == 0 || count == total {
-            return if count == 0 { Ok(0) } else { Err(FieldError::NoData) };
-        }
-        let mut heights: Vec<f32> = (0..total).map(|it| if is_void(it) { f32::NAN } else { self.raw(it) }).collect();
-        crate::voids::fill(&mut heights, self.size);
+        let is_void = |value: &f32| *value == no_data || value.is_nan();
+        let count = match self.values().filter(is_void).count() {
+            0 => return Ok(0),
+            count if count == self.values().len() => return Err(FieldError::NoData),
+            count => count,
+        };
+        let mut heights: Vec<f32> = self.values().map(|value| if is_void(&value) { f32::NAN } else { value }).collect();
+        voids::fill(&mut heights, self.size);
         for (sample, height) in self.bytes.chunks_exact_mut(self.encoding.width()).zip(heights) {
             match self.encoding {
                 Encoding::U8 => sample[0] = height.round() as u8,
@@ -265,10 +230,8 @@ impl Field {
             _ => Err(FieldError::SampleType),
         }?;
         let voids = no_data.map_or(Ok(0), |value| field.fill_voids(value as f32))?;
-        Ok((
-            field,
-            (voids > 0).then(|| format!("{voids} samples have no data; these voids are filled from their rims")),
-        ))
+        let warning = format!("{voids} samples have no data; these voids are filled from their rims");
+        Ok((field, (voids > 0).then_some(warning)))
     }
 
     /// Block by block, since the crate's image reader believes what a block says of its own place.
@@ -305,89 +268,11 @@ impl Field {
         });
         filled.map(|()| Self { size, encoding: Encoding::F32, bytes: samples.into_flattened() }).map_err(damaged)
     }
-
-    /// These three take the samples row by row.
-    pub fn of_u8(size: UVec2, samples: Vec<u8>) -> Self {
-        Self { size, encoding: Encoding::U8, bytes: samples }
-    }
-
-    pub fn of_u16(size: UVec2, samples: &[u16]) -> Self {
-        Self { size, encoding: Encoding::U16, bytes: samples.iter().flat_map(|it| it.to_le_bytes()).collect() }
-    }
-
-    pub fn of_f32(size: UVec2, samples: &[f32]) -> Self {
-        Self { size, encoding: Encoding::F32, bytes: samples.iter().flat_map(|it| it.to_le_bytes()).collect() }
-    }
-
-    pub fn is_zero(&self) -> bool {
-        self.bytes.iter().all(|&byte| byte == 0)
-    }
-
-    /// The sample that stands for 1: an unsigned integer's largest, and otherwise 1 itself.
-    pub fn full_scale(&self) -> f32 {
-        match self.encoding {
-            Encoding::U8 => 255.0,
-            Encoding::U16 => 65_535.0,
-            Encoding::I16 | Encoding::F32 => 1.0,
-        }
-    }
-
-    /// A copy of the samples from `first` to `last`, cut to the field. Also returns the first that it has.
-    pub fn window(&self, first: IVec2, last: IVec2) -> (Self, UVec2) {
-        let [first, last] = [first, last].map(|corner| corner.clamp(IVec2::ZERO, self.size.as_ivec2() - 1).as_uvec2());
-        let size = last - first + 1;
-        let width = self.encoding.width();
-        let row = |y: u32| {
-            &self.bytes[(y as usize * self.size.x as usize + first.x as usize) * width..][..size.x as usize * width]
-        };
-        (Self { size, encoding: self.encoding, bytes: (first.y..=last.y).map(row).collect::<Vec<_>>().concat() }, first)
-    }
-
-    #[inline]
-    pub fn at(&self, x: u32, y: u32) -> f32 {
-        self.raw(y as usize * self.size.x as usize + x as usize)
-    }
-
-    /// Adds each sample of the row, times `weight`, to its sum.
-    pub fn add_row(&self, y: u32, weight: f32, sums: &mut [f32]) {
-        fn add<const N: usize>(bytes: &[u8], weight: f32, sums: &mut [f32], value: impl Fn([u8; N]) -> f32) {
-            sums.iter_mut().zip(bytes.as_chunks().0).for_each(|(sum, &sample)| *sum += value(sample) * weight);
-        }
-        let length = self.size.x as usize * self.encoding.width();
-        let row = &self.bytes[y as usize * length..][..length];
-        match self.encoding {
-            Encoding::U8 => add(row, weight, sums, |[byte]| byte.into()),
-            Encoding::U16 => add(row, weight, sums, |sample| u16::from_le_bytes(sample).into()),
-            Encoding::I16 => add(row, weight, sums, |sample| i16::from_le_bytes(sample).into()),
-            Encoding::F32 => add(row, weight, sums, f32::from_le_bytes),
-        }
-    }
-
-    /// It interpolates between samples, and gives the edge's value beyond the edge.
-    #[inline]
-    pub fn sample(&self, at: Vec2) -> f32 {
-        let at = at.clamp(Vec2::ZERO, (self.size - 1).as_vec2());
-        let first = at.as_uvec2();
-        let next = (first + 1).min(self.size - 1);
-        let within = at - first.as_vec2();
-        let row = |y: u32| self.at(first.x, y) + (self.at(next.x, y) - self.at(first.x, y)) * within.x;
-        let top = row(first.y);
-        top + (row(next.y) - top) * within.y
-    }
-
-    #[inline]
-    fn raw(&self, index: usize) -> f32 {
-        match self.encoding {
-            Encoding::U8 => f32::from(self.bytes[index]),
-            Encoding::U16 => f32::from(u16::from_le_bytes(self.bytes.as_chunks().0[index])),
-            Encoding::I16 => f32::from(i16::from_le_bytes(self.bytes.as_chunks().0[index])),
-            Encoding::F32 => f32::from_le_bytes(self.bytes.as_chunks().0[index]),
-        }
-    }
 }
 
 #[cfg(test)]
 mod tests {
+    use glam::{IVec2, Vec2};
     use tiff::encoder::{TiffEncoder, colortype};
 
     use super::*;
