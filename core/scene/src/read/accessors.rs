@@ -4,19 +4,12 @@ use gltf::json::Accessor;
 use gltf::json::accessor::{ComponentType, GenericComponentType, IndexComponentType};
 use gltf::json::validation::Checked::Valid;
 
-use super::buffers::Buffers;
-use super::document::Document;
+use super::source::Source;
 use super::{Result, invalid, item};
 
 pub(super) const MAX_ELEMENTS: usize = 150_000_000;
 /// An accessor without a buffer view is all zeros, so a few bytes of text could otherwise ask for gigabytes.
 const MAX_UNSTORED_ELEMENTS: usize = 1 << 24;
-
-#[derive(Clone, Copy)]
-pub(super) struct Accessors<'a> {
-    pub(super) document: &'a Document<'a>,
-    pub(super) buffers: &'a Buffers<'a>,
-}
 
 /// A run of elements in a buffer view.
 struct Run {
@@ -27,21 +20,21 @@ struct Run {
     component: ComponentType,
 }
 
-impl Accessors<'_> {
-    pub(super) fn get(&self, index: usize) -> Result<&Accessor> {
+impl Source<'_> {
+    pub(super) fn accessor(&self, index: usize) -> Result<&Accessor> {
         item(&self.document.root.accessors, index, "accessor")
     }
 
     /// The number of components in an element.
     pub(super) fn width(&self, index: usize) -> Result<usize> {
-        match self.get(index)?.type_ {
+        match self.accessor(index)?.type_ {
             Valid(kind) => Ok(kind.multiplicity()),
             _ => invalid(format!("accessor {index} has an unknown type")),
         }
     }
 
     pub(super) fn floats(&self, index: usize) -> Result<Vec<f32>> {
-        let normalized = self.get(index)?.normalized;
+        let normalized = self.accessor(index)?.normalized;
         let scaled = |value: f32, full: f32| if normalized { (value / full).max(-1.0) } else { value };
         self.read(index, |component, bytes| match component {
             ComponentType::F32 => f32::from_bits(unsigned(component, bytes)),
@@ -65,7 +58,7 @@ impl Accessors<'_> {
     }
 
     fn read<T: Copy + Default>(&self, index: usize, convert: impl Fn(ComponentType, &[u8]) -> T) -> Result<Vec<T>> {
-        let accessor = self.get(index)?;
+        let accessor = self.accessor(index)?;
         let width = self.width(index)?;
         let Valid(GenericComponentType(component)) = accessor.component_type else {
             return invalid(format!("accessor {index} has an unknown component type"));
@@ -104,7 +97,7 @@ impl Accessors<'_> {
     }
 
     fn run<T>(&self, run: &Run, convert: impl Fn(ComponentType, &[u8]) -> T) -> Result<Vec<T>> {
-        let bytes = self.buffers.view(run.view)?;
+        let bytes = self.view(run.view)?;
         let size = run.component.size();
         let element = run.component.size() * run.width;
         let stride = self.document.root.buffer_views[run.view].byte_stride.map_or(0, |stride| stride.0).max(element);

@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value};
 
-use super::buffers::Buffers;
-use super::document::Document;
 use super::nodes::Draw;
+use super::source::Source;
 use super::textures::Textures;
-use super::{Files, Result, item, specular_glossiness};
-use crate::{AlphaMode, Extension, Library, Material};
+use super::{Result, item, specular_glossiness};
+use crate::{AlphaMode, Extension, Material};
 
 /// Ratified extensions whose textures are all plain `…Texture` keys.
 const PASSED_ON: [&str; 9] = [
@@ -31,25 +30,22 @@ pub(super) struct NamedMaterial {
 
 /// The materials that `draws` use, by index. `None` is glTF's default material.
 pub(super) fn read_used(
-    document: &Document,
+    source: &Source,
     draws: &[Draw],
-    buffers: &Buffers,
-    files: &dyn Files,
-    library: &Library,
     warnings: &mut BTreeSet<String>,
 ) -> Result<BTreeMap<Option<usize>, NamedMaterial>> {
+    let document = source.document;
     let mut used = BTreeMap::from([(None, &Value::Null)]);
     let primitives = draws.iter().flat_map(|draw| &document.root.meshes[draw.mesh].primitives);
     for index in primitives.filter_map(|primitive| Some(primitive.material?.value())) {
         item(&document.root.materials, index, "material")?;
         used.insert(Some(index), &document.json["materials"][index]);
     }
-    let textures =
-        Textures::load(document, &Vec::from_iter(used.values().copied()), buffers, files, library, warnings)?;
+    let textures = Textures::load(source, &Vec::from_iter(used.values().copied()), warnings)?;
     let read = |(index, json): (Option<usize>, &Value)| {
         let mut material = metallic_roughness(json, &textures);
         if let Some(legacy) = json["extensions"].get("KHR_materials_pbrSpecularGlossiness") {
-            specular_glossiness::convert(legacy, &textures, library, &mut material)?;
+            specular_glossiness::convert(legacy, &textures, source.library, &mut material)?;
         }
         Ok((index, NamedMaterial { name: json["name"].as_str().unwrap_or_default().into(), material }))
     };

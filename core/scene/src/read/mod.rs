@@ -3,13 +3,13 @@
 //! No input panics or reaches C++ unchecked. The `gltf` crate gives the schema only, since its readers do neither.
 
 mod accessors;
-mod buffers;
 mod compression;
 mod document;
 mod materials;
 mod nodes;
 mod outline;
 mod primitives;
+mod source;
 mod specular_glossiness;
 mod textures;
 
@@ -61,11 +61,11 @@ pub fn read_gltf(bytes: &[u8], files: &dyn Files, library: &Library, conventions
 
 fn read_document(document: &document::Document, files: &dyn Files, library: &Library) -> Result<MeshFile> {
     let _span = tracing::info_span!("read glTF").entered();
-    let buffers = buffers::Buffers::load(document, files)?;
-    let draws = nodes::draws(document, &buffers, &nodes::walk(document)?)?;
+    let source = source::Source::load(document, files, library)?;
+    let draws = nodes::draws(&source, &nodes::walk(document)?)?;
     let mut warnings = BTreeSet::new();
-    let materials = materials::read_used(document, &draws, &buffers, files, library, &mut warnings)?;
-    let (primitives, material_names) = primitives::flatten(document, &buffers, &draws, &materials, &mut warnings)?;
+    let materials = materials::read_used(&source, &draws, &mut warnings)?;
+    let (primitives, material_names) = primitives::flatten(&source, &draws, &materials, &mut warnings)?;
     let name = if let [only] = &draws[..] { document.root.meshes[only.mesh].name.clone() } else { None };
     Ok(MeshFile { name: name.unwrap_or_default(), primitives, material_names, warnings, ..MeshFile::default() })
 }

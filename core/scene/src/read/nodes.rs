@@ -4,9 +4,8 @@ use glam::{DAffine3, DMat4, DQuat, DVec3, Mat4, Quat, Vec3};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::accessors::Accessors;
-use super::buffers::Buffers;
 use super::document::Document;
+use super::source::Source;
 use super::{Result, invalid, item};
 use crate::limits::check_instances;
 
@@ -55,14 +54,13 @@ pub(super) fn walk(document: &Document) -> Result<Vec<Visit>> {
     Ok(visits)
 }
 
-pub(super) fn draws(document: &Document, buffers: &Buffers, visits: &[Visit]) -> Result<Vec<Draw>> {
-    let root = &document.root;
-    let accessors = Accessors { document, buffers };
+pub(super) fn draws(source: &Source, visits: &[Visit]) -> Result<Vec<Draw>> {
+    let root = &source.document.root;
     let mut placed: Vec<Option<DAffine3>> = vec![None; root.nodes.len()];
     visits.iter().for_each(|visit| placed[visit.node] = Some(visit.world));
     let shown = visits.iter().filter(|visit| visit.visible);
     let shown = shown.filter_map(|visit| Some((visit.node, root.nodes[visit.node].mesh?.value(), visit.world)));
-    let copies = shown.clone().map(|(node, ..)| instance_count(accessors, node)).fold(0, u64::saturating_add);
+    let copies = shown.clone().map(|(node, ..)| instance_count(source, node)).fold(0, u64::saturating_add);
     check_instances(copies)?;
     let draw = |(index, mesh, transform): (usize, usize, DAffine3)| {
         let node = &root.nodes[index];
@@ -70,10 +68,10 @@ pub(super) fn draws(document: &Document, buffers: &Buffers, visits: &[Visit]) ->
         let morph_weights = node.weights.clone().or_else(|| default_weights.clone()).unwrap_or_default();
         if let Some(skin) = node.skin {
             // glTF places a skinned mesh by its joints alone.
-            let joints = joints(accessors, skin.value(), &placed)?;
+            let joints = joints(source, skin.value(), &placed)?;
             return Ok(Draw { node: index, mesh, transforms: vec![DAffine3::IDENTITY], joints, morph_weights });
         }
-        let transforms = instances(accessors, index)?.into_iter().map(|instance| transform * instance).collect();
+        let transforms = instances(source, index)?.into_iter().map(|instance| transform * instance).collect();
         Ok(Draw { node: index, mesh, transforms, joints: Vec::new(), morph_weights })
     };
     shown.map(draw).collect()
@@ -95,23 +93,23 @@ fn compose(scale: DVec3, rotation: DQuat, translation: DVec3) -> DAffine3 {
     DAffine3::from_scale_rotation_translation(scale, rotation, translation)
 }
 
-fn instance_accessor(accessors: Accessors, node: usize, name: &str) -> Option<usize> {
-    let attributes = &accessors.document.json["nodes"][node]["extensions"]["EXT_mesh_gpu_instancing"]["attributes"];
+fn instance_accessor(source: &Source, node: usize, name: &str) -> Option<usize> {
+    let attributes = &source.document.json["nodes"][node]["extensions"]["EXT_mesh_gpu_instancing"]["attributes"];
     attributes[name].as_u64().map(|index| index as usize)
 }
 
 /// It does not read them.
-fn instance_count(accessors: Accessors, node: usize) -> u64 {
-    let count = |name| Some(accessors.get(instance_accessor(accessors, node, name)?).ok()?.count.0);
+fn instance_count(source: &Source, node: usize) -> u64 {
+    let count = |name| Some(source.accessor(instance_accessor(source, node, name)?).ok()?.count.0);
     ["TRANSLATION", "ROTATION", "SCALE"].into_iter().filter_map(count).fold(1, u64::max)
 }
 
 /// One identity, for a node without GPU instancing.
-pub(super) fn instances(accessors: Accessors, node: usize) -> Result<Vec<DAffine3>> {
-    let index = |name: &str| instance_accessor(accessors, node, name);
-    let translations = index("TRANSLATION").map_or(Ok(Vec::new()), |index| accessors.vectors::<3>(index))?;
-    let rotations = index("ROTATION").map_or(Ok(Vec::new()), |index| accessors.vectors::<4>(index))?;
-    let scales = index("SCALE").map_or(Ok(Vec::new()), |index| accessors.vectors::<3>(index))?;
+pub(super) fn instances(source: &Source, node: usize) -> Result<Vec<DAffine3>> {
+    let index = |name: &str| instance_accessor(source, node, name);
+    let translations = index("TRANSLATION").map_or(Ok(Vec::new()), |index| source.vectors::<3>(index))?;
+    let rotations = index("ROTATION").map_or(Ok(Vec::new()), |index| source.vectors::<4>(index))?;
+    let scales = index("SCALE").map_or(Ok(Vec::new()), |index| source.vectors::<3>(index))?;
     let instance = |i: usize| {
         compose(
             scales.get(i).map_or(Vec3::ONE, |&scale| scale.into()).as_dvec3(),
@@ -122,10 +120,10 @@ pub(super) fn instances(accessors: Accessors, node: usize) -> Result<Vec<DAffine
     Ok((0..translations.len().max(rotations.len()).max(scales.len()).max(1)).map(instance).collect())
 }
 
-fn joints(accessors: Accessors, skin: usize, placed: &[Option<DAffine3>]) -> Result<Vec<DAffine3>> {
-    let skin = item(&accessors.document.root.skins, skin, "skin")?;
+fn joints(source: &Source, skin: usize, placed: &[Option<DAffine3>]) -> Result<Vec<DAffine3>> {
+    let skin = item(&source.document.root.skins, skin, "skin")?;
     let inverse_binds =
-        skin.inverse_bind_matrices.map_or(Ok(Vec::new()), |index| accessors.vectors::<16>(index.value()))?;
+        skin.inverse_bind_matrices.map_or(Ok(Vec::new()), |index| source.vectors::<16>(index.value()))?;
     let joint = |(number, node): (usize, &gltf::json::Index<gltf::json::Node>)| {
         let inverse_bind = inverse_binds.get(number).map_or(Mat4::IDENTITY, Mat4::from_cols_array);
         // A joint outside the scene has no pose, so it leaves its vertices as they were bound.

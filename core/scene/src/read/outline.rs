@@ -6,10 +6,9 @@ use glam::DAffine3;
 use serde_json::Value;
 use wpd_base::Digest;
 
-use super::accessors::Accessors;
-use super::buffers::Buffers;
 use super::document::Document;
 use super::nodes::{self, Draw};
+use super::source::Source;
 use super::{Files, Result, materials, primitives};
 use crate::{Library, Outline, OutlineMesh, OutlineNode, conventions};
 
@@ -26,11 +25,11 @@ pub(super) fn uses_conventions(document: &Document) -> bool {
 }
 
 pub(super) fn outline_of(document: &Document, files: &dyn Files, library: &Library) -> Result<Outline> {
-    let buffers = Buffers::load(document, files)?;
+    let source = Source::load(document, files, library)?;
     let visits = nodes::walk(document)?;
     let mut warnings = BTreeSet::new();
-    let draws = nodes::draws(document, &buffers, &visits)?;
-    let materials = materials::read_used(document, &draws, &buffers, files, library, &mut warnings)?;
+    let draws = nodes::draws(&source, &visits)?;
+    let materials = materials::read_used(&source, &draws, &mut warnings)?;
     let mut draws: BTreeMap<usize, Draw> = draws.into_iter().map(|draw| (draw.node, draw)).collect();
     let name_of = |json: &Value| json["name"].as_str().unwrap_or_default().to_owned();
     let mut nodes = Vec::new();
@@ -42,7 +41,7 @@ pub(super) fn outline_of(document: &Document, files: &dyn Files, library: &Libra
         if let Some(draw) = draws.remove(&visit.node) {
             // A skin is posed in the scene's space, whatever its node's transform.
             let (to_own, instances) = match draw.joints.is_empty() {
-                true => (DAffine3::IDENTITY, nodes::instances(Accessors { document, buffers: &buffers }, visit.node)?),
+                true => (DAffine3::IDENTITY, nodes::instances(&source, visit.node)?),
                 false => (visit.world.inverse(), vec![DAffine3::IDENTITY]),
             };
             let key = Digest::of(&(draw.mesh, &draw.morph_weights, &draw.joints, to_own));
@@ -50,8 +49,7 @@ pub(super) fn outline_of(document: &Document, files: &dyn Files, library: &Libra
             if number == meshes.len() {
                 let name = name_of(&document.json["meshes"][draw.mesh]);
                 let own = Draw { transforms: vec![to_own], ..draw };
-                let (primitives, material_names) =
-                    primitives::flatten(document, &buffers, &[own], &materials, &mut warnings)?;
+                let (primitives, material_names) = primitives::flatten(&source, &[own], &materials, &mut warnings)?;
                 meshes.push(OutlineMesh { name, primitives, material_names });
             }
             drawn = (!meshes[number].primitives.is_empty()).then_some((number, instances));

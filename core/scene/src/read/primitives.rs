@@ -5,25 +5,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use glam::{DAffine3, DMat4, Vec2, Vec3};
 use serde_json::Value;
 
-use super::accessors::Accessors;
-use super::buffers::Buffers;
 use super::compression::DracoMesh;
-use super::document::Document;
 use super::materials::NamedMaterial;
 use super::nodes::Draw;
+use super::source::Source;
 use super::{Result, invalid};
 use crate::limits::{check_positions, check_triangles};
 use crate::{Geometry, Material, Primitive};
 
 pub(super) fn flatten(
-    document: &Document,
-    buffers: &Buffers,
+    source: &Source,
     draws: &[Draw],
     materials: &BTreeMap<Option<usize>, NamedMaterial>,
     warnings: &mut BTreeSet<String>,
 ) -> Result<(Vec<Primitive>, Vec<String>)> {
-    let accessors = Accessors { document, buffers };
-    check_triangles(draws.iter().map(|draw| declared_triangles(accessors, draw)).fold(0, usize::saturating_add))?;
+    let document = source.document;
+    check_triangles(draws.iter().map(|draw| declared_triangles(source, draw)).fold(0, usize::saturating_add))?;
     let mut primitives = Vec::<Primitive>::new();
     let mut names = Vec::new();
     let mut triangles = 0usize;
@@ -33,7 +30,7 @@ pub(super) fn flatten(
             let json = &document.json["meshes"][draw.mesh]["primitives"][number];
             let material_index = primitive.material.map(|index| index.value());
             let NamedMaterial { name, material } = &materials[&material_index];
-            let Some(read) = read_primitive(&Attributes::of(accessors, json)?, draw, material, warnings)? else {
+            let Some(read) = read_primitive(&Attributes::of(source, json)?, draw, material, warnings)? else {
                 continue;
             };
             triangles += read.geometry.triangles().len() * draw.transforms.len();
@@ -52,18 +49,18 @@ pub(super) fn flatten(
 }
 
 /// It has at least so many if the file tells the truth. They are not read.
-fn declared_triangles(accessors: Accessors, draw: &Draw) -> usize {
-    let primitives = accessors.document.json["meshes"][draw.mesh]["primitives"].as_array().into_iter().flatten();
+fn declared_triangles(source: &Source, draw: &Draw) -> usize {
+    let primitives = source.document.json["meshes"][draw.mesh]["primitives"].as_array().into_iter().flatten();
     let counts = primitives.filter(|json| json["mode"].as_u64().is_none_or(|mode| mode >= 4)).filter_map(|json| {
         let corners = as_index(&json["indices"]).or(as_index(&json["attributes"]["POSITION"]))?;
-        Some(accessors.get(corners).ok()?.count.0 as usize / 3)
+        Some(source.accessor(corners).ok()?.count.0 as usize / 3)
     });
     counts.fold(0, usize::saturating_add).saturating_mul(draw.transforms.len())
 }
 
 /// A primitive's attributes, from its accessors or its Draco data.
 struct Attributes<'a> {
-    accessors: Accessors<'a>,
+    source: &'a Source<'a>,
     json: &'a Value,
     draco: Option<DracoMesh>,
 }
@@ -75,10 +72,10 @@ fn as_index(value: &Value) -> Option<usize> {
 }
 
 impl<'a> Attributes<'a> {
-    fn of(accessors: Accessors<'a>, json: &'a Value) -> Result<Self> {
+    fn of(source: &'a Source<'a>, json: &'a Value) -> Result<Self> {
         let view = as_index(&json["extensions"][DRACO]["bufferView"]);
-        let draco = view.map(|view| DracoMesh::decode(accessors.buffers.view(view)?)).transpose()?;
-        Ok(Self { accessors, json, draco })
+        let draco = view.map(|view| DracoMesh::decode(source.view(view)?)).transpose()?;
+        Ok(Self { source, json, draco })
     }
 
     fn has(&self, name: &str) -> bool {
@@ -88,10 +85,10 @@ impl<'a> Attributes<'a> {
     /// Empty if absent. Components that the file lacks are 1, as a colour's alpha is.
     fn read<const N: usize>(&self, name: &str, count: Option<usize>) -> Result<Vec<[f32; N]>> {
         let Some(index) = as_index(&self.json["attributes"][name]) else { return Ok(Vec::new()) };
-        let width = self.accessors.width(index)?;
+        let width = self.source.width(index)?;
         let values = match (&self.draco, self.json["extensions"][DRACO]["attributes"][name].as_u64()) {
-            (Some(draco), Some(id)) => draco.attribute(id as u32, width, self.accessors.get(index)?.normalized)?,
-            _ => self.accessors.floats(index)?,
+            (Some(draco), Some(id)) => draco.attribute(id as u32, width, self.source.accessor(index)?.normalized)?,
+            _ => self.source.floats(index)?,
         };
         if width != N && (name, width) != ("COLOR_0", 3) {
             return invalid(format!("its {name} attribute has {width} components instead of {N}"));
@@ -115,7 +112,7 @@ impl<'a> Attributes<'a> {
         }
         let list = match (&self.draco, as_index(&self.json["indices"])) {
             (Some(draco), _) => draco.indices(),
-            (None, Some(index)) => self.accessors.indices(index)?,
+            (None, Some(index)) => self.source.indices(index)?,
             (None, None) => (0..vertex_count as u32).collect(),
         };
         if let Some(index) = list.iter().find(|&&index| index as usize >= vertex_count) {
@@ -190,7 +187,7 @@ fn morph(geometry: &mut Geometry, attributes: &Attributes, weights: &[f32]) -> R
     for (target, &weight) in targets.zip(weights).filter(|(_, weight)| **weight != 0.0) {
         for (name, values) in [("POSITION", &mut geometry.positions), ("NORMAL", &mut geometry.normals)] {
             let Some(index) = as_index(&target[name]) else { continue };
-            let offsets = attributes.accessors.vectors::<3>(index)?;
+            let offsets = attributes.source.vectors::<3>(index)?;
             values.iter_mut().zip(offsets).for_each(|(value, offset)| *value += Vec3::from(offset) * weight);
         }
     }

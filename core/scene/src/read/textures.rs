@@ -9,10 +9,10 @@ use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::buffers::{Buffers, embedded, unescape};
 use super::document::Document;
-use super::{Files, ReadError, Result, invalid, item};
-use crate::{ImageRef, Library, LibraryError, Sampler, Texture, Wrap};
+use super::source::{Source, embedded, unescape};
+use super::{ReadError, Result, invalid, item};
+use crate::{ImageRef, LibraryError, Sampler, Texture, Wrap};
 
 pub(super) struct Textures<'a> {
     document: &'a Document<'a>,
@@ -21,20 +21,13 @@ pub(super) struct Textures<'a> {
 }
 
 impl<'a> Textures<'a> {
-    pub(super) fn load(
-        document: &'a Document<'a>,
-        materials: &[&Value],
-        buffers: &Buffers,
-        files: &dyn Files,
-        library: &Library,
-        warnings: &mut BTreeSet<String>,
-    ) -> Result<Self> {
+    pub(super) fn load(source: &Source<'a>, materials: &[&Value], warnings: &mut BTreeSet<String>) -> Result<Self> {
+        let document = source.document;
         let mut infos = Vec::new();
         materials.iter().for_each(|material| find_texture_infos(material, &mut infos));
         let used = infos.into_iter().filter_map(|info| image_index(document, info).transpose());
         let used: BTreeSet<usize> = used.collect::<Result<_>>()?;
-        let loaded: Vec<_> =
-            used.par_iter().map(|&index| load_image(document, index, buffers, files, library)).collect();
+        let loaded: Vec<_> = used.par_iter().map(|&index| load_image(source, index)).collect();
         let mut images = BTreeMap::new();
         for (index, image) in used.into_iter().zip(loaded) {
             match image? {
@@ -94,20 +87,14 @@ enum Loaded {
     Missing(String),
 }
 
-fn load_image(
-    document: &Document,
-    index: usize,
-    buffers: &Buffers,
-    files: &dyn Files,
-    library: &Library,
-) -> Result<Loaded> {
-    let image = item(&document.root.images, index, "image")?;
+fn load_image(source: &Source, index: usize) -> Result<Loaded> {
+    let image = item(&source.document.root.images, index, "image")?;
     let mut file = None;
     let bytes: Cow<[u8]> = match (&image.uri, image.buffer_view) {
-        (_, Some(view)) => buffers.view(view.value())?.into(),
+        (_, Some(view)) => source.view(view.value())?.into(),
         (Some(uri), None) => match embedded(uri) {
             Some(bytes) => bytes?.into(),
-            None => match files.read(file.insert(unescape(uri))) {
+            None => match source.files.read(file.insert(unescape(uri))) {
                 Ok(bytes) => bytes.into(),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Loaded::Missing(unescape(uri))),
                 Err(error) => return Err(ReadError::Referenced { uri: unescape(uri), cause: error.to_string() }),
@@ -115,7 +102,7 @@ fn load_image(
         },
         (None, None) => return invalid(format!("image {index} has neither a URI nor a buffer view")),
     };
-    match (library.add_image_file(&bytes), file) {
+    match (source.library.add_image_file(&bytes), file) {
         (Ok(image), _) => Ok(Loaded::Image(image)),
         (Err(LibraryError::Store(error)), _) => Err(error.into()),
         (Err(LibraryError::Image(error)), Some(uri)) => Err(ReadError::Referenced { uri, cause: error.to_string() }),

@@ -1,4 +1,4 @@
-//! The bytes of each buffer view, wherever they lie and however they are compressed.
+//! All that a model is read from, with the bytes of each buffer view, wherever they lie and however they are compressed.
 
 use std::borrow::Cow;
 use std::io;
@@ -10,12 +10,16 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use super::compression::MeshoptView;
 use super::document::Document;
 use super::{Files, ReadError, Result, invalid, item};
+use crate::Library;
 use crate::image::is_lfs_pointer;
 use crate::limits::MAX_DECOMPRESSED_BYTES;
 
-pub(super) struct Buffers<'a> {
-    document: &'a Document<'a>,
-    data: Vec<Cow<'a, [u8]>>,
+pub(super) struct Source<'a> {
+    pub(super) document: &'a Document<'a>,
+    pub(super) files: &'a dyn Files,
+    /// The images that the model uses are added to it.
+    pub(super) library: &'a Library,
+    buffers: Vec<Cow<'a, [u8]>>,
     decompressed: Vec<OnceLock<Result<Vec<u8>>>>,
 }
 
@@ -37,8 +41,8 @@ pub(super) fn embedded(uri: &str) -> Option<Result<Vec<u8>>> {
     })
 }
 
-impl<'a> Buffers<'a> {
-    pub(super) fn load(document: &'a Document<'a>, files: &dyn Files) -> Result<Self> {
+impl<'a> Source<'a> {
+    pub(super) fn load(document: &'a Document<'a>, files: &'a dyn Files, library: &'a Library) -> Result<Self> {
         let views = (0..document.root.buffer_views.len()).map(|index| &document.json["bufferViews"][index]);
         let sizes = views.filter_map(|view| Some(MeshoptView::of(view).ok()??.decompressed_bytes()));
         let decompressed_bytes = sizes.fold(0, u64::saturating_add);
@@ -46,28 +50,25 @@ impl<'a> Buffers<'a> {
             let size = decompressed_bytes >> 20;
             return invalid(format!("its meshopt views would decompress to {size} MiB, over the limit of 2 GiB"));
         }
-        let mut data = Vec::<Cow<[u8]>>::new();
+        let mut buffers = Vec::<Cow<[u8]>>::new();
         let mut total = 0;
         for (index, buffer) in document.root.buffers.iter().enumerate() {
             let extensions = &document.json["buffers"][index]["extensions"];
             let is_fallback = MeshoptView::EXTENSIONS.iter().any(|name| extensions[name]["fallback"] == true);
-            data.push(match &buffer.uri {
+            buffers.push(match &buffer.uri {
                 Some(uri) if !is_fallback => {
                     Cow::Owned(embedded(uri).unwrap_or_else(|| external(uri, buffer.byte_length.0, files))?)
                 }
                 _ => Cow::Borrowed(document.binary.filter(|_| index == 0).unwrap_or_default()),
             });
-            total += data[index].len() as u64;
+            total += buffers[index].len() as u64;
             if total > 2 * MAX_DECOMPRESSED_BYTES {
-                return invalid(format!(
-                    "its first {} buffers hold {} MiB, over the limit of 4 GiB",
-                    index + 1,
-                    total >> 20
-                ));
+                let size = total >> 20;
+                return invalid(format!("its first {} buffers hold {size} MiB, over the limit of 4 GiB", index + 1));
             }
         }
         let decompressed = document.root.buffer_views.iter().map(|_| OnceLock::new()).collect();
-        Ok(Self { document, data, decompressed })
+        Ok(Self { document, files, library, buffers, decompressed })
     }
 
     pub(super) fn view(&self, index: usize) -> Result<&[u8]> {
@@ -81,7 +82,7 @@ impl<'a> Buffers<'a> {
     }
 
     fn slice(&self, buffer: usize, offset: u64, length: u64) -> Result<&[u8]> {
-        let bytes = item(&self.data, buffer, "buffer")?;
+        let bytes = item(&self.buffers, buffer, "buffer")?;
         let slice = bytes.get(offset as usize..offset.saturating_add(length) as usize);
         slice.map_or_else(|| invalid(format!("a buffer view runs past the end of buffer {buffer}")), Ok)
     }
