@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 use glam::{Affine3A, DAffine3, Mat3, Vec2, Vec3};
-use rustc_hash::FxHashMap;
+use meshopt::VertexStream;
 use serde::{Deserialize, Serialize};
 use wpd_base::Bounds;
 
@@ -120,12 +120,21 @@ impl Geometry {
     /// The same triangles with equal vertices welded, in the order that suits a GPU's vertex cache and its fetches.
     pub fn optimised(&self) -> Self {
         let _span = tracing::info_span!("optimise mesh").entered();
-        let mut known = FxHashMap::with_capacity_and_hasher(self.positions.len(), Default::default());
-        let first_equal: Vec<u32> = (0..self.positions.len() as u32)
-            .map(|index| *known.entry(Vertex(self, index as usize)).or_insert(index))
-            .collect();
-        let welded: Vec<u32> = self.indices.iter().map(|&index| first_equal[index as usize]).collect();
-        self.subset(&meshopt::optimize_vertex_cache(&welded, self.positions.len()))
+        /// None for an absent attribute, since C++ reads `count` values.
+        fn stream<T>(values: &[T], count: usize) -> Option<VertexStream<'_>> {
+            (values.len() >= count).then(|| VertexStream::new(values.as_ptr()))
+        }
+        let count = self.positions.len();
+        let vectors = [&self.positions, &self.normals].map(|values| stream(values, count));
+        let quads = [&self.tangents, &self.colors].map(|values| stream(values, count));
+        let uvs = self.uvs.each_ref().map(|values| stream(values, count));
+        let streams: Vec<_> = [vectors, quads, uvs].into_iter().flatten().flatten().collect();
+        // Vertices with the same bits in every attribute get one number.
+        let (distinct, numbers) = meshopt::generate_vertex_remap_multi(count, &streams, None);
+        let mut first = vec![0; distinct];
+        (0..count as u32).rev().for_each(|index| first[numbers[index as usize] as usize] = index);
+        let welded: Vec<u32> = self.indices.iter().map(|&index| first[numbers[index as usize] as usize]).collect();
+        self.subset(&meshopt::optimize_vertex_cache(&welded, count))
     }
 
     pub fn byte_size(&self) -> usize {
@@ -143,7 +152,7 @@ impl Geometry {
             buffer.resize(buffer.len().next_multiple_of(4), 0);
             (!values.is_empty()).then_some(offset)
         }
-        let indices = if Layout::has_short_indices(self.positions.len()) {
+        let indices = if Layout::index_size(self.positions.len()) == 2 {
             push(buffer, &self.indices.iter().map(|&index| index as u16).collect::<Vec<_>>())
         } else {
             push(buffer, &self.indices)
@@ -169,48 +178,14 @@ impl Geometry {
     }
 }
 
-/// One vertex, which equals another that has the same bits in every attribute.
-struct Vertex<'a>(&'a Geometry, usize);
-
-impl Vertex<'_> {
-    fn attributes(&self) -> [&[u8]; 6] {
-        fn bytes<T: Pod>(values: &[T], index: usize) -> &[u8] {
-            values.get(index).map_or(&[], bytemuck::bytes_of)
-        }
-        let &Self(Geometry { positions, normals, tangents, uvs, colors, .. }, index) = self;
-        [
-            bytes(positions, index),
-            bytes(normals, index),
-            bytes(tangents, index),
-            bytes(&uvs[0], index),
-            bytes(&uvs[1], index),
-            bytes(colors, index),
-        ]
-    }
-}
-
-impl PartialEq for Vertex<'_> {
-    fn eq(&self, other: &Self) -> bool {
-        self.attributes() == other.attributes()
-    }
-}
-
-impl Eq for Vertex<'_> {}
-
-impl std::hash::Hash for Vertex<'_> {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        self.attributes().into_iter().for_each(|bytes| state.write(bytes));
-    }
-}
-
 fn max_scale(linear: &Mat3) -> f32 {
     linear.x_axis.length().max(linear.y_axis.length()).max(linear.z_axis.length()).max(f32::MIN_POSITIVE)
 }
 
 impl Layout {
-    /// glTF reserves the index 65,535.
-    pub(crate) fn has_short_indices(vertex_count: usize) -> bool {
-        vertex_count <= usize::from(u16::MAX)
+    /// It is in bytes. glTF reserves the index 65,535.
+    pub(crate) fn index_size(vertex_count: usize) -> usize {
+        if vertex_count <= usize::from(u16::MAX) { 2 } else { 4 }
     }
 
     pub fn has_colors(&self) -> bool {
@@ -233,7 +208,7 @@ impl Layout {
             tangents: take(buffer, self.tangents, count),
             uvs: self.uvs.map(|offset| take(buffer, offset, count)),
             colors: take(buffer, self.colors, count),
-            indices: if Self::has_short_indices(count) {
+            indices: if Self::index_size(count) == 2 {
                 take::<u16>(buffer, Some(self.indices), self.index_count).into_iter().map(u32::from).collect()
             } else {
                 take(buffer, Some(self.indices), self.index_count)

@@ -18,10 +18,10 @@ pub const SPECULAR: &str = "KHR_materials_specular";
 pub const MORPH: &str = "_MORPH";
 pub const BYTE: u32 = 5120;
 pub const UNSIGNED_SHORT: u32 = 5123;
-pub(crate) const UNSIGNED_INT: u32 = 5125;
+const UNSIGNED_INT: u32 = 5125;
 pub(crate) const FLOAT: u32 = 5126;
 pub(crate) const VERTEX_BUFFER: u32 = 34962;
-pub(crate) const INDEX_BUFFER: u32 = 34963;
+const INDEX_BUFFER: u32 = 34963;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -146,6 +146,12 @@ pub fn index_of<T: PartialEq>(list: &mut Vec<T>, value: T) -> usize {
     index
 }
 
+impl BufferView {
+    pub(crate) fn new(buffer: usize, byte_offset: usize, byte_length: usize, target: Option<u32>) -> Self {
+        Self { buffer, byte_offset, byte_length, target, ..Self::default() }
+    }
+}
+
 impl Material {
     /// Each comes with the name of its field.
     pub fn textures(&self) -> impl Iterator<Item = (&str, &TextureInfo)> {
@@ -176,28 +182,35 @@ impl Document {
         self.nodes[self.scenes[0].nodes[0]].translation.unwrap_or_default()
     }
 
+    /// Returns the number of the node, which draws the mesh.
+    pub fn add_mesh_node(&mut self, mesh: Mesh, node: Node) -> usize {
+        self.nodes.push(Node { mesh: Some(self.meshes.len()), ..node });
+        self.meshes.push(mesh);
+        self.nodes.len() - 1
+    }
+
+    /// Returns the number of the accessor, which has the view to itself.
+    pub fn add_accessor(&mut self, view: BufferView, accessor: Accessor) -> usize {
+        self.accessors.push(Accessor { buffer_view: self.buffer_views.len(), ..accessor });
+        self.buffer_views.push(view);
+        self.accessors.len() - 1
+    }
+
+    /// It is for `count` indices that lie in a buffer already.
+    pub(crate) fn add_index_accessor(&mut self, buffer: usize, offset: usize, count: usize, vertices: usize) -> usize {
+        let size = Layout::index_size(vertices);
+        let component_type = if size == 2 { UNSIGNED_SHORT } else { UNSIGNED_INT };
+        let accessor = Accessor { component_type, count, r#type: "SCALAR".into(), ..Accessor::default() };
+        self.add_accessor(BufferView::new(buffer, offset, size * count, Some(INDEX_BUFFER)), accessor)
+    }
+
     /// Appends them to the file's own buffer, and returns their accessor.
     pub fn add_indices(&mut self, indices: &[u32], vertex_count: usize, binary: &mut Vec<u8>) -> usize {
-        let byte_offset = binary.len();
-        let is_short = Layout::has_short_indices(vertex_count);
-        let size = if is_short { 2 } else { 4 };
+        let offset = binary.len();
+        let size = Layout::index_size(vertex_count);
         indices.iter().for_each(|index| binary.extend(&index.to_le_bytes()[..size]));
         binary.resize(binary.len().next_multiple_of(4), 0);
-        self.accessors.push(Accessor {
-            buffer_view: self.buffer_views.len(),
-            component_type: if is_short { UNSIGNED_SHORT } else { UNSIGNED_INT },
-            count: indices.len(),
-            r#type: "SCALAR".into(),
-            ..Accessor::default()
-        });
-        let byte_length = size * indices.len();
-        self.buffer_views.push(BufferView {
-            byte_offset,
-            byte_length,
-            target: Some(INDEX_BUFFER),
-            ..Default::default()
-        });
-        self.accessors.len() - 1
+        self.add_index_accessor(0, offset, indices.len(), vertex_count)
     }
 
     /// The accessor must be in the file's own buffer.

@@ -60,13 +60,10 @@ impl Shader {
     ) -> Result<Self, StoreError> {
         let mut maps = [const { None }; 6];
         for slot in TextureSlot::ALL {
-            if let Some(texture) = material.texture(slot) {
-                let mips = mips_of(slot, texture)?;
-                let sampler = texture.sampler;
-                let uv_set = texture.uv_set;
-                let transform = texture.uv_transform();
-                maps[slot as usize] = Some(Map { mips, sampler, uv_set, transform });
-            }
+            let Some(texture) = material.texture(slot) else { continue };
+            let Texture { sampler, uv_set, .. } = *texture;
+            let mips = mips_of(slot, texture)?;
+            maps[slot as usize] = Some(Map { mips, sampler, uv_set, transform: texture.uv_transform() });
         }
         Ok(Self { material: material.clone(), opacity: material.opacity(), maps })
     }

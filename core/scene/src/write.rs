@@ -8,8 +8,8 @@ use wpd_base::{Blob, Digest};
 use wpd_streaming::{ClusterHierarchy, TileSide};
 
 use crate::glb::{
-    self, Accessor, BatchExtras, BufferView, ExtensionField, Extras, INDEX_BUFFER, INSTANCING, Node, NodeExtras,
-    PrimitiveExtras, SPECULAR, VERTEX_BUFFER, index_of,
+    self, Accessor, BatchExtras, BufferView, ExtensionField, Extras, INSTANCING, Node, NodeExtras, PrimitiveExtras,
+    SPECULAR, TextureInfo, VERTEX_BUFFER, index_of,
 };
 use crate::{AlphaMode, Layout, Material, Model, Primitive, Texture, TextureSlot, UvFormat, Wrap};
 
@@ -92,7 +92,7 @@ impl GlbWriter {
         if mesh.primitives.is_empty() {
             return None;
         }
-        Some(self.mesh_node(mesh, Node::default()))
+        Some(NodeId(self.document.add_mesh_node(mesh, Node::default())))
     }
 
     /// A node that draws a stored model at each instance.
@@ -121,7 +121,7 @@ impl GlbWriter {
             extras: Some(Extras { wpd: NodeExtras::Batch(extras) }),
             ..Node::default()
         };
-        self.mesh_node(mesh, node)
+        NodeId(self.document.add_mesh_node(mesh, node))
     }
 
     /// It is for a file of one mesh, each of whose primitives has a name. Nothing may be added afterwards.
@@ -182,22 +182,9 @@ impl GlbWriter {
     }
 
     fn add_floats(&mut self, values: &[f32], count: usize, target: Option<u32>) -> usize {
-        let byte_offset = self.binary.len();
+        let view = BufferView::new(0, self.binary.len(), size_of_val(values), target);
         self.binary.extend_from_slice(bytemuck::cast_slice(values));
-        let view = BufferView { byte_offset, byte_length: size_of_val(values), target, ..Default::default() };
-        self.accessor(view, floats(count, values.len() / count))
-    }
-
-    fn mesh_node(&mut self, mesh: glb::Mesh, node: Node) -> NodeId {
-        self.document.nodes.push(Node { mesh: Some(self.document.meshes.len()), ..node });
-        self.document.meshes.push(mesh);
-        NodeId(self.document.nodes.len() - 1)
-    }
-
-    fn accessor(&mut self, view: BufferView, accessor: Accessor) -> usize {
-        self.document.accessors.push(Accessor { buffer_view: self.document.buffer_views.len(), ..accessor });
-        self.document.buffer_views.push(view);
-        self.document.accessors.len() - 1
+        self.document.add_accessor(view, floats(count, values.len() / count))
     }
 
     fn primitive(
@@ -207,13 +194,6 @@ impl GlbWriter {
         uv_format: UvFormat,
         material: &Material,
     ) -> glb::Primitive {
-        let view = |byte_offset, byte_length, target| BufferView {
-            buffer,
-            byte_offset,
-            byte_length,
-            target: Some(target),
-            ..Default::default()
-        };
         let mut attributes = BTreeMap::new();
         for (name, offset, width) in [
             ("POSITION", Some(layout.positions), 3),
@@ -233,15 +213,10 @@ impl GlbWriter {
                 ..floats(layout.vertex_count, width)
             };
             let length = layout.vertex_count * width * if is_short { 2 } else { 4 };
-            attributes.insert(name.into(), self.accessor(view(offset, length, VERTEX_BUFFER), accessor));
+            let view = BufferView::new(buffer, offset, length, Some(VERTEX_BUFFER));
+            attributes.insert(name.into(), self.document.add_accessor(view, accessor));
         }
-        let (size, component_type) = if Layout::has_short_indices(layout.vertex_count) {
-            (2, glb::UNSIGNED_SHORT)
-        } else {
-            (4, glb::UNSIGNED_INT)
-        };
-        let accessor = Accessor { component_type, ..floats(layout.index_count, 1) };
-        let indices = self.accessor(view(layout.indices, layout.index_count * size, INDEX_BUFFER), accessor);
+        let indices = self.document.add_index_accessor(buffer, layout.indices, layout.index_count, layout.vertex_count);
         glb::Primitive { attributes, indices, material: self.material(material), extras: None }
     }
 
@@ -262,63 +237,54 @@ impl GlbWriter {
             AlphaMode::Mask { cutoff } => (Some("MASK".into()), Some(cutoff)),
             AlphaMode::Blend => (Some("BLEND".into()), None),
         };
-        let mut out = glb::Material {
+        let mut extensions: BTreeMap<String, BTreeMap<String, ExtensionField>> = BTreeMap::new();
+        for extension in &material.extensions {
+            let mut fields: BTreeMap<_, _> = serde_json::from_str(&extension.factors).unwrap_or_default();
+            for (key, texture) in &extension.textures {
+                fields.insert(key.clone(), ExtensionField::Texture(self.texture(texture)));
+            }
+            extensions.insert(extension.name.clone(), fields);
+        }
+        let infos = material.textures.map(|texture| Some(self.texture(&texture?)));
+        let info = |slot: TextureSlot| infos[slot as usize].clone();
+        let mut set =
+            |name: &str, key: &str, field| extensions.entry(name.into()).or_default().insert(key.into(), field);
+        if strength > 1.0 {
+            set("KHR_materials_emissive_strength", "emissiveStrength", ExtensionField::Factor(strength.into()));
+        }
+        if material.specular != 1.0 {
+            set(SPECULAR, "specularFactor", ExtensionField::Factor(material.specular.into()));
+        }
+        if let Some(info) = info(TextureSlot::Specular) {
+            set(SPECULAR, "specularTexture", ExtensionField::Texture(info));
+        }
+        glb::Material {
             pbr_metallic_roughness: glb::Pbr {
                 base_color_factor: material.base_color,
                 metallic_factor: material.metallic,
                 roughness_factor: material.roughness,
-                ..Default::default()
+                base_color_texture: info(TextureSlot::BaseColor),
+                metallic_roughness_texture: info(TextureSlot::MetallicRoughness),
             },
+            normal_texture: info(TextureSlot::Normal)
+                .map(|it| TextureInfo { scale: Some(material.normal_scale), ..it }),
+            occlusion_texture: info(TextureSlot::Occlusion)
+                .map(|it| TextureInfo { strength: Some(material.occlusion_strength), ..it }),
+            emissive_texture: info(TextureSlot::Emissive),
             emissive_factor: material.emissive.map(|channel| channel / strength),
             double_sided: material.two_sided,
             alpha_mode,
             alpha_cutoff,
+            extensions: if material.unlit {
+                [("KHR_materials_unlit".into(), BTreeMap::new())].into()
+            } else {
+                extensions
+            },
             ..Default::default()
-        };
-        let mut fields = Vec::new();
-        for extension in &material.extensions {
-            out.extensions.insert(extension.name.clone(), serde_json::from_str(&extension.factors).unwrap_or_default());
-            for (key, texture) in &extension.textures {
-                fields.push((extension.name.as_str(), key.as_str(), ExtensionField::Texture(self.texture(texture))));
-            }
         }
-        if strength > 1.0 {
-            fields.push((
-                "KHR_materials_emissive_strength",
-                "emissiveStrength",
-                ExtensionField::Factor(strength.into()),
-            ));
-        }
-        if material.specular != 1.0 {
-            fields.push((SPECULAR, "specularFactor", ExtensionField::Factor(material.specular.into())));
-        }
-        for slot in TextureSlot::ALL {
-            let Some(texture) = material.texture(slot) else { continue };
-            let info = self.texture(texture);
-            match slot {
-                TextureSlot::BaseColor => out.pbr_metallic_roughness.base_color_texture = Some(info),
-                TextureSlot::MetallicRoughness => out.pbr_metallic_roughness.metallic_roughness_texture = Some(info),
-                TextureSlot::Emissive => out.emissive_texture = Some(info),
-                TextureSlot::Specular => fields.push((SPECULAR, "specularTexture", ExtensionField::Texture(info))),
-                TextureSlot::Normal => {
-                    out.normal_texture = Some(glb::TextureInfo { scale: Some(material.normal_scale), ..info })
-                }
-                TextureSlot::Occlusion => {
-                    out.occlusion_texture =
-                        Some(glb::TextureInfo { strength: Some(material.occlusion_strength), ..info });
-                }
-            }
-        }
-        for (extension, key, field) in fields {
-            out.extensions.entry(extension.into()).or_default().insert(key.into(), field);
-        }
-        if material.unlit {
-            out.extensions = [("KHR_materials_unlit".into(), BTreeMap::new())].into();
-        }
-        out
     }
 
-    fn texture(&mut self, texture: &Texture) -> glb::TextureInfo {
+    fn texture(&mut self, texture: &Texture) -> TextureInfo {
         let [wrap_s, wrap_t] = texture.sampler.wrap.map(|wrap| match wrap {
             Wrap::Repeat => 10497,
             Wrap::Clamp => 33071,
@@ -329,7 +295,7 @@ impl GlbWriter {
             index_of(&mut self.document.samplers, glb::Sampler { mag_filter, min_filter: 9987, wrap_s, wrap_t });
         let source = self.images.insert_full(texture.image.blob).0;
         let index = self.textures.insert_full((source, sampler)).0;
-        let mut info = glb::TextureInfo { index, tex_coord: texture.uv_set, ..Default::default() };
+        let mut info = TextureInfo { index, tex_coord: texture.uv_set, ..Default::default() };
         let Texture { offset, rotation, scale, .. } = *texture;
         if (offset, rotation, scale) != (Vec2::ZERO, 0.0, Vec2::ONE) {
             self.extensions.insert("KHR_texture_transform".into());
