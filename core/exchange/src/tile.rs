@@ -185,10 +185,9 @@ fn actors(
         let first = UVec2::new(column, row) * side;
         let quads = (map_quads - first).min(UVec2::splat(side));
         let mut component = json!({ "type": "landscape", "heightmap": heightmap, "spacing": tiling.spacing, "region": [corner.x + first.x, corner.y + first.y, quads.x, quads.y] });
-        optional
-            .iter()
-            .filter_map(|(key, value)| Some((key, value.clone()?)))
-            .for_each(|(key, value)| component[key] = value);
+        for (key, value) in optional.iter().filter_map(|(key, value)| Some((key, value.clone()?))) {
+            component[key] = value;
+        }
         let translation = DVec3::from(tiling.origin) + DVec3::new(first.x.into(), 0.0, first.y.into()) * tiling.spacing;
         let label = format!("{name}_X{column}_Y{row}");
         let actor = json!({ "guid": guid(name, &file), "label": label, "transform": { "translation": translation }, "components": [component] });

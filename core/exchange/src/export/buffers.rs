@@ -6,7 +6,6 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use glam::Vec3;
 use wpd_base::{Digest, Weigh};
-use wpd_scene::Library;
 use wpd_scene::glb::{Accessor, BYTE, Buffer, BufferView, Document, MORPH, MeshoptBuffer, MeshoptView, UNSIGNED_SHORT};
 
 use super::folder::{SharedFiles, blob_at};
@@ -69,8 +68,8 @@ pub(super) fn repack(
     binary: &[u8],
     compress: bool,
     shared: &mut SharedFiles,
-    library: &Library,
 ) -> Result<Vec<u8>> {
+    let library = shared.library;
     let accessors = std::mem::take(&mut document.accessors);
     let views = std::mem::take(&mut document.buffer_views);
     let buffers = std::mem::take(&mut document.buffers);
@@ -78,9 +77,8 @@ pub(super) fn repack(
     let mut used: BTreeMap<usize, BTreeMap<usize, Array>> = BTreeMap::new();
     for (role, &mut index) in uses(document) {
         let view = view_of(index).clone();
-        used.entry(view.buffer)
-            .or_default()
-            .insert(view.byte_offset, Array { role, accessor: accessors[index].clone(), view });
+        let arrays = used.entry(view.buffer).or_default();
+        arrays.insert(view.byte_offset, Array { role, accessor: accessors[index].clone(), view });
     }
 
     let mut own = Vec::new();
@@ -106,11 +104,9 @@ pub(super) fn repack(
             fallback.extensions.meshopt = Some(MeshoptBuffer { fallback: true });
         }
         for (&offset, Array { accessor, mut view, .. }) in arrays.keys().zip(packed.arrays.clone()) {
-            let index = document.accessors.len();
             view.buffer = stored + usize::from(compress);
             view.extensions.meshopt.iter_mut().for_each(|compressed| compressed.buffer = stored);
-            document.accessors.push(Accessor { buffer_view: index, ..accessor });
-            document.buffer_views.push(view);
+            let index = document.add_accessor(view, accessor);
             new_index.insert((source, offset), index);
         }
     }

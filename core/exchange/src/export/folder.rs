@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
-use wpd_base::Digest;
+use wpd_base::{Blob, Digest, locked};
+use wpd_scene::Library;
 use wpd_streaming::Model;
 
 use super::Exported;
@@ -49,12 +50,13 @@ pub(super) struct SharedFiles<'a> {
     folder: &'a Folder,
     /// The folder of the file that refers to them.
     base: &'a str,
+    /// What they are made of.
+    pub(super) library: &'a Library,
     paths: BTreeSet<String>,
 }
 
-pub(super) fn blob_at(uri: &str) -> Result<wpd_base::Blob> {
-    wpd_base::Blob::from_name(uri)
-        .with_context(|| format!("the artifact refers to {uri}, which is no file of the cache"))
+pub(super) fn blob_at(uri: &str) -> Result<Blob> {
+    Blob::from_name(uri).with_context(|| format!("the artifact refers to {uri}, which is no file of the cache"))
 }
 
 impl Folder {
@@ -77,8 +79,8 @@ impl Folder {
         Ok(folder)
     }
 
-    pub(super) fn shared<'a>(&'a self, base: &'a str) -> SharedFiles<'a> {
-        SharedFiles { folder: self, base, paths: BTreeSet::new() }
+    pub(super) fn shared<'a>(&'a self, base: &'a str, library: &'a Library) -> SharedFiles<'a> {
+        SharedFiles { folder: self, base, library, paths: BTreeSet::new() }
     }
 
     /// It is that of the last export, if that says.
@@ -105,7 +107,7 @@ impl Folder {
 
     /// After a failure the old files stay, and the record still learns of the new ones.
     pub(super) fn close(self, entries: Result<Vec<ExportedFile>>, origin: String) -> Result<Exported> {
-        let new = self.files().clone();
+        let new = locked(&self.new).clone();
         let mut files: BTreeMap<_, _> = new.keys().filter_map(|file| Some((file.clone(), self.stamp(file)?))).collect();
         let mut removed = 0;
         for (file, stamp) in self.old.files.iter().filter(|(file, _)| !new.contains_key(*file)) {
@@ -120,25 +122,16 @@ impl Folder {
         let saved = self.put(RECORD, &record);
         entries.and(saved)?;
         let written = new.values().filter(|&&written| written).count();
-        Ok(Exported {
-            path: self.path.to_string_lossy().into(),
-            written,
-            unchanged: new.len() - written,
-            removed,
-            warning: None,
-        })
-    }
-
-    fn files(&self) -> MutexGuard<'_, BTreeMap<String, bool>> {
-        self.new.lock().unwrap_or_else(PoisonError::into_inner)
+        let path = self.path.to_string_lossy().into();
+        Ok(Exported { path, written, unchanged: new.len() - written, removed, warning: None })
     }
 
     fn note(&self, file: &str, written: bool) {
-        *self.files().entry(file.into()).or_default() |= written;
+        *locked(&self.new).entry(file.into()).or_default() |= written;
     }
 
     fn is_intact(&self, file: &str) -> bool {
-        self.files().contains_key(file)
+        locked(&self.new).contains_key(file)
             || self.old.files.get(file).is_some_and(|&stamp| Some(stamp) == self.stamp(file))
     }
 
@@ -177,6 +170,12 @@ impl SharedFiles<'_> {
         }
         self.paths.insert(file);
         Ok(uri)
+    }
+
+    /// Adds a copy of a stored file.
+    pub(super) fn add_blob(&mut self, kind: &str, blob: Blob, extension: &str) -> Result<String> {
+        let store = &self.library.store;
+        self.add(kind, blob.digest, extension, || Ok(store.read(blob)?))
     }
 
     pub(super) fn into_paths(self) -> Vec<String> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use glam::{DAffine3, DMat4, IVec2, UVec2, Vec2};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -10,11 +10,11 @@ use wpd_bake::{OpenWindow, Terrain, TerrainLayer};
 use wpd_base::{Blob, Digest};
 use wpd_scene::{Image, Library, TextureSlot, to_byte};
 
-use super::folder::SharedFiles;
+use super::folder::{Folder, SharedFiles};
 use super::ktx::{self, Encoding};
 
 /// The tiles' files lie there.
-pub(super) const FOLDER: &str = "landscape";
+const FOLDER: &str = "landscape";
 
 /// One placed tile, which is yet to be written.
 pub struct LandscapeTile {
@@ -42,12 +42,6 @@ pub(crate) struct Landscape {
     matrix: [f64; 16],
     /// Each layer has one.
     layer_names: Vec<Option<String>>,
-    #[serde(flatten)]
-    ground: Ground,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Ground {
     /// So many lie across and down. Neighbours share their edge samples.
     samples: [u32; 2],
     /// Metres between samples.
@@ -86,29 +80,24 @@ struct Layer {
     ktx2: BTreeMap<&'static str, String>,
 }
 
-impl Landscape {
-    pub(super) fn of(tile: LandscapeTile, ground: Ground) -> Self {
-        let LandscapeTile { actor, cell, hlod, transform, mut layer_names, .. } = tile;
-        let matrix = DMat4::from(transform).to_cols_array();
-        layer_names.resize(ground.layers.len(), None);
-        Self { actor, cell, hlod, matrix, layer_names, ground }
-    }
-}
-
 fn samples(size: UVec2) -> impl Iterator<Item = UVec2> {
     (0..size.y).flat_map(move |y| (0..size.x).map(move |x| UVec2::new(x, y)))
 }
 
-/// Writes those of its files that are not there yet.
-pub(super) fn write(
-    tile: &LandscapeTile,
-    with_ktx2: bool,
-    shared: &mut SharedFiles,
-    library: &Library,
-) -> Result<Ground> {
+/// Writes those of the tiles' files that are not there yet.
+pub(super) fn write(tiles: &[LandscapeTile], ktx2: bool, folder: &Folder, library: &Library) -> Result<Vec<Landscape>> {
+    let mut shared = folder.shared(FOLDER, library);
+    let write = |tile: &LandscapeTile| {
+        write_tile(tile, ktx2, &mut shared).with_context(|| format!("cannot export the landscape of {}", tile.cell))
+    };
+    tiles.iter().map(write).collect()
+}
+
+fn write_tile(tile: &LandscapeTile, with_ktx2: bool, shared: &mut SharedFiles) -> Result<Landscape> {
+    let library = shared.library;
     let LandscapeTile { record, detail, transform, next_error, .. } = *tile;
     let terrain: Terrain = library.record(record)?;
-    let layers = terrain.layers.iter().map(|layer| write_layer(layer, with_ktx2, shared, library));
+    let layers = terrain.layers.iter().map(|layer| write_layer(layer, with_ktx2, shared));
     let layers = layers.collect::<Result<_>>()?;
     let mut add = |kind: &str, key: Digest, extension: &str, make: &dyn Fn() -> Result<Vec<u8>>| -> Result<String> {
         Ok(format!("{FOLDER}/{}", shared.add(kind, key, extension, make)?))
@@ -135,7 +124,12 @@ pub(super) fn write(
         add("weights", key, "png", &|| Ok(weights_of(&terrain, first, library)?.encode_png()))
     });
     let weights = weights.collect::<Result<_>>()?;
-    Ok(Ground {
+    Ok(Landscape {
+        actor: tile.actor.clone(),
+        cell: tile.cell.clone(),
+        hlod: tile.hlod.clone(),
+        matrix: DMat4::from(transform).to_cols_array(),
+        layer_names: (0..terrain.layers.len()).map(|layer| tile.layer_names.get(layer).cloned().flatten()).collect(),
         samples: (terrain.quads + 1).into(),
         spacing: terrain.spacing,
         heights,
@@ -149,7 +143,8 @@ pub(super) fn write(
     })
 }
 
-fn write_layer(layer: &TerrainLayer, with_ktx2: bool, shared: &mut SharedFiles, library: &Library) -> Result<Layer> {
+fn write_layer(layer: &TerrainLayer, with_ktx2: bool, shared: &mut SharedFiles) -> Result<Layer> {
+    let library = shared.library;
     let material = &layer.material;
     let mut ktx2 = BTreeMap::new();
     let mut texture = |field: &'static str, slot: TextureSlot, encoding: Encoding| -> Result<Option<String>> {
@@ -158,7 +153,7 @@ fn write_layer(layer: &TerrainLayer, with_ktx2: bool, shared: &mut SharedFiles, 
             let uri = ktx::add(blob.digest, encoding, shared, || Ok(library.image(blob)?))?;
             ktx2.insert(field, format!("{FOLDER}/{uri}"));
         }
-        let uri = shared.add("textures", blob.digest, blob.kind.extension(), || Ok(library.store.read(blob)?))?;
+        let uri = shared.add_blob("textures", blob, blob.kind.extension())?;
         Ok(Some(format!("{FOLDER}/{uri}")))
     };
     Ok(Layer {

@@ -68,15 +68,9 @@ pub(super) fn replace_clusters(document: &mut Document, binary: &mut Vec<u8>) {
                     primitives.push(Primitive { indices, ..full.primitive.clone() });
                 }
             }
-            ids.push(document.nodes.len());
             let extras = Some(Extras { wpd: NodeExtras::Lod { error } });
-            document.nodes.push(Node {
-                name: name.clone(),
-                mesh: Some(document.meshes.len()),
-                extras,
-                ..Node::default()
-            });
-            document.meshes.push(Mesh { name, primitives });
+            let lod = Node { name: name.clone(), extras, ..Node::default() };
+            ids.push(document.add_mesh_node(Mesh { name, primitives }, lod));
         }
         if !ids.is_empty() {
             document.nodes[node].extensions.lods = Some(NodeLods { ids });

@@ -19,19 +19,18 @@ mod tileset;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use wpd_base::{Blob, Digest};
+use wpd_base::{Blob, Digest, locked};
 use wpd_scene::Library;
 use wpd_streaming::{Bounds, Content, Manifest, Model};
 use wpd_world::{ExportFormat, ExportOptions};
 
 use crate::names::file_name;
 use folder::{ExportedFile, Folder};
-use landscapes::Landscape;
 pub use landscapes::LandscapeTile;
 pub use names::{ActorNames, MeshNames, Names};
 pub use placements::Placement;
@@ -110,15 +109,13 @@ pub fn export(
 ) -> Result<Exported> {
     // Only one process has a world, but a daemon may be asked for an export while it keeps one current.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let _turn = locked(&ONE_AT_A_TIME);
     let is_for_unreal = options.format == ExportFormat::Unreal;
     let is_for_godot = options.format == ExportFormat::Godot;
     let is_tiles = options.format == ExportFormat::Tiles;
     if options.server && (is_for_unreal || is_tiles) {
-        bail!(
-            "a server's export has no visuals, so it cannot be {}",
-            if is_for_unreal { "for Unreal" } else { "3D Tiles" }
-        );
+        let kind = if is_for_unreal { "for Unreal" } else { "3D Tiles" };
+        bail!("a server's export has no visuals, so it cannot be {kind}");
     }
     if is_for_unreal && (options.instancing || options.compress || options.ktx2 || options.lods) {
         bail!("an export for Unreal is plain glTF, without instancing, compression, KTX2 or LODs");
@@ -168,7 +165,7 @@ pub fn export(
         if options.server {
             drop_client_only(&mut manifest);
         }
-        let landscapes = write_landscapes(landscapes, options.ktx2, &folder, library)?;
+        let landscapes = landscapes::write(&landscapes, options.ktx2, &folder, library)?;
         let whole = WholeManifest { manifest: &manifest, placements: &placements, landscapes: &landscapes };
         let mut listings = vec![(SCHEMA, crate::manifest_schema())];
         listings.extend(is_tiles.then(|| (TILESET, tileset::of(&manifest))));
@@ -177,21 +174,6 @@ pub fn export(
         Ok(entries)
     });
     folder.close(written, origin)
-}
-
-fn write_landscapes(
-    tiles: Vec<LandscapeTile>,
-    with_ktx2: bool,
-    folder: &Folder,
-    library: &Library,
-) -> Result<Vec<Landscape>> {
-    let mut shared = folder.shared(landscapes::FOLDER);
-    let write = |tile: LandscapeTile| {
-        let ground = landscapes::write(&tile, with_ktx2, &mut shared, library);
-        let ground = ground.with_context(|| format!("cannot export the landscape of {}", tile.cell))?;
-        Ok(Landscape::of(tile, ground))
-    };
-    tiles.into_iter().map(write).collect()
 }
 
 fn drop_client_only(Manifest { grids, cells, hlods, .. }: &mut Manifest) {
@@ -228,17 +210,16 @@ fn write_all(
     let next = AtomicUsize::new(0);
     let entries = Mutex::new(BTreeMap::new());
     let work = || {
-        while let Some((number, planned)) =
-            Some(next.fetch_add(1, Ordering::Relaxed)).and_then(|number| Some((number, files.get(number)?)))
-        {
-            let entry =
-                write(planned, folder, options, library).with_context(|| format!("cannot export {}", planned.name));
+        loop {
+            let number = next.fetch_add(1, Ordering::Relaxed);
+            let Some(planned) = files.get(number) else { break };
+            let entry = write(planned, folder, options, library);
             next.fetch_max(if entry.is_err() { files.len() } else { 0 }, Ordering::Relaxed);
-            entries.lock().unwrap_or_else(PoisonError::into_inner).insert(number, entry);
+            locked(&entries).insert(number, entry.with_context(|| format!("cannot export {}", planned.name)));
         }
     };
     std::thread::scope(|scope| (0..jobs).for_each(|_| drop(scope.spawn(work))));
-    entries.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().collect()
+    std::mem::take(&mut *locked(&entries)).into_values().collect()
 }
 
 fn write(planned: &PlannedFile, folder: &Folder, options: ExportOptions, library: &Library) -> Result<ExportedFile> {
@@ -247,13 +228,8 @@ fn write(planned: &PlannedFile, folder: &Folder, options: ExportOptions, library
     let name = format!("{}_{}", file_name(start), file_name(end));
     let is_collision = matches!(planned.place, ManifestPlace::Collision(_));
     let uri = if is_collision { format!("collision/{name}.json") } else { format!("content/{name}.glb") };
-    let visual = (!is_collision).then_some((
-        options.instancing,
-        options.compress,
-        options.ktx2,
-        options.unreal_mrs,
-        options.lods,
-    ));
+    let ExportOptions { instancing, compress, ktx2, unreal_mrs, lods, .. } = options;
+    let visual = (!is_collision).then_some((instancing, compress, ktx2, unreal_mrs, lods));
     let names = (planned.names)()?;
     let key = Digest::of(&(VERSION, planned.key, visual, &names)).to_string();
     if let Some(entry) = folder.reuse(&uri, &key) {
@@ -261,27 +237,24 @@ fn write(planned: &PlannedFile, folder: &Folder, options: ExportOptions, library
     }
     let ArtifactInfo { artifact, triangles, draw_calls, texture_bytes } = (planned.make)()?;
     let bytes = library.store.read(artifact)?;
-    let mut shared = folder.shared(if is_collision { "collision" } else { "content" });
+    let mut shared = folder.shared(if is_collision { "collision" } else { "content" }, library);
     let (bytes, batches) = if is_collision {
-        (collision(&bytes, &mut shared, library)?, Vec::new())
+        (collision(&bytes, &mut shared)?, Vec::new())
     } else {
-        model::convert(&bytes, &name, &names, planned.landscape, options, &mut shared, library)?
+        model::convert(&bytes, &name, &names, planned.landscape, options, &mut shared)?
     };
     folder.put(&uri, &bytes)?;
     let file = wpd_streaming::File { uri, hash: Digest::of_bytes(&bytes).to_string(), bytes: bytes.len() as u64 };
-    Ok(ExportedFile {
-        key,
-        needs: shared.into_paths(),
-        model: Model { file, triangles, draw_calls, texture_bytes, batches },
-    })
+    let model = Model { file, triangles, draw_calls, texture_bytes, batches };
+    Ok(ExportedFile { key, model, needs: shared.into_paths() })
 }
 
-fn collision(bytes: &[u8], shared: &mut folder::SharedFiles, library: &Library) -> Result<Vec<u8>> {
+fn collision(bytes: &[u8], shared: &mut folder::SharedFiles) -> Result<Vec<u8>> {
     let mut json: Value = serde_json::from_slice(bytes)?;
     for shape in json["shapes"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
         for (field, uri) in shape.iter_mut().filter(|(field, _)| ["heights", "holes"].contains(&field.as_str())) {
             let blob = folder::blob_at(uri.as_str().unwrap_or_default())?;
-            *uri = shared.add(field, blob.digest, "bin", || Ok(library.store.read(blob)?))?.into();
+            *uri = shared.add_blob(field, blob, "bin")?.into();
         }
     }
     Ok(json.to_string().into_bytes())

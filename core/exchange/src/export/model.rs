@@ -3,7 +3,6 @@
 use anyhow::Result;
 use glam::DVec3;
 use wpd_base::Digest;
-use wpd_scene::Library;
 use wpd_scene::glb::{Extras, Node, NodeExtras};
 use wpd_streaming::{Batch, Bounds};
 use wpd_world::ExportOptions;
@@ -19,7 +18,6 @@ pub(super) fn convert(
     landscape: Option<Digest>,
     options: ExportOptions,
     shared: &mut SharedFiles,
-    library: &Library,
 ) -> Result<(Vec<u8>, Vec<Batch>)> {
     let (mut document, binary) = wpd_scene::open_artifact(glb)?;
     let origin = document.origin();
@@ -35,8 +33,8 @@ pub(super) fn convert(
     if options.lods {
         lods::replace_clusters(&mut document, &mut binary);
     }
-    let binary = buffers::repack(&mut document, &binary, options.compress, shared, library)?;
-    textures::export(&mut document, options, shared, library)?;
+    let binary = buffers::repack(&mut document, &binary, options.compress, shared)?;
+    textures::export(&mut document, options, shared)?;
     Ok((document.to_glb(&binary), batches))
 }
 

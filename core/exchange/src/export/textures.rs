@@ -22,22 +22,19 @@ struct Mrs {
     factors: [f32; 3],
 }
 
-pub(super) fn export(
-    document: &mut Document,
-    options: ExportOptions,
-    shared: &mut SharedFiles,
-    library: &Library,
-) -> Result<()> {
+pub(super) fn export(document: &mut Document, options: ExportOptions, shared: &mut SharedFiles) -> Result<()> {
+    let library = shared.library;
     let blobs: Vec<Blob> = document.images.iter().map(|image| blob_at(&image.uri)).collect::<Result<_>>()?;
     let mut encodings = BTreeMap::new();
     for (field, info) in document.materials.iter().flat_map(glb::Material::textures) {
         encodings.entry(document.textures[info.index].source).or_insert(encoding_of(field));
     }
     for (index, (image, &blob)) in document.images.iter_mut().zip(&blobs).enumerate() {
-        image.uri = shared.add("textures", blob.digest, blob.kind.extension(), || Ok(library.store.read(blob)?))?;
+        image.uri = shared.add_blob("textures", blob, blob.kind.extension())?;
         image.mime_type = blob.kind.media_type().into();
         if let Some(&encoding) = encodings.get(&index).filter(|_| options.ktx2) {
-            image.extras = Some(add_ktx2(blob.digest, encoding, shared, || Ok(library.image(blob)?))?);
+            let ktx2 = ktx::add(blob.digest, encoding, shared, || Ok(library.image(blob)?))?;
+            image.extras = Some(Extras { wpd: ImageExtras { ktx2 } });
         }
     }
     for material in document.materials.iter_mut().filter(|_| options.unreal_mrs) {
@@ -55,8 +52,8 @@ pub(super) fn export(
         let uri = shared.add("textures", key, "png", || Ok(mrs.in_unreals_order(library)?.encode_png()))?;
         let mut image = glb::Image { uri, mime_type: BlobKind::Png.media_type().into(), extras: None };
         if options.ktx2 {
-            image.extras =
-                Some(add_ktx2(key, Encoding::Linear, shared, || mrs.in_unreals_order(library).map(Arc::new))?);
+            let ktx2 = ktx::add(key, Encoding::Linear, shared, || mrs.in_unreals_order(library).map(Arc::new))?;
+            image.extras = Some(Extras { wpd: ImageExtras { ktx2 } });
         }
         let source = index_of(&mut document.images, image);
         let sampler = document.textures[info.index].sampler;
@@ -72,15 +69,6 @@ fn encoding_of(field: &str) -> Encoding {
         field if field.ends_with("colortexture") || field == "emissivetexture" => Encoding::Color,
         _ => Encoding::Linear,
     }
-}
-
-fn add_ktx2(
-    key: Digest,
-    encoding: Encoding,
-    shared: &mut SharedFiles,
-    image: impl FnOnce() -> Result<Arc<Image>>,
-) -> Result<Extras<ImageExtras>> {
-    Ok(Extras { wpd: ImageExtras { ktx2: ktx::add(key, encoding, shared, image)? } })
 }
 
 impl Mrs {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
-use serde_json::{Value, json};
+use serde_json::json;
 use wpd_partition::Node;
 use wpd_world::{ACTORS_FOLDER, Guid, read_actor};
 
@@ -35,8 +35,8 @@ pub fn combine(world: &Path, combining: &Combining) -> Result<Regrouped> {
     }
     let parts = nodes.iter().map(|&node| Ok(Part { node: node.clone(), document: files.document(node)? }));
     let parts: Vec<Part> = parts.collect::<Result<_>>()?;
-    let (fields, origin) = flatten(&parts)?;
     let guid = Guid::of_group(guids.iter().copied());
+    let mut group = flatten(&parts, guid)?;
 
     let mut snapshot = Snapshot { parts: parts.iter().map(frozen).collect(), referrers: Vec::new() };
     let mut referrers = files.referrers(&guids)?;
@@ -55,10 +55,7 @@ pub fn combine(world: &Path, combining: &Combining) -> Result<Regrouped> {
     if world.join(&path).exists() {
         bail!("{path} is in the way; give another --label");
     }
-    let mut group = Value::Object(fields);
-    group["guid"] = json!(guid.to_string());
     group["label"] = json!(label);
-    group["transform"] = json!({ "translation": origin });
     group["combined"] = json!(snapshot);
     let text = format!("{group:#}\n");
     let (actor, _) =

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use glam::{DAffine3, DVec3};
-use serde_json::{Map, Value, json};
+use glam::DAffine3;
+use serde_json::{Value, json};
 use wpd_partition::{Attachments, Fault, Node};
 use wpd_world::{Actor, Guid, Packing, Role, Streaming, read_actor, read_transform};
 
@@ -59,11 +59,11 @@ fn detached(parts: &[Part]) -> Result<Vec<Arc<Actor>>> {
     parts.iter().map(detach).collect()
 }
 
-/// Gives the actor's fields but for its GUID and label, and where it stands, which is where the first part does.
-pub(super) fn flatten(parts: &[Part]) -> Result<(Map<String, Value>, DVec3)> {
+/// Gives the actor without a label. It stands where the first part does.
+pub(super) fn flatten(parts: &[Part], guid: Guid) -> Result<Value> {
     let actors = detached(parts)?;
     let origin = actors[0].transform.translation;
-    let mut fields = Map::new();
+    let mut group = json!({ "guid": guid.to_string(), "transform": { "translation": origin } });
     for (part, actor) in parts.iter().zip(&actors) {
         check(part, parts)?;
         for ((field, first), (_, own)) in shared_fields(&actors[0]).into_iter().zip(shared_fields(actor)) {
@@ -74,14 +74,18 @@ pub(super) fn flatten(parts: &[Part]) -> Result<(Map<String, Value>, DVec3)> {
                     "{first} and {own} differ in `{field}`, which one actor cannot; make them agree, or leave one out"
                 );
             }
-            fields.extend((!own.is_null()).then(|| (field.to_owned(), own)));
+            if !own.is_null() {
+                group[field] = own;
+            }
         }
     }
     let guids: BTreeSet<Guid> = actors.iter().map(|actor| actor.guid).collect();
     for field in REFERENCE_FIELDS {
         let outward = parts.iter().flat_map(|part| part.document.guids(field)).filter(|guid| !guids.contains(guid));
         let outward = distinct(outward.map(|guid| guid.to_string()));
-        fields.extend((!outward.is_empty()).then(|| (field.to_owned(), json!(outward))));
+        if !outward.is_empty() {
+            group[field] = json!(outward);
+        }
     }
     let has_proxies = actors.iter().any(|actor| actor.has_custom_hlod());
     let mut components = Vec::new();
@@ -98,8 +102,8 @@ pub(super) fn flatten(parts: &[Part]) -> Result<(Map<String, Value>, DVec3)> {
             components.push(component);
         }
     }
-    fields.insert("components".into(), components.into());
-    Ok((fields, origin))
+    group["components"] = components.into();
+    Ok(group)
 }
 
 fn is_content(component: &Value) -> bool {

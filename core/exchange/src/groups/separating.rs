@@ -99,10 +99,7 @@ fn thawed(FrozenPart { path, lines, .. }: &FrozenPart) -> Result<Part> {
 /// It is as `combine` made it.
 fn combined_actor(parts: &[Part]) -> Result<(Actor, Value)> {
     let first = parts.first().context("it has no parts")?;
-    let (fields, origin) = flatten(parts)?;
-    let mut group = Value::Object(fields);
-    group["guid"] = json!(first.node.actor.guid.to_string());
-    group["transform"] = json!({ "translation": origin });
+    let group = flatten(parts, first.node.actor.guid)?;
     Ok((read(&group.to_string())?, group))
 }
 

@@ -140,10 +140,8 @@ pub fn import_scene(world: &Path, importing: &Importing) -> Result<Imported> {
     };
     for actor in &split.actors {
         let path = Some(path_of(&actor.identity)).filter(|path| !files.contains_key(path));
-        files.insert(
-            path.unwrap_or_else(|| format!("{actors_folder}/{}.json", actor.identity.guid)),
-            format!("{:#}\n", actor.json).into_bytes(),
-        );
+        let path = path.unwrap_or_else(|| format!("{actors_folder}/{}.json", actor.identity.guid));
+        files.insert(path, format!("{:#}\n", actor.json).into_bytes());
     }
     let mut hashes: BTreeMap<_, _> = files.iter().map(|(path, bytes)| (path.clone(), hash(path, bytes))).collect();
     for (path, user) in borrowed::still_in_use(world, &old.files, &hashes) {

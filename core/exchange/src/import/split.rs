@@ -74,11 +74,8 @@ impl Split {
         let mut given = BTreeSet::new();
         let mut identify = |draft: &mut PendingActor| {
             // Duplicating a node in an editor copies its GUID too.
-            let guid = draft
-                .fields
-                .remove("guid")
-                .and_then(|guid| guid.as_str()?.parse::<Guid>().ok())
-                .filter(|guid| !given.contains(guid));
+            let written = draft.fields.remove("guid").and_then(|guid| guid.as_str()?.parse::<Guid>().ok());
+            let guid = written.filter(|guid| !given.contains(guid));
             given.extend(guid);
             let meshes = short(&draft.components.iter().map(|(_, mesh)| &mesh.content).collect::<Vec<_>>());
             let guid = guid.map(|guid| guid.to_string()).unwrap_or_default();
@@ -122,8 +119,8 @@ fn draft(outline: &Outline, shared: &[SharedMesh], scene: &Scene, warnings: &mut
     struct VisitedNode {
         depth: u32,
         fields: Fields,
-        /// The draft that takes its children too, and its own transform within that.
-        whole: Option<(usize, DAffine3)>,
+        /// Whether its children belong to its draft too.
+        is_whole: bool,
         /// The draft that it belongs to, and its own transform within that.
         place: (usize, DAffine3),
     }
@@ -139,36 +136,30 @@ fn draft(outline: &Outline, shared: &[SharedMesh], scene: &Scene, warnings: &mut
                 warnings.push(format!("the extra `{field}` of the node `{name}` is ignored, as are others like it: {} does not suit that field", extras[field]));
             }
         });
-        let mut whole = above.and_then(|above| above.whole).map(|(draft, at)| (draft, at * *local));
-        let (number, at) = whole.unwrap_or((drafts.len(), DAffine3::IDENTITY));
+        let whole = above.filter(|above| above.is_whole).map(|above| above.place);
+        let (number, at) = whole.map_or((drafts.len(), DAffine3::IDENTITY), |(draft, at)| (draft, at * *local));
         if whole.is_none() {
             let transform = DAffine3::from_scale(DVec3::splat(scene.scale)) * *world;
-            drafts.push(PendingActor {
-                name: String::new(),
-                transform,
-                fields: fields.actor.clone(),
-                components: Vec::new(),
-            });
-            whole = (scene.depth == Some(depth)).then_some((number, at));
+            let mut fields = fields.actor.clone();
+            if let Some(label) = &node.label {
+                fields.entry("label").or_insert(json!(label));
+            }
+            drafts.push(PendingActor { name: String::new(), transform, fields, components: Vec::new() });
         }
         let own_names = [name].into_iter().chain(draws.iter().map(|(mesh, _)| &outline.meshes[*mesh].name));
-        if let Some(name) =
-            own_names.map(|name| name.trim()).find(|name| !name.is_empty()).filter(|_| drafts[number].name.is_empty())
-        {
-            drafts[number].name = name.into();
-        }
-        if let Some(label) = node.label.as_ref().filter(|_| above.is_none_or(|above| above.whole.is_none())) {
-            drafts[number].fields.entry("label").or_insert(json!(label));
+        if drafts[number].name.is_empty() {
+            drafts[number].name = own_names.map(|name| name.trim()).find(|name| !name.is_empty()).unwrap_or("").into();
         }
         if node.helper.is_none() {
             drafts[number].components.extend(component(node, fields.component.clone(), at, shared, scene));
         }
-        seen.push(VisitedNode { depth, fields, whole, place: (number, at) });
+        let is_whole = whole.is_some() || scene.depth == Some(depth);
+        seen.push(VisitedNode { depth, fields, is_whole, place: (number, at) });
     }
     // An owner may come after its helper.
     for (node, visited) in outline.nodes.iter().zip(&seen) {
         let Some(helper) = node.helper else { continue };
-        let is_part = node.parent.is_some_and(|parent| seen[parent].whole.is_some());
+        let is_part = node.parent.is_some_and(|parent| seen[parent].is_whole);
         let in_owner = helper.owner.filter(|_| !is_part).map(|owner| {
             let (number, at) = seen[owner].place;
             (number, at * outline.nodes[owner].world.inverse() * node.world)
@@ -227,16 +218,15 @@ impl PendingActor {
     ) -> anyhow::Result<SplitActor> {
         let name = &self.name;
         for (_, targets) in self.fields.iter_mut().filter(|(field, _)| field.ends_with("references")) {
-            targets.as_array_mut().into_iter().for_each(|targets| {
-                targets.retain_mut(|target| {
-                    let Some(text) = target.as_str().filter(|text| text.parse::<Guid>().is_err()) else { return true };
-                    let guid = by_name.get(text);
-                    warnings.extend(
-                        guid.is_none()
-                            .then(|| format!("the node `{name}` refers to `{text}`, which is no actor of the scene")),
-                    );
-                    guid.map(|guid| *target = json!(guid)).is_some()
-                })
+            let Some(targets) = targets.as_array_mut() else { continue };
+            targets.retain_mut(|target| {
+                let Some(text) = target.as_str().filter(|text| text.parse::<Guid>().is_err()) else { return true };
+                let Some(guid) = by_name.get(text) else {
+                    warnings.push(format!("the node `{name}` refers to `{text}`, which is no actor of the scene"));
+                    return false;
+                };
+                *target = json!(guid);
+                true
             });
         }
         let (components, meshes): (Vec<Value>, Vec<SharedMesh>) = self.components.into_iter().unzip();
