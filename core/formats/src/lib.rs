@@ -11,7 +11,7 @@ mod textures;
 mod usd;
 
 pub use model_file::ModelFile;
-use model_file::{Result, invalid};
+use model_file::{Result, extension_of, invalid};
 pub use usd::probe::{probe_usd_layer, probe_usd_layers_with};
 use wpd_scene::{MeshFile, Outline, is_lfs_pointer, read_gltf, read_outline};
 
@@ -19,7 +19,7 @@ type Reader = fn(ModelFile) -> Result<Outline>;
 
 /// None for glTF, which may have any name.
 fn reader_of(file: ModelFile) -> Result<Option<Reader>> {
-    let reader: Reader = match file.extension().as_str() {
+    let reader: Reader = match extension_of(file.name).as_str() {
         "fbx" => fbx::read_fbx,
         "obj" => fbx::read_obj,
         "usd" | "usda" | "usdc" | "usdz" => usd::read,

@@ -16,10 +16,6 @@ pub struct ModelFile<'a> {
 }
 
 impl ModelFile<'_> {
-    pub(crate) fn extension(&self) -> String {
-        extension_of(self.name)
-    }
-
     pub(crate) fn stem(&self) -> &str {
         self.name.rsplit_once('.').map_or(self.name, |(stem, _)| stem)
     }

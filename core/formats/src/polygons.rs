@@ -72,9 +72,8 @@ impl Polygons {
         if material.all_textures().any(|texture| uvs[texture.uv_set].is_empty()) {
             material = without_textures(&material, textures.model.library)?;
             let name = &surface.name;
-            textures.warnings.insert(format!(
-                "a mesh with the material `{name}` has no UVs, so its textures' mean colours stand in"
-            ));
+            textures
+                .warn(format!("a mesh with the material `{name}` has no UVs, so its textures' mean colours stand in"));
         }
         let finite = |value: f32| if value.is_finite() { value } else { 0.0 };
         let uvs = uvs.map(|set| set.into_iter().map(|uv| flip_v(uv.map(finite))).collect());

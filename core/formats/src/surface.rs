@@ -141,10 +141,7 @@ fn pack(base: Option<&Map>, channels: &[(usize, Option<&ChannelMap>)], library: 
         }
         pixel
     });
-    Ok(Some(Map {
-        texture: Texture { image: library.add_image(&packed)?, ..first.texture },
-        uv_set: first.uv_set.clone(),
-    }))
+    Ok(Some(Map { texture: Texture { image: library.add_image(&packed)?, ..first.texture }, ..first.clone() }))
 }
 
 /// Exporters put height maps in the same slot, and those add nothing at a distance.
@@ -177,12 +174,10 @@ impl ShaderInputs {
             alpha,
             ..Material::default()
         };
+        let metallic_roughness = pack(None, &[(1, self.roughness.map()), (2, self.metallic.map())], library)?;
         let maps = [
             (TextureSlot::BaseColor, base),
-            (
-                TextureSlot::MetallicRoughness,
-                pack(None, &[(1, self.roughness.map()), (2, self.metallic.map())], library)?,
-            ),
+            (TextureSlot::MetallicRoughness, metallic_roughness),
             (TextureSlot::Normal, self.normal.map_or(Ok(None), |(map, is_down)| normal_map(&map, is_down, library))?),
             (TextureSlot::Occlusion, pack(None, &[(0, self.occlusion.map())], library)?),
             (TextureSlot::Emissive, self.emissive.1),

@@ -21,6 +21,10 @@ impl<'a> Textures<'a> {
         Self { model, warnings: BTreeSet::new(), known: BTreeMap::new() }
     }
 
+    pub(crate) fn warn(&mut self, warning: impl Into<String>) {
+        self.warnings.insert(warning.into());
+    }
+
     /// The model names one image by all of `paths`. It is None, with a warning, if it is missing or of an unknown format.
     pub(crate) fn load(&mut self, paths: &[&str], embedded: &[u8]) -> Result<Option<ImageRef>> {
         let key: Vec<String> = paths.iter().filter(|path| !path.is_empty()).map(|path| path.to_string()).collect();

@@ -10,7 +10,7 @@ use wpd_scene::Image;
 use crate::camera::Camera;
 use crate::flip::Perceived;
 use crate::losses::{Losses, PartSamples};
-use crate::scene::{Cancelled, Picture, SAMPLES, Scene};
+use crate::scene::{Cancelled, Picture, Placed, SAMPLES, Scene};
 use crate::sheet::{self, Row, displayed, over_backdrop};
 
 /// Azimuth and elevation in degrees.
@@ -71,7 +71,7 @@ fn cameras(bounds: Option<Bounds>, distance: f32, turn: f32) -> [Camera; 3] {
 /// `distance`, or as much farther as the whole scene needs to fit in every picture.
 pub fn distance_that_shows_all(scene: &Scene, distance: f32) -> f32 {
     let distances = std::iter::successors(Some(distance), |distance| Some(distance * 1.1));
-    let fits = |distance: &f32| !cameras(scene.bounds(), *distance, 0.0).iter().any(Camera::is_cropped);
+    let fits = |distance: &f32| !cameras(scene.bounds, *distance, 0.0).iter().any(Camera::is_cropped);
     distances.take(200).find(fits).unwrap_or(distance)
 }
 
@@ -79,7 +79,7 @@ impl<'a> Reference<'a> {
     /// The eye stands `distance` from the scene's box.
     pub fn of(scene: &'a Scene, distance: f32, cancelled: &'a AtomicBool) -> Result<Self, Cancelled> {
         let views =
-            cameras(scene.bounds(), distance, 0.0).into_par_iter().map(|camera| View::of(scene, camera, cancelled));
+            cameras(scene.bounds, distance, 0.0).into_par_iter().map(|camera| View::of(scene, camera, cancelled));
         Ok(Self { scene, views: views.collect::<Result<_, _>>()?, cancelled })
     }
 
@@ -110,8 +110,8 @@ impl<'a> Reference<'a> {
             (rows.iter().flat_map(|row| &row.errors).map(|&it| f64::from(it)).sum::<f64>() / covered) as f32;
         let source_area: f64 = pairs().map(|(source, _)| f64::from(source.w)).sum();
         let proxy_area: f64 = pairs().map(|(_, proxy)| f64::from(proxy.w)).sum();
-        let seen = || (0..).zip(&losses.parts).filter(|(_, part)| part.seen >= MIN_SEEN_SAMPLES);
-        let lost_parts: Vec<(u32, &PartSamples)> =
+        let seen = || self.scene.copies.iter().zip(&losses.parts).filter(|(_, part)| part.seen >= MIN_SEEN_SAMPLES);
+        let lost_parts: Vec<(&Placed, &PartSamples)> =
             seen().filter(|(_, part)| part.missing as f32 >= MIN_MISSING_SHARE * part.seen as f32).collect();
         let lost = share(losses.lost);
         Ok(Comparison {
@@ -122,7 +122,7 @@ impl<'a> Reference<'a> {
             weight: if source_area > 0.0 { (proxy_area / source_area) as f32 } else { 1.0 },
             seen_parts: seen().count(),
             lost_parts_share: share(lost_parts.iter().map(|(_, part)| f64::from(part.missing)).sum()),
-            lost_parts: lost_parts.iter().map(|(copy, _)| self.scene.model_of(*copy)).collect(),
+            lost_parts: lost_parts.iter().map(|(copy, _)| copy.model).collect(),
             sheet: sheet::sheet(&rows),
         })
     }
@@ -136,11 +136,8 @@ fn mean_difference(pairs: impl Iterator<Item = (Vec4, Vec4)>) -> f32 {
     let mut sum = 0;
     let mut count = 0u64;
     for (first, second) in pairs.filter(|&(first, second)| is_covered(first, second)) {
-        sum += displayed(first)
-            .iter()
-            .zip(displayed(second))
-            .map(|(ours, theirs)| u64::from(ours.abs_diff(theirs)))
-            .sum::<u64>();
+        let channels = displayed(first).into_iter().zip(displayed(second));
+        sum += channels.map(|(ours, theirs)| u64::from(ours.abs_diff(theirs))).sum::<u64>();
         count += 1;
     }
     (sum as f64 / (765 * count.max(1)) as f64) as f32
@@ -154,7 +151,7 @@ pub fn difference_from_all_sides(
     distance: f32,
     cancelled: &AtomicBool,
 ) -> Result<f32, Cancelled> {
-    let bounds = Bounds::around(old.bounds().into_iter().chain(new.bounds()));
+    let bounds = Bounds::around(old.bounds.into_iter().chain(new.bounds));
     let distance = distance.max(bounds.map_or(0.0, |bounds| 1.03 * bounds.size().length() as f32));
     let difference = |turn: f32| {
         let mut pairs = Vec::new();

@@ -33,7 +33,7 @@ pub(crate) struct PartSamples {
 
 impl Losses {
     pub(crate) fn add_view(&mut self, scene: &Scene, camera: &Camera, source: &Picture, proxy: &Picture) {
-        self.parts.resize(scene.copy_count(), PartSamples::default());
+        self.parts.resize(scene.copies.len(), PartSamples::default());
         let width = camera.size[0] * SAMPLES;
         let blocks_across = width.div_ceil(BLOCK_SAMPLES);
         let mut blocks = vec![0.0; blocks_across * (camera.size[1] * SAMPLES).div_ceil(BLOCK_SAMPLES)];
@@ -44,7 +44,7 @@ impl Losses {
             let stands_for_part = || {
                 let ray = camera.ray((Vec2::new(x as f32, y as f32) + 0.5) / SAMPLES as f32);
                 let point = to_world.transform_point3(ray / theirs.nearness).as_dvec3();
-                is_in_part(point, theirs, &scene.copy_bounds(ours.copy))
+                is_in_part(point, theirs, &scene.copies[ours.copy as usize].bounds)
             };
             let is_alike = match [ours, theirs].map(Sample::is_empty) {
                 [false, false] => are_near(ours, theirs) || stands_for_part(),

@@ -23,14 +23,14 @@ pub struct Cancelled;
 #[derive(Default)]
 pub struct Scene {
     models: Vec<(Arc<Mesh>, Vec<Shader>)>,
-    copies: Vec<Placed>,
-    bounds: Option<Bounds>,
+    pub(crate) copies: Vec<Placed>,
+    pub(crate) bounds: Option<Bounds>,
 }
 
-struct Placed {
-    model: usize,
+pub(crate) struct Placed {
+    pub(crate) model: usize,
     transform: Affine3A,
-    bounds: Bounds,
+    pub(crate) bounds: Bounds,
 }
 
 /// It is stored row by row.
@@ -113,10 +113,8 @@ impl Scene {
         transforms: Vec<DAffine3>,
         library: &Library,
     ) -> Result<(), StoreError> {
-        let own = Bounds::around(
-            mesh.0.iter().flat_map(|geometry| &geometry.positions).map(|at| Bounds::point(at.as_dvec3())),
-        );
-        if let Some(own) = own {
+        let points = mesh.0.iter().flat_map(|geometry| &geometry.positions);
+        if let Some(own) = Bounds::around(points.map(|at| Bounds::point(at.as_dvec3()))) {
             let model = self.models.len();
             let first = self.copies.len();
             let place = |it: &DAffine3| Placed { model, transform: it.as_affine3a(), bounds: own.placed(it) };
@@ -125,22 +123,6 @@ impl Scene {
         }
         self.models.push((mesh, materials.map(|material| Shader::new(material, library)).collect::<Result<_, _>>()?));
         Ok(())
-    }
-
-    pub(crate) fn bounds(&self) -> Option<Bounds> {
-        self.bounds
-    }
-
-    pub(crate) fn copy_count(&self) -> usize {
-        self.copies.len()
-    }
-
-    pub(crate) fn copy_bounds(&self, copy: u32) -> Bounds {
-        self.copies[copy as usize].bounds
-    }
-
-    pub(crate) fn model_of(&self, copy: u32) -> usize {
-        self.copies[copy as usize].model
     }
 
     pub(crate) fn render(&self, camera: &Camera, cancelled: &AtomicBool) -> Result<Picture, Cancelled> {

@@ -31,9 +31,7 @@ impl MapReader<'_, '_> {
         let Some(bound) = input.texture.as_ref().filter(|_| input.texture_enabled) else { return Ok(None) };
         if bound.file_textures.len() != 1 {
             let name = &bound.element.name;
-            self.textures
-                .warnings
-                .insert(format!("its texture `{name}` is not one plain image, so it may look different"));
+            self.textures.warn(format!("its texture `{name}` is not one plain image, so it may look different"));
         }
         let Some(texture) = bound.file_textures.iter().next() else { return Ok(None) };
         let paths = [&*texture.relative_filename, &*texture.absolute_filename];

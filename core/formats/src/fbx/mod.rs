@@ -5,6 +5,7 @@ mod material;
 mod mesh;
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use glam::DAffine3;
 use serde_json::{Value, json};
@@ -40,8 +41,7 @@ fn outline_of(scene: &ufbx::Scene, mut textures: Textures) -> Result<Outline> {
     let mut outline = Outline::default();
     let mut surfaces: BTreeMap<Option<u32>, Surface> = BTreeMap::from([(None, Surface::plain(NO_MATERIAL))]);
     let mut meshes = BTreeMap::new();
-    let mut pending: Vec<(&ufbx::Node, Option<usize>)> = Vec::new();
-    pending.extend(scene.root_node.children.as_ref().iter().rev().map(|child| (&**child, None)));
+    let mut pending: Vec<_> = scene.root_node.children.as_ref().iter().rev().map(|top| (top, None::<usize>)).collect();
     while let Some((node, parent)) = pending.pop() {
         let above = parent.map(|parent| &outline.nodes[parent]);
         let world = affine(&node.node_to_world);
@@ -58,9 +58,7 @@ fn outline_of(scene: &ufbx::Scene, mut textures: Textures) -> Result<Outline> {
         let mut draws = None;
         if let Some(mesh) = &node.mesh {
             for material in &node.materials {
-                if let std::collections::btree_map::Entry::Vacant(entry) =
-                    surfaces.entry(Some(material.element.typed_id))
-                {
+                if let Entry::Vacant(entry) = surfaces.entry(Some(material.element.typed_id)) {
                     entry.insert(material::read(material, scene.metadata.exporter, &mut textures)?);
                 }
             }
@@ -75,14 +73,12 @@ fn outline_of(scene: &ufbx::Scene, mut textures: Textures) -> Result<Outline> {
             draws = (instance.is_finite() && !outline.meshes[number].primitives.is_empty())
                 .then(|| (number, vec![instance]));
         }
-        let extras = user_properties(node);
         let children_are =
             if node.attrib_type == ufbx::ElementType::LodGroup { Children::Lods } else { Children::AsNamed };
-        let name = node.element.name.to_string();
-        pending.extend(node.children.as_ref().iter().rev().map(|child| (&**child, Some(outline.nodes.len()))));
+        pending.extend(node.children.as_ref().iter().rev().map(|child| (child, Some(outline.nodes.len()))));
         outline.nodes.push(OutlineNode {
-            name,
-            extras,
+            name: node.element.name.to_string(),
+            extras: user_properties(node),
             parent,
             local,
             world,

@@ -85,8 +85,7 @@ impl NetworkReader<'_, '_> {
             Source::Shader(kind, node, output) if kind == "UsdUVTexture" => (node, output),
             Source::Shader(kind, ..) if kind != "UsdPrimvarReader" => {
                 self.textures
-                    .warnings
-                    .insert(format!("the material `{name}` has a node that wpd cannot draw at its {input_name}"));
+                    .warn(format!("the material `{name}` has a node that wpd cannot draw at its {input_name}"));
                 return Ok(None);
             }
             _ => return Ok(None),
@@ -97,7 +96,7 @@ impl NetworkReader<'_, '_> {
         let layer = attribute.property_stack().map_err(damaged)?.into_iter().next().map(|(layer, _)| layer);
         let path = file.resolved_path().map_or(anchored(file.asset_path(), &layer.unwrap_or_default()), String::from);
         if path.contains("<UDIM>") {
-            self.textures.warnings.insert(format!("the material `{name}` has UDIM tiles; the first stands for all"));
+            self.textures.warn(format!("the material `{name}` has UDIM tiles; the first stands for all"));
         }
         // A packager writes paths from the package's root.
         let from_root = path.split_once('[').map(|(package, _)| format!("{package}[{}]", file.asset_path()));
@@ -166,7 +165,7 @@ pub(super) fn read(material: &Prim, textures: &mut Textures) -> Result<Option<Pr
         }
     }
     let Some(shader) = shaders.into_iter().next() else {
-        textures.warnings.insert(format!("the material `{name}` has no UsdPreviewSurface; display colours stand in"));
+        textures.warn(format!("the material `{name}` has no UsdPreviewSurface; display colours stand in"));
         return Ok(None);
     };
     let library = textures.model.library;

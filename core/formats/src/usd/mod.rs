@@ -41,7 +41,7 @@ pub(crate) fn read(file: ModelFile) -> Result<Outline> {
 }
 
 fn read_stage(file: ModelFile, resolver: LayerResolver) -> Result<Outline> {
-    let refusal = resolver.refusal();
+    let refusal = resolver.refusal.clone();
     let stage = Stage::builder().resolver(resolver).open(file.name);
     refusal.take().map_or(Ok(()), Err)?;
     let stage = stage.map_err(|error| damaged(format!("{error:#}{}", place_of_error(file, file.name))))?;

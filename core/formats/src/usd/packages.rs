@@ -45,12 +45,9 @@ impl Files for Packages<'_> {
         let mut archive = self.archive(&package)?;
         let index = archive.index_for_name(&inner).ok_or(ErrorKind::NotFound)?;
         let entry = archive.by_index(index).map_err(io::Error::other)?;
-        let declared = entry.size();
+        let limit = entry.size().saturating_add(1).min(MAX_DECOMPRESSED_BYTES);
         let mut bytes = Vec::new();
-        entry
-            .take(declared.saturating_add(1).min(MAX_DECOMPRESSED_BYTES))
-            .read_to_end(&mut bytes)
-            .map_err(io::Error::other)?;
+        entry.take(limit).read_to_end(&mut bytes).map_err(io::Error::other)?;
         Ok(bytes)
     }
 }

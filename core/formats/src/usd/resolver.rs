@@ -36,9 +36,8 @@ pub(super) struct LayerRequest {
 
 impl LayerRequest {
     pub(super) fn answer(self, model: ModelFile) {
-        let _ = self
-            .reply
-            .send(find(model, &self.path).and_then(|found| found.map(|layer| checked(layer, model)).transpose()));
+        let layer = find(model, &self.path).and_then(|found| found.map(|layer| checked(layer, model)).transpose());
+        let _ = self.reply.send(layer);
     }
 }
 
@@ -116,17 +115,13 @@ pub(super) struct LayerResolver {
     requests: Sender<LayerRequest>,
     /// They are by the path that was asked for, and by the one that was found.
     layers: RefCell<BTreeMap<String, Option<Rc<Layer>>>>,
-    refusal: Rc<Cell<Option<ReadError>>>,
+    /// It will hold why a layer was withheld, which the stage takes for a missing one.
+    pub(super) refusal: Rc<Cell<Option<ReadError>>>,
 }
 
 impl LayerResolver {
     pub(super) fn new(requests: Sender<LayerRequest>) -> Self {
         Self { requests, layers: RefCell::default(), refusal: Rc::default() }
-    }
-
-    /// It will hold why a layer was withheld, which the stage takes for a missing one.
-    pub(super) fn refusal(&self) -> Rc<Cell<Option<ReadError>>> {
-        self.refusal.clone()
     }
 
     fn layer(&self, path: &str) -> Option<Rc<Layer>> {

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use glam::{DAffine3, DMat4};
 use openusd::schemas::geom::{Imageable, Xformable};
 use openusd::sdf::Value;
-use openusd::usd::{Attribute, Prim, SchemaBase, SchemaKind, TimeCode};
+use openusd::usd::{Attribute, Prim, SchemaBase, SchemaKind, Stage, TimeCode};
 use serde_json::json;
 use wpd_scene::ReadError;
 
@@ -74,12 +74,12 @@ impl Numbers {
     }
 }
 
-fn first_frame(attribute: &Attribute) -> TimeCode {
-    TimeCode::new(attribute.stage().start_time_code())
+fn first_frame(stage: &Stage) -> TimeCode {
+    TimeCode::new(stage.start_time_code())
 }
 
 pub(super) fn value(attribute: &Attribute) -> Result<Option<Value>> {
-    attribute.get_at(first_frame(attribute)).map_err(damaged)
+    attribute.get_at(first_frame(attribute.stage())).map_err(damaged)
 }
 
 pub(super) fn numbers(attribute: &Attribute) -> Result<Numbers> {
@@ -120,8 +120,7 @@ impl Xformable for AnyPrim<'_> {}
 /// It also returns whether the transform counts from the stage, rather than from the parent.
 pub(super) fn transform(prim: &Prim) -> Result<(DAffine3, bool)> {
     AnyPrim(prim).xform_op_order().map_err(damaged)?.iter().flatten().try_for_each(|name| check_name(name))?;
-    let time = TimeCode::new(prim.stage().start_time_code());
-    let matrix = AnyPrim(prim).local_to_parent_transform(time).map_err(damaged)?;
+    let matrix = AnyPrim(prim).local_to_parent_transform(first_frame(prim.stage())).map_err(damaged)?;
     let transform = DAffine3::from_mat4(DMat4::from_cols_array(&matrix.0));
     if !transform.is_finite() {
         return invalid(format!("the transform of {} is not finite", prim.path()));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use glam::{DAffine3, DQuat, DVec3};
-use openusd::sdf::{Path, Value};
+use openusd::sdf::{Path, Specifier, Value};
 use openusd::usd::{Prim, Stage};
 use wpd_base::Digest;
 use wpd_scene::limits::{check_instances, check_triangles};
@@ -70,8 +70,7 @@ impl Walk<'_> {
     fn visit_children(&mut self, prim: &Prim, above: &Inherited) -> Result<()> {
         for child in children(prim)? {
             // Prototypes often lie under an `over` or a class, so that only their instancer draws them.
-            let is_defined = child.specifier().map_err(damaged)? == Some(openusd::sdf::Specifier::Def);
-            if is_defined {
+            if child.specifier().map_err(damaged)? == Some(Specifier::Def) {
                 self.visit(&child, above)?;
             }
         }
@@ -96,18 +95,15 @@ impl Walk<'_> {
         let (own, is_from_stage) =
             if matches!(kind.as_str(), "" | "Scope") { (DAffine3::IDENTITY, false) } else { transform(prim)? };
         if lacks_transform_value(prim)? {
-            self.textures
-                .warnings
-                .insert("a transform has an operation without a plain value, which is left out".into());
+            self.textures.warn("a transform has an operation without a plain value, which is left out");
         }
         let inherited = Inherited {
             parent: Some(self.outline.nodes.len()),
             depth: above.depth + 1,
             bindings: above.bindings.with_those_of(prim)?,
-            is_guide_or_proxy: if purpose.is_empty() {
-                above.is_guide_or_proxy
-            } else {
-                purpose == "guide" || purpose == "proxy"
+            is_guide_or_proxy: match purpose.as_str() {
+                "" => above.is_guide_or_proxy,
+                own => own == "guide" || own == "proxy",
             },
             is_invisible: above.is_invisible || text(&prim.attribute("visibility"))? == "invisible",
             is_in_helper: above.is_in_helper || is_collision_helper(name),
@@ -138,9 +134,7 @@ impl Walk<'_> {
             check_instances(self.instances)?;
         }
         if !is_hidden && NOT_POLYGONS.contains(&kind.as_str()) {
-            self.textures
-                .warnings
-                .insert(format!("its {kind} prims are left out; only meshes and the basic shapes are drawn"));
+            self.textures.warn(format!("its {kind} prims are left out; only meshes and the basic shapes are drawn"));
         }
         self.outline.nodes.push(node);
         if kind == "PointInstancer" {
@@ -161,9 +155,7 @@ impl Walk<'_> {
                 continue;
             }
             if !prototype.is_valid().map_err(damaged)? {
-                self.textures
-                    .warnings
-                    .insert(format!("the prototype {path} is missing, so its instances are left out"));
+                self.textures.warn(format!("the prototype {path} is missing, so its instances are left out"));
                 continue;
             }
             // It has the bindings of the place where it is defined.
@@ -173,7 +165,7 @@ impl Walk<'_> {
             self.visit(&prototype, &Inherited { copies: Some(copies), bindings, ..above.clone() })?;
         }
         if numbers(&instancer.attribute("primvars:displayColor"))?.len() > 1 {
-            self.textures.warnings.insert("the colours that a point instancer gives its instances are left out".into());
+            self.textures.warn("the colours that a point instancer gives its instances are left out");
         }
         Ok(())
     }
@@ -184,8 +176,7 @@ impl Walk<'_> {
             return Ok(None);
         }
         let (paths, subsets) = mesh::materials(prim, bindings)?;
-        let materials = paths.into_iter().map(|path| path.map(|path| prim.stage().prim(path)));
-        let materials: Vec<Option<Prim>> = materials.collect();
+        let materials: Vec<Option<Prim>> = paths.into_iter().map(|path| Some(prim.stage().prim(path?))).collect();
         let names = materials.iter().map(|it| it.as_ref().map(shared_path).transpose()).collect::<Result<Vec<_>>>()?;
         let key = Digest::of(&(shared_path(prim)?, &names, inherited_primvars(prim)?));
         if let Some(&known) = self.meshes.get(&key) {
