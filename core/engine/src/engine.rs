@@ -23,7 +23,7 @@ use crate::snapshot::{Lookups, Snapshot};
 use crate::sources::{Sources, WorldFolder};
 use crate::world::World;
 
-/// Each stage shows only its methods and some of its parts. Only `tasks` and the runner reach them from outside this file.
+/// Each stage keeps its own state to itself. Only `tasks` reaches them from outside this file, through their methods.
 pub struct Engine {
     world: Arc<World>,
     /// It comes before the journal, so that all work has ended when the index closes.
@@ -97,7 +97,7 @@ impl Engine {
             may_have_more = job.is_some();
             if let Some(job) = job {
                 let loaded = job.run(&|| ());
-                sources.assets.finish_load(loaded, journal)?;
+                sources.assets_mut().finish_load(loaded, journal)?;
             }
             placer.place(expanded, sources, journal)?;
         }
@@ -138,7 +138,7 @@ impl Engine {
             Some(Outcome::Measurement(id, measured)) => self.graph.finish_measurement(id, measured, journal)?,
             Some(Outcome::Download(id, recipe, row)) => self.graph.finish_download(id, recipe, row, &journal.index)?,
             Some(Outcome::Load(outcome)) => {
-                self.sources.assets.finish_load(outcome, journal)?;
+                self.sources.assets_mut().finish_load(outcome, journal)?;
                 self.placer.resume();
             }
             None => {}
@@ -162,10 +162,10 @@ impl Engine {
             self.jobs.submit(request, &self.journal)?;
         }
         self.jobs.start(self.graph.hierarchy(), !self.graph.is_held() && !self.only_restores)?;
-        self.budget.count_growth(self.jobs.workers.files.bytes_written(), &self.journal.index)?;
+        self.budget.count_growth(self.jobs.workers().files.bytes_written(), &self.journal.index)?;
         self.journal.index.commit()?;
         self.announce();
-        self.graph.find_reasons(&self.jobs.bakes.building(), self.placer.actors(), &self.journal.index)
+        self.graph.find_reasons(&self.jobs.building(), self.placer.actors(), &self.journal.index)
     }
 
     fn start_load(&mut self) -> Result<()> {
@@ -204,13 +204,13 @@ impl Engine {
             folder: self.sources.folder().clone(),
             hierarchy: self.graph.hierarchy().clone(),
             problems: self.journal.problems.current().clone(),
-            building: self.jobs.bakes.building(),
-            loading: self.sources.assets.loading(),
-            levels: self.sources.levels.paths(),
+            building: self.jobs.building(),
+            loading: self.sources.assets().loading(),
+            levels: self.sources.levels().paths(),
             instances: self.placer.instances().clone(),
-            workers: self.jobs.workers.clone(),
+            workers: self.jobs.workers().clone(),
             lookups: Lookups::default(),
-            _lease: self.jobs.workers.leases.take()?,
+            _lease: self.jobs.workers().lease()?,
         })
     }
 
@@ -263,7 +263,7 @@ impl Engine {
 
     /// Starts to measure those of the set that are fresh. Returns those that were not known yet.
     pub fn measure(&mut self, set: &HlodSet) -> Result<HlodSet> {
-        let started = self.jobs.measurements.demand(set);
+        let started = self.jobs.demand_measurements(set);
         self.advance().map(|()| started)
     }
 
@@ -275,7 +275,7 @@ impl Engine {
 
     /// An HLOD that has gone stale since [`Self::measure`] does not count.
     pub fn count_unmeasured(&self, set: &HlodSet) -> usize {
-        self.jobs.measurements.count_demanded(set)
+        self.jobs.count_unmeasured(set)
     }
 
     /// Whether there is work that waits only for [`Self::measure_while_quiet`].
@@ -285,7 +285,7 @@ impl Engine {
 
     /// Measures all that is fresh, one at a time, until the next bake starts.
     pub fn measure_while_quiet(&mut self) -> Result<()> {
-        self.jobs.measurements.is_quiet = true;
+        self.jobs.measure_while_quiet();
         self.advance()
     }
 
@@ -305,7 +305,7 @@ impl Engine {
     }
 
     pub fn pending_transfers(&self) -> usize {
-        self.jobs.pending_transfers()
+        self.jobs.pending_downloads() + self.jobs.pending_uploads()
     }
 
     /// Fails unless the shared cache has taken every upload and, if those are needed, answered every lookup.
@@ -315,14 +315,14 @@ impl Engine {
 
     /// Whether anything failed that may work later although no source changes, as when the disk was full.
     pub fn needs_retry(&self) -> bool {
-        let in_sources = self.sources.assets.needs_retry() || self.sources.folder().has_files_in_use();
+        let in_sources = self.sources.assets().needs_retry() || self.sources.folder().has_files_in_use();
         in_sources || self.graph.needs_retry() || self.jobs.needs_retry()
     }
 
     pub fn retry(&mut self) -> Result<()> {
         let in_use = self.sources.folder().take_files_in_use();
         self.sources.look_at(&in_use, &mut self.journal)?;
-        self.sources.assets.retry();
+        self.sources.assets_mut().retry();
         self.graph.retry();
         self.jobs.retry();
         self.graph.request_uploads();

@@ -110,7 +110,7 @@ impl Runner {
             self.spawn("recovery", self.is_recovering.clone(), |link| tasks::recover(link, missed))?;
         }
         // A command that runs alone tidies once, when it has its answer.
-        let may_tidy = self.engine.jobs.workers.options.background && !self.is_tidying.load(Ordering::Relaxed);
+        let may_tidy = self.engine.jobs.workers().options.background && !self.is_tidying.load(Ordering::Relaxed);
         if may_tidy && (self.engine.budget.is_unknown() || self.engine.budget.is_exceeded()) {
             self.spawn("eviction", self.is_tidying.clone(), tasks::tidy)?;
         }
@@ -125,7 +125,7 @@ impl Runner {
     ) -> Result<()> {
         is_running.store(true, Ordering::Relaxed);
         let link = self.link();
-        let options = self.engine.jobs.workers.options.clone();
+        let options = self.engine.jobs.workers().options.clone();
         let run = move || {
             lower_priority(&options);
             let _ = link.escalate(task(&link));

@@ -217,9 +217,7 @@ fn add_hlods(snapshot: &Snapshot, lists: ActorLists, plan: &mut ExportPlan) {
             landscape: None,
             key: result.artifact.digest,
             // This fails once the engine is stopping, so that a long export does not hold that up.
-            make: Arc::new(move || {
-                Ok(workers.leases.take().map(|_| artifact_info(result.artifact, result.report.proxy))?)
-            }),
+            make: Arc::new(move || Ok(workers.lease().map(|_| artifact_info(result.artifact, result.report.proxy))?)),
         }));
     }
 }

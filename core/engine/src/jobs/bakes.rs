@@ -25,14 +25,14 @@ struct RunningBake {
     cancelled: Arc<AtomicBool>,
 }
 
-pub(super) struct Baker {
-    pub(super) pool: ThreadPool,
+struct Baker {
+    pool: ThreadPool,
     /// A rebuild policy's program runs there.
-    pub(super) root: PathBuf,
+    root: PathBuf,
 }
 
-#[derive(Default)]
-pub(crate) struct Bakes {
+pub(super) struct Bakes {
+    baker: Arc<Baker>,
     queue: BTreeMap<Priority, BakeJob>,
     queued: FxHashMap<HlodId, Priority>,
     /// They are by ticket. A cancelled bake stays until it has stopped.
@@ -49,6 +49,19 @@ impl RunningBake {
 }
 
 impl Bakes {
+    pub(super) fn new(root: PathBuf, workers: &Workers) -> Result<Self> {
+        let pool = workers.new_pool("baker", workers.options.jobs)?;
+        Ok(Self {
+            baker: Arc::new(Baker { pool, root }),
+            queue: BTreeMap::new(),
+            queued: FxHashMap::default(),
+            running: BTreeMap::new(),
+            tickets: 0,
+            last_was_short: false,
+            backend: Backend::Cpu,
+        })
+    }
+
     /// A GPU that is insisted on must be there.
     pub(super) fn use_backend(&mut self, backend: Backend, workers: &Workers) -> Result<()> {
         if backend == Backend::Gpu && self.backend != Backend::Gpu {
@@ -82,11 +95,11 @@ impl Bakes {
         self.running.values().for_each(|running| running.cancelled.store(true, Ordering::Relaxed));
     }
 
-    pub(crate) fn is_idle(&self) -> bool {
+    pub(super) fn is_idle(&self) -> bool {
         self.running.is_empty()
     }
 
-    pub(crate) fn building(&self) -> Vec<HlodId> {
+    pub(super) fn building(&self) -> Vec<HlodId> {
         self.wanted().map(|running| running.job.priority.hlod).collect()
     }
 
@@ -94,7 +107,7 @@ impl Bakes {
         self.running.values().filter(|running| running.is_wanted())
     }
 
-    pub(super) fn start(&mut self, baker: &Arc<Baker>, workers: &Arc<Workers>) -> Result<()> {
+    pub(super) fn start(&mut self, workers: &Arc<Workers>) -> Result<()> {
         while self.may_start(workers.options.jobs)
             && let Some((priority, job)) = self.queue.pop_first()
         {
@@ -103,7 +116,7 @@ impl Bakes {
             let ticket = self.tickets;
             let cancelled = Arc::new(AtomicBool::new(false));
             self.running.insert(ticket, RunningBake { job: job.clone(), cancelled: cancelled.clone() });
-            let baker = baker.clone();
+            let baker = self.baker.clone();
             let backend = self.backend;
             workers.spawn("bake", move |workers| baker.run(ticket, job, backend, &cancelled, workers))?;
         }

@@ -9,11 +9,11 @@ use wpd_base::locked;
 use crate::error::{EngineError, Result};
 
 #[derive(Default)]
-pub(crate) struct Leases {
+pub(super) struct Leases {
     numbers: Mutex<Numbers>,
     has_ended: Condvar,
     /// Long work stops once this is set.
-    pub(crate) is_closed: AtomicBool,
+    pub(super) is_closed: AtomicBool,
 }
 
 #[derive(Default)]
@@ -26,8 +26,7 @@ struct Numbers {
 pub(crate) struct Lease(Arc<Leases>, u64);
 
 impl Leases {
-    /// It fails once the engine has begun to stop.
-    pub(crate) fn take(self: &Arc<Self>) -> Result<Lease> {
+    pub(super) fn take(self: &Arc<Self>) -> Result<Lease> {
         let mut numbers = locked(&self.numbers);
         if self.is_closed.load(Ordering::Relaxed) {
             return Err(EngineError::Stopped);
@@ -38,10 +37,8 @@ impl Leases {
         Ok(Lease(self.clone(), number))
     }
 
-    /// By its end, every job that had started has reported. The caller must hold no lease.
-    ///
     /// It does not wait for those that are taken meanwhile, so it ends however busy the engine is.
-    pub(crate) fn await_earlier(&self) {
+    pub(super) fn await_earlier(&self) {
         let numbers = locked(&self.numbers);
         let first_later = numbers.next;
         drop(self.has_ended.wait_while(numbers, |it| it.open.first().is_some_and(|&first| first < first_later)));

@@ -18,12 +18,12 @@ use crate::graph::{Hierarchy, HlodId, HlodSet, subject_of};
 const MAX_AT_ONCE: usize = 4;
 
 #[derive(Default)]
-pub(crate) struct MeasurementQueue {
+pub(super) struct MeasurementQueue {
     /// These are fresh, and have no measurement yet.
     pending: BTreeSet<HlodId>,
     /// Someone waits for these of them.
     demanded: BTreeSet<HlodId>,
-    pub(crate) is_quiet: bool,
+    pub(super) is_quiet: bool,
     /// Each has the flag that cancels it.
     running: BTreeMap<HlodId, Arc<AtomicBool>>,
 }
@@ -46,13 +46,13 @@ impl MeasurementQueue {
     }
 
     /// Returns those of the set that are yet to be measured.
-    pub(crate) fn demand(&mut self, set: &HlodSet) -> HlodSet {
+    pub(super) fn demand(&mut self, set: &HlodSet) -> HlodSet {
         let wanted = || self.pending.iter().copied().filter(|&id| set.contains(id));
         self.demanded.extend(wanted());
         HlodSet::of(wanted())
     }
 
-    pub(crate) fn count_demanded(&self, set: &HlodSet) -> usize {
+    pub(super) fn count_demanded(&self, set: &HlodSet) -> usize {
         self.demanded.iter().filter(|&&id| set.contains(id)).count()
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::bakes::{Baker, Bakes};
+use super::bakes::Bakes;
 use super::measurements::MeasurementQueue;
 use super::outcome::{Direction, Finished, JobReport, Outcome};
 use super::transfers::Transfers;
@@ -12,15 +12,14 @@ use super::workers::Workers;
 use crate::backend::{Backend, BackendInUse};
 use crate::error::{Result, refused};
 use crate::event::Event;
-use crate::graph::{Hierarchy, JobRequest};
+use crate::graph::{Hierarchy, HlodId, HlodSet, JobRequest};
 use crate::journal::Journal;
 use crate::sources::LoadJob;
 
 pub(crate) struct Jobs {
-    pub(crate) workers: Arc<Workers>,
-    baker: Arc<Baker>,
-    pub(crate) bakes: Bakes,
-    pub(crate) measurements: MeasurementQueue,
+    workers: Arc<Workers>,
+    bakes: Bakes,
+    measurements: MeasurementQueue,
     transfers: Option<Transfers>,
     /// The running loads are by ticket, each with whether it is large.
     loads: BTreeMap<u64, bool>,
@@ -40,11 +39,9 @@ impl Drop for Jobs {
 
 impl Jobs {
     pub(crate) fn new(root: &Path, workers: Arc<Workers>) -> Result<Self> {
-        let baker = Arc::new(Baker { pool: workers.new_pool("baker", workers.options.jobs)?, root: root.into() });
-        let mut bakes = Bakes::default();
+        let mut bakes = Bakes::new(root.into(), &workers)?;
         bakes.use_backend(workers.options.backend, &workers)?;
         Ok(Self {
-            baker,
             bakes,
             measurements: MeasurementQueue::default(),
             transfers: workers.options.sharing.as_ref().map(|it| Transfers::new(it, workers.clone())).transpose()?,
@@ -53,6 +50,10 @@ impl Jobs {
             backend_in_use: None,
             workers,
         })
+    }
+
+    pub(crate) fn workers(&self) -> &Arc<Workers> {
+        &self.workers
     }
 
     pub(crate) fn submit(&mut self, request: JobRequest, journal: &Journal) -> Result<()> {
@@ -80,7 +81,7 @@ impl Jobs {
     /// Starts as many of the bakes and measurements as there is room for.
     pub(crate) fn start(&mut self, hierarchy: &Arc<Hierarchy>, may_bake: bool) -> Result<()> {
         if may_bake {
-            self.bakes.start(&self.baker, &self.workers)?;
+            self.bakes.start(&self.workers)?;
         }
         self.measurements.is_quiet &= may_bake && self.bakes.is_idle();
         self.measurements.start(hierarchy, self.bakes.backend, &self.workers)
@@ -137,6 +138,14 @@ impl Jobs {
         self.loads.values().any(|is_large| !is_large)
     }
 
+    pub(crate) fn is_baking(&self) -> bool {
+        !self.bakes.is_idle()
+    }
+
+    pub(crate) fn building(&self) -> Vec<HlodId> {
+        self.bakes.building()
+    }
+
     pub(crate) fn use_backend(&mut self, backend: Backend) -> Result<()> {
         self.bakes.use_backend(backend, &self.workers)
     }
@@ -145,12 +154,24 @@ impl Jobs {
         self.backend_in_use.as_ref()
     }
 
+    pub(crate) fn demand_measurements(&mut self, set: &HlodSet) -> HlodSet {
+        self.measurements.demand(set)
+    }
+
+    pub(crate) fn count_unmeasured(&self, set: &HlodSet) -> usize {
+        self.measurements.count_demanded(set)
+    }
+
     pub(crate) fn awaits_quiet(&self) -> bool {
         self.measurements.awaits_quiet() && self.bakes.is_idle()
     }
 
-    pub(crate) fn pending_transfers(&self) -> usize {
-        self.transfers.as_ref().map_or(0, |transfers| transfers.pending(Direction::Down)) + self.pending_uploads()
+    pub(crate) fn measure_while_quiet(&mut self) {
+        self.measurements.is_quiet = true;
+    }
+
+    pub(crate) fn pending_downloads(&self) -> usize {
+        self.transfers.as_ref().map_or(0, |transfers| transfers.pending(Direction::Down))
     }
 
     pub(crate) fn pending_uploads(&self) -> usize {

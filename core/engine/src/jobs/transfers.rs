@@ -123,7 +123,7 @@ impl Transfers {
         let cache = self.cache.clone();
         let workers = self.workers.clone();
         queue.pool.spawn_fifo(move || {
-            let Ok(lease) = workers.leases.take() else { return };
+            let Ok(lease) = workers.lease() else { return };
             // An upload only reads, so the engine's end need not wait for a slow server.
             let _lease = Some(lease).filter(|_| direction == Direction::Down);
             let result = catch_unwind(AssertUnwindSafe(|| work(&cache, &*workers.files)));

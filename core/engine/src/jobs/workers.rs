@@ -11,7 +11,7 @@ use wpd_base::locked;
 use wpd_cache::FileStore;
 use wpd_scene::Library;
 
-use super::leases::Leases;
+use super::leases::{Lease, Leases};
 use super::outcome::{Finished, JobReport};
 use super::priority::{lower_priority, set_bake_priority};
 use crate::backend::Adapters;
@@ -26,7 +26,7 @@ pub(crate) struct Workers {
     pub(crate) maintenance: Mutex<()>,
     pub(super) unstored: UnstoredMemos,
     pub(super) adapters: Adapters,
-    pub(crate) leases: Arc<Leases>,
+    leases: Arc<Leases>,
     idle_pool: Mutex<Option<Arc<ThreadPool>>>,
     report: Box<dyn Fn(Finished) + Send + Sync>,
 }
@@ -47,6 +47,20 @@ impl Workers {
         }
     }
 
+    /// It fails once the engine has begun to stop.
+    pub(crate) fn lease(&self) -> Result<Lease> {
+        self.leases.take()
+    }
+
+    /// By its end, every job that had started has reported. The caller must hold no lease.
+    pub(crate) fn await_earlier_work(&self) {
+        self.leases.await_earlier();
+    }
+
+    pub(crate) fn is_stopping(&self) -> &AtomicBool {
+        &self.leases.is_closed
+    }
+
     pub(super) fn stop(&self) {
         self.leases.close();
         self.files.sync();
@@ -62,7 +76,7 @@ impl Workers {
         name: &str,
         job: impl FnOnce(&Self) -> JobReport + Send + 'static,
     ) -> Result<()> {
-        let lease = self.leases.take()?;
+        let lease = self.lease()?;
         let workers = self.clone();
         let run = move || {
             set_bake_priority(&workers.options);
@@ -95,7 +109,7 @@ impl Workers {
 
     /// Lends the baker to work on the caller's thread that no save waits for.
     pub(crate) fn lend<T>(&self, work: impl FnOnce(&BakeContext) -> Result<T, BakeError>) -> Result<T, BakeError> {
-        self.lend_until(&self.leases.is_closed, work)
+        self.lend_until(self.is_stopping(), work)
     }
 
     pub(super) fn lend_until<T>(
@@ -103,7 +117,7 @@ impl Workers {
         cancelled: &AtomicBool,
         work: impl FnOnce(&BakeContext) -> Result<T, BakeError>,
     ) -> Result<T, BakeError> {
-        let _lease = self.leases.take().map_err(|_| BakeError::Cancelled)?;
+        let _lease = self.lease().map_err(|_| BakeError::Cancelled)?;
         let pool = &*self.idle_pool().map_err(|error| BakeError::Impossible(error.to_string()))?;
         guarded(|| {
             work(&BakeContext { library: &self.library, pool, gpu: None, cancelled, redone: None, unstored: None })

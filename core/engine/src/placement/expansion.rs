@@ -60,11 +60,11 @@ impl Instances {
                 continue;
             }
             if let Some(first) = first {
-                sources.levels.ask_for(&first.actor);
+                sources.levels_mut().ask_for(&first.actor);
             }
             compound.insert(guid);
         }
-        compound.extend(sources.levels.refresh(journal)?);
+        compound.extend(sources.levels_mut().refresh(journal)?);
 
         let mut level_uses = Vec::new();
         let mut attachments = Attachments::new(|guid| Some(sources.claims(guid).next()?.actor));
@@ -75,7 +75,7 @@ impl Instances {
             if let Some(node) = claims.into_iter().next() {
                 let (actor, fault) = attachments.resolve(&node.actor);
                 problems.extend(fault.map(|fault| Problem::from_fault(&node.path, fault)));
-                expansion = Expansion::of(Node { actor, ..node }, &|path| sources.levels.get(path));
+                expansion = Expansion::of(Node { actor, ..node }, &|path| sources.levels().get(path));
             }
             let Expansion { nodes, faults, levels } = expansion;
             problems.extend(faults.into_iter().map(|(path, fault)| Problem::from_fault(&path, fault)));
@@ -97,9 +97,9 @@ impl Instances {
         }
         drop(attachments);
         for (user, old, new) in level_uses {
-            sources.levels.change_user(user, &old, &new);
+            sources.levels_mut().change_user(user, &old, &new);
         }
-        sources.levels.release(journal)?;
+        sources.levels_mut().release(journal)?;
         Ok(changed)
     }
 }

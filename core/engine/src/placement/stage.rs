@@ -85,7 +85,7 @@ impl Placer {
         let mut seen = FxHashSet::default();
         for node in nodes.iter().flat_map(|changed| &changed.node) {
             if seen.insert(node.actor.components.as_ptr()) {
-                assets_of(node, &mut sources.assets);
+                assets_of(node, sources.assets_mut());
             }
         }
         Ok(nodes)
@@ -115,7 +115,7 @@ impl Placer {
         journal: &mut Journal,
     ) -> Result<()> {
         let mut affected = self.change_settings(&sources.settings().settings);
-        affected.extend(sources.assets.take_changed_users());
+        affected.extend(sources.assets_mut().take_changed_users());
         if sources.settings().broken_by.is_none() {
             affected.append(&mut self.awaiting_settings);
         }
@@ -128,7 +128,7 @@ impl Placer {
         let unchanged: Vec<_> =
             unchanged.map(|(guid, node)| ChangedNode { guid, root: guid, node: Some(node) }).collect();
         for ChangedNode { guid, root, node } in unchanged.into_iter().chain(expanded) {
-            let member = match node.map(|node| (assets_of(&node, &mut sources.assets), node)) {
+            let member = match node.map(|node| (assets_of(&node, sources.assets_mut()), node)) {
                 Some((Some(assets), node)) => Some(self.member_of(node, assets, sources, journal)?),
                 Some((None, _)) => {
                     self.awaiting_assets.push(root);
@@ -138,16 +138,16 @@ impl Placer {
                     self.kept_bounds.release(guid, &journal.index)?;
                     journal.problems.clear(Owner::Actor(guid));
                     journal.problems.clear(Owner::Cluster(guid));
-                    self.divisions.remove(guid, &mut sources.assets, &mut self.edits, &mut journal.problems);
+                    self.divisions.remove(guid, sources.assets_mut(), &mut self.edits, &mut journal.problems);
                     None
                 }
             };
-            self.replace(guid, member, &mut sources.assets, &mut to_cluster);
+            self.replace(guid, member, sources.assets_mut(), &mut to_cluster);
         }
         to_cluster.extend(self.divisions.ground_map.take_affected());
-        self.cluster(to_cluster, &mut sources.assets, &mut journal.problems);
+        self.cluster(to_cluster, sources.assets_mut(), &mut journal.problems);
         if self.awaiting_assets.is_empty() {
-            sources.assets.release_unused(&mut journal.problems);
+            sources.assets_mut().release_unused(&mut journal.problems);
         }
         Ok(())
     }
@@ -200,7 +200,7 @@ impl Placer {
         let grid = assignment.lattice(&self.settings).cell_grid();
         member.splitting = Splitting::of(&member.actor, member.extent(), &grid, &self.settings);
         if !warnings.is_empty()
-            && let Some(written) = sources.levels.as_written(&member.path)
+            && let Some(written) = sources.levels().as_written(&member.path)
         {
             // The instance's own mistakes are not its level's.
             warnings.clear();

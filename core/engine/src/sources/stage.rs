@@ -56,9 +56,8 @@ pub(crate) struct Sources {
     settings_files: Vec<String>,
     actor_files: ActorFiles,
     scenes: Scenes,
-    /// Placement says which levels and assets are in use.
-    pub(crate) levels: Levels,
-    pub(crate) assets: Assets,
+    levels: Levels,
+    assets: Assets,
 }
 
 /// The walk of the world's roots that is under way as it opens. It has a listing for each.
@@ -135,6 +134,23 @@ impl Sources {
 
     pub(crate) fn settings(&self) -> &WorldSettings {
         &self.settings
+    }
+
+    pub(crate) fn levels(&self) -> &Levels {
+        &self.levels
+    }
+
+    pub(crate) fn assets(&self) -> &Assets {
+        &self.assets
+    }
+
+    /// Placement says which levels and assets are in use.
+    pub(crate) fn levels_mut(&mut self) -> &mut Levels {
+        &mut self.levels
+    }
+
+    pub(crate) fn assets_mut(&mut self) -> &mut Assets {
+        &mut self.assets
     }
 
     /// Whether the file at `path`, or one under it, has been read.

@@ -61,7 +61,7 @@ struct Usage {
 
 /// Counts the cache's files if they never have been, and evicts if they are too many.
 pub fn tidy(link: &Link) -> Result<()> {
-    let (workers, budget) = link.call(|engine| Ok((engine.jobs.workers.clone(), engine.budget)))?;
+    let (workers, budget) = link.call(|engine| Ok((engine.jobs.workers().clone(), engine.budget)))?;
     if budget.is_unknown() {
         let written = workers.files.bytes_written();
         let bytes = inventory(&workers)?.iter().map(|entry| entry.bytes).sum();
@@ -80,8 +80,8 @@ pub fn tidy(link: &Link) -> Result<()> {
 pub fn collect(link: &Link, target: u64) -> Result<Collection> {
     let saves = link.call_when(|engine| !engine.is_loading(), |engine| Ok(engine.graph.saves()))?;
     let workers = link.call_when(
-        move |engine| engine.jobs.bakes.is_idle() || engine.graph.saves() != saves,
-        |engine| Ok(engine.jobs.workers.clone()),
+        move |engine| !engine.jobs.is_baking() || engine.graph.saves() != saves,
+        |engine| Ok(engine.jobs.workers().clone()),
     )?;
     evict(link, &workers, target)
 }
@@ -94,7 +94,7 @@ fn evict(link: &Link, workers: &Workers, target: u64) -> Result<Collection> {
     let _span = tracing::info_span!("evict").entered();
     let _only_one = locked(&workers.maintenance);
     let _noting = workers.files.note_uses();
-    workers.leases.await_earlier();
+    workers.await_earlier_work();
     let Usage { current, spare_rows } = find_usage(link, workers)?;
     let written = workers.files.bytes_written();
     let (needed, mut spare): (Vec<_>, Vec<_>) =
@@ -162,7 +162,7 @@ fn sort_newest_first(entries: &mut [CachedFile], rows: &[SpareRow]) {
 /// Each has those of its blobs that are to go. It stays if all of them have been used since, as by an undo.
 fn remove_rows(link: &Link, rows: Vec<SpareRow>) -> Result<()> {
     link.call(move |engine| {
-        let files = &engine.jobs.workers.files;
+        let files = &engine.jobs.workers().files;
         let is_used =
             |row: &SpareRow| !row.blobs.is_empty() && row.blobs.iter().all(|&it| files.was_used(Item::Blob(it)));
         for row in rows.iter().filter(|row| !is_used(row)) {
@@ -175,7 +175,7 @@ fn remove_rows(link: &Link, rows: Vec<SpareRow>) -> Result<()> {
 
 /// It returns once nothing reads an earlier state of the world. A load that is under way notes its own uses.
 fn find_usage(link: &Link, workers: &Workers) -> Result<Usage> {
-    let (snapshot, assets) = link.call(|engine| Ok((engine.snapshot()?, engine.sources.assets.rows())))?;
+    let (snapshot, assets) = link.call(|engine| Ok((engine.snapshot()?, engine.sources.assets().rows())))?;
     let mut usage = snapshot.read_index(|index| usage_by_rows(&snapshot, &assets, index))?;
     let mut sources = BTreeSet::new();
     // Such an HLOD's parent bakes from its sources, which may be meshes that the world no longer has.
@@ -191,7 +191,7 @@ fn find_usage(link: &Link, workers: &Workers) -> Result<Usage> {
         }
     }
     drop(snapshot);
-    workers.leases.await_earlier();
+    workers.await_earlier_work();
     Ok(usage)
 }
 
@@ -221,10 +221,10 @@ fn usage_by_rows(snapshot: &Snapshot, assets: &[(Digest, Arc<AssetRow>)], index:
 
 /// Deletes the HLODs' results, and the files that nothing else names, so that the next build makes them again.
 pub fn delete(link: &Link, selected: HlodSet) -> Result<Removal> {
-    let workers = link.call(|engine| Ok(engine.jobs.workers.clone()))?;
+    let workers = link.call(|engine| Ok(engine.jobs.workers().clone()))?;
     let _only_one = locked(&workers.maintenance);
     let _noting = workers.files.note_uses();
-    workers.leases.await_earlier();
+    workers.await_earlier_work();
     let (deleted, blobs, is_building) = link.call(move |engine| {
         let (deleted, blobs) = engine.graph.delete(&selected, &mut engine.journal)?;
         engine.advance()?;

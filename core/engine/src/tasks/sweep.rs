@@ -91,11 +91,11 @@ fn incomplete_results(snapshot: &Snapshot) -> Result<Vec<HlodId>> {
 
 /// Checks the cache against its hashes, and drops what is damaged so that the next build makes it again.
 pub fn verify(link: &Link) -> Result<Verification> {
-    let workers = link.call(|engine| Ok(engine.jobs.workers.clone()))?;
+    let workers = link.call(|engine| Ok(engine.jobs.workers().clone()))?;
     let _no_eviction = locked(&workers.maintenance);
     let snapshot = link.snapshot()?;
     snapshot.read_index(|index| Ok(index.check()?))?;
-    let scrub = workers.new_idle_pool("verify")?.install(|| workers.files.scrub(&workers.leases.is_closed));
+    let scrub = workers.new_idle_pool("verify")?.install(|| workers.files.scrub(workers.is_stopping()));
     let mut damaged = BTreeSet::from_iter(scrub.damaged);
     let mut present = HashMap::new();
     let mut broken_rows = Vec::new();
