@@ -14,8 +14,10 @@ const CELLS: [(&str, &str); 3] = [
     ("a modular quarter", "Near/MainGrid_L0_X-1_Y0"),
     ("a wood", "Near/MainGrid_L0_X0_Y-1"),
 ];
-/// The flight leads straight away from the cell, through these stretches of metres.
-const STRETCHES: [[f64; 2]; 4] = [[128.0, 256.0], [256.0, 512.0], [512.0, 1024.0], [1024.0, 2048.0]];
+/// The flight leads straight away from the cell, from the first of these distances to the second, in metres.
+const FLIGHT: [f64; 2] = [128.0, 2048.0];
+/// Each has one cut. With fewer, the result would hang on where the levels happen to change.
+const STRETCHES: i32 = 8;
 /// Plain proxies are baked under these caps, to find the one that looks as the clusters do.
 const CAPS: [u32; 4] = [15_000, 7_000, 3_000, 1_200];
 
@@ -36,16 +38,17 @@ fn town_with(settings: &str) -> World {
 
 fn fly(label: &str, town: &World, merged: &World) -> Flight {
     let Comparison { world, proxy, proxy_file, source_file } = Comparison::of(label, town, merged);
-    assert_eq!(proxy["min_visible_distance"], STRETCHES[0][0]);
+    assert_eq!(proxy["min_visible_distance"], FLIGHT[0]);
     let artifact = fs::read(world.path(&proxy_file)).unwrap();
     fs::create_dir_all(world.path("Meshes/cut")).unwrap();
-    let [start, end] = [STRETCHES[0][0], STRETCHES[STRETCHES.len() - 1][1]];
+    let [start, end] = FLIGHT;
+    let border = |number: i32| start * (end / start).powf(f64::from(number) / f64::from(STRETCHES));
     let mut flight = Flight { triangles: 0.0, flip: 0.0 };
-    for [near, far] in STRETCHES {
+    for [near, far] in (0..STRETCHES).map(|number| [border(number), border(number + 1)]) {
         // All of it is cut as its nearest point would be, so a real view has fewer triangles still.
         let distance = (near * far).sqrt();
         let View { error_pixels, focal_pixels, .. } = View::default();
-        let file = format!("Meshes/cut/{near}.glb");
+        let file = format!("Meshes/cut/{near:.0}.glb");
         world.save(&file, with_cut(&artifact, |it, _| it.cut_within((error_pixels * distance / focal_pixels) as f32)));
         let (cost, quality) = measure(&world, &source_file, &file, &json!(distance));
         // The error is FLIP, except that what is lost counts in full.

@@ -21,7 +21,7 @@ mod steering;
 mod texture;
 
 pub use analysis::{Analysis, ClusterCounts, MeshShare};
-pub use collision::{Collider, ColliderShape, CollisionArtifact, collision, distance_to_triangle, stored_collision};
+pub use collision::{Collider, ColliderShape, CollisionArtifact, collision, stored_collision};
 pub use context::{BakeContext, BakeError, UnstoredMemos};
 pub use copies::add_source_blobs;
 pub use cost::cost_of;
@@ -32,7 +32,7 @@ pub use recipe::{
     ActorId, Attribution, BakeReport, Baked, Batching, Builder, Channels, Cost, LandscapeOptions, MeshUse, MinimumSize,
     Recipe, Reduction, Shape, Source, SourceLod, Sources, Target, TextureOptions, TextureSize, VERSION,
 };
-pub use shape::DisjointSets;
+pub use shape::{DisjointSets, distance_to_triangle};
 pub use stand_in::StandIn;
 pub use steering::bake;
 pub use wpd_render::FOCAL_PIXELS;

@@ -16,6 +16,8 @@ const COVERAGE: f32 = 0.22;
 
 struct Card<'a> {
     triangles: &'a [Triangle],
+    /// There is one for each of those.
+    corners: &'a [[Vec3; 3]],
     area: f32,
     centre: Vec3,
     /// The mean squared distance of its area from the centre.
@@ -28,15 +30,14 @@ struct Card<'a> {
 }
 
 impl<'a> Card<'a> {
-    fn of(triangles: &'a [Triangle], round: &Round) -> Self {
-        let [first, second, third] = round.corners(&triangles[0]);
+    fn of(triangles: &'a [Triangle], corners: &'a [[Vec3; 3]], round: &Round) -> Self {
+        let [first, second, third] = corners[0];
         let normal = (second - first).cross(third - first).normalize_or_zero();
         let mut area = f32::MIN_POSITIVE;
         // These are the moments about its first corner.
         let mut sum = Vec3::ZERO;
         let mut squares = 0.0;
-        for triangle in triangles {
-            let [a, b, c] = round.corners(triangle);
+        for &[a, b, c] in corners {
             let own_area = area_of([a, b, c]);
             let [a, b, c] = [a - first, b - first, c - first];
             area += own_area;
@@ -53,20 +54,28 @@ impl<'a> Card<'a> {
             radius_squared = radius_squared.max(if is_locked { f32::INFINITY } else { offset.length_squared() });
             thickness = thickness.max(normal.dot(offset).abs());
         }
-        Self { area, centre, spread, radius: radius_squared.sqrt(), normal, thickness, triangles }
+        Self { area, centre, spread, radius: radius_squared.sqrt(), normal, thickness, triangles, corners }
     }
 
-    /// Gives how far its corners lie from the other card, or None if that is more than `allowance`.
-    fn distance_to(&self, other: &Self, allowance: f32, round: &Round) -> Option<f32> {
-        let corners = || self.triangles.as_flattened().iter().map(|&number| round.vertex(number).position);
-        let is_off_plane = |corner: Vec3| other.normal.dot(corner - other.centre).abs() > allowance + other.thickness;
-        if self.radius > other.radius + 2.0 * allowance || corners().any(is_off_plane) {
-            return None;
+    /// It is quick, and may err towards yes.
+    fn may_lie_within(&self, other: &Self, allowance: f32) -> bool {
+        let is_near_plane = |&at: &Vec3| other.normal.dot(at - other.centre).abs() <= allowance + other.thickness;
+        self.radius <= other.radius + 2.0 * allowance && self.corners.as_flattened().iter().all(is_near_plane)
+    }
+
+    /// Gives how far its corners lie from the other card, though at least `least`. None if that is more than `allowance`.
+    fn distance_to(&self, other: &Self, least: f32, allowance: f32) -> Option<f32> {
+        let numbers = self.triangles.as_flattened();
+        let mut worst = least.min(allowance);
+        for (index, &corner) in self.corners.as_flattened().iter().enumerate() {
+            if numbers[..index].contains(&numbers[index]) {
+                continue;
+            }
+            let mut distances = other.corners.iter().map(|&triangle| distance_to_triangle(corner, triangle));
+            let beyond = distances.try_fold(f32::MAX, |nearest, own| (own > worst).then_some(nearest.min(own)));
+            worst = Some(beyond.unwrap_or(worst)).filter(|&worst| worst <= allowance)?;
         }
-        let distance = |corner: Vec3| {
-            other.triangles.iter().map(|it| distance_to_triangle(corner, round.corners(it))).fold(f32::MAX, f32::min)
-        };
-        corners().try_fold(0f32, |worst, corner| Some(worst.max(distance(corner))).filter(|&it| it <= allowance))
+        Some(worst)
     }
 
     fn add_scaled(&self, scale: f32, round: &Round, simplified: &mut Simplified) {
@@ -86,12 +95,13 @@ impl<'a> Card<'a> {
     }
 }
 
-/// The largest come first. It puts each card's triangles together.
-fn cards_of<'a>(triangles: &'a mut [Triangle], round: &Round) -> Vec<Card<'a>> {
-    let card_of = |triangle: &Triangle| round.charts.get(round.vertex(triangle[0]).chart).card;
-    triangles.sort_by_cached_key(card_of);
-    let mut cards: Vec<Card> =
-        triangles.chunk_by(|a, b| card_of(a) == card_of(b)).map(|it| Card::of(it, round)).collect();
+/// The largest come first. `triangles` has each card's together, and `corners` has theirs.
+fn cards_of<'a>(triangles: &'a [Triangle], mut corners: &'a [[Vec3; 3]], round: &Round) -> Vec<Card<'a>> {
+    let mut cards = Vec::new();
+    for own in triangles.chunk_by(|a, b| round.card_of(a) == round.card_of(b)) {
+        let own_corners = corners.split_off(..own.len()).expect("each triangle has its corners");
+        cards.push(Card::of(own, own_corners, round));
+    }
     cards.sort_by(|a, b| b.area.total_cmp(&a.area));
     cards
 }
@@ -111,7 +121,9 @@ fn scale_for(cards: &[&Card]) -> f32 {
 /// Adds what remains of the cards to `simplified`.
 pub(super) fn merge(triangles: &mut [Triangle], round: &Round, simplified: &mut Simplified) {
     let allowance = ERROR_ALLOWANCE * round.error;
-    let cards = cards_of(triangles, round);
+    triangles.sort_by_cached_key(|triangle| round.card_of(triangle));
+    let corners: Vec<[Vec3; 3]> = triangles.iter().map(|it| it.map(|number| round.vertex(number).position)).collect();
+    let cards = cards_of(triangles, &corners, round);
     let (min, max) = box_around(cards.iter().map(|card| card.centre));
     let axis = (max - min).max_position();
     let mut along_axis: Vec<(Vec3A, usize)> = cards.iter().map(|card| card.centre.into()).zip(0..).collect();
@@ -135,17 +147,21 @@ pub(super) fn merge(triangles: &mut [Triangle], round: &Round, simplified: &mut 
         let mut scale = 1.0;
         for index in if card.radius.is_finite() { smaller_near(number, &is_taken) } else { Vec::new() } {
             let other = &cards[index];
-            let Some(distance) = other.distance_to(card, allowance, round) else { continue };
+            if !other.may_lie_within(card, allowance) {
+                continue;
+            }
             members.push(other);
             let needed = scale_for(&members);
             let growth = (needed - 1.0) * card.radius;
-            if growth > allowance {
+            let least = simplified.error.max(growth);
+            let distance = (growth <= allowance).then(|| other.distance_to(card, least, allowance));
+            let Some(distance) = distance.flatten() else {
                 members.pop();
                 continue;
-            }
+            };
             is_taken[index] = true;
             scale = needed;
-            simplified.error = simplified.error.max(distance).max(growth);
+            simplified.error = least.max(distance);
         }
         if members.len() == 1 {
             simplified.triangles.extend(card.triangles);

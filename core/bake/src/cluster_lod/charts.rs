@@ -3,11 +3,13 @@
 //! A triangle that spanned two charts would show whatever lies between them in the atlas. So edges collapse only within
 //! a region or along its border, and each new triangle takes all its texels from one chart.
 
+use std::sync::OnceLock;
+
 use glam::{Mat3, Vec2, Vec3};
 use rustc_hash::FxHashMap;
 
 use super::{Triangle, Vertex};
-use crate::shape::DisjointSets;
+use crate::shape::{DisjointSets, Lists};
 
 /// An open surface of more triangles is no card.
 const MAX_CARD_TRIANGLES: usize = 32;
@@ -29,22 +31,27 @@ impl Extent {
     }
 }
 
-#[derive(Clone)]
 pub(super) struct Chart {
     pub(super) area: f32,
     pub(super) normal: Vec3,
     /// It is the first point of the card that it belongs to.
     pub(super) card: Option<u32>,
-    /// It is the mean of its vertices.
+    /// Most charts never need it.
+    projection: OnceLock<Box<Projection>>,
+}
+
+/// It leads from a place to a chart's texels.
+struct Projection {
+    /// It is the mean of the chart's vertices.
     middle: Vertex,
     /// These lead from a position's offset to that of its UV.
     gradients: [Vec3; 2],
     uv_box: [Vec2; 2],
 }
 
-impl Chart {
-    /// It fits the chart's flat projection to its vertices, by least squares.
-    fn of(vertices: &[&Vertex], area: f32, normal: Vec3, card: Option<u32>) -> Self {
+impl Projection {
+    /// It is fitted by least squares.
+    fn of(vertices: &[&Vertex]) -> Self {
         let count = vertices.len() as f32;
         let position = vertices.iter().map(|it| it.position).sum::<Vec3>() / count;
         let uv = vertices.iter().map(|it| it.uv).sum::<Vec2>() / count;
@@ -60,29 +67,21 @@ impl Chart {
         // A flat chart says nothing of what lies off its plane.
         let scale = 1.0 / (spread.x_axis.x + spread.y_axis.y + spread.z_axis.z).max(1e-12);
         let inverse = (spread.as_dmat3() * f64::from(scale) + glam::DMat3::IDENTITY * 1e-5).inverse().as_mat3();
-        let shading_normal = vertices.iter().map(|it| it.normal).sum::<Vec3>().normalize_or(vertices[0].normal);
+        let normal = vertices.iter().map(|it| it.normal).sum::<Vec3>().normalize_or(vertices[0].normal);
         let [x, y, z, sign] = vertices[0].tangent;
-        let tangent = crate::texture::tangent(shading_normal, Vec3::new(x, y, z)).extend(sign).to_array();
+        let tangent = crate::texture::tangent(normal, Vec3::new(x, y, z)).extend(sign).to_array();
         Self {
-            area,
-            normal: normal.normalize_or_zero(),
-            card,
-            middle: Vertex { position, uv, normal: shading_normal, tangent, ..*vertices[0] },
+            middle: Vertex { position, uv, normal, tangent, ..*vertices[0] },
             gradients: moments.map(|moment| inverse * (moment * scale)),
             uv_box,
         }
-    }
-
-    /// Gives it a vertex at the place of another chart's. The UV stays among its own texels.
-    pub(super) fn vertex_at(&self, other: &Vertex) -> Vertex {
-        let offset = Vec2::from(self.gradients.map(|gradient| gradient.dot(other.position - self.middle.position)));
-        let uv = (self.middle.uv + offset).max(self.uv_box[0]).min(self.uv_box[1]);
-        Vertex { position: other.position, point: other.point, uv, ..self.middle }
     }
 }
 
 pub(super) struct Charts {
     charts: Vec<Chart>,
+    /// These are the proxy's own vertices in each chart.
+    members: Lists<u32>,
     /// These pairs share a border. Those that are best joined come first.
     neighbours: Vec<[u32; 2]>,
     regions: DisjointSets,
@@ -108,24 +107,30 @@ impl Charts {
             }
         }
         let mut normals = vec![Vec3::ZERO; extents.len()];
+        let mut cards = vec![None; extents.len()];
+        let of_points = may_have_cards.then(|| cards_of_points(vertices, triangles));
         for triangle in triangles {
             let [a, b, c] = triangle.map(|vertex| &vertices[vertex as usize]);
             let cross = (b.position - a.position).cross(c.position - a.position);
             normals[a.chart as usize] += cross;
             extents[a.chart as usize].area += cross.length() / 2.0;
+            cards[a.chart as usize] = of_points.as_ref().and_then(|cards| cards[a.point as usize]);
         }
-        let cards = if may_have_cards { cards_of_points(vertices, triangles) } else { vec![None; vertices.len()] };
-        let mut by_chart: Vec<&Vertex> = vertices.iter().collect();
-        by_chart.sort_by_key(|vertex| vertex.chart);
-        let charts = by_chart.chunk_by(|a, b| a.chart == b.chart).zip(&extents).zip(normals);
-        let charts: Vec<Chart> = charts
-            .map(|((own, extent), normal)| Chart::of(own, extent.area, normal, cards[own[0].point as usize]))
-            .collect();
+        let chart = |((extent, normal), card): ((&Extent, Vec3), _)| Chart {
+            area: extent.area,
+            normal: normal.normalize_or_zero(),
+            card,
+            projection: OnceLock::new(),
+        };
+        let charts: Vec<Chart> = extents.iter().zip(normals).zip(cards).map(chart).collect();
+        let mut members = Lists::new(charts.len());
+        (0..).zip(&*vertices).for_each(|(number, vertex)| members.push(vertex.chart, number));
         let neighbours = neighbours(vertices, triangles, &charts);
         Self {
             regions: DisjointSets::new(charts.len()),
             roots: (0..charts.len() as u32).collect(),
             charts,
+            members,
             neighbours,
             extents,
         }
@@ -133,6 +138,25 @@ impl Charts {
 
     pub(super) fn get(&self, chart: u32) -> &Chart {
         &self.charts[chart as usize]
+    }
+
+    fn vertices_of<'a>(&self, chart: u32, all: &'a [Vertex]) -> Vec<&'a Vertex> {
+        self.members.of(chart).map(|number| &all[number as usize]).collect()
+    }
+
+    /// Gives the chart a vertex at the place of another chart's. The UV stays among its own texels.
+    pub(super) fn vertex_at(&self, chart: u32, other: &Vertex, all: &[Vertex]) -> Vertex {
+        let fit = || Box::new(Projection::of(&self.vertices_of(chart, all)));
+        let Projection { middle, gradients, uv_box } = **self.get(chart).projection.get_or_init(fit);
+        let offset = Vec2::from(gradients.map(|gradient| gradient.dot(other.position - middle.position)));
+        let uv = (middle.uv + offset).max(uv_box[0]).min(uv_box[1]);
+        Vertex { position: other.position, point: other.point, uv, ..middle }
+    }
+
+    /// Gives four points that span each solid chart that is larger than a square of this side, in metres.
+    pub(super) fn corners_of_larger(&self, side: f32, all: &[Vertex]) -> impl Iterator<Item = u32> {
+        let large = (0..).zip(&self.charts).filter(move |(_, chart)| chart.card.is_none() && chart.area > side * side);
+        large.flat_map(|(number, chart)| corners(&self.vertices_of(number, all), chart.normal))
     }
 
     pub(super) fn region_of(&self, chart: u32) -> u32 {
@@ -170,36 +194,38 @@ fn cards_of_points(vertices: &[Vertex], triangles: &[Triangle]) -> Vec<Option<u3
     roots.into_iter().map(|root| is_card(root).then_some(root as u32)).collect()
 }
 
+/// They are the ends of a long diagonal, and the farthest point on each side of that.
+fn corners(vertices: &[&Vertex], normal: Vec3) -> [u32; 4] {
+    let farthest = |reach: &dyn Fn(Vec3) -> f32| {
+        let reaches = vertices.iter().map(|vertex| (reach(vertex.position), vertex));
+        *reaches.max_by(|a, b| a.0.total_cmp(&b.0)).expect("each chart has a vertex").1
+    };
+    let middle = vertices.iter().map(|it| it.position).sum::<Vec3>() / vertices.len() as f32;
+    let start = farthest(&|at| at.distance_squared(middle));
+    let end = farthest(&|at| at.distance_squared(start.position));
+    let across = (end.position - start.position).cross(normal);
+    [start, end, farthest(&|at| at.dot(across)), farthest(&|at| -at.dot(across))].map(|vertex| vertex.point)
+}
+
 /// Long borders between charts that face alike come first.
 fn neighbours(vertices: &[Vertex], triangles: &[Triangle], charts: &[Chart]) -> Vec<[u32; 2]> {
-    /// It is an edge to a later point.
-    struct Edge {
-        to: u32,
-        chart: u32,
-        /// The number of the one before it from the same point.
-        earlier: Option<u32>,
-    }
-    // Lists by point are several times quicker than a hash map of edges.
-    let mut edges: Vec<Edge> = Vec::with_capacity(2 * triangles.len());
-    let mut last_edges: Vec<Option<u32>> = vec![None; vertices.len()];
+    // Each point has its edges to later points, each with a chart. That is several times quicker than a hash map of edges.
+    let mut edges: Lists<(u32, u32)> = Lists::new(vertices.len());
     let mut lengths: FxHashMap<[u32; 2], f32> = FxHashMap::default();
     // Cards are merged whole, and need no regions.
     let of_solids = triangles.iter().filter(|it| charts[vertices[it[0] as usize].chart as usize].card.is_none());
     for ends in of_solids.flat_map(|&[a, b, c]| [[a, b], [b, c], [c, a]]) {
         let [start, end] = ends.map(|vertex| &vertices[vertex as usize]);
-        let last = &mut last_edges[start.point.min(end.point) as usize];
+        let from = start.point.min(end.point);
         let to = start.point.max(end.point);
-        let known = std::iter::successors(*last, |&number| edges[number as usize].earlier);
-        match known.map(|number| &edges[number as usize]).find(|edge| edge.to == to).map(|edge| edge.chart) {
-            Some(other) if other == start.chart => {}
-            Some(other) => {
+        let known = edges.of(from).find(|edge| edge.0 == to);
+        match known {
+            Some((_, other)) if other == start.chart => {}
+            Some((_, other)) => {
                 let pair = [other.min(start.chart), other.max(start.chart)];
                 *lengths.entry(pair).or_default() += start.position.distance(end.position);
             }
-            None => {
-                edges.push(Edge { to, chart: start.chart, earlier: *last });
-                *last = Some(edges.len() as u32 - 1);
-            }
+            None => edges.push(from, (to, start.chart)),
         }
     }
     let affinity = |(pair, length): ([u32; 2], f32)| {

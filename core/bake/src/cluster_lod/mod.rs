@@ -21,13 +21,16 @@ use charts::Charts;
 const MAX_CLUSTER_TRIANGLES: usize = 128;
 const CLUSTERS_A_GROUP: usize = 12;
 /// The first round's error, from where the HLOD takes over. A proxy was reduced for that very distance, so less would find little.
-const FIRST_ERROR_PIXELS: f32 = 2.5;
-/// Each round aims at so many times the error of the one before. Finer steps cost time, and save no triangles.
-const ERROR_RATIO: f32 = 3.0;
+const FIRST_ERROR_PIXELS: f32 = 4.0;
+/// Each round aims at so many times the error of the one before.
+const ERROR_RATIO: f32 = 2.0;
 /// A group that keeps more of its triangles is not worth storing, and its clusters wait for a later round.
 const MAX_KEPT_SHARE: f32 = 0.8;
 /// What is measured may be so many times the error that a round aims for.
 const ERROR_ALLOWANCE: f32 = 2.0;
+/// A chart that is so many times as wide as the error keeps its corners. A quadric takes no account of area, and would let a
+/// lawn sink into its paving as readily as a doorstep.
+const MIN_HELD_CHART_ERRORS: f32 = 3.0;
 
 /// A sphere is a trifle larger than it must be, so that rounding never lets anything stick out.
 const SPHERE_SLACK: f32 = 1.0001;
@@ -60,8 +63,8 @@ impl Round<'_> {
         &self.vertices[number as usize]
     }
 
-    fn corners(&self, triangle: &Triangle) -> [Vec3; 3] {
-        triangle.map(|number| self.vertex(number).position)
+    fn card_of(&self, triangle: &Triangle) -> Option<u32> {
+        self.charts.get(self.vertex(triangle[0]).chart).card
     }
 }
 
@@ -227,7 +230,11 @@ impl Builder {
 
     fn run_round(&mut self, charts: &Charts, is_pinned: &[bool], error: f32) {
         let groups = self.groups();
-        let round = Round { vertices: &self.vertices, charts, is_locked: &self.locks(&groups, is_pinned), error };
+        let mut is_locked = self.locks(&groups, is_pinned);
+        for point in charts.corners_of_larger(MIN_HELD_CHART_ERRORS * error, &self.vertices) {
+            is_locked[point as usize] = true;
+        }
+        let round = Round { vertices: &self.vertices, charts, is_locked: &is_locked, error };
         let simplify = |group: &Vec<usize>| {
             let triangles = group.iter().flat_map(|&cluster| self.triangles_of(cluster)).copied();
             let mut simplified = simplify(triangles, &round)?;
@@ -282,8 +289,7 @@ fn vertices_of(geometry: &Geometry) -> Vec<Vertex> {
 
 /// None if too little of it can go.
 fn simplify(triangles: impl Iterator<Item = Triangle>, round: &Round) -> Option<Simplified> {
-    let (mut of_cards, of_solids): (Vec<_>, Vec<_>) =
-        triangles.partition(|triangle| round.charts.get(round.vertex(triangle[0]).chart).card.is_some());
+    let (mut of_cards, of_solids): (Vec<_>, Vec<_>) = triangles.partition(|triangle| round.card_of(triangle).is_some());
     let mut simplified = Simplified::default();
     cards::merge(&mut of_cards, round, &mut simplified);
     let limit = (MAX_KEPT_SHARE * (of_cards.len() + of_solids.len()) as f32) as usize;

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::distance::TriangleSet;
 use super::{ERROR_ALLOWANCE, Round, Simplified, Triangle};
-use crate::shape::{DisjointSets, Renumbering, adapter};
+use crate::shape::{DisjointSets, Lists, Renumbering, adapter};
 
 /// A group with one vertex, a *wedge*, for each point and region. So its only seams are the borders of regions.
 struct WedgeMesh {
@@ -16,31 +16,9 @@ struct WedgeMesh {
     /// Each has the first wedge at its point.
     twins: Vec<u32>,
     /// These are the vertices that each wedge stands for.
-    vertices: Lists,
-}
-
-/// A short list of numbers for each wedge, without an allocation for each.
-struct Lists {
-    lasts: Vec<Option<u32>>,
-    /// Each has the entry before it in its list.
-    entries: Vec<(u32, Option<u32>)>,
-}
-
-impl Lists {
-    fn new(wedges: usize) -> Self {
-        Self { lasts: vec![None; wedges], entries: Vec::with_capacity(wedges) }
-    }
-
-    fn push(&mut self, wedge: u32, number: u32) {
-        let before = self.lasts[wedge as usize].replace(self.entries.len() as u32);
-        self.entries.push((number, before));
-    }
-
-    /// The latest comes first.
-    fn of(&self, wedge: u32) -> impl Iterator<Item = u32> {
-        let entries = std::iter::successors(self.lasts[wedge as usize], |&entry| self.entries[entry as usize].1);
-        entries.map(|entry| self.entries[entry as usize].0)
-    }
+    vertices: Lists<u32>,
+    /// Each has the first wedge of its connected surface.
+    components: Vec<u32>,
 }
 
 impl WedgeMesh {
@@ -77,8 +55,12 @@ impl WedgeMesh {
         };
         let mut known = Renumbering::new(round.vertices.len());
         let mut wedge_of = |number: u32| known.get_or_insert_with(number, || find_wedge(number));
-        let triangles = triangles.iter().map(|&[a, b, c]| [wedge_of(a), wedge_of(b), wedge_of(c)]).collect();
-        Self { triangles, positions, flags, twins, vertices }
+        let triangles: Vec<Triangle> =
+            triangles.iter().map(|&[a, b, c]| [wedge_of(a), wedge_of(b), wedge_of(c)]).collect();
+        let points = triangles.iter().map(|triangle| triangle.map(|wedge| twins[wedge as usize]));
+        let mut sets = DisjointSets::of_triangles(twins.len(), points);
+        let components = twins.iter().map(|&twin| sets.root(twin)).collect();
+        Self { triangles, positions, flags, twins, vertices, components }
     }
 
     fn corners(&self, triangle: &Triangle) -> [Vec3; 3] {
@@ -101,40 +83,42 @@ impl WedgeMesh {
         coarse.iter().map(original).collect()
     }
 
-    fn collapsed(&self, error: f32) -> Vec<Triangle> {
-        let options = SimplifyOptions::ErrorAbsolute | SimplifyOptions::Permissive | SimplifyOptions::PreserveFolds;
+    fn collapsed(&self, triangles: &[Triangle], error: f32) -> Vec<Triangle> {
+        let mut options = SimplifyOptions::ErrorAbsolute | SimplifyOptions::Permissive | SimplifyOptions::PreserveFolds;
+        options.set(SimplifyOptions::Sparse, triangles.len() < self.triangles.len());
         let positions = adapter(&self.positions);
-        let indices = meshopt::simplify_with_locks(
-            self.triangles.as_flattened(),
-            &positions,
-            &self.flags,
-            0,
-            error,
-            options,
-            None,
-        );
+        let indices =
+            meshopt::simplify_with_locks(triangles.as_flattened(), &positions, &self.flags, 0, error, options, None);
         indices.as_chunks().0.to_vec()
     }
 
-    /// Gives each point the radius of its connected surface if nothing is left of that, and otherwise infinity.
-    fn vanished_radii(&self, coarse: &[Triangle]) -> Vec<f32> {
-        let count = self.positions.len();
-        let mut sets = DisjointSets::of_triangles(count, self.triangles.iter().map(|triangle| self.points(triangle)));
-        let roots: Vec<usize> = self.twins.iter().map(|&twin| sets.root(twin) as usize).collect();
-        let mut boxes = vec![[Vec3::MAX, Vec3::MIN]; count];
-        for (&root, &position) in roots.iter().zip(&self.positions) {
-            boxes[root] = [boxes[root][0].min(position), boxes[root][1].max(position)];
+    /// Collapses the surfaces that these points belong to once more, with the points locked.
+    fn collapse_again(&mut self, coarse: &mut Vec<Triangle>, points: &[u32], error: f32) {
+        let mut is_redone = vec![false; self.positions.len()];
+        for &point in points {
+            self.flags[point as usize] |= SimplifyVertex::Lock;
+            is_redone[self.components[point as usize] as usize] = true;
         }
-        coarse.iter().for_each(|triangle| boxes[roots[triangle[0] as usize]][1] = Vec3::INFINITY);
-        roots.into_iter().map(|root| boxes[root][0].distance(boxes[root][1]) / 2.0).collect()
-    }
-
-    fn lock(&mut self, points: &[u32]) {
-        points.iter().for_each(|&point| self.flags[point as usize] |= SimplifyVertex::Lock);
         for (wedge, &twin) in self.twins.iter().enumerate() {
             let lock = self.flags[twin as usize] & SimplifyVertex::Lock;
             self.flags[wedge] |= lock;
         }
+        let is_redone = |triangle: &Triangle| is_redone[self.components[triangle[0] as usize] as usize];
+        let fine: Vec<Triangle> = self.triangles.iter().copied().filter(is_redone).collect();
+        coarse.retain(|triangle| !is_redone(triangle));
+        coarse.extend(self.collapsed(&fine, error));
+    }
+
+    /// Gives each point the radius of its connected surface if nothing is left of that, and otherwise infinity.
+    fn vanished_radii(&self, coarse: &[Triangle]) -> Vec<f32> {
+        let mut boxes = vec![[Vec3::MAX, Vec3::MIN]; self.positions.len()];
+        for (&component, &position) in self.components.iter().zip(&self.positions) {
+            let [min, max] = &mut boxes[component as usize];
+            *min = min.min(position);
+            *max = max.max(position);
+        }
+        coarse.iter().for_each(|it| boxes[self.components[it[0] as usize] as usize][1] = Vec3::INFINITY);
+        self.components.iter().map(|&it| boxes[it as usize]).map(|[min, max]| min.distance(max) / 2.0).collect()
     }
 
     /// Of the charts at a new triangle's corners, it takes one that is large and faces as the triangle does.
@@ -155,70 +139,56 @@ impl WedgeMesh {
     }
 }
 
-/// A collapsed mesh, with what it takes to measure it against the fine one.
-struct Attempt {
-    triangles: Vec<Triangle>,
-    /// Each triangle has the number of the fine one that it is, if it is unchanged.
-    originals: Vec<Option<usize>>,
-    /// The fine triangles that are gone.
-    removed: Vec<Triangle>,
+/// A collapsed mesh, to measure the fine one against.
+struct CoarseSurface<'a> {
+    mesh: &'a WedgeMesh,
+    triangles: &'a [Triangle],
     vanished_radii: Vec<f32>,
-    surface: TriangleSet,
-    /// How far the farthest point that is gone lies from the surface, though at least half the round's error.
-    point_error: f32,
-    /// These points lie further than is allowed.
-    strays: Vec<u32>,
+    set: TriangleSet,
 }
 
-impl Attempt {
-    /// None if more than `limit` triangles remain.
-    fn of(mesh: &WedgeMesh, error: f32, limit: usize) -> Option<Self> {
-        let triangles = Some(mesh.collapsed(error)).filter(|coarse| coarse.len() <= limit)?;
-        let originals = mesh.originals(&triangles);
-        let mut is_kept = vec![false; mesh.triangles.len()];
-        originals.iter().flatten().for_each(|&number| is_kept[number] = true);
-        let removed = mesh.triangles.iter().zip(is_kept).filter(|(_, is_kept)| !is_kept);
-        let mut attempt = Self {
-            removed: removed.map(|(triangle, _)| *triangle).collect(),
-            vanished_radii: mesh.vanished_radii(&triangles),
-            surface: TriangleSet::of(triangles.iter().map(|triangle| mesh.corners(triangle))),
-            triangles,
-            originals,
-            point_error: 0.5 * error,
-            strays: Vec::new(),
-        };
-        attempt.measure_points(mesh, ERROR_ALLOWANCE * error);
-        Some(attempt)
+impl<'a> CoarseSurface<'a> {
+    fn of(mesh: &'a WedgeMesh, triangles: &'a [Triangle]) -> Self {
+        let set = TriangleSet::of(triangles.iter().map(|triangle| mesh.corners(triangle)));
+        Self { mesh, triangles, vanished_radii: mesh.vanished_radii(triangles), set }
     }
 
     /// `at` lies on the fine surface that `wedge` belongs to. A result below `enough` is only a bound.
     fn distance(&mut self, at: Vec3, wedge: u32, enough: f32) -> f32 {
         let radius = self.vanished_radii[wedge as usize];
-        if radius <= enough { radius } else { self.surface.distance(at, enough).min(radius) }
+        if radius <= enough { radius } else { self.set.distance(at, enough).min(radius) }
     }
 
-    fn measure_points(&mut self, mesh: &WedgeMesh, allowance: f32) {
-        let mut is_known = vec![false; mesh.positions.len()];
-        self.triangles.iter().flat_map(|it| mesh.points(it)).for_each(|point| is_known[point as usize] = true);
-        for number in 0..self.removed.len() {
-            for point in mesh.points(&self.removed[number]) {
-                if !std::mem::replace(&mut is_known[point as usize], true) {
-                    let own = self.distance(mesh.positions[point as usize], point, self.point_error.min(allowance));
-                    self.point_error = self.point_error.max(own);
-                    self.strays.extend((own > allowance).then_some(point));
-                }
-            }
+    fn removed_points(&self) -> Vec<u32> {
+        let mut is_kept = vec![false; self.mesh.positions.len()];
+        self.triangles.iter().flat_map(|it| self.mesh.points(it)).for_each(|point| is_kept[point as usize] = true);
+        (0..)
+            .zip(&self.mesh.twins)
+            .filter(|&(wedge, &twin)| wedge == twin && !is_kept[twin as usize])
+            .map(|it| it.0)
+            .collect()
+    }
+
+    fn points_beyond(mut self, allowance: f32) -> Vec<u32> {
+        let mut points = self.removed_points();
+        points.retain(|&point| self.distance(self.mesh.positions[point as usize], point, allowance) > allowance);
+        points
+    }
+
+    /// How far the two surfaces lie apart, at their vertices and in their triangles, though at least `least`.
+    fn deviation(mut self, originals: &[Option<usize>], least: f32) -> f32 {
+        let mesh = self.mesh;
+        let mut worst = least;
+        for point in self.removed_points() {
+            worst = worst.max(self.distance(mesh.positions[point as usize], point, worst));
         }
-    }
-
-    /// How far the two surfaces lie apart, at their vertices and in their triangles.
-    fn deviation(&mut self, mesh: &WedgeMesh) -> f32 {
-        let mut worst = self.point_error;
-        for triangle in std::mem::take(&mut self.removed) {
-            worst = worst.max(self.distance(centre(mesh.corners(&triangle)), triangle[0], worst));
+        let mut is_kept = vec![false; mesh.triangles.len()];
+        originals.iter().flatten().for_each(|&number| is_kept[number] = true);
+        for (triangle, _) in mesh.triangles.iter().zip(is_kept).filter(|(_, is_kept)| !is_kept) {
+            worst = worst.max(self.distance(centre(mesh.corners(triangle)), triangle[0], worst));
         }
         let mut to_fine = TriangleSet::of(mesh.triangles.iter().map(|triangle| mesh.corners(triangle)));
-        for (triangle, _) in self.triangles.iter().zip(&self.originals).filter(|(_, original)| original.is_none()) {
+        for (triangle, _) in self.triangles.iter().zip(originals).filter(|(_, original)| original.is_none()) {
             worst = worst.max(to_fine.distance(centre(mesh.corners(triangle)), worst));
         }
         worst
@@ -235,15 +205,22 @@ pub(super) fn collapse(triangles: &[Triangle], limit: usize, round: &Round, simp
         return Some(());
     }
     let mut mesh = WedgeMesh::of(triangles, round);
-    let mut attempt = Attempt::of(&mesh, round.error, limit)?;
-    // To a quadric, the tip of a pole is worth no more than the pole is thick.
-    if !attempt.strays.is_empty() {
-        mesh.lock(&attempt.strays);
-        attempt = Attempt::of(&mesh, round.error, limit)?;
+    let mut coarse = mesh.collapsed(&mesh.triangles, round.error);
+    if coarse.len() > limit {
+        return None;
     }
-    simplified.error = simplified.error.max(attempt.deviation(&mesh));
+    // To a quadric, the tip of a pole is worth no more than the pole is thick.
+    let strays = CoarseSurface::of(&mesh, &coarse).points_beyond(ERROR_ALLOWANCE * round.error);
+    if !strays.is_empty() {
+        mesh.collapse_again(&mut coarse, &strays, round.error);
+    }
+    if coarse.len() > limit {
+        return None;
+    }
+    let originals = mesh.originals(&coarse);
+    let deviation = CoarseSurface::of(&mesh, &coarse).deviation(&originals, 0.5 * round.error);
+    simplified.error = simplified.error.max(deviation);
 
-    let Attempt { triangles: coarse, originals, .. } = attempt;
     let mut made = FxHashMap::with_capacity_and_hasher(coarse.len(), Default::default());
     let mut scores = Vec::new();
     for (triangle, original) in coarse.iter().zip(originals) {
@@ -256,7 +233,7 @@ pub(super) fn collapse(triangles: &[Triangle], limit: usize, round: &Round, simp
             let own = mesh.vertices.of(wedge).find(|&vertex| round.vertex(vertex).chart == chart);
             own.unwrap_or_else(|| {
                 let other = round.vertex(mesh.vertices.of(wedge).next().expect("each wedge has a vertex"));
-                let add = || simplified.add_vertex(round.charts.get(chart).vertex_at(other), round);
+                let add = || simplified.add_vertex(round.charts.vertex_at(chart, other, round.vertices), round);
                 *made.entry((other.point, chart)).or_insert_with(add)
             })
         });

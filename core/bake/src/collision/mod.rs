@@ -5,8 +5,6 @@
 mod hulls;
 mod surface;
 
-pub use surface::distance_to_triangle;
-
 use std::collections::BTreeMap;
 
 use glam::{DAffine3, DMat4, UVec2, Vec3};

@@ -4,11 +4,13 @@
 
 use std::sync::Arc;
 
-use glam::{Affine3A, Mat3, Vec3, Vec3A};
+use glam::{Affine3A, Mat3, Vec3};
 use wpd_scene::{Geometry, Library, Model};
 
 use crate::context::Result;
-use crate::shape::{Fill, PartRef, Profile, SizeStep, Tree, adapter, area_of, box_around, may_have_holes};
+use crate::shape::{
+    Fill, PartRef, Profile, SizeStep, Tree, adapter, area_of, box_around, distance_to_triangle, may_have_holes,
+};
 
 /// Each asks the simplifier for half the error of the one before.
 const ATTEMPTS: i32 = 5;
@@ -95,19 +97,4 @@ impl Surface {
             found.is_some()
         })
     }
-}
-
-pub fn distance_to_triangle(point: Vec3, corners: [Vec3; 3]) -> f32 {
-    let point = Vec3A::from(point);
-    let [a, b, c] = corners.map(Vec3A::from);
-    let edges = [(a, b), (b, c), (c, a)];
-    let normal = (b - a).cross(c - a).normalize_or_zero();
-    if normal != Vec3A::ZERO && edges.iter().all(|&(from, to)| (to - from).cross(point - from).dot(normal) >= 0.0) {
-        return (point - a).dot(normal).abs();
-    }
-    let squared_to_edge = |(from, to): (Vec3A, Vec3A)| {
-        let share = (point - from).dot(to - from) / from.distance_squared(to).max(f32::MIN_POSITIVE);
-        point.distance_squared(from.lerp(to, share.clamp(0.0, 1.0)))
-    };
-    edges.into_iter().map(squared_to_edge).fold(f32::MAX, f32::min).sqrt()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use glam::{DAffine3, Vec2, Vec3};
+use glam::{DAffine3, DVec3, Vec2, Vec3};
 use wpd_bake::*;
 use wpd_fixtures::{Solid, with_cut};
 use wpd_scene::{Material, TextureSlot};
@@ -158,6 +158,24 @@ fn coarse_triangles_keep_the_colours_of_their_places() {
         for (side, colour) in [(1.0, Vec3::X), (-1.0, Vec3::Z)] {
             assert_near(coarse.front(8.0 * x - 4.0, side * (3.0 + 4.0 * y)).unwrap().base_color, colour, 0.05);
         }
+    }
+}
+
+#[test]
+fn a_thin_lawn_stays_on_top_of_its_paving_while_it_is_wider_than_the_error() {
+    let baker = TestBaker::new();
+    let places: Vec<DAffine3> = (0..16).map(|n| at(f64::from(n % 4) * 20.0, 0.0, f64::from(n / 4) * 20.0)).collect();
+    let paving = cuboid([0.0; 3], [18.0, 0.2, 18.0]).with(grey());
+    let lawn = cuboid([1.0, 0.0, 1.0], [17.0, 0.4, 17.0]).with(Material::matte([0.0, 1.0, 0.0, 1.0]));
+    let mut sources = boulder(&baker);
+    sources.iter_mut().flat_map(|it| &mut it.transforms).for_each(|it| it.translation.z -= 40.0);
+    sources.push(baker.source(&[paving, lawn], &places));
+    let proxy = clustered(&baker, MERGE, &sources);
+    let coarse = proxy.redrawn(&with_cut(&proxy.file(), |it, _| it.cut_within(4.0)), DISTANCE);
+    assert!(coarse.corners().len() as u64 <= proxy.triangles() / 4);
+    for (place, (x, z)) in places.iter().cycle().zip(probes(14.0)).take(160) {
+        let hit = coarse.look(place.translation + DVec3::new(2.0 + x, 9.0, 2.0 + z), Vec3::NEG_Y).unwrap();
+        assert_near(hit.surface.base_color, Vec3::Y, 0.05);
     }
 }
 
