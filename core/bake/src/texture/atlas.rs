@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use glam::UVec2;
-use rustc_hash::FxHashMap;
 
-use super::{Patch, skyline};
+use super::{Patch, distinct, skyline};
 
 pub(crate) const MAX_ATLAS_SIDE: u32 = 8192;
 /// Sides are multiples of this, so that the first mips halve them exactly.
@@ -37,14 +36,7 @@ pub(crate) fn arrange(sizes: &[UVec2], fixed: Option<u32>) -> AtlasLayout {
 impl AtlasLayout {
     /// Equal patches get one corner.
     pub(crate) fn of(patches: &[Arc<Patch>], fixed: Option<u32>) -> Self {
-        let mut sizes = Vec::new();
-        let mut known = FxHashMap::default();
-        let mut numbers = Vec::with_capacity(patches.len());
-        for patch in patches {
-            let number = *known.entry(patch.digest).or_insert(sizes.len());
-            sizes.extend((number == sizes.len()).then_some(patch.size));
-            numbers.push(number);
-        }
+        let (sizes, numbers) = distinct(patches.iter().map(|patch| (patch.digest, patch.size)));
         let Self { size, corners } = arrange(&sizes, fixed);
         Self { size, corners: numbers.into_iter().map(|number| corners[number]).collect() }
     }

@@ -95,21 +95,16 @@ fn make(requests: &[PatchRequest], keys: &[Digest], options: &TextureOptions, co
     let charts = context.memos(requests, charts_key, |request| Ok(charts::cut(request.lod, request.charting)))?;
     let parts = requests.iter().flat_map(|request| &request.sources).map(|source| (source.part.look_key, &source.part));
     let materials: Vec<Material> = parts.collect::<BTreeMap<_, _>>().values().flat_map(|it| it.materials()).collect();
-    let maps = Maps {
-        channels: options.channels,
-        sharp_emissive: materials.iter().any(|material| material.unlit),
-        separates_lamps: true,
-        tolerance: options.tolerance,
-    };
+    let sharp_emissive = materials.iter().any(|material| material.unlit);
+    let maps = Maps { channels: options.channels, sharp_emissive, separates_lamps: true, tolerance: options.tolerance };
     let room = options.max_texels as f64 / maps.weight(materials.iter().any(emits));
     let fit = Fitter { requests, keys, charts: &charts, options, context }.fit(room as u64)?;
     let patches = &fit.patches;
     let AtlasMaterial { material, of_lamps } = maps::material(patches, &fit.atlas, maps, context)?;
 
-    let variants: Vec<(bool, &Material, Digest)> = ([(false, &material)].into_iter())
-        .chain(of_lamps.iter().map(|material| (true, material)))
-        .map(|(is_lamp, material)| (is_lamp, material, factors_digest(material, fit.atlas.size)))
-        .collect();
+    let variant = |is_lamp: bool, material| (is_lamp, material, factors_digest(material, fit.atlas.size));
+    let mut variants = vec![variant(false, &material)];
+    variants.extend(of_lamps.iter().map(|material| variant(true, material)));
     let numbers: Vec<usize> = (0..requests.len()).collect();
     let meshes = context.map(&numbers, |&n| {
         let PatchRequest { lod, fill, sources, .. } = &requests[n];
@@ -140,14 +135,9 @@ fn make(requests: &[PatchRequest], keys: &[Digest], options: &TextureOptions, co
         };
         Ok(variants.iter().map(mesh).filter(|mesh| mesh.triangles() > 0).map(Arc::new).collect())
     })?;
-    Ok(Atlas {
-        meshes,
-        material,
-        shift: fit.shift,
-        on_gpu: patches.iter().any(|patch| patch.on_gpu),
-        has_skin: requests.iter().any(|request| request.is_skin),
-        warnings: fit.warning.into_iter().collect(),
-    })
+    let on_gpu = patches.iter().any(|patch| patch.on_gpu);
+    let has_skin = requests.iter().any(|request| request.is_skin);
+    Ok(Atlas { meshes, material, shift: fit.shift, on_gpu, has_skin, warnings: fit.warning.into_iter().collect() })
 }
 
 /// It covers all that the material says apart from its pixels and its atlas's size.

@@ -94,15 +94,11 @@ pub(super) fn cut(lod: &Lod, charting: Charting) -> Charts {
         }
         taken[seed as usize] = true;
         let normal = areas[seed as usize].normalize_or(Vec3::Y);
-        let rise = if charting.seen_from_above { VIEW_RISE } else { 0.0 };
-        let facing = if rise > 0.0 { (normal + Vec3::Y * rise).normalize() } else { normal };
+        let facing = if charting.seen_from_above { (normal + Vec3::Y * VIEW_RISE).normalize() } else { normal };
         let (right, up) = facing.any_orthonormal_pair();
         let origin = lod.corners(seed as usize)[0];
-        let flatten = |triangle: u32| {
-            FlatTriangle::new(
-                lod.corners(triangle as usize).map(|p| Vec2::new((p - origin).dot(right), (p - origin).dot(up))),
-            )
-        };
+        let in_view = |point: Vec3| Vec2::new((point - origin).dot(right), (point - origin).dot(up));
+        let flatten = |triangle: u32| FlatTriangle::new(lod.corners(triangle as usize).map(in_view));
         let mut members = vec![seed];
         let mut flats = vec![flatten(seed)];
         let mut next = 0;
@@ -111,21 +107,17 @@ pub(super) fn cut(lod: &Lod, charting: Charting) -> Charts {
             for (a, b) in edges(members[next]) {
                 let Some(&other) = owners.get(&(b, a)).filter(|&&other| !taken[other as usize]) else { continue };
                 let alignment = areas[other as usize].normalize_or(facing).dot(facing);
-                if alignment < MIN_FACING {
+                let flat = (alignment >= MIN_FACING).then(|| flatten(other));
+                let joins = match &flat {
+                    Some(flat) => !flats.iter().any(|known| known.overlaps(flat)),
                     // It grows only from a triangle that faces the chart, or slivers would lead it around corners.
-                    if faces_chart[next] && alignment > MIN_SLIVER_FACING && is_sliver(other) {
-                        taken[other as usize] = true;
-                        members.push(other);
-                        faces_chart.push(false);
-                    }
-                    continue;
-                }
-                let flat = flatten(other);
-                if !flats.iter().any(|known| known.overlaps(&flat)) {
+                    None => faces_chart[next] && alignment > MIN_SLIVER_FACING && is_sliver(other),
+                };
+                if joins {
                     taken[other as usize] = true;
                     members.push(other);
-                    faces_chart.push(true);
-                    flats.push(flat);
+                    faces_chart.push(flat.is_some());
+                    flats.extend(flat);
                 }
             }
             next += 1;
@@ -168,10 +160,8 @@ impl FlatTriangle {
     }
 
     fn overlaps(&self, other: &Self) -> bool {
-        self.min.cmplt(other.max).all()
-            && other.min.cmplt(self.max).all()
-            && !self.excludes(other)
-            && !other.excludes(self)
+        let boxes_overlap = self.min.cmplt(other.max).all() && other.min.cmplt(self.max).all();
+        boxes_overlap && !self.excludes(other) && !other.excludes(self)
     }
 
     /// Whether `other` lies wholly outside one of the edges.

@@ -1,11 +1,11 @@
 //! Draws roads and decals from above onto the texels of a ground that was painted in another way.
 
 use glam::{Mat3, UVec2, Vec2, Vec3};
-use wpd_scene::{Geometry, linear_to_srgb, srgb_to_linear};
+use wpd_scene::Geometry;
 
 use super::charts::Chart;
 use super::project::{Coverage, Texel};
-use super::{PatchSource, emission, painting};
+use super::{PatchSource, emission, painting, srgb};
 use crate::context::{BakeContext, Result};
 use crate::shape::{Fill, Lod, PlacedPart};
 
@@ -25,19 +25,13 @@ impl Decals {
         reach: f32,
         context: &BakeContext,
     ) -> Result<Self> {
-        let lod = Lod {
-            positions: ground.positions.clone(),
-            two_sided: vec![false; ground.positions.len()],
-            triangles: ground.triangles().to_vec(),
-            ..Lod::default()
-        };
+        let triangles = ground.triangles().to_vec();
+        let two_sided = vec![false; ground.positions.len()];
+        let lod = Lod { positions: ground.positions.clone(), two_sided, triangles, ..Lod::default() };
         let texel = extent / (size - 1).as_vec2();
-        let chart = Chart {
-            triangles: (0..lod.triangles.len() as u32).collect(),
-            view: Mat3::from_cols(Vec3::X, Vec3::Z, Vec3::Y),
-            min: -0.5 * texel,
-            size: extent + texel,
-        };
+        let view = Mat3::from_cols(Vec3::X, Vec3::Z, Vec3::Y);
+        let triangles = (0..lod.triangles.len() as u32).collect();
+        let chart = Chart { triangles, view, min: -0.5 * texel, size: extent + texel };
         let subject = PatchSource::new(&lod, Fill::Solid, sources, reach, context.library)?;
         let (mut images, on_gpu) = painting::draw(&subject, &[chart], &[size], context)?;
         Ok(Self { texels: images.remove(0).texels, on_gpu })
@@ -53,12 +47,9 @@ impl Decals {
         let mix = |under: [u8; 4], over: [u8; 4]| {
             std::array::from_fn(|i| (f32::from(under[i]) * (1.0 - cover) + f32::from(over[i]) * cover + 0.5) as u8)
         };
-        let mix_light = |under: [u8; 4], over: [u8; 4]| {
-            let channel = |i: usize| srgb_to_linear(under[i]) * (1.0 - cover) + srgb_to_linear(over[i]) * cover;
-            [linear_to_srgb(channel(0)), linear_to_srgb(channel(1)), linear_to_srgb(channel(2)), u8::MAX]
-        };
+        let light = srgb::decode(ground.base_color) * (1.0 - cover) + srgb::decode(decal.base_color) * cover;
         Texel {
-            base_color: mix_light(ground.base_color, decal.base_color),
+            base_color: srgb::encode(light, u8::MAX),
             normal: mix(ground.normal, decal.normal),
             packed: mix(ground.packed, decal.packed),
             emissive: emission::encode(emission::decode(ground.emissive).lerp(emission::decode(decal.emissive), cover)),

@@ -5,7 +5,9 @@
 
 use glam::Vec3;
 use serde::{Deserialize, Serialize};
-use wpd_scene::{Material, linear_to_srgb, srgb_to_linear};
+use wpd_scene::Material;
+
+use super::srgb;
 
 /// Emission up to this strength is a glow, and anything brighter is a lamp.
 const MAX_GLOW: f32 = 16.0;
@@ -23,13 +25,12 @@ pub(crate) fn emits(material: &Material) -> bool {
 pub(super) fn encode(light: Vec3) -> [u8; 4] {
     let peak = light.max_element();
     let exponent = (0..MAX_EXPONENT).find(|&exponent| peak <= power_of_two(exponent)).unwrap_or(MAX_EXPONENT);
-    let share = light / power_of_two(exponent);
-    [linear_to_srgb(share.x), linear_to_srgb(share.y), linear_to_srgb(share.z), exponent]
+    srgb::encode(light / power_of_two(exponent), exponent)
 }
 
 #[inline]
-pub(super) fn decode([r, g, b, exponent]: [u8; 4]) -> Vec3 {
-    Vec3::from([r, g, b].map(srgb_to_linear)) * power_of_two(exponent)
+pub(super) fn decode(texel: [u8; 4]) -> Vec3 {
+    srgb::decode(texel) * power_of_two(texel[3])
 }
 
 #[inline]
@@ -40,8 +41,7 @@ fn power_of_two(exponent: u8) -> f32 {
 /// A texel of a map with this strength. What is brighter keeps its hue.
 #[inline]
 pub(super) fn share_of(light: Vec3, strength: f32) -> [u8; 4] {
-    let share = light / light.max_element().max(strength);
-    [linear_to_srgb(share.x), linear_to_srgb(share.y), linear_to_srgb(share.z), u8::MAX]
+    srgb::encode(light / light.max_element().max(strength), u8::MAX)
 }
 
 /// What a full byte stands for in the charts of some patches.
@@ -76,11 +76,8 @@ impl Strengths {
     }
 
     pub(super) fn with(self, other: Self) -> Self {
-        Self {
-            glow: self.glow.max(other.glow),
-            lamp: self.lamp.max(other.lamp),
-            faintest: self.faintest.min(other.faintest),
-        }
+        let faintest = self.faintest.min(other.faintest);
+        Self { glow: self.glow.max(other.glow), lamp: self.lamp.max(other.lamp), faintest }
     }
 
     /// Settles them for one atlas. The two are equal unless the glows need a strength of their own.

@@ -48,12 +48,9 @@ impl Fitter<'_> {
         let numbers: Vec<usize> = (0..self.requests.len()).collect();
         let density = |number: usize| self.requests[number].density(shift, self.options.gutter);
         let tolerance = self.options.tolerance;
-        self.context.memos_by_size(
-            &numbers,
-            |&n| density(n).area(&self.charts[n]) as usize,
-            |&n| key("patch", &(self.keys[n], density(n), tolerance)),
-            |&n| painting::bake(&self.requests[n], &self.charts[n], density(n), tolerance, self.context),
-        )
+        let size = |&n: &usize| density(n).area(&self.charts[n]) as usize;
+        let bake = |&n: &usize| painting::bake(&self.requests[n], &self.charts[n], density(n), tolerance, self.context);
+        self.context.memos_by_size(&numbers, size, |&n| key("patch", &(self.keys[n], density(n), tolerance)), bake)
     }
 
     /// `room` is the most texels that the atlas may have.
@@ -83,9 +80,8 @@ impl Fitter<'_> {
             }
             if is_last {
                 let cause = format!("the meshes have too many charts for an atlas of {MAX_ATLAS_SIDE}²");
-                return Err(BakeError::Impossible(format!(
-                    "{cause}; simplify this layer, or set merge_materials = false"
-                )));
+                let advice = "simplify this layer, or set merge_materials = false";
+                return Err(BakeError::Impossible(format!("{cause}; {advice}")));
             }
             // Two steps halve the area at the most.
             let excess = SizeStep::below(atlas.area() as f32 / allowed as f32).steps_above_one();

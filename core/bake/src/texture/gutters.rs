@@ -3,45 +3,33 @@
 
 use glam::UVec2;
 
-/// A rectangle of a row-major image.
-#[derive(Clone, Copy)]
-pub(super) struct ImageRegion {
-    pub(super) corner: UVec2,
-    pub(super) size: UVec2,
-    pub(super) stride: usize,
+/// Gives the rows of a rectangle in a row-major image that is `stride` texels wide.
+pub(super) fn rows(corner: UVec2, size: UVec2, stride: u32) -> impl Iterator<Item = std::ops::Range<usize>> {
+    let start = move |y: u32| (corner.y + y) as usize * stride as usize + corner.x as usize;
+    (0..size.y).map(move |y| start(y)..start(y) + size.x as usize)
 }
 
-impl ImageRegion {
-    pub(super) fn whole(size: UVec2) -> Self {
-        Self { corner: UVec2::ZERO, size, stride: size.x as usize }
-    }
-
-    pub(super) fn rows(self) -> impl Iterator<Item = std::ops::Range<usize>> {
-        let start = move |y: u32| (self.corner.y + y) as usize * self.stride + self.corner.x as usize;
-        (0..self.size.y).map(move |y| start(y)..start(y) + self.size.x as usize)
-    }
-}
-
-/// Floods outwards from the texels that are `known`, within the window. `copy(from, to)` must make `to` known.
+/// Floods outwards from the texels that are `known`. `copy(from, to)` must make `to` known.
 /// Returns whether there was any to start from.
 pub(super) fn flood<T: Copy>(
     texels: &mut [T],
-    window: ImageRegion,
+    size: UVec2,
     known: impl Fn(&T) -> bool,
     copy: impl Fn(&T, &mut T),
 ) -> bool {
-    let UVec2 { x: width, y: height } = window.size;
-    let index = |x: u32, y: u32| (window.corner.y + y) as usize * window.stride + (window.corner.x + x) as usize;
+    let UVec2 { x: width, y: height } = size;
+    let stride = width as usize;
+    let index = |x: u32, y: u32| y as usize * stride + x as usize;
     let mut front = Vec::new();
     let mut any = false;
-    for (y, row) in (0..).zip(window.rows()) {
+    for (y, row) in (0..).zip(rows(UVec2::ZERO, size, width)) {
         for (x, at) in (0..).zip(row) {
             if known(&texels[at]) {
                 any = true;
                 continue;
             }
-            let from = [(x > 0).then(|| at - 1), (x + 1 < width).then(|| at + 1), (y > 0).then(|| at - window.stride)];
-            let mut from = from.into_iter().chain([(y + 1 < height).then(|| at + window.stride)]).flatten();
+            let from = [(x > 0).then(|| at - 1), (x + 1 < width).then(|| at + 1), (y > 0).then(|| at - stride)];
+            let mut from = from.into_iter().chain([(y + 1 < height).then(|| at + stride)]).flatten();
             front.extend(from.find(|&from| known(&texels[from])).map(|from| (x, y, texels[from])));
         }
     }
@@ -68,8 +56,7 @@ mod tests {
     #[test]
     fn each_texel_takes_its_nearest_and_nothing_leaves_the_window() {
         let mut texels = [0, 1, 0, 0, 0, 0, 2, 0];
-        let window = ImageRegion { corner: UVec2::new(1, 0), size: UVec2::new(6, 1), stride: 8 };
-        assert!(flood(&mut texels, window, |&texel| texel != 0, |from, to| *to = *from));
+        assert!(flood(&mut texels[1..7], UVec2::new(6, 1), |&texel| texel != 0, |from, to| *to = *from));
         assert_eq!(texels, [0, 1, 1, 1, 2, 2, 2, 0]);
     }
 }

@@ -125,9 +125,8 @@ pub(super) fn arrange(frames: &mut [Frame]) -> UVec2 {
         let (corners, height) = skyline::pack(&sizes, width, skyline::tallest_first);
         (UVec2::new(width, height.next_multiple_of(PATCH_GRID)), corners)
     };
-    let attempts = widths.into_iter().map(attempt);
-    let (size, corners) =
-        attempts.min_by_key(|(size, _)| u64::from(size.x) * u64::from(size.y)).expect("there is a width");
+    let smallest = widths.into_iter().map(attempt).min_by_key(|(size, _)| u64::from(size.x) * u64::from(size.y));
+    let (size, corners) = smallest.expect("there is a width");
     frames.iter_mut().zip(corners).for_each(|(frame, corner)| frame.corner = corner + frame.gutter);
     size
 }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use glam::{UVec2, Vec3, Vec4};
-use wpd_scene::{Image, Material, Texture, TextureSlot, linear_to_srgb, srgb_to_linear};
+use wpd_scene::{Image, Material, Texture, TextureSlot};
 
-use super::AtlasLayout;
 use super::emission::{self, Strengths};
-use super::gutters::ImageRegion;
-use super::patch::{MapTexels, Patch, TexelMoments};
+use super::gutters::rows;
+use super::patch::{MapTexels, Patch, TexelMoments, lamp_frames};
 use super::resolution::{self, BASE_COLOR_WEIGHTS, NORMAL_WEIGHTS, PACKED_WEIGHTS};
+use super::{AtlasLayout, srgb};
 use crate::Channels;
 use crate::context::{BakeContext, Result};
 
@@ -41,12 +41,8 @@ impl Maps {
     /// The most texels that all maps together hold, for each texel of the atlas.
     pub(crate) fn weight(self, emits: bool) -> f64 {
         let Channels { base_color, normal, packed, emissive } = self.channels;
-        let shares = [
-            (base_color, 1.0),
-            (normal, 1.0),
-            (packed, 0.25),
-            (emissive && emits, if self.sharp_emissive { 1.0 } else { 0.25 }),
-        ];
+        let of_emissive = if self.sharp_emissive { 1.0 } else { 0.25 };
+        let shares = [(base_color, 1.0), (normal, 1.0), (packed, 0.25), (emissive && emits, of_emissive)];
         shares.iter().map(|&(written, share)| if written { share } else { 0.0 }).sum::<f64>().max(1.0)
     }
 }
@@ -70,7 +66,8 @@ impl PackedPatches<'_> {
         let background = match map {
             Map::Normal => FLAT_NORMAL,
             Map::Emissive => emission::share_of(self.mean_light(map), self.strengths.glow),
-            Map::BaseColor | Map::Packed => self.mean_bytes(map),
+            Map::BaseColor => srgb::encode(self.mean_light(map), u8::MAX),
+            Map::Packed => self.moments(map).mean_bytes(),
         };
         let shrink = if is_halved { 2 } else { 1 };
         let size = self.layout.size.map(|side| side.div_ceil(shrink));
@@ -79,10 +76,9 @@ impl PackedPatches<'_> {
             let is_enlarged = map == Map::Emissive && !is_halved && !patch.has_sharp_emissive;
             let width = (patch.size.x / shrink) as usize;
             let mut copy = |from: UVec2, extent: UVec2, gain: f32| {
-                let window =
-                    ImageRegion { corner: (corner + from) / shrink, size: extent / shrink, stride: size.x as usize };
+                let rows = rows((corner + from) / shrink, extent / shrink, size.x);
                 let left = (from.x / shrink) as usize;
-                for (y, row) in ((from.y / shrink) as usize..).zip(window.rows()) {
+                for (y, row) in ((from.y / shrink) as usize..).zip(rows) {
                     let row = &mut pixels[row];
                     match &patch.planes[map as usize] {
                         MapTexels::Constant(texel) => row.fill(*texel),
@@ -95,7 +91,7 @@ impl PackedPatches<'_> {
                         }
                     }
                     if gain != 1.0 {
-                        row.iter_mut().for_each(|texel| *texel = emission::share_of(light(*texel) * gain, 1.0));
+                        row.iter_mut().for_each(|texel| *texel = emission::share_of(srgb::decode(*texel) * gain, 1.0));
                     }
                 }
             };
@@ -104,7 +100,7 @@ impl PackedPatches<'_> {
                 continue;
             }
             copy(UVec2::ZERO, patch.size, patch.strengths.glow / self.strengths.glow);
-            for frame in patch.lamp_frames() {
+            for frame in lamp_frames(&patch.frames, &patch.is_lamp) {
                 copy(frame.corner - frame.gutter, frame.padded_size(), patch.strengths.lamp / self.strengths.lamp);
             }
         }
@@ -115,14 +111,6 @@ impl PackedPatches<'_> {
         self.patches.iter().map(|patch| patch.moments[map as usize]).fold(TexelMoments::default(), TexelMoments::with)
     }
 
-    fn mean_bytes(&self, map: Map) -> [u8; 4] {
-        if map == Map::BaseColor {
-            let color = self.mean_light(map);
-            return [linear_to_srgb(color.x), linear_to_srgb(color.y), linear_to_srgb(color.z), u8::MAX];
-        }
-        (self.moments(map).mean + 0.5).to_array().map(|value| value as u8)
-    }
-
     /// It is in linear light and weighted by the patches' areas on the proxy, from a sparse sample of each.
     fn mean_light(&self, map: Map) -> Vec3 {
         let mut sum = Vec3::ZERO;
@@ -131,26 +119,21 @@ impl PackedPatches<'_> {
             let area = patch.moments[0].area.max(1e-6);
             whole += area;
             if map == Map::BaseColor {
-                sum += light((patch.moments[0].mean + 0.5).to_array().map(|value| value as u8)) * area;
+                sum += srgb::decode(patch.moments[0].mean_bytes()) * area;
                 continue;
             }
-            let texels = match &patch.planes[map as usize] {
-                MapTexels::Constant(texel) => std::slice::from_ref(texel),
-                MapTexels::Texels(bytes) => bytes.as_chunks().0,
-            };
+            let texels = patch.planes[map as usize].texels();
             let is_all_lamps = patch.is_lamp.iter().all(|&is_lamp| is_lamp);
             let strength = if is_all_lamps { patch.strengths.lamp } else { patch.strengths.glow };
-            let probes = texels.iter().step_by((texels.len() / 256) | 1).map(|&texel| light(texel));
+            let probes = texels.iter().step_by((texels.len() / 256) | 1).map(|&texel| srgb::decode(texel));
             sum += probes.clone().sum::<Vec3>() * (area * strength / probes.len() as f32);
         }
         sum / whole
     }
 
     fn has_holes(&self) -> bool {
-        self.patches.iter().any(|patch| match &patch.planes[Map::BaseColor as usize] {
-            MapTexels::Constant(texel) => texel[3] < u8::MAX,
-            MapTexels::Texels(bytes) => bytes.as_chunks::<4>().0.iter().any(|texel| texel[3] < u8::MAX),
-        })
+        let mut texels = self.patches.iter().flat_map(|patch| patch.planes[Map::BaseColor as usize].texels());
+        texels.any(|texel| texel[3] < u8::MAX)
     }
 
     /// Whether a factor in its place would cost more in error than its texels do. Any emission that varies does.
@@ -183,10 +166,6 @@ impl PackedPatches<'_> {
     }
 }
 
-fn light([r, g, b, _]: [u8; 4]) -> Vec3 {
-    Vec3::from([r, g, b].map(srgb_to_linear))
-}
-
 pub(crate) fn material(
     patches: &[Arc<Patch>],
     layout: &AtlasLayout,
@@ -203,8 +182,8 @@ pub(crate) fn material(
     let allowed =
         [(Map::BaseColor, base_color), (Map::Packed, packed), (Map::Normal, normal), (Map::Emissive, emissive)];
     let written = context.map(&allowed, |&(map, is_allowed)| {
-        let is_wanted =
-            (is_allowed && atlas.needs(map, maps.tolerance)) || (map == Map::BaseColor && atlas.has_holes());
+        let is_worth_texels = is_allowed && atlas.needs(map, maps.tolerance);
+        let is_wanted = is_worth_texels || (map == Map::BaseColor && atlas.has_holes());
         if !is_wanted {
             return Ok(None);
         }
@@ -223,35 +202,26 @@ pub(crate) fn material(
 
     let [base_color, packed, normal, emissive] = std::array::from_fn(|number| written[number]);
     let mut material = Material::default();
-    match &base_color {
-        Some((texture, _)) => material = material.with(TextureSlot::BaseColor, *texture),
-        None => material.base_color = atlas.mean_light(Map::BaseColor).min(Vec3::ONE).extend(1.0).to_array(),
+    if base_color.is_none() {
+        material.base_color = atlas.mean_light(Map::BaseColor).min(Vec3::ONE).extend(1.0).to_array();
     }
-    if let Some((texture, _)) = normal {
-        material = material.with(TextureSlot::Normal, texture);
-    }
-    match emissive {
-        Some((texture, _)) => {
-            material = Material { emissive: [strengths.glow; 3], ..material }.with(TextureSlot::Emissive, texture)
-        }
-        None => material.emissive = atlas.mean_light(Map::Emissive).to_array(),
-    }
-    let mean_packed = || atlas.mean_bytes(Map::Packed).map(Some);
-    let steady = packed.map_or_else(mean_packed, |(_, steady)| steady);
+    material.emissive = if emissive.is_some() { [strengths.glow; 3] } else { atlas.mean_light(Map::Emissive).into() };
+    let steady = packed.map_or_else(|| atlas.moments(Map::Packed).mean_bytes().map(Some), |(_, steady)| steady);
     [_, material.roughness, material.metallic, material.specular] =
         steady.map(|byte| f32::from(byte.unwrap_or(255)) / 255.0);
-    if let Some((texture, [occlusion, roughness, metallic, specular])) = packed {
-        let uses = [
-            (TextureSlot::Occlusion, occlusion != Some(u8::MAX)),
-            (TextureSlot::MetallicRoughness, roughness.is_none() || metallic.is_none()),
-            (TextureSlot::Specular, specular.is_none()),
-        ];
-        material = uses
-            .into_iter()
-            .filter(|(_, used)| *used)
-            .fold(material, |material, (slot, _)| material.with(slot, texture));
+    let [occlusion, roughness, metallic, specular] = steady;
+    let slots = [
+        (TextureSlot::BaseColor, base_color),
+        (TextureSlot::Normal, normal),
+        (TextureSlot::Emissive, emissive),
+        (TextureSlot::Occlusion, packed.filter(|_| occlusion != Some(u8::MAX))),
+        (TextureSlot::MetallicRoughness, packed.filter(|_| roughness.is_none() || metallic.is_none())),
+        (TextureSlot::Specular, packed.filter(|_| specular.is_none())),
+    ];
+    for (slot, map) in slots {
+        material.textures[slot as usize] = map.map(|(texture, _)| texture);
     }
-    let has_lamps = strengths.lamp > strengths.glow && material.texture(TextureSlot::Emissive).is_some();
+    let has_lamps = strengths.lamp > strengths.glow && emissive.is_some();
     let of_lamps = has_lamps.then(|| Material { emissive: [strengths.lamp; 3], ..material.clone() });
     Ok(AtlasMaterial { material, of_lamps })
 }

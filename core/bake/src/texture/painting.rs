@@ -4,7 +4,7 @@ use glam::UVec2;
 use rayon::prelude::*;
 
 use super::charts::{Chart, Charts};
-use super::gutters::{ImageRegion, flood};
+use super::gutters::{flood, rows};
 use super::layout::{Density, Frame};
 use super::project::{Coverage, Texel, project};
 use super::resolution::{ChartImage, Reduced, reduce};
@@ -80,8 +80,7 @@ fn chart_image(size: UVec2, tiles: &[TexelTile], mut projected: Vec<Vec<Texel>>)
     }
     let mut texels = vec![Texel::default(); size.element_product() as usize];
     for (tile, projected) in tiles.iter().zip(projected) {
-        let rows = ImageRegion { corner: tile.corner, size: tile.size, stride: size.x as usize }.rows();
-        for (row, values) in rows.zip(projected.chunks(tile.size.x as usize)) {
+        for (row, values) in rows(tile.corner, tile.size, size.x).zip(projected.chunks(tile.size.x as usize)) {
             texels[row].copy_from_slice(values);
         }
     }
@@ -90,7 +89,6 @@ fn chart_image(size: UVec2, tiles: &[TexelTile], mut projected: Vec<Vec<Texel>>)
 
 /// Gives every texel a value, and turns its [`Coverage`] into its presence. False if the chart found no source at all.
 fn fill_gaps(image: &mut ChartImage, fill: Fill) -> bool {
-    let window = ImageRegion::whole(image.size);
     let is_present: Vec<bool> = image.texels.iter().map(|texel| texel.is_at_least(Coverage::Bare)).collect();
     if fill == Fill::CutOut {
         keep_coverage(image);
@@ -100,13 +98,13 @@ fn fill_gaps(image: &mut ChartImage, fill: Fill) -> bool {
             to.base_color[3] = from.base_color[3];
             to.normal[3] = Coverage::Bare as u8;
         };
-        flood(&mut image.texels, window, |texel| texel.is_at_least(Coverage::Bare), copy_alpha);
+        flood(&mut image.texels, image.size, |texel| texel.is_at_least(Coverage::Bare), copy_alpha);
     }
     let copy_rest = |from: &Texel, to: &mut Texel| {
         let [r, g, b, _] = from.base_color;
         *to = Texel { base_color: [r, g, b, to.base_color[3]], ..*from };
     };
-    let is_painted = flood(&mut image.texels, window, |texel| texel.is_at_least(Coverage::Painted), copy_rest);
+    let is_painted = flood(&mut image.texels, image.size, |texel| texel.is_at_least(Coverage::Painted), copy_rest);
     for (texel, is_present) in image.texels.iter_mut().zip(is_present) {
         texel.normal[3] = if is_present { u8::MAX } else { 0 };
         texel.base_color[3] |= if fill == Fill::Solid { u8::MAX } else { 0 };
@@ -125,11 +123,8 @@ fn with_blanks_filled(charts: Vec<Option<Reduced>>, fill: Fill) -> Vec<Reduced> 
         let [r, g, b, _] = last.base_color;
         let alpha = if fill == Fill::Solid { u8::MAX } else { 0 };
         let texel = Texel { base_color: [r, g, b, alpha], normal: [128, 128, 255, 0], ..last };
-        filled.push(chart.unwrap_or_else(|| Reduced {
-            image: ChartImage { size: UVec2::ONE, texels: vec![texel] },
-            frame: Frame::swatch(0.0),
-            texel_area: 0.0,
-        }));
+        let image = || ChartImage { size: UVec2::ONE, texels: vec![texel] };
+        filled.push(chart.unwrap_or_else(|| Reduced { image: image(), frame: Frame::swatch(0.0), texel_area: 0.0 }));
     }
     filled
 }
@@ -137,14 +132,14 @@ fn with_blanks_filled(charts: Vec<Option<Reduced>>, fill: Fill) -> Vec<Reduced> 
 /// Rescales alpha so that the test at one half keeps as much area as the source covers (Castaño 2010).
 /// Otherwise sparse leaves and wire would vanish, and dense ones close up.
 fn keep_coverage(image: &mut ChartImage) {
-    let window = ImageRegion::whole(image.size);
+    let width = image.size.x as usize;
     let texels = &mut image.texels;
     // Alpha as a renderer meets it: filtered, between the texels.
     let mut counts = [0u64; 256];
     let mut covered = 0;
-    for row in window.rows().take(window.size.y as usize - 1) {
-        for at in row.start..row.end - 1 {
-            let quad = [at, at + 1, at + window.stride, at + window.stride + 1].map(|at| &texels[at]);
+    for row in rows(UVec2::ZERO, image.size - 1, image.size.x) {
+        for at in row {
+            let quad = [at, at + 1, at + width, at + width + 1].map(|at| &texels[at]);
             if quad.iter().all(|texel| texel.is_at_least(Coverage::Bare)) {
                 let [a, b, c, d] = quad.map(|texel| usize::from(texel.base_color[3]));
                 for [near, beside, also_beside, far] in [[a, b, c, d], [b, a, d, c], [c, a, d, b], [d, b, c, a]] {
@@ -162,7 +157,5 @@ fn keep_coverage(image: &mut ChartImage) {
         ..128 => (alpha * 128 / threshold).min(255),
         _ => 255usize.saturating_sub((255 - alpha) * 127 / (255 - threshold)),
     };
-    for row in window.rows() {
-        texels[row].iter_mut().for_each(|texel| texel.base_color[3] = rescaled(texel.base_color[3].into()) as u8);
-    }
+    texels.iter_mut().for_each(|texel| texel.base_color[3] = rescaled(texel.base_color[3].into()) as u8);
 }

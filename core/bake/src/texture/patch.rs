@@ -1,13 +1,13 @@
 //! A patch: the charts of one LOD or one landscape tile as a finished rectangle of each map, gutters and all.
 
 use glam::{UVec2, Vec4};
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use wpd_base::{Digest, Weigh};
 use wpd_scene::Image;
 
+use super::distinct;
 use super::emission::{self, Strengths};
-use super::gutters::{ImageRegion, flood};
+use super::gutters::{flood, rows};
 use super::layout::{self, Frame};
 use super::project::Texel;
 use super::resolution::Reduced;
@@ -51,7 +51,7 @@ pub(crate) struct Patch {
 
 impl Weigh for Patch {
     fn weight(&self) -> usize {
-        let planes = self.planes.iter().map(|plane| if let MapTexels::Texels(bytes) = plane { bytes.len() } else { 4 });
+        let planes = self.planes.iter().map(|plane| size_of_val(plane.texels()));
         planes.sum::<usize>() + self.frames.len() * size_of::<Frame>()
     }
 }
@@ -77,10 +77,11 @@ impl MapTexels {
         Self::Texels(image.halved(srgb).pixels.into_flattened())
     }
 
-    fn digest(&self) -> Digest {
+    /// A constant one has just one.
+    pub(super) fn texels(&self) -> &[[u8; 4]] {
         match self {
-            Self::Constant(texel) => Digest::of_bytes(texel),
-            Self::Texels(bytes) => Digest::of_bytes(bytes),
+            Self::Constant(texel) => std::slice::from_ref(texel),
+            Self::Texels(bytes) => bytes.as_chunks().0,
         }
     }
 }
@@ -100,11 +101,8 @@ impl TexelMoments {
             squares += apart * apart * weight;
         }
         let to_area = chart.texel_area / 255.0;
-        Self {
-            area: presence * to_area,
-            mean: first + sum / presence,
-            squares: (squares - sum * sum / presence) * to_area,
-        }
+        let mean = first + sum / presence;
+        Self { area: presence * to_area, mean, squares: (squares - sum * sum / presence) * to_area }
     }
 
     pub(super) fn with(self, other: Self) -> Self {
@@ -114,6 +112,10 @@ impl TexelMoments {
         let area = self.area + other.area;
         let mean = self.mean.lerp(other.mean, other.area / area);
         Self { area, mean, squares: self.squares_about(mean) + other.squares_about(mean) }
+    }
+
+    pub(super) fn mean_bytes(self) -> [u8; 4] {
+        (self.mean + 0.5).to_array().map(|value| value as u8)
     }
 
     pub(super) fn squares_about(self, value: Vec4) -> Vec4 {
@@ -136,18 +138,15 @@ impl Patch {
             chart.image.texels.iter_mut().for_each(|texel| *texel = finished(*texel, strength));
         }
 
-        let mut distinct: Vec<&Reduced> = Vec::new();
-        let mut known: FxHashMap<(Frame, bool, &[u8]), usize> = FxHashMap::default();
-        let mut numbers = Vec::with_capacity(charts.len());
-        for (chart, &is_lamp) in charts.iter().zip(&is_lamp) {
-            let content = (chart.frame, is_lamp, bytemuck::cast_slice(&chart.image.texels));
-            let number = if shares_frames { *known.entry(content).or_insert(distinct.len()) } else { distinct.len() };
-            distinct.extend((number == distinct.len()).then_some(chart));
-            numbers.push(number);
-        }
-        let mut frames: Vec<Frame> = distinct.iter().map(|chart| chart.frame).collect();
+        let (stored, numbers) = if shares_frames {
+            let bytes = |n: usize| bytemuck::cast_slice::<_, u8>(&charts[n].image.texels);
+            distinct(charts.iter().enumerate().map(|(n, chart)| ((chart.frame, is_lamp[n], bytes(n)), chart)))
+        } else {
+            distinct(charts.iter().enumerate())
+        };
+        let mut frames: Vec<Frame> = stored.iter().map(|chart| chart.frame).collect();
         let size = layout::arrange(&mut frames);
-        let texels = composed(&distinct, &frames, size);
+        let texels = composed(&stored, &frames, size);
 
         let emissive = MapTexels::of(texels.iter().map(|texel| texel.emissive));
         let planes = [
@@ -156,27 +155,16 @@ impl Patch {
             MapTexels::of(texels.iter().map(|texel| texel.packed)).halved(size, false),
             if has_sharp_emissive { emissive } else { emissive.halved(size, true) },
         ];
-        let frames = numbers.into_iter().map(|number| frames[number]).collect();
-        let mut patch = Self {
-            size,
-            frames,
-            is_lamp,
-            strengths,
-            planes,
-            has_sharp_emissive,
-            moments,
-            digest: Digest([0; 32]),
-            on_gpu,
-            is_cheap: false,
-        };
-        let lamps: Vec<&Frame> = patch.lamp_frames().collect();
-        patch.digest = Digest::of(&(size, patch.planes.each_ref().map(MapTexels::digest), strengths, lamps));
-        patch
+        let frames: Vec<Frame> = numbers.into_iter().map(|number| frames[number]).collect();
+        let lamps: Vec<&Frame> = lamp_frames(&frames, &is_lamp).collect();
+        let plane_digests = planes.each_ref().map(|plane| Digest::of_bytes(plane.texels().as_flattened()));
+        let digest = Digest::of(&(size, plane_digests, strengths, lamps));
+        Self { size, frames, is_lamp, strengths, planes, has_sharp_emissive, moments, digest, on_gpu, is_cheap: false }
     }
+}
 
-    pub(super) fn lamp_frames(&self) -> impl Iterator<Item = &Frame> {
-        self.frames.iter().zip(&self.is_lamp).filter(|(_, is_lamp)| **is_lamp).map(|(frame, _)| frame)
-    }
+pub(super) fn lamp_frames<'a>(frames: &'a [Frame], is_lamp: &[bool]) -> impl Iterator<Item = &'a Frame> {
+    frames.iter().zip(is_lamp).filter(|(_, is_lamp)| **is_lamp).map(|(frame, _)| frame)
 }
 
 /// Gives the texel as the maps hold it.
@@ -194,11 +182,9 @@ fn finished(texel: Texel, strength: f32) -> Texel {
 fn composed(charts: &[&Reduced], frames: &[Frame], size: UVec2) -> Vec<Texel> {
     let mut texels = vec![Texel::default(); size.element_product() as usize];
     for (chart, frame) in charts.iter().zip(frames) {
-        let window =
-            ImageRegion { corner: frame.corner - frame.gutter, size: frame.padded_size(), stride: size.x as usize };
         let gutter = frame.gutter as usize;
         let [width, height] = chart.image.size.to_array().map(|side| side as usize);
-        for (y, row) in window.rows().enumerate() {
+        for (y, row) in rows(frame.corner - frame.gutter, frame.padded_size(), size.x).enumerate() {
             let source = &chart.image.texels[y.saturating_sub(gutter).min(height - 1) * width..][..width];
             let row = &mut texels[row];
             row[..gutter].fill(source[0]);
@@ -206,6 +192,6 @@ fn composed(charts: &[&Reduced], frames: &[Frame], size: UVec2) -> Vec<Texel> {
             row[gutter + width..].fill(source[width - 1]);
         }
     }
-    flood(&mut texels, ImageRegion::whole(size), |texel| texel.normal[3] > 0, |from, to| *to = *from);
+    flood(&mut texels, size, |texel| texel.normal[3] > 0, |from, to| *to = *from);
     texels
 }

@@ -3,11 +3,11 @@
 use glam::{Affine2, Vec2, Vec3, Vec4};
 use wpd_base::vectorised;
 use wpd_render::{Block, LANES};
-use wpd_scene::{Surface, linear_to_srgb, to_byte};
+use wpd_scene::{Surface, to_byte};
 
-use super::emission;
 use super::subject::{Opacity, PatchSource, Prepared};
 use super::tiles::{TexelTile, tangent};
+use super::{emission, srgb};
 
 const NONE: u32 = u32::MAX;
 /// Normals that agree so well differ by about one step of a normal map, so one tangent frame serves their triangle.
@@ -28,12 +28,6 @@ pub(crate) enum Coverage {
     /// It lies on the proxy, but with no source behind it.
     Bare = 1,
     Painted = 2,
-}
-
-impl Texel {
-    pub(crate) fn is_at_least(&self, coverage: Coverage) -> bool {
-        self.normal[3] >= coverage as u8
-    }
 }
 
 /// What each sample of a tile sees.
@@ -163,9 +157,8 @@ impl Samples {
         let mut shading = Shading { subject, tile, prepared: Vec::new(), places: vec![NONE; tile.sources.len()] };
         let offsets: [Vec2; COUNT] = std::array::from_fn(|i| Vec2::new((i % SIDE) as f32, (i / SIDE) as f32) + 0.5);
         let mut texels = Vec::with_capacity(tile.size.element_product() as usize);
-        for (x, y) in
-            (0..tile.size.y as usize).flat_map(|y| (0..tile.size.x as usize).map(move |x| (x * SIDE, y * SIDE)))
-        {
+        let [width, height] = tile.size.to_array().map(|side| side as usize);
+        for (x, y) in (0..height).flat_map(|y| (0..width).map(move |x| (x * SIDE, y * SIDE))) {
             let mut proxies = [NONE; COUNT];
             let mut sources = [NONE; COUNT];
             for row in 0..SIDE {
@@ -296,6 +289,10 @@ impl TangentFrame {
 }
 
 impl Texel {
+    pub(crate) fn is_at_least(&self, coverage: Coverage) -> bool {
+        self.normal[3] >= coverage as u8
+    }
+
     /// `sum` is of `hits` samples, out of those `inside` the proxy.
     #[inline(always)]
     pub(crate) fn encode(sum: &Surface, hits: f32, inside: f32, frame: TangentFrame) -> Texel {
@@ -305,12 +302,10 @@ impl Texel {
         let TangentFrame { tangent, bitangent, normal } = frame;
         let bump = Vec3::new(sum.normal.dot(tangent), sum.normal.dot(bitangent), sum.normal.dot(normal).max(0.0));
         let bump = bump.normalize_or(Vec3::Z) * 0.5 + 0.501;
-        let srgb =
-            |color: Vec3, alpha: u8| [linear_to_srgb(color.x), linear_to_srgb(color.y), linear_to_srgb(color.z), alpha];
         let mean = 1.0 / hits;
         let bytes = |values: Vec4| [to_byte(values.x), to_byte(values.y), to_byte(values.z), to_byte(values.w)];
         Texel {
-            base_color: srgb(sum.base_color * mean, to_byte(hits / inside)),
+            base_color: srgb::encode(sum.base_color * mean, to_byte(hits / inside)),
             normal: [to_byte(bump.x), to_byte(bump.y), to_byte(bump.z), Coverage::Painted as u8],
             packed: bytes(sum.packed * mean),
             emissive: if sum.emissive == Vec3::ZERO { [0; 4] } else { emission::encode(sum.emissive * mean) },

@@ -5,11 +5,10 @@
 
 use glam::{UVec2, Vec3, Vec4};
 use wpd_base::vectorised;
-use wpd_scene::{linear_to_srgb, srgb_to_linear};
 
-use super::emission;
 use super::layout::Frame;
 use super::project::Texel;
+use super::{emission, srgb};
 
 const LANES: usize = size_of::<Texel>();
 /// The byte of a texel that says how much of it lies on the proxy.
@@ -72,18 +71,12 @@ pub(crate) fn reduce(image: ChartImage, frame: Frame, texel_area: f32, tolerance
         let Some((_, next, coarse)) = (0..2).filter_map(attempt).min_by(|a, b| a.0.total_cmp(&b.0)) else {
             let whole_area = texel_area * frame.size.element_product() as f32;
             if current.spread() * area <= price * (texels - SWATCH_TEXELS) {
-                return Reduced {
-                    image: image.resampled(UVec2::ONE),
-                    frame: Frame::swatch(whole_area),
-                    texel_area: whole_area,
-                };
+                let image = image.resampled(UVec2::ONE);
+                return Reduced { image, frame: Frame::swatch(whole_area), texel_area: whole_area };
             }
             let image = if factors == UVec2::ONE { image } else { image.resampled(size) };
-            return Reduced {
-                image,
-                frame: frame.reduced(factors),
-                texel_area: whole_area / size.element_product() as f32,
-            };
+            let texel_area = whole_area / size.element_product() as f32;
+            return Reduced { image, frame: frame.reduced(factors), texel_area };
         };
         factors = next;
         halved = Some(coarse);
@@ -127,11 +120,8 @@ impl ChartImage {
         size[axis] = size[axis].div_ceil(2);
         let mut texels = Vec::with_capacity(size.element_product() as usize);
         let mean = |a: &Texel, b: &Texel| -> Texel {
-            let a = lanes(a);
-            let b = lanes(b);
-            bytemuck::cast::<[u8; LANES], _>(std::array::from_fn(|i| {
-                ((u16::from(a[i]) + u16::from(b[i]) + 1) >> 1) as u8
-            }))
+            let mean_lane = |i: usize| ((u16::from(lanes(a)[i]) + u16::from(lanes(b)[i]) + 1) >> 1) as u8;
+            bytemuck::cast::<[u8; LANES], _>(std::array::from_fn(mean_lane))
         };
         let width = self.size.x as usize;
         if axis == 0 {
@@ -241,9 +231,8 @@ impl Sum {
     #[inline(always)]
     fn add(&mut self, texel: &Texel, area: f32) {
         let bytes = |[x, y, z, w]: [u8; 4]| Vec4::new(x.into(), y.into(), z.into(), w.into());
-        let [r, g, b, alpha] = texel.base_color;
         let weight = area * (f32::from(texel.normal[3]) + 0.25);
-        self.base_color += Vec4::new(srgb_to_linear(r), srgb_to_linear(g), srgb_to_linear(b), alpha.into()) * weight;
+        self.base_color += srgb::decode(texel.base_color).extend(texel.base_color[3].into()) * weight;
         self.normal += bytes(texel.normal) * weight;
         self.packed += bytes(texel.packed) * weight;
         if texel.emissive != [0; 4] {
@@ -255,15 +244,9 @@ impl Sum {
 
     fn mean(&self) -> Texel {
         let bytes = |sum: Vec4| (sum / self.weight + 0.5).to_array().map(|value| value as u8);
-        let color = self.base_color / self.weight;
         let [x, y, z, _] = bytes(self.normal);
         Texel {
-            base_color: [
-                linear_to_srgb(color.x),
-                linear_to_srgb(color.y),
-                linear_to_srgb(color.z),
-                bytes(self.base_color)[3],
-            ],
+            base_color: srgb::encode((self.base_color / self.weight).truncate(), bytes(self.base_color)[3]),
             normal: [x, y, z, (self.weight / self.area) as u8],
             packed: bytes(self.packed),
             emissive: emission::encode(self.emissive / self.weight),

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use glam::{Affine2, Affine3A, Vec2, Vec3};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use wpd_render::ScreenTriangle;
 use wpd_scene::{AlphaMode, Geometry, Library, Orientation, Shader, SurfaceTriangle};
 
+use super::distinct;
 use crate::context::Result;
 use crate::shape::{Fill, Kind, Lod, Part, PartRef, PartTriangle, PlacedPart};
 
@@ -75,28 +75,20 @@ impl<'a> PatchSource<'a> {
         min_reach: f32,
         library: &Library,
     ) -> Result<Self> {
-        let mut distinct: Vec<&PartRef> = Vec::new();
-        let mut numbers = FxHashMap::default();
-        let mut copies = Vec::with_capacity(sources.len());
-        for source in sources {
-            let part = *numbers.entry(source.part.look_key).or_insert(distinct.len());
-            if part == distinct.len() {
-                distinct.push(&source.part);
-            }
+        let (part_refs, numbers) = distinct(sources.iter().map(|source| (source.part.look_key, &*source.part)));
+        let copy = |(source, part): (&PlacedPart, usize)| {
             let (min, max) = source.bounds();
-            copies.push(SourceCopy {
-                part,
-                transform: source.transform,
-                orientation: Orientation::of(&source.transform),
-                centre: (min + max) * 0.5,
-                half_size: (max - min) * 0.5,
-            });
-        }
+            let centre = (min + max) * 0.5;
+            let half_size = (max - min) * 0.5;
+            let transform = source.transform;
+            SourceCopy { part, transform, orientation: Orientation::of(&transform), centre, half_size }
+        };
+        let copies = sources.iter().zip(numbers).map(copy).collect();
         let shade = |source: &&PartRef| {
             let footprint = if source.is_baked() { BAKED_FOOTPRINT } else { 1.0 };
             Ok(ShadedPart { part: source.load(library)?, shaders: source.shaders(library)?, footprint })
         };
-        let parts: Vec<ShadedPart> = distinct.par_iter().map(shade).collect::<Result<_>>()?;
+        let parts: Vec<ShadedPart> = part_refs.par_iter().map(shade).collect::<Result<_>>()?;
         let reach = match lod.kind {
             // The error is a mean of sorts, and the surface may stray twice as far.
             Kind::Near => (lod.error * 2.0).max(min_reach),
@@ -104,9 +96,7 @@ impl<'a> PatchSource<'a> {
         };
         Ok(Self { fill, lod, parts, copies, reach, decal_slack: 0.05 * min_reach })
     }
-}
 
-impl PatchSource<'_> {
     pub(crate) fn lookup(&self, source: SourceTriangle) -> (&PartTriangle, &Geometry, &Shader) {
         let ShadedPart { part, shaders, .. } = &self.parts[self.copies[source.copy as usize].part];
         let triangle = &part.triangles[source.triangle as usize];
