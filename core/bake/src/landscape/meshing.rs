@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use glam::{DAffine3, UVec2};
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use wpd_base::{Blob, Digest, Weigh};
 use wpd_scene::{Geometry, Library};
@@ -95,8 +95,8 @@ impl LandscapeTile {
         let mut values = self.terrain.all_heights(library)?;
         let holes = Holes::of(&self.terrain, library)?;
         let step = holes::STEP_QUADS * self.metres().x / self.metres().y;
-        for (y, row) in (0..).zip(values.chunks_mut(quads.x as usize + 1)).take_while(|_| self.terrain.holes.is_some())
-        {
+        let rows = values.chunks_mut(quads.x as usize + 1).take_while(|_| self.terrain.holes.is_some());
+        for (y, row) in (0..).zip(rows) {
             (0..).zip(row).filter(|(x, _)| holes.touch(UVec2::new(*x, y))).for_each(|(_, height)| *height += step);
         }
         Ok(Heights { quads, values })
@@ -151,21 +151,12 @@ impl LandscapeTile {
 
     fn rises(&self, mesh: &TileMesh, next: &TileMesh, library: &Library) -> Result<Rises> {
         let heights = self.terrain.heights.open(library)?;
-        let points = &mesh.triangulation.points;
-        let mut numbers: FxHashMap<UVec2, usize> = points.iter().copied().zip(0..).collect();
+        let on_next = next.triangulation.heights(self.terrain.quads, &|sample| heights.at(sample));
         // Those that stay must not move by so much as a rounding.
-        next.triangulation.points.iter().for_each(|point| _ = numbers.remove(point));
-        let width = self.terrain.quads.x as usize + 1;
-        let place = |sample: UVec2| sample.y as usize * width + sample.x as usize;
-        let mut moves = vec![false; place(self.terrain.quads) + 1];
-        numbers.keys().for_each(|&sample| moves[place(sample)] = true);
-        let mut rises = vec![0.0; points.len()];
-        next.triangulation.for_each_sample(&|sample| heights.at(sample), |sample, on_next| {
-            if moves[place(sample)] {
-                rises[numbers[&sample]] = (on_next - heights.at(sample)) * self.metres().y;
-            }
-        });
-        Ok(Rises(rises))
+        let staying: FxHashSet<&UVec2> = next.triangulation.points.iter().collect();
+        let rise = |sample: UVec2| (on_next.at(sample) - heights.at(sample)) * self.metres().y;
+        let points = mesh.triangulation.points.iter();
+        Ok(Rises(points.map(|point| if staying.contains(point) { 0.0 } else { rise(*point) }).collect()))
     }
 }
 
@@ -173,15 +164,11 @@ impl LandscapeTile {
 pub fn next_heights(record: Blob, detail: f32, transform: DAffine3, error: f32, library: &Library) -> Result<Vec<f32>> {
     let tile = LandscapeTile { record, terrain: library.record(record)?, detail, transform, overlays: Vec::new() };
     let heights = tile.terrain.heights.open(library)?;
-    let width = tile.terrain.quads.x as usize + 1;
-    let mut next = vec![0.0; width * (tile.terrain.quads.y as usize + 1)];
     let triangulation = tile.mesh(tile.tolerance(error), MAX_TILE_TRIANGLES, library)?.triangulation;
-    triangulation.for_each_sample(&|sample| heights.at(sample), |sample, height| {
-        next[sample.y as usize * width + sample.x as usize] = height;
-    });
-    Ok(next)
+    Ok(triangulation.heights(tile.terrain.quads, &|sample| heights.at(sample)).values)
 }
 
+#[derive(Default)]
 pub(super) struct TileMeshes {
     pub(super) keys: Vec<Digest>,
     pub(super) meshes: Vec<Arc<TileMesh>>,
@@ -201,17 +188,19 @@ pub(super) fn mesh_tiles(
     let library = context.library;
     let limit = options.max_triangles.unwrap_or(usize::MAX).min(MAX_TILE_TRIANGLES);
     let error = options.error_pixels * pixel;
-    let meshes_within = |error: f32, coarser: i32| -> Result<(Vec<Digest>, Vec<Arc<TileMesh>>)> {
+    let meshes_within = |error: f32, coarser: i32| -> Result<TileMeshes> {
         let mesh_key = |tile: &LandscapeTile| tile.mesh_key(tile.tolerance(error).plus(coarser), limit);
         let mesh = |tile: &LandscapeTile| tile.mesh(tile.tolerance(error).plus(coarser), limit, library);
-        Ok((tiles.iter().map(mesh_key).collect(), context.memos(tiles, mesh_key, mesh)?))
+        let meshes = context.memos(tiles, mesh_key, mesh)?;
+        Ok(TileMeshes { keys: tiles.iter().map(mesh_key).collect(), meshes, ..TileMeshes::default() })
     };
     let triangles_of = |meshes: &[Arc<TileMesh>]| meshes.iter().map(|it| it.geometry.triangles().len()).sum::<usize>();
-    // Most tiles are well within their cap, and need no curve.
-    let finest = triangles_of(&meshes_within(error, 0)?.1);
+    let mut chosen = meshes_within(error, 0)?;
     let mut coarser = 0;
-    let mut wanted_triangles = None;
-    if let Some(cap) = options.max_triangles.filter(|&cap| finest + 2 > cap) {
+    // Most tiles are well within their cap, and need no curve.
+    if let Some(cap) = options.max_triangles.filter(|&cap| triangles_of(&chosen.meshes) + 2 > cap) {
+        // They may be large, and should not wait in memory beside the coarser ones.
+        drop(chosen);
         let curve_key = |tile: &LandscapeTile| key("terrain curve", &tile.mesh_key(tile.tolerance(error), limit));
         let curves = context.memos(tiles, curve_key, |tile| tile.curve(tile.tolerance(error), limit, library))?;
         let least_triangles = |coarser: i32| -> usize {
@@ -223,31 +212,23 @@ pub(super) fn mesh_tiles(
             tiles.iter().zip(&curves).map(count).sum()
         };
         coarser = (0..MAX_COARSER).find(|&coarser| least_triangles(coarser) <= cap).unwrap_or(MAX_COARSER);
-        wanted_triangles = (coarser > 0).then(|| least_triangles(0) as u64);
-    }
-    // The skirts are known only once there is a mesh.
-    let (keys, meshes) = loop {
-        let (keys, meshes) = meshes_within(error, coarser)?;
+        let wanted_triangles = (coarser > 0).then(|| least_triangles(0) as u64);
         let can_give = |(tile, mesh): (&LandscapeTile, &Arc<TileMesh>)| {
             tile.terrain.detail == TerrainDetail::Automatic && mesh.surface_indices > 6
         };
-        if options.max_triangles.is_none_or(|cap| triangles_of(&meshes) <= cap)
-            || coarser >= MAX_COARSER
-            || !tiles.iter().zip(&meshes).any(can_give)
-        {
-            break (keys, meshes);
-        }
-        coarser += 1;
-    };
-    let Some(next_error) = options.next_error else {
-        return Ok(TileMeshes { keys, meshes, rises: Vec::new(), wanted_triangles });
-    };
+        // The skirts are known only once there is a mesh.
+        chosen = loop {
+            let TileMeshes { keys, meshes, rises, .. } = meshes_within(error, coarser)?;
+            if triangles_of(&meshes) <= cap || coarser >= MAX_COARSER || !tiles.iter().zip(&meshes).any(can_give) {
+                break TileMeshes { keys, meshes, rises, wanted_triangles };
+            }
+            coarser += 1;
+        };
+    }
+    let Some(next_error) = options.next_error else { return Ok(chosen) };
     // A child cannot wait for its parent's bake, so it takes the parent's cap to press as hard as its own.
-    let (next_keys, next) = meshes_within(next_error.max(error), coarser)?;
-    let rises = context.memos(
-        &Vec::from_iter(0..tiles.len()),
-        |&n| key("terrain rises", &(keys[n], next_keys[n])),
-        |&n| tiles[n].rises(&meshes[n], &next[n], library),
-    )?;
-    Ok(TileMeshes { keys, meshes, rises, wanted_triangles })
+    let next = meshes_within(next_error.max(error), coarser)?;
+    let rises_key = |&n: &usize| key("terrain rises", &(chosen.keys[n], next.keys[n]));
+    let rises = |&n: &usize| tiles[n].rises(&chosen.meshes[n], &next.meshes[n], library);
+    Ok(TileMeshes { rises: context.memos(&Vec::from_iter(0..tiles.len()), rises_key, rises)?, ..chosen })
 }

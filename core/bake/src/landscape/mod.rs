@@ -74,15 +74,20 @@ impl LandscapeTile {
 
     fn patch(&self, mesh: &TileMesh, canvas: Canvas, pixel: f32, context: &BakeContext) -> Result<texture::Patch> {
         let surface = mesh.geometry.subset(&mesh.geometry.indices[..mesh.surface_indices]);
-        let extent = self.terrain.quads.as_vec2() * Vec2::new(self.metres().x, self.metres().z);
         let reach = mesh.error + OVERLAY_REACH_PIXELS * pixel;
-        let draw = || Decals::draw(&surface, extent, canvas.size - 2 * canvas.gutter, &self.overlays, reach, context);
+        let size = canvas.size - 2 * canvas.gutter;
+        let draw = || Decals::draw(&surface, self.extent(), size, &self.overlays, reach, context);
         let decals = (!self.overlays.is_empty()).then(draw).transpose()?;
         paint::paint(&self.terrain, &surface, self.metres(), canvas, decals.as_ref(), context.library)
     }
 
     fn metres(&self) -> Vec3 {
         self.scale() * Vec3::new(self.terrain.spacing, 1.0, self.terrain.spacing)
+    }
+
+    /// Metres in x and z.
+    fn extent(&self) -> Vec2 {
+        self.terrain.quads.as_vec2() * Vec2::new(self.metres().x, self.metres().z)
     }
 }
 
@@ -102,51 +107,41 @@ pub(crate) fn build(
     let maps = Maps { channels, sharp_emissive: false, separates_lamps: false, tolerance };
     let (canvases, atlas) = fit_canvases(tiles, options, pixel, maps, warnings)?;
     let numbers: Vec<usize> = (0..tiles.len()).collect();
-    let patches = context.memos(
-        &numbers,
-        |&n| {
-            let overlays: Vec<_> = tiles[n].overlays.iter().map(PlacedPart::look_identity).collect();
-            let decals = (!overlays.is_empty()).then_some((overlays, pixel, context.gpu.is_some()));
-            key("terrain patch", &(tiles[n].record, keys[n], canvases[n], decals))
-        },
-        |&n| tiles[n].patch(&meshes[n], canvases[n], pixel, context),
-    )?;
+    let patch_key = |&n: &usize| {
+        let overlays: Vec<_> = tiles[n].overlays.iter().map(PlacedPart::look_identity).collect();
+        let decals = (!overlays.is_empty()).then_some((overlays, pixel, context.gpu.is_some()));
+        key("terrain patch", &(tiles[n].record, keys[n], canvases[n], decals))
+    };
+    let patches = context.memos(&numbers, patch_key, |&n| tiles[n].patch(&meshes[n], canvases[n], pixel, context))?;
     // No patch is larger than its canvas, so the canvases' places serve if the patches happen to pack worse.
     let compact = (!matches!(size, TextureSize::Fixed(_))).then(|| AtlasLayout::of(&patches, None));
     let atlas =
         compact.filter(|it| it.area() < atlas.area() && it.size.max_element() <= MAX_ATLAS_SIDE).unwrap_or(atlas);
     let material = texture::material(&patches, &atlas, maps, context)?.material;
 
+    let has_maps = material.all_textures().next().is_some();
     let mut geometry = Geometry::default();
     let mut error = 0f32;
+    let mut shares = Vec::new();
     for (number, (tile, mesh)) in tiles.iter().zip(&meshes).enumerate() {
         let canvas = canvases[number];
-        let corner = atlas.corners[number];
-        let texel = tile.terrain.quads.as_vec2() * Vec2::new(tile.metres().x, tile.metres().z) / canvas.size.as_vec2();
-        error =
-            error.max(mesh.error).max(if material.all_textures().next().is_some() { texel.max_element() } else { 0.0 });
+        let patch = &patches[number];
+        let texel = tile.extent() / canvas.size.as_vec2();
+        error = error.max(mesh.error).max(if has_maps { texel.max_element() } else { 0.0 });
         let first = geometry.positions.len();
         geometry.append(&mesh.geometry, &tile.placement());
-        geometry.uvs[0][first..]
-            .iter_mut()
-            .for_each(|uv| *uv = (corner.as_vec2() + canvas.to_texels(*uv, &patches[number])) / atlas.size.as_vec2());
+        for uv in &mut geometry.uvs[0][first..] {
+            *uv = (atlas.corners[number].as_vec2() + canvas.to_texels(*uv, patch)) / atlas.size.as_vec2();
+        }
+        let triangles = mesh.geometry.triangles().len() as f64;
+        shares.push(MeshShare { source: tile.record, triangles, texels: patch.size.element_product().into() });
     }
     if material.texture(TextureSlot::Normal).is_none() {
         geometry.tangents = Vec::new();
     }
-    let share = |(number, tile): (usize, &LandscapeTile)| MeshShare {
-        source: tile.record,
-        triangles: meshes[number].geometry.triangles().len() as f64,
-        texels: patches[number].size.element_product().into(),
-    };
-    Ok(Landscape {
-        shares: tiles.iter().enumerate().map(share).collect(),
-        wanted_triangles,
-        primitive: Primitive { geometry, material },
-        detail: detail(tiles, &meshes, &rises),
-        error,
-        on_gpu: patches.iter().any(|patch| patch.on_gpu),
-    })
+    let detail = detail(tiles, &meshes, &rises);
+    let on_gpu = patches.iter().any(|patch| patch.on_gpu);
+    Ok(Landscape { primitive: Primitive { geometry, material }, detail, error, on_gpu, shares, wanted_triangles })
 }
 
 /// The vertices are numbered through all the tiles.
@@ -156,9 +151,8 @@ fn detail(tiles: &[LandscapeTile], meshes: &[Arc<TileMesh>], rises: &[Arc<Rises>
     let mut first = 0;
     for (number, (tile, mesh)) in tiles.iter().zip(meshes).enumerate() {
         let shifted = |vertices: &[u32]| vertices.iter().map(|vertex| first + vertex).collect();
-        sides.extend(
-            mesh.sides.iter().map(|it| TileSide::new(it.samples.clone(), shifted(&it.vertices), shifted(&it.skirt))),
-        );
+        let renumbered = |it: &TileSide| TileSide::new(it.samples.clone(), shifted(&it.vertices), shifted(&it.skirt));
+        sides.extend(mesh.sides.iter().map(renumbered));
         first += mesh.geometry.positions.len() as u32;
         if let Some(rises) = rises.get(number) {
             let up = tile.placement().matrix3.y_axis.as_vec3();
@@ -189,15 +183,11 @@ fn fit_canvases(
         TextureSize::Fixed(side) => (1e-4, Some(side), f64::from(side * side)),
     };
     let wish = |tile: &LandscapeTile, coarser: i32| {
-        let metres = tile.metres();
-        let layers = &tile.terrain.layers;
-        let texels = tile.terrain.quads.as_vec2() * Vec2::new(metres.x, metres.z) * tile.detail
-            / SizeStep::nearest(texel).plus(coarser).length();
+        let texels = tile.extent() * tile.detail / SizeStep::nearest(texel).plus(coarser).length();
         // Without textures, there is nothing finer than the samples to show.
-        let is_plain =
-            tile.overlays.is_empty() && layers.iter().all(|layer| layer.material.all_textures().next().is_none());
-        let finest =
-            layers.iter().filter_map(|layer| layer.weights).fold(Vec2::ONE, |finest, weights| finest.max(weights.step));
+        let is_plain = tile.overlays.is_empty() && tile.terrain.is_untextured();
+        let steps = tile.terrain.layers.iter().filter_map(|layer| layer.weights).map(|weights| weights.step);
+        let finest = steps.fold(Vec2::ONE, Vec2::max);
         if is_plain { texels.min(tile.terrain.quads.as_vec2() * finest * 2.0) } else { texels }.as_uvec2()
     };
     for coarser in 0..40 * SizeStep::PER_OCTAVE {
@@ -213,7 +203,7 @@ fn fit_canvases(
                 warnings.push(format!("a landscape texture is clamped at {most} texels a side; use smaller tiles"));
             }
             let canvas = |(tile, size): (&LandscapeTile, UVec2)| {
-                let extent = tile.terrain.quads.as_vec2() * Vec2::new(tile.metres().x, tile.metres().z) * tile.detail;
+                let extent = tile.extent() * tile.detail;
                 let texel_area = (extent / (texel * (size - 2 * textures.gutter).as_vec2())).element_product();
                 Canvas { size, gutter: textures.gutter, texel_area, tolerance: textures.tolerance }
             };

@@ -63,12 +63,9 @@ pub(super) fn paint(
     let heights = terrain.heights.open(library)?;
     let footprint = terrain.quads.as_vec2() / canvas.span();
     // Level ground whose corner weights are its UVs, which may run on beyond it.
-    let ground = Geometry {
-        positions: vec![Vec3::ZERO, Vec3::X, Vec3::Z],
-        normals: vec![Vec3::Y; 3],
-        uvs: [vec![Vec2::ZERO, Vec2::X, Vec2::Y], Vec::new()],
-        ..Geometry::default()
-    };
+    let positions = vec![Vec3::ZERO, Vec3::X, Vec3::Z];
+    let uvs = [vec![Vec2::ZERO, Vec2::X, Vec2::Y], Vec::new()];
+    let ground = Geometry { positions, normals: vec![Vec3::Y; 3], uvs, ..Geometry::default() };
     let shaders: Vec<Shader> =
         terrain.layers.iter().map(|layer| Ok(Shader::new(&layer.material, library)?)).collect::<Result<_>>()?;
     let layers = terrain.layers.iter().zip(&shaders).map(|(layer, shader)| {
@@ -91,8 +88,7 @@ pub(super) fn paint(
         let surface = blend(&layers, Vec2::new(x as f32, y as f32) * footprint, footprint);
         (Texel::encode(&surface, 1.0, 1.0, TangentFrame::of(Vec3::Y, Vec3::X)), surface.normal)
     };
-    let is_untextured = terrain.layers.iter().all(|layer| layer.material.all_textures().next().is_none());
-    let is_uniform = is_untextured && layers.iter().all(|layer| layer.weights.is_none());
+    let is_uniform = terrain.is_untextured() && layers.iter().all(|layer| layer.weights.is_none());
     let (first, first_bump) = shade(0, 0);
     let mut texels = vec![first; width * size.y as usize];
     texels.par_chunks_mut(ROWS_A_TASK * width).enumerate().for_each(|(task, rows)| {
@@ -159,15 +155,10 @@ fn encode_normals(slopes: &[Vec<f32>; 2], bumps: &[Vec<f32>; 3], of_mesh: [&[f32
 
 /// Weights are scaled to sum to 1. Where there are none at all, the first layer shows.
 fn blend(layers: &[PaintLayer], at: Vec2, footprint: Vec2) -> Surface {
+    const CORNERS: [(f32, f32); 4] = [(-1.0, -1.0), (1.0, -1.0), (-1.0, 1.0), (1.0, 1.0)];
     let weight_of = |weights: &OpenWindow| match footprint.max_element() {
         ..=1.0 => weights.sample(at),
-        _ => {
-            [(-1.0, -1.0), (1.0, -1.0), (-1.0, 1.0), (1.0, 1.0)]
-                .map(|to| weights.sample(at + Vec2::from(to) * footprint * 0.25))
-                .iter()
-                .sum::<f32>()
-                * 0.25
-        }
+        _ => CORNERS.map(|to| weights.sample(at + Vec2::from(to) * footprint * 0.25)).iter().sum::<f32>() * 0.25,
     };
     let mut sum = Surface::default();
     let mut total = 0.0;

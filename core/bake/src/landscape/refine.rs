@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 const NONE: u32 = u32::MAX;
 
 /// Triangles wind so that they face up, with x to the right and y towards the viewer.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Triangulation {
     pub(super) points: Vec<UVec2>,
     pub(super) triangles: Vec<[u32; 3]>,
@@ -23,7 +23,7 @@ pub(super) struct Heights {
 
 impl Heights {
     #[inline]
-    pub(super) fn index(&self, sample: UVec2) -> usize {
+    fn index(&self, sample: UVec2) -> usize {
         sample.y as usize * (self.quads.x as usize + 1) + sample.x as usize
     }
 
@@ -82,11 +82,10 @@ pub(super) fn refine(
 ) -> Triangulation {
     let _span = tracing::info_span!("refine terrain").entered();
     let quads = heights.quads;
-    let triangulation =
-        Triangulation { points: vec![UVec2::ZERO, quads.with_x(0), quads, quads.with_y(0)], triangles: Vec::new() };
+    let points = vec![UVec2::ZERO, quads.with_x(0), quads, quads.with_y(0)];
     let mut refiner = Refiner {
         heights,
-        triangulation,
+        triangulation: Triangulation { points, triangles: Vec::new() },
         twins: Vec::new(),
         worst: Vec::new(),
         queue: BinaryHeap::new(),
@@ -286,15 +285,18 @@ fn for_each_row(corners: [UVec2; 3], height: &impl Fn(UVec2) -> f32, mut visit: 
 }
 
 impl Triangulation {
-    /// Visits every sample of the tile at least once, each with the mesh's height there.
-    pub(super) fn for_each_sample(&self, height: &impl Fn(UVec2) -> f32, mut visit: impl FnMut(UVec2, f32)) {
+    /// The mesh's height at every sample of the tile, given that of its points.
+    pub(super) fn heights(&self, quads: UVec2, height: &impl Fn(UVec2) -> f32) -> Heights {
+        let mut on_mesh = Heights { quads, values: vec![0.0; (quads.x as usize + 1) * (quads.y as usize + 1)] };
         for triangle in &self.triangles {
             for_each_row(triangle.map(|corner| self.points[corner as usize]), height, |row| {
-                for step in 0..row.length {
-                    visit(row.first + UVec2::new(step, 0), (row.start + row.rise * f64::from(step)) as f32);
+                let first = on_mesh.index(row.first);
+                for (step, value) in (0..row.length).zip(&mut on_mesh.values[first..]) {
+                    *value = (row.start + row.rise * f64::from(step)) as f32;
                 }
             });
         }
+        on_mesh
     }
 }
 

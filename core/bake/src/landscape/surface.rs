@@ -8,6 +8,7 @@ use super::Terrain;
 use super::holes::Holes;
 use super::refine::Triangulation;
 use super::terrain::OpenWindow;
+use crate::texture::tangent;
 
 /// A normal on a tile's side is that of the ground within so many samples.
 const SIDE_NORMAL_REACH: f32 = 2.0;
@@ -27,17 +28,10 @@ pub(super) fn geometry(triangulation: &Triangulation, quads: UVec2, metres: Vec3
         let of_heights = || heights.normal(at.as_vec2(), Vec2::splat(SIDE_NORMAL_REACH), metres);
         *normal = if is_on_side { of_heights() } else { normal.normalize_or(Vec3::Y) };
     }
-    Geometry {
-        tangents: normals
-            .iter()
-            .map(|&normal| crate::texture::tangent(normal, Vec3::X).extend(1.0).to_array())
-            .collect(),
-        uvs: [triangulation.points.iter().map(|at| at.as_vec2() / quads.as_vec2()).collect(), Vec::new()],
-        indices: triangulation.triangles.as_flattened().to_vec(),
-        positions,
-        normals,
-        colors: Vec::new(),
-    }
+    let tangents = normals.iter().map(|&normal| tangent(normal, Vec3::X).extend(1.0).to_array()).collect();
+    let uvs = [triangulation.points.iter().map(|at| at.as_vec2() / quads.as_vec2()).collect(), Vec::new()];
+    let indices = triangulation.triangles.as_flattened().to_vec();
+    Geometry { positions, normals, tangents, uvs, indices, colors: Vec::new() }
 }
 
 /// A skirt shades as the edge above it does, so that what shows of it passes for ground. Returns the sides that may
@@ -51,21 +45,15 @@ pub(super) fn add_skirts(
     height: &impl Fn(UVec2) -> f32,
 ) -> Vec<TileSide> {
     let quads = terrain.quads;
-    // Clockwise from above: each side's first sample, and its last.
-    let sides = [
-        (UVec2::ZERO, quads.with_y(0)),
-        (quads.with_y(0), quads),
-        (quads, quads.with_x(0)),
-        (quads.with_x(0), UVec2::ZERO),
-    ];
+    let points = &triangulation.points;
+    // Clockwise from above, so that each side runs from one to the next.
+    let corners = [UVec2::ZERO, quads.with_y(0), quads, quads.with_x(0), UVec2::ZERO];
     let mut described = Vec::new();
-    for ((first, last), has_neighbour) in sides.into_iter().zip(terrain.neighbours) {
+    for (&[first, last], has_neighbour) in corners.array_windows().zip(terrain.neighbours) {
         let min = first.min(last);
         let max = first.max(last);
-        let mut edge: Vec<usize> = (0..triangulation.points.len())
-            .filter(|&at| triangulation.points[at].clamp(min, max) == triangulation.points[at])
-            .collect();
-        let sample_of = |&at: &usize| triangulation.points[at].manhattan_distance(first);
+        let mut edge: Vec<usize> = (0..points.len()).filter(|&at| points[at].clamp(min, max) == points[at]).collect();
+        let sample_of = |&at: &usize| points[at].manhattan_distance(first);
         edge.sort_by_key(sample_of);
         let has_skirt = terrain.skirt.map_or(has_neighbour, |depth| depth > 0.0);
         if has_neighbour {
@@ -89,7 +77,7 @@ pub(super) fn add_skirts(
             geometry.uvs[0].push(uv);
         }
         for (pair, below) in edge.windows(2).zip(below..) {
-            let [from, to] = [pair[0], pair[1]].map(|at| triangulation.points[at]);
+            let [from, to] = [pair[0], pair[1]].map(|at| points[at]);
             if !(holes.touch(from) && holes.touch(to) && holes.contain((from + to).as_vec2() / 2.0)) {
                 geometry.indices.extend([pair[0] as u32, pair[1] as u32, below, pair[1] as u32, below + 1, below]);
             }

@@ -78,6 +78,10 @@ impl Terrain {
         Ok(Some(quads.map(|(x, y)| u8::from(mask.at(x, y) > 0.0)).collect()))
     }
 
+    pub(super) fn is_untextured(&self) -> bool {
+        self.layers.iter().all(|layer| layer.material.all_textures().next().is_none())
+    }
+
     /// They are in metres, row by row.
     pub(crate) fn all_heights(&self, library: &Library) -> Result<Vec<f32>, StoreError> {
         let heights = self.heights.open(library)?;
@@ -132,19 +136,12 @@ impl OpenWindow {
 
     /// Stores what a smaller tile needs, which has `quads` from the sample `first`.
     pub fn around(&self, first: UVec2, quads: UVec2, library: &Library) -> Result<Window, StoreError> {
-        let Window { step, scale, offset, .. } = self.window;
-        let in_field = |sample: IVec2| self.window.first + sample.as_vec2() * step;
+        let in_field = |sample: IVec2| self.window.first + sample.as_vec2() * self.window.step;
         let first = first.as_ivec2();
         let low = in_field(first - Terrain::APRON).floor().as_ivec2();
         let high = in_field(first + quads.as_ivec2() + Terrain::APRON).ceil().as_ivec2();
         let (field, corner) = self.field.window(low, high);
-        Ok(Window {
-            field: library.add_record(&field)?,
-            first: in_field(first) - corner.as_vec2(),
-            step,
-            scale,
-            offset,
-        })
+        Ok(Window { field: library.add_record(&field)?, first: in_field(first) - corner.as_vec2(), ..self.window })
     }
 
     /// `metres` has the size of a quad in x and z, and of a unit of height in y.
