@@ -197,11 +197,8 @@ impl Gatherer<'_> {
                     _ => first + row,
                 };
                 gathered.transforms.extend(transforms);
-                gathered.origins.extend((0..transforms.len()).map(|row| Origin {
-                    row,
-                    number: number_of(row),
-                    ..origin.clone()
-                }));
+                let origin_of = |row: usize| Origin { row, number: number_of(row), ..origin.clone() };
+                gathered.origins.extend((0..transforms.len()).map(origin_of));
                 if is_counted && !transforms.is_empty() {
                     gathered.counted += transforms.len();
                     gathered.components += 1;
@@ -216,14 +213,8 @@ impl Gatherer<'_> {
                     if is_counted {
                         self.content.tally.add_terrain(&terrain);
                     }
-                    let overlays = Vec::new();
-                    self.content.tiles.push(LandscapeTile {
-                        record,
-                        terrain: terrain.clone(),
-                        detail,
-                        transform,
-                        overlays,
-                    });
+                    let terrain = terrain.clone();
+                    self.content.tiles.push(LandscapeTile { record, terrain, detail, transform, overlays: Vec::new() });
                 }
             }
             Shape::Artifact(artifact) => {

@@ -137,23 +137,15 @@ impl SourcePictures<'_> {
         }
         let comparison = context.pool.install(|| self.reference.compare(&proxy))?;
         let Comparison { sheet, error, difference, lost, overlap, weight, lost_parts_share, .. } = comparison;
-        let mut lost_parts: BTreeMap<Blob, u64> = BTreeMap::new();
+        let mut lost_copies: BTreeMap<Blob, u64> = BTreeMap::new();
         for &model in comparison.lost_parts.iter().filter_map(|&model| self.source.models.get(model)) {
-            *lost_parts.entry(model).or_default() += 1;
+            *lost_copies.entry(model).or_default() += 1;
         }
-        let measurement = Measurement {
-            method: METHOD,
-            distance: self.distance,
-            originals: None,
-            error,
-            difference,
-            lost,
-            overlap,
-            weight,
-            seen_parts: comparison.seen_parts as u64,
-            lost_parts: lost_parts.into_iter().collect(),
-            lost_parts_share,
-        };
+        let lost_parts = lost_copies.into_iter().collect();
+        let seen_parts = comparison.seen_parts as u64;
+        let exact = Measurement::exact(self.distance);
+        let measurement =
+            Measurement { error, difference, lost, overlap, weight, seen_parts, lost_parts, lost_parts_share, ..exact };
         Ok((measurement, sheet))
     }
 }
@@ -193,10 +185,8 @@ pub fn difference(old: &Recipe, new: &Recipe, distance: f64, context: &BakeConte
 
 /// Gives each instance's actor, shadows and data.
 fn instances_of(content: &Content, recipe: &Recipe) -> Vec<Digest> {
-    let instanced = content
-        .meshes
-        .iter()
-        .filter(|copies| copies.force_instancing || matches!(recipe.builder, Builder::Instancing(_)));
+    let instances_all = matches!(recipe.builder, Builder::Instancing(_));
+    let instanced = content.meshes.iter().filter(|copies| copies.force_instancing || instances_all);
     let digest =
         |origin: &Origin| Digest::of(&(origin.actor, origin.row, origin.batching.as_ref().filter(|_| origin.row == 0)));
     let mut digests: Vec<Digest> = instanced.flat_map(|copies| &copies.origins).map(digest).collect();

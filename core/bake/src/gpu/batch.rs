@@ -77,36 +77,22 @@ impl<'a> Batch<'a> {
         };
         let proxy_bins = bin(&mut tile.proxy.iter().map(|(screen, _)| screen));
         let source_bins = bin(&mut tile.sources.iter().map(|(screen, _)| screen));
-        if proxy_bins
-            .iter()
-            .zip(&source_bins)
-            .any(|(proxies, sources)| proxies.len() + sources.len() > MAX_TRIANGLES_IN_BLOCK)
-        {
+        let mut counts = proxy_bins.iter().zip(&source_bins).map(|(proxies, sources)| proxies.len() + sources.len());
+        if counts.any(|count| count > MAX_TRIANGLES_IN_BLOCK) {
             return None;
         }
 
-        let proxies = tile
-            .proxy
-            .iter()
-            .map(|(screen, normals)| push(&mut self.records, bytemuck::cast_slice(&[screen.0, *normals])));
-        let proxies: Vec<u32> = proxies.collect();
+        let corners = tile.proxy.iter().map(|(screen, normals)| [screen.0, *normals]);
+        let proxies: Vec<u32> = corners.map(|it| push(&mut self.records, bytemuck::cast_slice(&it))).collect();
         let sources: Vec<u32> = tile.sources.iter().map(|(screen, source)| self.push_source(screen, *source)).collect();
         for (number, (proxy_bin, source_bin)) in (0..).zip(proxy_bins.iter().zip(&source_bins)) {
             let corner = UVec2::new(number % blocks.x, number / blocks.x) * BLOCK;
             let list = self.records.len() as u32;
-            self.records
-                .extend(proxy_bin.iter().map(|&at| proxies[at]).chain(source_bin.iter().map(|&at| sources[at])));
-            let middle = list + proxy_bin.len() as u32;
-            self.blocks.extend([
-                corner.x,
-                corner.y,
-                tile.size.x,
-                tile.size.y,
-                self.texels as u32,
-                list,
-                middle,
-                self.records.len() as u32,
-            ]);
+            self.records.extend(proxy_bin.iter().map(|&at| proxies[at]));
+            let middle = self.records.len() as u32;
+            self.records.extend(source_bin.iter().map(|&at| sources[at]));
+            let end = self.records.len() as u32;
+            self.blocks.extend([corner.x, corner.y, tile.size.x, tile.size.y, self.texels as u32, list, middle, end]);
             self.blocks.extend(tile.right.extend(tile.gain).to_array().map(f32::to_bits));
         }
         let first = self.texels;
@@ -125,13 +111,12 @@ impl<'a> Batch<'a> {
         let for_alpha =
             if cover == Opacity::Whole { for_shading } else { subject.prepare_cover(screen, source).surface };
         levels.push((TextureSlot::BaseColor, for_alpha.level(TextureSlot::BaseColor)));
-        let levels: Vec<u32> = levels
-            .into_iter()
-            .map(|(slot, level)| shader.mips(slot).map_or(0, |mips| self.push_level(&mips.levels()[level])))
-            .collect();
         let start = push(&mut self.records, bytemuck::cast_slice(&screen.0));
         self.records.push(triangle);
-        self.records.extend(levels);
+        for (slot, level) in levels {
+            let pixels = shader.mips(slot).map_or(0, |mips| self.push_level(&mips.levels()[level]));
+            self.records.push(pixels);
+        }
         self.records.push(cover as u32);
         start
     }
@@ -139,11 +124,8 @@ impl<'a> Batch<'a> {
     fn push_level(&mut self, image: &Arc<Image>) -> u32 {
         *self.levels.entry(Arc::as_ptr(image)).or_insert_with(|| {
             let start = self.pixels.len() as u32;
-            self.pixels.extend(
-                [image.width, image.height]
-                    .into_iter()
-                    .chain(image.pixels.iter().map(|&pixel| u32::from_le_bytes(pixel))),
-            );
+            self.pixels.extend([image.width, image.height]);
+            self.pixels.extend(image.pixels.iter().map(|&pixel| u32::from_le_bytes(pixel)));
             start
         })
     }

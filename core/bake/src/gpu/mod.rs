@@ -4,10 +4,11 @@
 
 mod batch;
 
+use std::error::Error;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
-use wgpu::util::DeviceExt;
+use wgpu::util::{BufferInitDescriptor, DeviceExt};
 
 use crate::texture::{PatchSource, Texel, TexelTile};
 use batch::Batch;
@@ -99,11 +100,8 @@ impl Gpu {
                 taken.extend(batch.add(tiles[next]).map(|range| (next, range)));
                 next += 1;
             }
-            let Some(texels) =
-                batch.finish().and_then(|(buffers, blocks, texels)| self.try_run(&buffers, blocks, texels))
-            else {
-                continue;
-            };
+            let Some((buffers, blocks, count)) = batch.finish() else { continue };
+            let Some(texels) = self.try_run(&buffers, blocks, count) else { continue };
             taken.into_iter().for_each(|(tile, range)| projected[tile] = Some(texels[range].to_vec()));
         }
         projected
@@ -112,12 +110,12 @@ impl Gpu {
     /// wgpu reports some failures of a dying device by panicking.
     fn try_run(&self, inputs: &[Vec<u32>; 3], blocks: u32, texels: usize) -> Option<Vec<Texel>> {
         let outcome = catch_unwind(AssertUnwindSafe(|| self.run(inputs, blocks, texels)));
-        let outcome = outcome.unwrap_or_else(|_| Err(GpuError::Driver("the driver failed".into())));
+        let outcome = outcome.unwrap_or_else(|_| Err("the driver failed".into()));
         outcome.map_err(|cause| self.lost.set(cause.to_string())).ok().filter(|_| self.loss().is_none())
     }
 
-    fn run(&self, inputs: &[Vec<u32>; 3], blocks: u32, texels: usize) -> Result<Vec<Texel>, GpuError> {
-        use wgpu::BufferUsages as Usage;
+    fn run(&self, inputs: &[Vec<u32>; 3], blocks: u32, texels: usize) -> Result<Vec<Texel>, Box<dyn Error>> {
+        use wgpu::{Buffer, BufferUsages as Usage};
         let size = (texels * size_of::<Texel>()) as u64;
         let create = |usage| {
             self.device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
@@ -125,26 +123,17 @@ impl Gpu {
         let output = create(Usage::STORAGE | Usage::COPY_SRC);
         let readback = create(Usage::MAP_READ | Usage::COPY_DST);
         if self.device.poll(wgpu::PollType::Poll).is_err() || self.loss().is_some() {
-            return Err(GpuError::Driver("the device was lost".into()));
+            return Err("the device was lost".into());
         }
         let inputs = inputs.each_ref().map(|words| {
             let contents = bytemuck::cast_slice(words);
-            self.device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
-                label: None,
-                contents,
-                usage: Usage::STORAGE,
-            })
+            self.device.create_buffer_init(&BufferInitDescriptor { label: None, contents, usage: Usage::STORAGE })
         });
-        let buffers = (0..).zip(inputs.iter().chain([&output]));
-        let entries: Vec<_> = buffers
-            .map(|(binding, buffer)| wgpu::BindGroupEntry { binding, resource: buffer.as_entire_binding() })
-            .collect();
+        let entry = |(binding, buffer)| wgpu::BindGroupEntry { binding, resource: Buffer::as_entire_binding(buffer) };
+        let entries: Vec<_> = (0..).zip(inputs.iter().chain([&output])).map(entry).collect();
         let layout = self.pipeline.get_bind_group_layout(0);
-        let bindings = self.device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout: &layout,
-            entries: &entries,
-        });
+        let descriptor = wgpu::BindGroupDescriptor { label: None, layout: &layout, entries: &entries };
+        let bindings = self.device.create_bind_group(&descriptor);
 
         let mut encoder = self.device.create_command_encoder(&Default::default());
         let mut pass = encoder.begin_compute_pass(&Default::default());
@@ -157,15 +146,9 @@ impl Gpu {
 
         let (sender, mapped) = std::sync::mpsc::channel();
         readback.map_async(wgpu::MapMode::Read, .., move |result| drop(sender.send(result)));
-        self.device
-            .poll(wgpu::PollType::Wait { submission_index: None, timeout: Some(PATIENCE) })
-            .map_err(|error| GpuError::Driver(error.to_string()))?;
-        let result =
-            mapped.recv_timeout(PATIENCE).map_err(|_| GpuError::Driver("the device does not answer".into()))?;
-        result.map_err(|error| GpuError::Driver(error.to_string()))?;
-        Ok(bytemuck::pod_collect_to_vec(
-            &readback.get_mapped_range(..).map_err(|error| GpuError::Driver(error.to_string()))?,
-        ))
+        self.device.poll(wgpu::PollType::Wait { submission_index: None, timeout: Some(PATIENCE) })?;
+        mapped.recv_timeout(PATIENCE).map_err(|_| "the device does not answer")??;
+        Ok(bytemuck::pod_collect_to_vec(&readback.get_mapped_range(..)?))
     }
 }
 
