@@ -62,6 +62,7 @@ fn describe(shape: &Shape, distortion: DMat3, path: &str) -> Result<(Variant, DA
         let wound = indices.as_chunks().0.iter().flat_map(|&[a, b, c]| if is_mirrored { [a, b, c] } else { [a, c, b] });
         Ok(typed("concave", "faces", vectors(wound.map(|index| distorted(points[index as usize])))))
     };
+    let in_place = |data: Variant| (data, DAffine3::IDENTITY);
     let scale = distortion.diagonal();
     let only_scales = distortion == DMat3::from_diagonal(scale);
     Ok(match shape {
@@ -71,12 +72,10 @@ fn describe(shape: &Shape, distortion: DMat3, path: &str) -> Result<(Variant, DA
         }
         Shape::Box { min, max } => {
             let corner = |bits: u8| DVec3::select([1, 2, 4].map(|bit| bits & bit != 0).into(), *max, *min);
-            (hull(&(0..8).map(corner).collect::<Vec<_>>()), DAffine3::IDENTITY)
+            in_place(hull(&(0..8).map(corner).collect::<Vec<_>>()))
         }
-        Shape::ConvexHull { points, triangle_mesh: None } => (hull(points), DAffine3::IDENTITY),
-        Shape::ConvexHull { triangle_mesh: Some(mesh), .. } => {
-            (faces(&mesh.points, &mesh.indices)?, DAffine3::IDENTITY)
-        }
+        Shape::ConvexHull { points, triangle_mesh: None } => in_place(hull(points)),
+        Shape::ConvexHull { triangle_mesh: Some(mesh), .. } => in_place(faces(&mesh.points, &mesh.indices)?),
         Shape::Heightfield(grid) if only_scales && scale.z == 1.0 && grid.holes.is_none() => {
             // A height map has its samples one unit apart, around its origin.
             let in_samples = scale.y as f32 / grid.spacing;
@@ -94,7 +93,7 @@ fn describe(shape: &Shape, distortion: DMat3, path: &str) -> Result<(Variant, DA
             let heights = grid.read_heights(path, 0)?;
             let points = grid.sample_positions(|x, y| heights[y * grid.samples[0] as usize + x]);
             let points: Vec<DVec3> = points.into_iter().map(Vec3::as_dvec3).collect();
-            (faces(&points, &grid.triangles(&grid.solid_quads(path)?))?, DAffine3::IDENTITY)
+            in_place(faces(&points, &grid.triangles(&grid.solid_quads(path)?))?)
         }
     })
 }

@@ -105,12 +105,10 @@ impl WpdModel {
         let (rotations, _) = column("ROTATION")?;
         let (scales, _) = column("SCALE")?;
         let parts = points(&scales).zip(rotations.as_chunks().0).zip(points(&translations));
-        let mut instances: Vec<Instance> = parts
-            .map(|((scale, &rotation), translation)| Instance {
-                transform: Affine3A::from_scale_rotation_translation(scale, Quat::from_array(rotation), translation),
-                data: Vec::new(),
-            })
-            .collect();
+        let transforms = parts.map(|((scale, &rotation), translation)| {
+            Affine3A::from_scale_rotation_translation(scale, Quat::from_array(rotation), translation)
+        });
+        let mut instances: Vec<_> = transforms.map(|transform| Instance { transform, data: Vec::new() }).collect();
         for name in attributes.keys().filter(|name| name.starts_with('_')) {
             let (values, width) = column(name)?;
             instances.iter_mut().zip(values.chunks(width)).for_each(|(instance, row)| instance.data.extend(row));
@@ -260,11 +258,10 @@ impl WpdModel {
 }
 
 fn instance_of_node(node: &Value) -> Result<Instance> {
-    let transform = Affine3A::from_scale_rotation_translation(
-        Vec3::deserialize(&node["scale"])?,
-        Quat::deserialize(&node["rotation"])?,
-        Vec3::deserialize(&node["translation"])?,
-    );
+    let scale = Vec3::deserialize(&node["scale"])?;
+    let rotation = Quat::deserialize(&node["rotation"])?;
+    let translation = Vec3::deserialize(&node["translation"])?;
+    let transform = Affine3A::from_scale_rotation_translation(scale, rotation, translation);
     let fields = node["extras"]["wpd"].as_object().into_iter().flatten();
     let rows =
         fields.filter(|(name, _)| name.starts_with('_')).filter_map(|(_, row)| Vec::<f32>::deserialize(row).ok());

@@ -63,10 +63,9 @@ impl WpdRuntime {
     #[func]
     fn pose(&mut self, terrains: Array<Gd<WpdTerrain>>, cells: PackedStringArray) -> VarDictionary {
         let mut terrains: Vec<Gd<WpdTerrain>> = terrains.iter_shared().collect();
-        let morph = |cell: &GString| {
-            (self.streamer.morph(&cell.to_string(), &self.sources) * MORPH_STEPS).round() / MORPH_STEPS
-        };
-        let wanted: Vec<_> = terrains.iter().map(Gd::instance_id).zip(cells.as_slice().iter().map(morph)).collect();
+        let morphs = cells.as_slice().iter().map(|cell| self.streamer.morph(&cell.to_string(), &self.sources));
+        let stepped = morphs.map(|morph| (morph * MORPH_STEPS).round() / MORPH_STEPS);
+        let wanted: Vec<_> = terrains.iter().map(Gd::instance_id).zip(stepped).collect();
         let mut changes = VarDictionary::new();
         if wanted == self.stitched {
             return changes;

@@ -66,7 +66,6 @@ impl HeightGrid {
 }
 
 /// A tile in full detail, in its own space.
-#[derive(Default)]
 struct TileMesh {
     positions: Vec<Vec3>,
     normals: Vec<Vec3>,
@@ -90,13 +89,9 @@ impl TileMesh {
         let read_next = |uri: &String| files::read_values::<f32>(&files::beside(path, uri), positions.len());
         let next = tile.next_heights.as_ref().map(read_next).transpose()?.unwrap_or_default();
         let quads = grid.solid_quads(path)?;
-        let mut mesh = Self {
-            rises: next.iter().zip(&positions).map(|(next, position)| next - position.y).collect(),
-            normals: grid.sample_numbers().map(normal).collect(),
-            indices: grid.triangles(&quads),
-            sides: Vec::new(),
-            positions,
-        };
+        let rises = next.iter().zip(&positions).map(|(next, position)| next - position.y).collect();
+        let normals = grid.sample_numbers().map(normal).collect();
+        let mut mesh = Self { positions, normals, indices: grid.triangles(&quads), rises, sides: Vec::new() };
         mesh.add_sides(tile, &quads);
         Ok(mesh)
     }
@@ -160,12 +155,9 @@ impl WpdTerrain {
         let placement = affine(&tile.matrix);
         let linear = placement.matrix3.as_mat3();
         rises.resize(positions.len(), 0.0);
-        let terrain = Terrain::new(
-            placement.translation.into(),
-            positions.iter().map(|&position| (linear * position).into()).collect(),
-            rises.iter().map(|&rise| (linear.y_axis * rise).into()).collect(),
-            sides,
-        )?;
+        let placed = positions.iter().map(|&position| (linear * position).into()).collect();
+        let displacements = rises.iter().map(|&rise| (linear.y_axis * rise).into()).collect();
+        let terrain = Terrain::new(placement.translation.into(), placed, displacements, sides)?;
         let mut arrays = SurfaceArrays::new(positions, &indices);
         arrays.set(ArrayType::NORMAL, vectors(normals));
         Ok(Gd::from_object(Self { terrain, to_mesh: linear.inverse(), pose: None, arrays: Some(arrays) }).to_variant())
