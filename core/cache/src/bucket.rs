@@ -49,12 +49,9 @@ fn add_profile(profile: &str, variables: &mut Variables) -> Result<(), String> {
             variables.entry(variable.into()).or_insert(value.clone());
         }
     }
-    match variables.contains_key(KEYS[0]) {
-        true => Ok(()),
-        false => Err(format!(
-            "the profile `{profile}` holds no keys; set those of `aws configure export-credentials --format env`"
-        )),
-    }
+    let is_usable = variables.contains_key(KEYS[0]);
+    let remedy = "set those of `aws configure export-credentials --format env`";
+    if is_usable { Ok(()) } else { Err(format!("the profile `{profile}` holds no keys; {remedy}")) }
 }
 
 /// The library asks a container's agent only with a token from a file.
@@ -117,12 +114,11 @@ pub(crate) fn open(name: &str, timeout: Duration) -> Result<object_store::Result
     }
     let value = |key: Key| builder.get_config_value(&key);
     let has_all = |keys: &[Key]| keys.iter().all(|&key| value(key).is_some());
+    let has_any = |keys: &[Key]| keys.iter().any(|&key| value(key).is_some());
     let has_web_identity = has_all(&[Key::WebIdentityTokenFile, Key::RoleArn]);
     let has_credentials = has_web_identity
         || has_all(&[Key::ContainerCredentialsFullUri, Key::ContainerAuthorizationTokenFile])
-        || [Key::AccessKeyId, Key::SecretAccessKey, Key::ContainerCredentialsRelativeUri]
-            .into_iter()
-            .any(|key| has_all(&[key]));
+        || has_any(&[Key::AccessKeyId, Key::SecretAccessKey, Key::ContainerCredentialsRelativeUri]);
     let agent = value(Key::ContainerCredentialsFullUri).filter(|_| !has_credentials);
     let is_anonymous = !has_credentials && agent.is_none() && !has_all(&[Key::MetadataEndpoint]);
     let is_plain = value(Key::S3Endpoint).or(value(Key::Endpoint)).is_some_and(|url| url.starts_with("http://"));

@@ -75,12 +75,8 @@ impl FileStore {
         let temporary = folder.join(TEMPORARY);
         fs::create_dir_all(&temporary).map_err(at(&temporary))?;
         entries(&temporary).iter().for_each(|left| drop(fs::remove_file(left)));
-        Ok(Self {
-            folder: folder.to_owned(),
-            bytes_written: AtomicU64::new(0),
-            seals: Seals::default(),
-            used: Mutex::default(),
-        })
+        let folder = folder.to_owned();
+        Ok(Self { folder, bytes_written: AtomicU64::new(0), seals: Seals::default(), used: Mutex::default() })
     }
 
     /// `cache` is the cache's folder, from the world's root and with forward slashes.

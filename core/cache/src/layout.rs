@@ -11,10 +11,10 @@ pub(crate) const LAST_TRIM: &str = "v1/last-trim";
 
 /// A result. It is followed by its hash.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Record {
-    pub(crate) recipe: Digest,
-    pub(crate) blobs: Vec<Blob>,
-    pub(crate) value: Vec<u8>,
+pub struct Record {
+    pub recipe: Digest,
+    pub blobs: Vec<Blob>,
+    pub value: Vec<u8>,
 }
 
 impl Record {

@@ -16,8 +16,11 @@ mod trim;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use rusqlite::ErrorCode;
+
 pub use files::{CachedFile, FileStore, Item, NotingUses, Scrub, drop_memos};
 pub use index::{INDEX_FILE, Index, Table};
+pub use layout::Record;
 pub use remote::{Location, Sharing};
 pub use shared::{SharedCache, SharedError};
 pub use trim::{Retention, Trimming, trim};
@@ -36,12 +39,8 @@ pub enum CacheError {
 
 /// SQLite does not pass on what the system said.
 fn hint(cause: &rusqlite::Error) -> &'static str {
-    match cause.sqlite_error_code() {
-        Some(rusqlite::ErrorCode::SystemIoFailure | rusqlite::ErrorCode::CannotOpen) => {
-            "; is the disk full, or read-only?"
-        }
-        _ => "",
-    }
+    let blames_disk = matches!(cause.sqlite_error_code(), Some(ErrorCode::SystemIoFailure | ErrorCode::CannotOpen));
+    if blames_disk { "; is the disk full, or read-only?" } else { "" }
 }
 
 fn at(path: &Path) -> impl FnOnce(io::Error) -> CacheError {

@@ -32,10 +32,8 @@ static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
 pub enum Location {
     /// The path is absolute.
     Folder(PathBuf),
-    Bucket {
-        name: String,
-        prefix: String,
-    },
+    /// The prefix has no slash at either end.
+    Bucket { name: String, prefix: String },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -154,9 +152,8 @@ impl Remote {
 
     /// Nobody ever sees a part of it.
     pub(crate) fn put(&self, name: &str, bytes: Vec<u8>) -> Result<(), SharedError> {
-        self.call(bytes.len() as u64, async |store| {
-            store.put(&self.paths(name)[0], bytes.into()).await.map(drop).map_err(explain)
-        })
+        let path = &self.paths(name)[0];
+        self.call(bytes.len() as u64, async |store| store.put(path, bytes.into()).await.map(drop).map_err(explain))
     }
 
     pub(crate) fn delete(&self, name: &str) -> Result<(), SharedError> {

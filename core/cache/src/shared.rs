@@ -62,17 +62,9 @@ impl SharedCache {
         let [downloads, uploads] = [(); 2].map(|()| BlobLocks([const { Mutex::new(()) }; 256]));
         let seen = Mutex::new((Instant::now(), HashMap::new()));
         let deletions = reads.with_timeout(sharing.timeout);
-        Self {
-            sharing: sharing.clone(),
-            reads,
-            writes,
-            deletions,
-            damaged: Mutex::default(),
-            seen,
-            last_trim: Mutex::default(),
-            downloads,
-            uploads,
-        }
+        let damaged = Mutex::default();
+        let last_trim = Mutex::default();
+        Self { sharing: sharing.clone(), reads, writes, deletions, damaged, seen, last_trim, downloads, uploads }
     }
 
     /// The value that was published for `recipe`, once all its blobs are in `local`.
@@ -96,12 +88,8 @@ impl SharedCache {
     }
 
     /// A result that is there already stays, if it `is_as_good` and is whole or can be made so.
-    pub fn publish(
-        &self,
-        (recipe, blobs, value): (Digest, Vec<Blob>, Vec<u8>),
-        is_as_good: impl Fn(&[u8]) -> bool,
-        local: &dyn Store,
-    ) -> Result<()> {
+    pub fn publish(&self, record: Record, is_as_good: impl Fn(&[u8]) -> bool, local: &dyn Store) -> Result<()> {
+        let recipe = record.recipe;
         let trim = *locked(&self.last_trim);
         let theirs = self.writes.get(&result_name(recipe))?;
         if let Some(theirs) = theirs.and_then(|bytes| Record::read(&bytes, recipe)).filter(|it| is_as_good(&it.value)) {
@@ -110,7 +98,6 @@ impl SharedCache {
                 outcome => return outcome,
             }
         }
-        let record = Record { recipe, blobs, value };
         self.supply(&record.blobs, trim, local)?;
         self.writes.put(&result_name(recipe), record.to_bytes())?;
         // A trimming that ends after this look sees the result. One that ended before it may have taken its blobs.

@@ -81,12 +81,10 @@ fn run(remote: &Remote, retention: &Retention, before_deleting_blobs: &(dyn Fn()
             }
         }
     }
-    Ok(Trimming {
-        removed_results: dropped.len(),
-        removed_files: dropped.len() + going.len(),
-        freed_bytes: going.into_iter().chain(dropped.iter().map(|it| &it.file)).map(|file| file.bytes).sum(),
-        bytes: staying.into_iter().chain(kept.iter().map(|it| &it.file)).map(|file| file.bytes).sum(),
-    })
+    let removed_files = dropped.len() + going.len();
+    let freed_bytes = going.into_iter().chain(dropped.iter().map(|it| &it.file)).map(|file| file.bytes).sum();
+    let bytes = staying.into_iter().chain(kept.iter().map(|it| &it.file)).map(|file| file.bytes).sum();
+    Ok(Trimming { removed_results: dropped.len(), removed_files, freed_bytes, bytes })
 }
 
 /// A time that lies ahead of this machine's clock counts as young.
@@ -145,7 +143,8 @@ mod tests {
         fn publish(&self, recipe: &str, contents: &[&[u8]]) {
             let local = MemoryStore::default();
             let blobs = contents.iter().map(|bytes| local.write(BlobKind::Glb, bytes).unwrap()).collect();
-            self.writer.publish((Digest::of(&recipe), blobs, Vec::new()), |_| true, &local).unwrap();
+            let record = Record { recipe: Digest::of(&recipe), blobs, value: Vec::new() };
+            self.writer.publish(record, |_| true, &local).unwrap();
         }
 
         /// It fails on a result that names a missing blob.

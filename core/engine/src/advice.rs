@@ -86,11 +86,8 @@ pub(crate) fn for_size(measure: Measure, cost: Cost, limit: u64, layer: &Layer, 
             if texels < *MAX_TEXELS.start() || is_limit_missed {
                 return vec![Advice::new("budget.texture_mib", mebibytes_above(cost.texture_bytes()))];
             }
-            let size = if is_fixed {
-                Advice::new("texture_size", side)
-            } else {
-                Advice::new("max_texels", texels.min(*MAX_TEXELS.end()))
-            };
+            let max_texels = texels.min(*MAX_TEXELS.end());
+            let size = if is_fixed { Advice::new("texture_size", side) } else { Advice::new("max_texels", max_texels) };
             // Landscape has an atlas under every builder.
             let is_from_atlas = has_landscape && cost.texels <= max_texels_of(layer) && cost.draw_calls == 1;
             to_atlas.into_iter().filter(|_| !is_from_atlas).chain([size]).collect()

@@ -81,26 +81,16 @@ pub(crate) fn has_clusters(layer: &Layer) -> bool {
 pub(crate) fn builder_of(layer: &Layer) -> Builder {
     let textures = texture_options_of(layer);
     let atlas = layer.merge_materials.then_some(textures);
-    let reduction = Reduction {
-        error_pixels: layer.error_pixels,
-        max_triangles: max_triangles_of(layer),
-        voxel_size: None,
-        cull_hidden: layer.cull_hidden,
-    };
+    let Layer { error_pixels, voxel_size, cull_hidden, .. } = *layer;
+    let reduction = Reduction { error_pixels, max_triangles: max_triangles_of(layer), voxel_size: None, cull_hidden };
+    let simplification = Reduction { cull_hidden: cull_hidden || atlas.is_none(), ..reduction };
+    let minimum = MinimumSize { extent: layer.min_extent, area: layer.min_area, volume: layer.min_volume };
     match layer.kind {
-        LayerType::Instancing => Builder::Instancing(MinimumSize {
-            extent: layer.min_extent,
-            area: layer.min_area,
-            volume: layer.min_volume,
-        }),
+        LayerType::Instancing => Builder::Instancing(minimum),
         LayerType::Custom => Builder::Instancing(MinimumSize::default()),
         LayerType::MeshMerge => Builder::Merge(atlas),
-        LayerType::MeshSimplify => {
-            Builder::Simplify(Reduction { cull_hidden: layer.cull_hidden || atlas.is_none(), ..reduction }, atlas)
-        }
-        LayerType::MeshApproximate => {
-            Builder::Approximate(Reduction { voxel_size: layer.voxel_size, ..reduction }, textures)
-        }
+        LayerType::MeshSimplify => Builder::Simplify(simplification, atlas),
+        LayerType::MeshApproximate => Builder::Approximate(Reduction { voxel_size, ..reduction }, textures),
     }
 }
 

@@ -14,7 +14,7 @@ use crate::event::Event;
 use crate::export_schedule::ExportSchedule;
 use crate::formats;
 use crate::graph::{Graph, HlodSet};
-use crate::jobs::{Finished, Jobs, Outcome, Workers};
+use crate::jobs::{Finished, Jobs, Outcome, Reporter, Workers};
 use crate::journal::{Journal, Query, QueryLog};
 use crate::options::Options;
 use crate::placement::Placer;
@@ -50,11 +50,7 @@ struct Outbox {
 
 impl Engine {
     /// Reads the world as it is now. Nothing can be saved or asked yet, so it loads the assets on this thread.
-    pub(crate) fn open(
-        world: &World,
-        options: &Options,
-        report: impl Fn(Finished) + Send + Sync + 'static,
-    ) -> Result<Self> {
+    pub(crate) fn open(world: &World, options: &Options, report: Reporter) -> Result<Self> {
         let cache = wpd_cache::prepare_folder(world.cache_folder())?;
         let index = Index::open(&cache)?;
         let mut journal =
@@ -136,7 +132,7 @@ impl Engine {
                 self.send_events();
             }
             Some(Outcome::Measurement(id, measured)) => self.graph.finish_measurement(id, measured, journal)?,
-            Some(Outcome::Download(id, recipe, row)) => self.graph.finish_download(id, recipe, row, &journal.index)?,
+            Some(Outcome::Download(id, found)) => self.graph.finish_download(id, found, &journal.index)?,
             Some(Outcome::Load(outcome)) => {
                 self.sources.assets_mut().finish_load(outcome, journal)?;
                 self.placer.resume();

@@ -25,28 +25,20 @@ pub enum Event {
         seconds: f32,
     },
     /// Its sources changed, but its layer's rebuild policy lets the last artifact stand.
-    Kept {
-        name: String,
-        label: String,
-        level: u32,
-        reason: String,
-    },
-    Deleted {
-        name: String,
-        label: String,
-        level: u32,
-    },
+    Kept { name: String, label: String, level: u32, reason: String },
+    /// It stands for nothing any more, or a command has deleted its result.
+    Deleted { name: String, label: String, level: u32 },
     /// An export that `world.toml` names has changed.
     Exported(wpd_exchange::Exported),
     /// It comes with the first bake that could use a GPU, and whenever that changes.
     Backend(BackendInUse),
+    /// A problem has come up.
     Problem(Problem),
     /// An earlier problem is gone.
     Resolved(Problem),
     /// The daemon starts no work for this long, or until it is resumed.
-    Paused {
-        seconds: u64,
-    },
+    Paused { seconds: u64 },
+    /// The pause is over.
     Resumed,
     /// The first build, or a later change that touched an HLOD, is wholly dealt with.
     Idle,
@@ -114,9 +106,15 @@ impl Change {
         }
     }
 
-    pub(crate) fn summary(changes: &[Self]) -> String {
+    /// Neighbours that read the same are said once.
+    pub fn sentences(changes: &[Self]) -> Vec<String> {
         let mut sentences: Vec<String> = changes.iter().map(Self::describe).collect();
         sentences.dedup();
+        sentences
+    }
+
+    pub(crate) fn summary(changes: &[Self]) -> String {
+        let sentences = Self::sentences(changes);
         sentences[..sentences.len().min(3)].join("; ") + if sentences.len() > 3 { "; and more" } else { "" }
     }
 }

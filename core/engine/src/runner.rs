@@ -31,7 +31,8 @@ impl Runner {
     pub fn open(world: &World, options: &Options) -> Result<Self> {
         let (sender, mailbox) = crossbeam_channel::unbounded();
         let link = Link(sender.clone());
-        let engine = Engine::open(world, options, move |finished| drop(sender.send(Message::Finished(finished))))?;
+        let report = Box::new(move |finished| drop(sender.send(Message::Finished(finished))));
+        let engine = Engine::open(world, options, report)?;
         Ok(Self { mailbox, calls: Vec::new(), engine, link, is_tidying: Arc::default(), is_recovering: Arc::default() })
     }
 

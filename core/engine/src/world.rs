@@ -24,15 +24,8 @@ pub struct World {
 impl World {
     /// One of wpd's own format.
     pub fn at(root: PathBuf) -> Self {
-        Self {
-            root,
-            map: None,
-            actors: ACTORS_FOLDER.into(),
-            cache: ".wpd".into(),
-            marker: SETTINGS_FILE,
-            generated: &[],
-            only_files: None,
-        }
+        let actors = ACTORS_FOLDER.into();
+        Self { root, map: None, actors, cache: ".wpd".into(), marker: SETTINGS_FILE, generated: &[], only_files: None }
     }
 
     pub fn exists(&self) -> bool {

@@ -53,15 +53,12 @@ pub fn simulate(manifest: &Manifest, flight: &Flight, weigh: WeighFile) -> Resul
     let world = world_bounds(manifest);
     let diagonal = [world.min, world.max].map(|corner| corner.with_y(world.centre().y).to_array());
     let path = if flight.path.is_empty() { diagonal.into() } else { flight.path.clone() };
-    let (bare, its_settings) = without_hlods(manifest, &flight.settings);
-    Ok(Simulation {
-        with_hlods: fly(manifest.clone(), flight.settings.clone(), &path, flight, weigh)?,
-        without_hlods: fly(bare, its_settings, &path, flight, weigh)?,
-        path,
-    })
+    let with_hlods = fly(Streamer::new(manifest.clone(), flight.settings.clone())?, &path, flight, weigh)?;
+    let without_hlods = fly(without_hlods(manifest, &flight.settings)?, &path, flight, weigh)?;
+    Ok(Simulation { path, with_hlods, without_hlods })
 }
 
-fn without_hlods(manifest: &Manifest, settings: &Settings) -> (Manifest, Settings) {
+fn without_hlods(manifest: &Manifest, settings: &Settings) -> Result<Streamer> {
     let mut bare = manifest.clone();
     let mut widened = settings.clone();
     let furthest = manifest.grids.iter().map(|grid| settings.range_of(grid)).fold(0.0, f64::max).min(1e12);
@@ -78,7 +75,7 @@ fn without_hlods(manifest: &Manifest, settings: &Settings) -> (Manifest, Setting
         widened.slow_ratio = settings.slow_ratio * share;
         widened.critical_ratio = settings.critical_ratio * share;
     }
-    (bare, widened)
+    Ok(Streamer::new(bare, widened)?)
 }
 
 /// None beyond its end.
@@ -89,14 +86,7 @@ fn point_along(path: &[[f64; 3]], mut metres: f64) -> Option<DVec3> {
     })
 }
 
-fn fly(
-    manifest: Manifest,
-    settings: Settings,
-    path: &[[f64; 3]],
-    flight: &Flight,
-    weigh: WeighFile,
-) -> Result<FlightReport> {
-    let streamer = Streamer::new(manifest, settings)?;
+fn fly(streamer: Streamer, path: &[[f64; 3]], flight: &Flight, weigh: WeighFile) -> Result<FlightReport> {
     let mut loader = Loader::new(streamer, flight.load_speed, weigh);
     let mut source = Source::at(path[0]);
     loader.settle(std::slice::from_ref(&source), f64::INFINITY)?;
@@ -131,10 +121,6 @@ fn fly(
         was_blocked = streamer.should_block();
         flown += seconds(!was_blocked) * flight.speed;
     }
-    Ok(FlightReport {
-        seconds: loader.seconds() - report.start_seconds,
-        holes: holes.len(),
-        bytes_read: loader.content.bytes_read,
-        ..report
-    })
+    let seconds = loader.seconds() - report.start_seconds;
+    Ok(FlightReport { seconds, holes: holes.len(), bytes_read: loader.content.bytes_read, ..report })
 }

@@ -10,7 +10,7 @@ use wpd_streaming::Manifest;
 
 pub use flight::{Flight, FlightReport, Simulation, simulate};
 pub use loader::{Part, WeighFile, Weight};
-pub use map::{BuildState, Coloring, MapOptions, MapScene, draw_map, draw_scene};
+pub use map::{BuildState, Builds, Coloring, MapOptions, MapScene, draw_map, draw_scene};
 
 #[derive(Debug, thiserror::Error)]
 pub enum InspectError {

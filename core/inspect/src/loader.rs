@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use wpd_base::Digest;
 use wpd_streaming::{Action, File, Source, Streamer, Ticket};
 
-use crate::Result;
+use crate::{InspectError, Result};
 
 pub(crate) const TICK_SECONDS: f64 = 1.0 / 30.0;
 /// That is nine hours.
@@ -26,7 +26,7 @@ pub struct Weight {
     pub parts: Vec<Part>,
 }
 
-pub type WeighFile<'a> = &'a dyn Fn(&File) -> Result<Weight>;
+pub type WeighFile<'a> = &'a dyn Fn(&File) -> std::result::Result<Weight, Box<dyn std::error::Error + Send + Sync>>;
 
 pub(crate) struct Loader<'a> {
     pub(crate) streamer: Streamer,
@@ -71,7 +71,7 @@ impl<'a> Loader<'a> {
     pub(crate) fn tick(&mut self, sources: &[Source]) -> Result<()> {
         self.ticks += 1;
         if self.ticks > MAX_TICKS {
-            return Err(crate::InspectError::TooLong);
+            return Err(InspectError::TooLong);
         }
         let mut budget = self.bytes_per_tick;
         while let Some((ticket, bytes)) = self.content.queue.pop_front() {
@@ -89,7 +89,7 @@ impl<'a> Loader<'a> {
         let content = &mut self.content;
         match action {
             Action::Load { ticket, file, .. } => {
-                let weight = (self.weigh)(&file)?;
+                let weight = (self.weigh)(&file).map_err(InspectError::Weighing)?;
                 let before = content.bytes_read;
                 for part in &weight.parts {
                     if *content.users.entry(part.id).and_modify(|users| *users += 1).or_insert(1) == 1 {

@@ -5,13 +5,12 @@ use std::sync::{Arc, OnceLock};
 
 use wpd_base::{Blob, BlobKind};
 use wpd_exchange::{ArtifactInfo, ExportPlan, ManifestPlace, PlannedFile};
-use wpd_inspect::{BuildState, Flight, InspectError, MapOptions, MapScene, Part, Simulation, Weight};
+use wpd_inspect::{Builds, Flight, MapOptions, MapScene, Part, Simulation, Weight};
 use wpd_scene::{ArtifactDetail, Image, Library};
 use wpd_streaming::{File, Manifest, Model};
 
 use super::manifest::{ActorLists, export_plan};
 use crate::error::{Result, refused};
-use crate::graph::State;
 use crate::snapshot::Snapshot;
 
 const OBJECTS: &str = "objects/";
@@ -20,8 +19,7 @@ const OBJECTS: &str = "objects/";
 pub struct LiveWorld {
     /// It has no actors, collision, batches or sizes.
     pub manifest: Arc<Manifest>,
-    /// They are by the HLOD's name.
-    pub builds: BTreeMap<String, BuildState>,
+    pub builds: Builds,
     /// They are by URI. Each has its artifact once that has been made.
     files: BTreeMap<String, (PlannedFile, OnceLock<Blob>)>,
     library: Arc<Library>,
@@ -44,16 +42,7 @@ impl LiveWorld {
             planned.place.clone().fill(&mut manifest, model);
             by_uri.insert(file.uri, (planned, OnceLock::new()));
         }
-        let builds = snapshot.hierarchy.hlods().map(|hlod| {
-            let state = match snapshot.state_of(hlod) {
-                State::Fresh => BuildState::Fresh,
-                State::Stale => BuildState::Stale,
-                State::Building => BuildState::Building,
-                State::Blocked => BuildState::Blocked,
-                State::Failed => BuildState::Failed,
-            };
-            (hlod.name.to_string(), state)
-        });
+        let builds = snapshot.hierarchy.hlods().map(|hlod| (hlod.name.to_string(), snapshot.state_of(hlod)));
         let library = snapshot.workers.library.clone();
         Self { manifest: Arc::new(manifest), builds: builds.collect(), files: by_uri, library }
     }
@@ -84,19 +73,18 @@ impl LiveWorld {
     }
 
     pub fn draw_map(&self, scene: &MapScene, options: &MapOptions) -> Result<String> {
-        let weigh = |file: &File| self.weigh(file).map_err(|error| InspectError::Weighing(error.into()));
+        let weigh = |file: &File| Ok(self.weigh(file)?);
         wpd_inspect::draw_scene(self.manifest.clone(), &self.builds, scene, options, &weigh).map_err(refused)
     }
 
     pub fn simulate(&self, flight: &Flight) -> Result<Simulation> {
-        let weigh = |file: &File| self.weigh(file).map_err(|error| InspectError::Weighing(error.into()));
-        wpd_inspect::simulate(&self.manifest, flight, &weigh).map_err(refused)
+        wpd_inspect::simulate(&self.manifest, flight, &|file| Ok(self.weigh(file)?)).map_err(refused)
     }
 
     /// Textures count as uncompressed, with mips.
     fn weigh(&self, file: &File) -> Result<Weight> {
-        let ArtifactInfo { artifact, triangles, draw_calls, .. } =
-            self.make(&file.uri)?.ok_or(refused("the manifest has no such file"))?;
+        let info = self.make(&file.uri)?.ok_or(refused("the manifest has no such file"))?;
+        let ArtifactInfo { artifact, triangles, draw_calls, .. } = info;
         let read = |blob: Blob| self.library.store.read(blob).map_err(refused);
         let part = |blob: Blob| {
             let bytes = read(blob)?;

@@ -7,7 +7,7 @@ use wpd_bake::{Cost, FOCAL_PIXELS, Recipe, Shape};
 use wpd_base::{Blob, Bounds, Digest};
 use wpd_exchange::{ArtifactInfo, ExportPlan, LandscapeTile, ManifestPlace, Names, Naming, Placement, PlannedFile};
 use wpd_partition::{CellKey, hlod_name};
-use wpd_streaming::{self as manifest, Manifest};
+use wpd_streaming::{self as manifest, FORMAT, Manifest};
 use wpd_world::Settings;
 
 use super::names::names_of;
@@ -43,29 +43,18 @@ fn naming<'a>(snapshot: &Snapshot, members: impl Iterator<Item = &'a Arc<Member>
 pub(super) fn export_plan(snapshot: &Snapshot, actor_lists: ActorLists) -> ExportPlan {
     let settings = snapshot.settings();
     let runtime_layers = settings.data_layers.iter().filter(|layer| layer.runtime);
-    let manifest = Manifest {
-        format: manifest::FORMAT,
-        world: settings.name.clone(),
-        data_layers: runtime_layers.map(|layer| layer.name.to_string()).collect(),
-        grids: Vec::new(),
-        cells: Vec::new(),
-        hlods: Vec::new(),
-    };
+    let data_layers = runtime_layers.map(|layer| layer.name.to_string()).collect();
+    let name = settings.name.clone();
+    let manifest = Manifest { format: FORMAT, world: name, data_layers, grids: vec![], cells: vec![], hlods: vec![] };
     let has_errors = snapshot.problems.has_errors_in_sources();
-    let mut plan = ExportPlan {
-        world: resolved(&snapshot.world.root),
-        manifest,
-        placements: Vec::new(),
-        landscapes: Vec::new(),
-        files: Vec::new(),
-        has_errors,
-    };
+    let world = resolved(&snapshot.world.root);
+    let mut plan = ExportPlan { world, manifest, placements: vec![], landscapes: vec![], files: vec![], has_errors };
     for cell in snapshot.hierarchy.sorted_cells() {
         let mut streamed: Vec<_> = cell.streamed.values().filter_map(|&id| snapshot.hierarchy.hlod(id)).collect();
         streamed.sort_by_key(|hlod| &hlod.label);
         if let Some(bounds) = Bounds::around(streamed.iter().map(|hlod| hlod.bounds)) {
-            let entry = add_cell(&cell.key, bounds, settings, &mut plan.manifest);
-            entry.hlods = streamed.iter().map(|hlod| hlod.name.to_string()).collect();
+            let index = add_cell(&cell.key, bounds, settings, &mut plan.manifest);
+            plan.manifest.cells[index].hlods = streamed.iter().map(|hlod| hlod.name.to_string()).collect();
         } else if let Some(content) = snapshot.hierarchy.content(cell) {
             add_actors(snapshot, cell, content, actor_lists, &mut plan);
         }
@@ -74,12 +63,8 @@ pub(super) fn export_plan(snapshot: &Snapshot, actor_lists: ActorLists) -> Expor
     plan
 }
 
-fn add_cell<'a>(
-    key: &CellKey,
-    bounds: Bounds,
-    settings: &Settings,
-    manifest: &'a mut Manifest,
-) -> &'a mut manifest::Cell {
+/// Returns its index.
+fn add_cell(key: &CellKey, bounds: Bounds, settings: &Settings, manifest: &mut Manifest) -> usize {
     let sizes = key.grid(settings).filter(|grid| grid.cell_size.is_finite());
     let grid = manifest::Grid {
         name: key.grid_name(settings),
@@ -90,7 +75,7 @@ fn add_cell<'a>(
     };
     let index = manifest.grids.iter().position(|known| *known == grid).unwrap_or(manifest.grids.len());
     manifest.grids.extend((index == manifest.grids.len()).then_some(grid));
-    manifest.cells.push_mut(manifest::Cell {
+    manifest.cells.push(manifest::Cell {
         name: key.name(settings),
         grid: index,
         level: key.square.map_or(0, |square| square.level),
@@ -102,7 +87,8 @@ fn add_cell<'a>(
         content: Vec::new(),
         collision: None,
         hlods: Vec::new(),
-    })
+    });
+    manifest.cells.len() - 1
 }
 
 fn add_actors(snapshot: &Snapshot, cell: &Cell, content: &Arc<CellContent>, lists: ActorLists, plan: &mut ExportPlan) {
@@ -115,9 +101,9 @@ fn add_actors(snapshot: &Snapshot, cell: &Cell, content: &Arc<CellContent>, list
         label: member.label().into(),
         hlod: hlod_of(&member.layer),
     });
-    let index = plan.manifest.cells.len();
+    let index = add_cell(key, content.bounds, snapshot.settings(), &mut plan.manifest);
     let own_name = format!("Cell{}", hlod_name("", key));
-    add_cell(key, content.bounds, snapshot.settings(), &mut plan.manifest).actors = actors.collect();
+    plan.manifest.cells[index].actors = actors.collect();
     let cell_name = &plan.manifest.cells[index].name;
     let actors = listed.iter().filter_map(|member| member.as_actor());
     plan.placements.extend(actors.filter_map(|member| Placement::of(&member.actor, member.label(), cell_name)));

@@ -36,10 +36,6 @@ pub(super) fn names_of(members: &[Arc<Member>], library: &Library) -> Result<Nam
 fn mesh_names(asset: &LoadedAsset, record: Blob, library: &Library) -> Result<MeshNames, StoreError> {
     let own = &asset.companions.mesh_name;
     let of_file = || Path::new(&*asset.path).file_stem().unwrap_or_default().display().to_string();
-    Ok(MeshNames {
-        name: if own.is_empty() { of_file() } else { own.clone() },
-        materials: asset.companions.material_names.clone(),
-        record,
-        model: library.model(record)?,
-    })
+    let name = if own.is_empty() { of_file() } else { own.clone() };
+    Ok(MeshNames { name, materials: asset.companions.material_names.clone(), record, model: library.model(record)? })
 }

@@ -47,12 +47,8 @@ pub fn plan(snapshot: &Snapshot, builders: usize) -> Result<Manifest> {
     let mut workloads = Vec::new();
     for (stage, shares) in stages.iter().enumerate() {
         for (builder, share) in shares.iter().enumerate().filter(|(_, share)| !share.is_empty()) {
-            let planned = |&node: &usize| Planned {
-                name: due[node].name.to_string(),
-                label: due[node].label.clone(),
-                cost: nodes[node].cost,
-            };
-            let hlods: Vec<Planned> = share.iter().map(planned).collect();
+            let planned = |hlod: &Hlod, cost| Planned { name: hlod.name.to_string(), label: hlod.label.clone(), cost };
+            let hlods: Vec<Planned> = share.iter().map(|&node| planned(due[node], nodes[node].cost)).collect();
             let cost = in_microseconds(hlods.iter().map(|hlod| hlod.cost).sum());
             workloads.push(Workload { stage, builder, cost, sources: digest_of(snapshot, &hlods), part: None, hlods });
         }
@@ -66,10 +62,9 @@ pub fn plan(snapshot: &Snapshot, builders: usize) -> Result<Manifest> {
 pub fn select_workload(snapshot: &Snapshot, workload: &Workload) -> Result<HlodSet> {
     if digest_of(snapshot, &workload.hlods) != workload.sources {
         let error = snapshot.problems.errors().next().map(|error| format!(" ({}: {})", error.path, error.message));
-        return Err(refused(format!(
-            "the world{} or wpd is not the one that the manifest was planned with; run `wpd plan` again",
-            error.unwrap_or_default()
-        )));
+        let suspects = format!("the world{} or wpd", error.unwrap_or_default());
+        let cause = format!("{suspects} is not the one that the manifest was planned with; run `wpd plan` again");
+        return Err(refused(cause));
     }
     Ok(HlodSet::of(workload.hlods.iter().filter_map(|planned| Some(snapshot.hlod_named(&planned.name)?.id))))
 }
@@ -79,21 +74,17 @@ pub fn finalize(snapshot: &Snapshot, manifest: &Manifest) -> Finalized {
     let mut missing = Vec::new();
     for workload in &manifest.workloads {
         let has_changed = std::cell::LazyCell::new(|| digest_of(snapshot, &workload.hlods) != workload.sources);
-        for Planned { name, label, .. } in &workload.hlods {
-            let cause = match snapshot.hlod_named(name) {
+        let stage = Some(workload.stage);
+        let builder = Some(workload.builder);
+        for Planned { name, label, .. } in workload.hlods.iter().cloned() {
+            let cause = match snapshot.hlod_named(&name) {
                 Some(hlod) if hlod.is_baked() => None,
                 Some(hlod) if !*has_changed && hlod.recipe == RecipeState::Waiting => Some(MissingCause::Child),
                 Some(_) if !*has_changed => Some(MissingCause::Absent),
                 _ => Some(MissingCause::Changed),
             };
             adopted += usize::from(cause.is_none());
-            missing.extend(cause.map(|cause| Missing {
-                name: name.clone(),
-                label: label.clone(),
-                stage: Some(workload.stage),
-                builder: Some(workload.builder),
-                cause,
-            }));
+            missing.extend(cause.map(|cause| Missing { name, label, stage, builder, cause }));
         }
     }
     let planned: BTreeSet<&str> = manifest.workloads.iter().flat_map(|it| &it.hlods).map(|it| &*it.name).collect();

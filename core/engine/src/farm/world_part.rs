@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use wpd_base::{Digest, MemoryStore};
-use wpd_cache::SharedCache;
+use wpd_cache::{Record, SharedCache};
 
 use super::inputs::digest_of_hlod;
 use super::manifest::{Manifest, Workload};
@@ -49,7 +49,8 @@ pub(super) fn publish_parts(snapshot: &Snapshot, manifest: &mut Manifest) -> Res
         let part = WorldPart { files: files.into_iter().collect(), digest: digest_of(snapshot, &family) };
         let bytes = wpd_base::encode(&part);
         let key = Digest::of(&("part of a world", Digest::of_bytes(&bytes)));
-        let published = cache.publish((key, Vec::new(), bytes), |_| true, &MemoryStore::default());
+        let record = Record { recipe: key, blobs: Vec::new(), value: bytes };
+        let published = cache.publish(record, |_| true, &MemoryStore::default());
         published.map_err(|cause| refused(format!("the shared cache {}: {cause}", sharing.location)))?;
         workload.part = Some(key.to_string());
     }

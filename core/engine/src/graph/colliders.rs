@@ -12,16 +12,14 @@ use crate::sources::LoadedAsset;
 
 /// Adds to `blocked_by` the broken files whose last good content they have.
 pub(crate) fn colliders(members: &[Arc<Member>], settings: &Settings, blocked_by: &mut Vec<String>) -> Vec<Collider> {
+    let tolerance = settings.collision_tolerance;
     let mut colliders = Vec::new();
     for member in members {
         blocked_by.extend(member.broken_by.as_deref().map(String::from));
+        let actor = ActorId(member.actor.guid.bytes());
         let mut add = |shapes: Vec<ColliderShape>, transforms: Vec<DAffine3>| {
-            colliders.extend(shapes.into_iter().map(|shape| Collider {
-                actor: ActorId(member.actor.guid.bytes()),
-                shape,
-                transforms: transforms.clone(),
-                tolerance: settings.collision_tolerance,
-            }));
+            let collider = |shape| Collider { actor, shape, transforms: transforms.clone(), tolerance };
+            colliders.extend(shapes.into_iter().map(collider));
         };
         let mut repeated = BTreeSet::new();
         for (index, (component, assets)) in member.components().enumerate() {
@@ -30,11 +28,9 @@ pub(crate) fn colliders(members: &[Arc<Member>], settings: &Settings, blocked_by
                 continue;
             }
             blocked_by.extend(assets[0].broken_by.clone());
+            let copies = member.actor.placements(component);
             match unclipped_shapes(member, index, collision) {
-                None => add(
-                    shapes_of(member, component, collision, &assets[0]),
-                    member.actor.placements(component).collect(),
-                ),
+                None => add(shapes_of(member, component, collision, &assets[0]), copies.collect()),
                 Some((copy, shapes, transform)) if repeated.insert(copy) => add(shapes, vec![transform]),
                 Some(_) => {}
             }

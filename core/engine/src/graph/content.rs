@@ -33,6 +33,9 @@ const LANDSCAPE: LandscapeOptions = LandscapeOptions {
     },
 };
 
+/// A component, with its actor and its assets.
+type DrawnComponent<'a> = (&'a Member, &'a Component, &'a [Arc<LoadedAsset>]);
+
 /// What a cell of actors exports.
 pub(crate) struct CellContent {
     pub(crate) bounds: Bounds,
@@ -88,7 +91,7 @@ impl CellContent {
 fn in_full_detail(member: &Member) -> impl Iterator<Item = Source> {
     let content = member.components().filter(|(component, _)| component.role == Role::Content);
     content.filter_map(|(component, assets)| {
-        let mut source = source_of(member, component, assets, &INSTANCING)?;
+        let mut source = source_of((member, component, assets), &INSTANCING)?;
         if let Shape::Mesh(mesh) = &mut source.shape {
             *mesh = MeshUse { tint: mesh.tint, ..MeshUse::plain(assets[0].content?) };
         }
@@ -97,10 +100,7 @@ fn in_full_detail(member: &Member) -> impl Iterator<Item = Source> {
 }
 
 /// An actor's own proxies replace its content. In a custom layer they replace the whole cell's, if it has any.
-pub(super) fn drawn_components(
-    members: &[Arc<Member>],
-    kind: LayerType,
-) -> impl Iterator<Item = (&Member, &Component, &[Arc<LoadedAsset>])> {
+pub(super) fn drawn_components(members: &[Arc<Member>], kind: LayerType) -> impl Iterator<Item = DrawnComponent<'_>> {
     let only_custom = kind == LayerType::Custom && members.iter().any(|member| member.actor.has_custom_hlod());
     members.iter().flat_map(move |member| {
         let role = if only_custom || member.actor.has_custom_hlod() { Role::CustomHlod } else { Role::Content };
@@ -113,17 +113,10 @@ pub(super) fn drawn_components(
 pub(crate) fn sources_of<'a>(members: &'a [Arc<Member>], layer: &Layer) -> Vec<(&'a Member, Source)> {
     let builder = builder_of(layer);
     let drawn = drawn_components(members, layer.kind);
-    drawn
-        .filter_map(|(member, component, assets)| Some((member, source_of(member, component, assets, &builder)?)))
-        .collect()
+    drawn.filter_map(|drawn @ (member, ..)| Some((member, source_of(drawn, &builder)?))).collect()
 }
 
-pub(super) fn source_of(
-    member: &Member,
-    component: &Component,
-    assets: &[Arc<LoadedAsset>],
-    builder: &Builder,
-) -> Option<Source> {
+pub(super) fn source_of((member, component, assets): DrawnComponent, builder: &Builder) -> Option<Source> {
     let options = component.options();
     let data = &options.instance_data;
     // No ancestor instances what has once been simplified.

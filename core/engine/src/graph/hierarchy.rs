@@ -5,13 +5,14 @@ use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxBuildHasher;
-use serde::{Deserialize, Serialize};
 use wpd_bake::{Builder, Measurement, Recipe, Sources};
 use wpd_base::{Blob, Bounds, Digest};
+pub use wpd_inspect::BuildState as State;
 use wpd_partition::CellKey;
 use wpd_world::{Layer, LayerType, RebuildPolicy, Settings};
 
 use super::content::{CellContent, drawn_components, source_of};
+use super::requests::Measured;
 use super::rows::{BakeResult, HlodRow};
 use crate::builder::Needs;
 use crate::placement::Member;
@@ -84,16 +85,6 @@ pub(crate) struct Hlod {
     pub(crate) appearance: Option<Appearance>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum State {
-    Fresh,
-    Stale,
-    Building,
-    Blocked,
-    Failed,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum RecipeState {
     Ready(Arc<ReadyRecipe>),
@@ -128,7 +119,7 @@ pub(crate) struct Appearance {
     pub(super) is_exact: bool,
     pub(crate) is_doubtful: bool,
     /// None until it has been tried.
-    pub(super) measurement: Option<Result<Measurement, wpd_bake::BakeError>>,
+    pub(super) measurement: Option<Measured>,
 }
 
 /// Some HLODs or, by default, all that there are or will be.
@@ -167,7 +158,7 @@ impl ReadyRecipe {
     pub(crate) fn recipe(&self) -> Recipe {
         let builder = self.builder();
         let drawn = drawn_components(&self.members, self.layer_type);
-        let own = drawn.filter_map(|(member, component, assets)| source_of(member, component, assets, &builder));
+        let own = drawn.filter_map(|drawn| source_of(drawn, &builder));
         let mut recipe = self.without_actors.clone();
         recipe.sources.own.splice(..0, own);
         recipe

@@ -23,6 +23,6 @@ pub(crate) use hierarchy::{Cell, CellId, Hierarchy, Hlod, HlodId, RecipeState};
 pub use hierarchy::{HlodSet, State};
 pub(crate) use originals::subject_of;
 pub(crate) use reasons::Reasons;
-pub(crate) use requests::{BakeJob, BakeOutcome, JobRequest, PolicyCheck, Priority};
+pub(crate) use requests::{BakeJob, BakeOutcome, Download, JobRequest, Measured, PolicyCheck, Priority};
 pub(crate) use rows::{BakeResult, HlodRow, ResultRow};
 pub(crate) use state::Graph;

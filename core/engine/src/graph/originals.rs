@@ -57,12 +57,9 @@ pub(crate) fn subject_of(hlods: &[&Hlod], hierarchy: &Hierarchy) -> Subject {
     // They go by name, so that the order of drawing does not depend on the order in which the HLODs came to be.
     let family: BTreeMap<&str, &Hlod> =
         hlods.iter().flat_map(|hlod| hierarchy.subtree(hlod)).map(|hlod| (&*hlod.name, hlod)).collect();
-    let mut subject = Subject {
-        sources: Vec::new(),
-        originals: Vec::new(),
-        artifacts: hlods.iter().filter_map(|hlod| Some(hlod.last_result()?.artifact)).collect(),
-        distance: hlods.iter().map(|hlod| hlod.min_visible_distance).fold(0.0, f64::max),
-    };
+    let artifacts = hlods.iter().filter_map(|hlod| Some(hlod.last_result()?.artifact)).collect();
+    let distance = hlods.iter().map(|hlod| hlod.min_visible_distance).fold(0.0, f64::max);
+    let mut subject = Subject { sources: Vec::new(), originals: Vec::new(), artifacts, distance };
     for hlod in family.into_values() {
         match originals(hlod, hierarchy) {
             Some(originals) => subject.originals.extend(originals),

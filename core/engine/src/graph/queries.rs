@@ -87,7 +87,7 @@ pub(super) fn recipe(db: &dyn Db, hlod: HlodInput) -> RecipeState {
     let mut needs = Needs::default();
     for (member, component, assets) in drawn_components(&setup.members, layer.kind) {
         blockers.extend(assets.iter().filter_map(|asset| asset.broken_by.clone()));
-        let Some(source) = source_of(member, component, assets, &builder) else { continue };
+        let Some(source) = source_of((member, component, assets), &builder) else { continue };
         needs.landscape_options |= matches!(source.shape, Shape::Landscape(..));
         needs.distance |= matches!(&source.shape, Shape::Mesh(mesh) if !mesh.lods.is_empty());
         needs.batch_size |= component.options().force_instancing;
@@ -124,12 +124,11 @@ pub(super) fn recipe(db: &dyn Db, hlod: HlodInput) -> RecipeState {
     }
     let heeds_distance = needs.distance || needs.landscape_options || builder.heeds_distance() || has_clusters(layer);
     let has_batches = needs.batch_size || matches!(builder, Builder::Instancing(_));
+    let landscape_options = || landscape_options_of(layer, hlod.layer(db).next_landscape_error(db));
     let mut recipe = Recipe {
         builder,
         distance: if heeds_distance { setup.min_visible_distance } else { 0.0 },
-        landscape: needs
-            .landscape_options
-            .then(|| landscape_options_of(layer, hlod.layer(db).next_landscape_error(db))),
+        landscape: needs.landscape_options.then(landscape_options),
         max_batch_instances: if has_batches { layer.max_batch_instances } else { 0 },
         target: target_of(layer),
         clusters: has_clusters(layer),

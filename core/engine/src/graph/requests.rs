@@ -1,13 +1,14 @@
-//! What the graph asks of the jobs, and what a bake gives back.
+//! What the graph asks of the jobs, and what they give back.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
-use wpd_bake::{BakeError, Baked};
+use wpd_bake::{BakeError, Baked, Measurement};
 use wpd_base::{Blob, Digest};
 
 use super::hierarchy::{HlodId, ReadyRecipe};
+use super::rows::ResultRow;
 
 pub(crate) enum JobRequest {
     /// It replaces whatever bake was asked for that HLOD.
@@ -44,16 +45,15 @@ pub(crate) struct BakeJob {
 #[derive(Clone)]
 pub(crate) enum PolicyCheck {
     /// It compares with the sources that were last baked, never with the last edit, so that small edits cannot add up.
-    Pictures {
-        baked: Blob,
-        distance: f64,
-        threshold: f32,
-    },
-    Program {
-        words: Vec<String>,
-        question: String,
-    },
+    Pictures { baked: Blob, distance: f64, threshold: f32 },
+    /// It runs the layer's `rebuild_command`, with the question as its input.
+    Program { words: Vec<String>, question: String },
 }
+
+pub(crate) type Measured = Result<Measurement, BakeError>;
+
+/// The digest of a recipe, and what the shared cache had for it.
+pub(crate) type Download = (Digest, Box<ResultRow>);
 
 pub(crate) struct BakeOutcome {
     pub(crate) job: BakeJob,

@@ -11,7 +11,7 @@ use wpd_cache::{FileStore, Index, Table};
 use super::db::Slot;
 use super::hierarchy::{HlodId, HlodSet, State};
 use super::reasons::Reasons;
-use super::requests::{BakeOutcome, JobRequest, RedoneMemos};
+use super::requests::{BakeOutcome, Download, JobRequest, RedoneMemos};
 use super::rows::{BakeResult, HlodRow, ResultRow};
 use super::state::Graph;
 use crate::error::Result;
@@ -118,15 +118,10 @@ impl Graph {
         }
         match baked {
             Ok(Some(Baked { artifact, sources, report, references, analysis, measurement, clusters, .. })) => {
-                let result = Arc::new(BakeResult {
-                    artifact,
-                    sources,
-                    simplified: ready.builder().simplifies(),
-                    needs: ready.needs,
-                    settings: ready.settings(),
-                    report,
-                    seconds,
-                });
+                let simplified = ready.builder().simplifies();
+                let needs = ready.needs;
+                let settings = ready.settings();
+                let result = Arc::new(BakeResult { artifact, sources, simplified, needs, settings, report, seconds });
                 let row = ResultRow { result, references, analysis: Some(analysis), measurement, clusters };
                 if is_wanted {
                     row.put(ready.digest, &journal.index)?;
@@ -152,15 +147,8 @@ impl Graph {
         Ok(())
     }
 
-    /// `row` is what the shared cache had for the recipe.
-    pub(crate) fn finish_download(
-        &mut self,
-        id: HlodId,
-        recipe: Digest,
-        row: Option<Box<ResultRow>>,
-        index: &Index,
-    ) -> Result<()> {
-        if let Some(row) = row
+    pub(crate) fn finish_download(&mut self, id: HlodId, found: Option<Download>, index: &Index) -> Result<()> {
+        if let Some((recipe, row)) = found
             && self.store_if_absent(recipe, &row, index)?
         {
             self.hlods[id.0].downloaded = Some(recipe);
@@ -200,10 +188,8 @@ impl Graph {
         journal: &mut Journal,
     ) -> Result<()> {
         let Some(hlod) = self.hierarchy.hlod(id) else { return Ok(()) };
-        let reasons = match reasons {
-            Some(known) => *known,
-            None => Reasons::of(hlod, &self.hierarchy, actors, &journal.index)?,
-        };
+        let find_reasons = || Reasons::of(hlod, &self.hierarchy, actors, &journal.index);
+        let reasons = reasons.map_or_else(find_reasons, |known| Ok(*known))?;
         let row = HlodRow { label: hlod.label.clone(), level: hlod.level, recipe, waiver: None };
         journal.index.put(Table::Hlods, &hlod.name, &row)?;
         journal.index.put(Table::Reasons, &hlod.name, &reasons)?;

@@ -9,11 +9,11 @@ use wpd_cache::Index;
 use wpd_world::RebuildPolicy;
 
 use super::db::Slot;
-use super::hierarchy::{Appearance, Hlod, HlodId, ReadyRecipe, RecipeState, State};
+use super::hierarchy::{Appearance, Hlod, HlodId, RecipeState, State};
 use super::originals::digest_of_originals;
 use super::queries::{Freshness, baked, recipe};
 use super::reasons::Reasons;
-use super::requests::{BakeJob, JobRequest, PolicyCheck, Priority};
+use super::requests::{BakeJob, JobRequest, Measured, PolicyCheck, Priority};
 use super::rows::{BakeResult, ResultRow};
 use super::state::Graph;
 use super::warnings::{own_problem, warnings_of};
@@ -67,7 +67,7 @@ impl Graph {
                 let Some(stored) = stored.filter(|(_, result)| self.accepts(result)) else {
                     let hlod = self.hierarchy.hlod(id).expect("only an HLOD that stands for something has a recipe");
                     let priority = Priority { save: Reverse(entry.save), level: hlod.level, hlod: id };
-                    let policy = self.policy_check(hlod, &ready, actors, &journal.index)?;
+                    let policy = self.policy_check(hlod, actors, &journal.index)?;
                     self.requests.push(JobRequest::Bake(BakeJob { priority, ready, redone, policy }));
                     return Ok(State::Stale);
                 };
@@ -81,13 +81,8 @@ impl Graph {
     }
 
     /// None if the HLOD is to be baked whatever it looks like: a policy has no say over new settings, or a forced bake.
-    fn policy_check(
-        &self,
-        hlod: &Hlod,
-        ready: &ReadyRecipe,
-        actors: &dyn FindActor,
-        index: &Index,
-    ) -> Result<Option<PolicyCheck>> {
+    fn policy_check(&self, hlod: &Hlod, actors: &dyn FindActor, index: &Index) -> Result<Option<PolicyCheck>> {
+        let Some(ready) = hlod.ready_recipe() else { return Ok(None) };
         let has_say = |last: &BakeResult| ready.policy != RebuildPolicy::Hash && last.settings == ready.settings();
         let Some(last) = hlod.last_result().filter(|last| !hlod.is_forced && has_say(last)) else { return Ok(None) };
         Ok(match &ready.policy {
@@ -159,18 +154,11 @@ impl Graph {
         let bakes_materials = builder_of(self.hierarchy.layer(hlod)).bakes_materials();
         let has_lods = result.needs.distance;
         let is_changed = result.simplified || bakes_materials || has_lods || result.needs.landscape_options;
-        let mut children = self.hierarchy.children(hlod);
-        !is_changed
-            && result.report.culled == 0
-            && children.all(|it| it.appearance.as_ref().is_some_and(|it| it.is_exact))
+        let is_exact = |child: &Hlod| child.appearance.as_ref().is_some_and(|it| it.is_exact);
+        !is_changed && result.report.culled == 0 && self.hierarchy.children(hlod).all(is_exact)
     }
 
-    pub(crate) fn finish_measurement(
-        &mut self,
-        id: HlodId,
-        measured: Result<Measurement, BakeError>,
-        journal: &mut Journal,
-    ) -> Result<()> {
+    pub(crate) fn finish_measurement(&mut self, id: HlodId, measured: Measured, journal: &mut Journal) -> Result<()> {
         let Some(appearance) = self.edit_hlod(id).and_then(|hlod| hlod.appearance.as_mut()) else { return Ok(()) };
         if let Ok(measurement) = &measured
             && let Some(row) = ResultRow::get(appearance.recipe, &journal.index)?
@@ -196,7 +184,7 @@ impl Graph {
             let text = format!("the rebuild policy gave no verdict: {cause}");
             problems.push(own_problem(Severity::Warning, hlod, &text));
         }
-        problems.extend(warnings_of(hlod, &self.hierarchy, self.allows_commands, &journal.index)?);
+        problems.extend(warnings_of(hlod, self, &journal.index)?);
         journal.problems.set(Owner::Hlod(id.0), problems);
         Ok(())
     }

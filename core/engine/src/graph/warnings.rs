@@ -6,6 +6,7 @@ use wpd_world::{Layer, RebuildPolicy, SETTINGS_FILE};
 
 use super::hierarchy::{Hierarchy, Hlod, State};
 use super::rows::ResultRow;
+use super::state::Graph;
 use crate::advice::{self, Advice};
 use crate::builder::builder_of;
 use crate::error::Result;
@@ -19,16 +20,12 @@ pub(super) fn own_problem(severity: Severity, hlod: &Hlod, text: &str) -> Proble
     Problem::new(severity, SETTINGS_FILE, format!("{}: {text}", hlod.label))
 }
 
-pub(super) fn warnings_of(
-    hlod: &Hlod,
-    hierarchy: &Hierarchy,
-    allows_commands: bool,
-    index: &Index,
-) -> Result<Vec<Problem>> {
+pub(super) fn warnings_of(hlod: &Hlod, graph: &Graph, index: &Index) -> Result<Vec<Problem>> {
+    let hierarchy = graph.hierarchy();
     let of_bake =
         hlod.last_result().filter(|_| hlod.state == State::Fresh).into_iter().flat_map(|it| &it.report.warnings);
     let mut warnings: Vec<Problem> = of_bake.map(|text| own_problem(Severity::Warning, hlod, text)).collect();
-    let of_layer = layer_warnings(hlod, hierarchy, allows_commands);
+    let of_layer = layer_warnings(hlod, hierarchy, graph.allows_commands);
     warnings.extend(of_layer.into_iter().map(|text| Problem::new(Severity::Warning, SETTINGS_FILE, text)));
     if let Some(appearance) = hlod.appearance.as_ref().filter(|it| !it.is_exact)
         && let Some(row) = ResultRow::get(appearance.recipe, index)?
@@ -50,19 +47,16 @@ fn layer_warnings(hlod: &Hlod, hierarchy: &Hierarchy, allows_commands: bool) -> 
     let name = layer.name();
     let range = layer.grid.loading_range;
     let mut warnings = Vec::new();
-    if let Some(source) =
-        hierarchy.cell(hlod.source).key.grid(&hierarchy.settings).filter(|it| range <= it.loading_range)
-    {
+    let source_grid = hierarchy.cell(hlod.source).key.grid(&hierarchy.settings);
+    if let Some(source) = source_grid.filter(|it| range <= it.loading_range) {
         warnings.push(format!(
             "the HLODs of `{name}` are never seen: its loading range, {range} m, is no longer than the {} m of `{}`",
             source.loading_range, source.name
         ));
     }
     if layer.spatially_loaded && hlod.streams_in.square.is_none() {
-        warnings.push(format!(
-            "{} lies across an axis of its layer's grid, so it never unloads and has no parent",
-            hlod.label
-        ));
+        let cause = format!("{} lies across an axis of its layer's grid", hlod.label);
+        warnings.push(format!("{cause}, so it never unloads and has no parent"));
     }
     if matches!(layer.rebuild_policy, RebuildPolicy::Command(_)) && !allows_commands {
         warnings.push(format!(
@@ -87,9 +81,8 @@ fn overweight_warning(hlod: &Hlod, hierarchy: &Hierarchy, analysis: &Analysis) -
         return None;
     };
     let (_, _, member) = hierarchy.users(hlod).find(|(record, ..)| *record == heaviest.source)?;
-    let is_landscape = member
-        .components()
-        .any(|(component, assets)| component.asset.is_landscape() && assets[0].content == Some(heaviest.source));
+    let mut landscapes = member.components().filter(|(component, _)| component.asset.is_landscape());
+    let is_landscape = landscapes.any(|(_, assets)| assets[0].content == Some(heaviest.source));
     let layer = hierarchy.layer(hlod);
     let builder = builder_of(layer);
     let remedy = match (is_landscape, builder.simplifies() && proxy.triangles > source.triangles) {
@@ -117,10 +110,6 @@ fn wrong_look(measurement: &Measurement, cost: Cost, analysis: &Analysis, layer:
     } else {
         Advice::sentence(&advice, layer.name())
     };
-    Some(format!(
-        "the proxy is visibly wrong, with an error of {:.3} and {} of {} visible parts lost; {remedy}",
-        measurement.error,
-        measurement.lost_part_count(),
-        measurement.seen_parts
-    ))
+    let lost = format!("{} of {} visible parts lost", measurement.lost_part_count(), measurement.seen_parts);
+    Some(format!("the proxy is visibly wrong, with an error of {:.3} and {lost}; {remedy}", measurement.error))
 }

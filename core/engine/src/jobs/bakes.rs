@@ -37,7 +37,6 @@ pub(super) struct Bakes {
     queued: FxHashMap<HlodId, Priority>,
     /// They are by ticket. A cancelled bake stays until it has stopped.
     running: BTreeMap<u64, RunningBake>,
-    tickets: u64,
     last_was_short: bool,
     pub(super) backend: Backend,
 }
@@ -56,7 +55,6 @@ impl Bakes {
             queue: BTreeMap::new(),
             queued: FxHashMap::default(),
             running: BTreeMap::new(),
-            tickets: 0,
             last_was_short: false,
             backend: Backend::Cpu,
         })
@@ -112,8 +110,7 @@ impl Bakes {
             && let Some((priority, job)) = self.queue.pop_first()
         {
             self.queued.remove(&priority.hlod);
-            self.tickets += 1;
-            let ticket = self.tickets;
+            let ticket = self.running.last_key_value().map_or(0, |(last, _)| last + 1);
             let cancelled = Arc::new(AtomicBool::new(false));
             self.running.insert(ticket, RunningBake { job: job.clone(), cancelled: cancelled.clone() });
             let baker = self.baker.clone();
@@ -148,15 +145,10 @@ impl Baker {
         let _span = tracing::info_span!("bake").entered();
         let recipe = &job.ready.recipe();
         let choice = recipe.builder.bakes_materials().then_some(backend);
-        let gpu = choice.and_then(|choice| workers.adapters.gpu(choice).ok()?);
-        let context = BakeContext {
-            library: &workers.library,
-            pool: &self.pool,
-            gpu,
-            cancelled,
-            redone: job.redone.as_deref(),
-            unstored: Some(&workers.unstored),
-        };
+        let Workers { library, adapters, unstored, .. } = workers;
+        let gpu = choice.and_then(|choice| adapters.gpu(choice).ok()?);
+        let redone = job.redone.as_deref();
+        let context = BakeContext { library, pool: &self.pool, gpu, cancelled, redone, unstored: Some(unstored) };
         let mut policy_fault = None;
         let baked = guarded(|| {
             match job.policy.as_ref().map(|check| keeps(check, recipe, &self.root, &context)) {
@@ -167,6 +159,6 @@ impl Baker {
             wpd_bake::bake(recipe, &context).map(Some)
         });
         let outcome = Box::new(BakeOutcome { job, baked, policy_fault, seconds: started.elapsed().as_secs_f32() });
-        JobReport::Bake { ticket, outcome, backend: choice.map(|choice| workers.adapters.in_use(choice)) }
+        JobReport::Bake { ticket, outcome, backend: choice.map(|choice| adapters.in_use(choice)) }
     }
 }

@@ -1,26 +1,27 @@
 //! What a job sends back to the engine's thread, and what that means to the earlier stages.
 
-use wpd_bake::{BakeError, Measurement};
 use wpd_base::Digest;
 use wpd_cache::SharedError;
 
 use crate::backend::BackendInUse;
-use crate::graph::{BakeOutcome, HlodId, ResultRow};
+use crate::graph::{BakeOutcome, Download, HlodId, Measured};
 use crate::sources::LoadOutcome;
 
 pub(crate) struct Finished(pub(super) JobReport);
 
+/// It takes a finished job to the engine's thread.
+pub(crate) type Reporter = Box<dyn Fn(Finished) + Send + Sync>;
+
 pub(super) enum JobReport {
     /// The back end is None if the builder has no per-texel work.
-    Bake {
-        ticket: u64,
-        outcome: Box<BakeOutcome>,
-        backend: Option<BackendInUse>,
-    },
-    Measurement(HlodId, Result<Measurement, BakeError>),
+    Bake { ticket: u64, outcome: Box<BakeOutcome>, backend: Option<BackendInUse> },
+    /// A cancelled one reports too.
+    Measurement(HlodId, Measured),
+    /// It is a lookup or an upload.
     Transfer(Transfer),
     /// The load with this ticket has turned out to be large, and goes on.
     LargeLoad(u64),
+    /// The load with this ticket has ended.
     Load(u64, LoadOutcome),
 }
 
@@ -41,12 +42,12 @@ pub(super) struct Transfer {
 }
 
 pub(crate) enum Outcome {
-    Bake {
-        outcome: Box<BakeOutcome>,
-        is_wanted: bool,
-    },
-    Measurement(HlodId, Result<Measurement, BakeError>),
-    /// It has the recipe that was looked up, and what the shared cache had for it.
-    Download(HlodId, Digest, Option<Box<ResultRow>>),
+    /// It is not wanted if it was cancelled meanwhile.
+    Bake { outcome: Box<BakeOutcome>, is_wanted: bool },
+    /// Only one that is still wanted gets here.
+    Measurement(HlodId, Measured),
+    /// A lookup has ended. It has nothing if the shared cache had nothing of use.
+    Download(HlodId, Option<Download>),
+    /// Some assets have been checked, and loaded if they had changed.
     Load(LoadOutcome),
 }

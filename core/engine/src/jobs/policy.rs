@@ -36,12 +36,10 @@ pub(super) enum ProgramError {
     Unclear,
 }
 
-pub(super) fn keeps(
-    check: &PolicyCheck,
-    recipe: &Recipe,
-    root: &Path,
-    context: &BakeContext,
-) -> Result<bool, NoVerdict> {
+/// It is true if the last artifact may stand.
+type Verdict = Result<bool, NoVerdict>;
+
+pub(super) fn keeps(check: &PolicyCheck, recipe: &Recipe, root: &Path, context: &BakeContext) -> Verdict {
     match check {
         PolicyCheck::Pictures { baked, distance, threshold } => {
             let old = recipe.with_sources(context.library.record(*baked).map_err(BakeError::from)?);

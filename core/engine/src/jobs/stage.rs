@@ -23,7 +23,6 @@ pub(crate) struct Jobs {
     transfers: Option<Transfers>,
     /// The running loads are by ticket, each with whether it is large.
     loads: BTreeMap<u64, bool>,
-    load_tickets: u64,
     /// This is the one that was last announced.
     backend_in_use: Option<BackendInUse>,
 }
@@ -41,15 +40,9 @@ impl Jobs {
     pub(crate) fn new(root: &Path, workers: Arc<Workers>) -> Result<Self> {
         let mut bakes = Bakes::new(root.into(), &workers)?;
         bakes.use_backend(workers.options.backend, &workers)?;
-        Ok(Self {
-            bakes,
-            measurements: MeasurementQueue::default(),
-            transfers: workers.options.sharing.as_ref().map(|it| Transfers::new(it, workers.clone())).transpose()?,
-            loads: BTreeMap::new(),
-            load_tickets: 0,
-            backend_in_use: None,
-            workers,
-        })
+        let measurements = MeasurementQueue::default();
+        let transfers = workers.options.sharing.as_ref().map(|it| Transfers::new(it, workers.clone())).transpose()?;
+        Ok(Self { workers, bakes, measurements, transfers, loads: BTreeMap::new(), backend_in_use: None })
     }
 
     pub(crate) fn workers(&self) -> &Arc<Workers> {
@@ -89,8 +82,7 @@ impl Jobs {
 
     /// Each load has threads of its own, so that a small one never waits behind a large one.
     pub(crate) fn load(&mut self, job: LoadJob) -> Result<()> {
-        self.load_tickets += 1;
-        let ticket = self.load_tickets;
+        let ticket = self.loads.last_key_value().map_or(0, |(last, _)| last + 1);
         self.loads.insert(ticket, false);
         let pool = self.workers.new_pool("loader", job.len().min(self.workers.options.jobs))?;
         self.workers.spawn("load", move |workers| {
@@ -114,10 +106,9 @@ impl Jobs {
                 is_wanted.then_some(Outcome::Measurement(id, measured))
             }
             JobReport::Transfer(transfer) => {
-                let download = (transfer.direction == Direction::Down).then_some((transfer.hlod, transfer.recipe));
-                let takes_gpu_results = self.bakes.backend != Backend::Cpu;
-                let row = self.transfers.as_mut()?.finish(transfer, takes_gpu_results, &mut journal.problems);
-                download.map(|(id, recipe)| Outcome::Download(id, recipe, row.map(Box::new)))
+                let looked_up = (transfer.direction == Direction::Down).then_some(transfer.hlod);
+                let found = self.transfers.as_mut()?.finish(transfer, self.bakes.backend, &mut journal.problems);
+                looked_up.map(|id| Outcome::Download(id, found))
             }
             JobReport::LargeLoad(ticket) => {
                 self.loads.insert(ticket, true);

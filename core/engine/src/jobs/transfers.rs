@@ -6,12 +6,13 @@ use std::sync::Arc;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use rustc_hash::FxHashMap;
 use wpd_base::{Digest, Store, StoreError};
-use wpd_cache::{Index, SharedCache, SharedError, Sharing};
+use wpd_cache::{Index, Record, SharedCache, SharedError, Sharing};
 
 use super::outcome::{Direction, JobReport, Transfer};
 use super::workers::Workers;
+use crate::backend::Backend;
 use crate::error::{EngineError, Result, refused};
-use crate::graph::{HlodId, ResultRow};
+use crate::graph::{Download, HlodId, ResultRow};
 use crate::problems::{Owner, Problem, Problems, Severity};
 
 /// So many go each way.
@@ -40,9 +41,8 @@ struct TransferQueue {
 impl Transfers {
     pub(super) fn new(sharing: &Sharing, workers: Arc<Workers>) -> Result<Self> {
         let queue = || {
-            let pool =
-                ThreadPoolBuilder::new().num_threads(TRANSFERS_AT_ONCE).thread_name(|_| "transfer".into()).build();
-            let pool = pool.map_err(|error| EngineError::Threads(std::io::Error::other(error)));
+            let pool = ThreadPoolBuilder::new().num_threads(TRANSFERS_AT_ONCE).thread_name(|_| "transfer".into());
+            let pool = pool.build().map_err(|error| EngineError::Threads(std::io::Error::other(error)));
             pool.map(|pool| TransferQueue { pool, pending: 0, fault: None })
         };
         Ok(Self {
@@ -91,7 +91,8 @@ impl Transfers {
                 wpd_base::decode::<ResultRow>(theirs)
                     .is_some_and(|it| it.result.report.on_gpu <= row.result.report.on_gpu)
             };
-            cache.publish((recipe, row.blobs().collect(), wpd_base::encode(&row)), is_as_good, local).map(|()| None)
+            let record = Record { recipe, blobs: row.blobs().collect(), value: wpd_base::encode(&row) };
+            cache.publish(record, is_as_good, local).map(|()| None)
         });
         Ok(())
     }
@@ -133,19 +134,12 @@ impl Transfers {
     }
 
     /// Returns what came down. Whoever asks for the CPU may rely on its exact bytes, and takes no result of a GPU.
-    pub(super) fn finish(
-        &mut self,
-        transfer: Transfer,
-        takes_gpu_results: bool,
-        problems: &mut Problems,
-    ) -> Option<ResultRow> {
+    pub(super) fn finish(&mut self, transfer: Transfer, backend: Backend, problems: &mut Problems) -> Option<Download> {
         let Transfer { direction, hlod, recipe, .. } = transfer;
         self.queues[direction as usize].pending -= 1;
         let is_current = self.published.get(&hlod) == Some(&recipe);
-        let was_evicted = direction == Direction::Up
-            && !is_current
-            && matches!(transfer.result, Err(SharedError::Local(StoreError::Lost(_))));
-        if was_evicted {
+        let was_evicted = !is_current && matches!(transfer.result, Err(SharedError::Local(StoreError::Lost(_))));
+        if direction == Direction::Up && was_evicted {
             return None;
         }
         self.note_fault(&transfer, problems);
@@ -160,11 +154,11 @@ impl Transfers {
             *is_answered = true;
         }
         let row = wpd_base::decode::<ResultRow>(&transfer.result.ok()??)?;
-        if row.result.report.on_gpu && !takes_gpu_results {
+        if row.result.report.on_gpu && backend == Backend::Cpu {
             return None;
         }
         self.published.insert(hlod, recipe);
-        Some(row)
+        Some((recipe, Box::new(row)))
     }
 
     fn note_fault(&mut self, transfer: &Transfer, problems: &mut Problems) {

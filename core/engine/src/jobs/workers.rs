@@ -12,7 +12,7 @@ use wpd_cache::FileStore;
 use wpd_scene::Library;
 
 use super::leases::{Lease, Leases};
-use super::outcome::{Finished, JobReport};
+use super::outcome::{Finished, JobReport, Reporter};
 use super::priority::{lower_priority, set_bake_priority};
 use crate::backend::Adapters;
 use crate::error::{EngineError, Result};
@@ -28,11 +28,11 @@ pub(crate) struct Workers {
     pub(super) adapters: Adapters,
     leases: Arc<Leases>,
     idle_pool: Mutex<Option<Arc<ThreadPool>>>,
-    report: Box<dyn Fn(Finished) + Send + Sync>,
+    report: Reporter,
 }
 
 impl Workers {
-    pub(crate) fn new(files: FileStore, options: &Options, report: impl Fn(Finished) + Send + Sync + 'static) -> Self {
+    pub(crate) fn new(files: FileStore, options: &Options, report: Reporter) -> Self {
         let files = Arc::new(files);
         Self {
             library: Arc::new(Library::new(files.clone(), options.memory)),
@@ -43,7 +43,7 @@ impl Workers {
             unstored: UnstoredMemos::default(),
             leases: Arc::default(),
             idle_pool: Mutex::default(),
-            report: Box::new(report),
+            report,
         }
     }
 

@@ -65,13 +65,11 @@ impl<'a> Clusters<'a> {
 
     /// `members` is never empty. One with nothing to draw, such as a group, has a say in the place only if all are so.
     pub(crate) fn join(&self, members: &[&'a Arc<Member>]) -> Cluster<'a> {
-        Cluster {
-            assignment: self.assignment(members[0]),
-            bounds: Bounds::around(members.iter().filter_map(|member| member.bounds))
-                .or_else(|| Bounds::around(members.iter().map(|member| member.placement_bounds())))
-                .expect("a cluster has an actor"),
-            is_partition_actor: members.iter().all(|member| member.actor.is_partition_actor()),
-        }
+        let around_all = || Bounds::around(members.iter().map(|member| member.placement_bounds()));
+        let around_drawn = Bounds::around(members.iter().filter_map(|member| member.bounds));
+        let bounds = around_drawn.or_else(around_all).expect("a cluster has an actor");
+        let is_partition_actor = members.iter().all(|member| member.actor.is_partition_actor());
+        Cluster { assignment: self.assignment(members[0]), bounds, is_partition_actor }
     }
 
     fn assignment(&self, member: &'a Member) -> Assignment<'a> {
@@ -107,11 +105,8 @@ impl<'a> Clusters<'a> {
             Some(format!("it refers to {label} ({}), {cause}, so the two do not stream together", target.path))
         };
         let twin = member.actor.combined_from().iter().find_map(|&guid| self.actors.actor(guid)).map(|part| {
-            let label = part.label();
-            let path = &part.path;
-            format!(
-                "its part {label} is in the world too ({path}), and so is drawn twice; `wpd split` undoes the combining"
-            )
+            let cause = format!("its part {} is in the world too ({})", part.label(), part.path);
+            format!("{cause}, and so is drawn twice; `wpd split` undoes the combining")
         });
         member.actor.streaming().references.iter().filter_map(warning).chain(twin).collect()
     }

@@ -103,14 +103,8 @@ impl Placer {
         if drafts.is_empty() {
             drafts.entry(lattice.map(|lattice| lattice.square(member.actor.transform.translation, 0))).or_default();
         }
-        let whole = Arc::new(Member {
-            node: member.node.clone(),
-            assets: member.assets.clone(),
-            bounds: Bounds::around(drafts.values().filter_map(|draft| draft.bounds)),
-            layer: member.layer.clone(),
-            part: None,
-            ..**member
-        });
+        let bounds = Bounds::around(drafts.values().filter_map(|draft| draft.bounds));
+        let whole = Arc::new(Member { bounds, part: None, ..Member::clone(member) });
         division.parts.drain(..).for_each(|(destination, _)| edits.entry(destination).or_default().push((guid, None)));
         for (number, (square, draft)) in drafts.into_iter().enumerate() {
             let key = home.clone().map(|home| if is_split { CellKey { square, ..home } } else { home });

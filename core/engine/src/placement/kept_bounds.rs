@@ -20,14 +20,9 @@ impl KeptBounds {
     }
 
     /// What is kept already, or else `earlier`.
-    pub(super) fn keep(
-        &mut self,
-        guid: Guid,
-        earlier: impl FnOnce() -> Option<Bounds>,
-        index: &Index,
-    ) -> Result<Option<Bounds>> {
+    pub(super) fn keep(&mut self, guid: Guid, earlier: Option<Bounds>, index: &Index) -> Result<Option<Bounds>> {
         if !self.0.contains_key(&guid)
-            && let Some(bounds) = earlier()
+            && let Some(bounds) = earlier
         {
             index.put(Table::KeptBounds, &guid.to_string(), &bounds)?;
             self.0.insert(guid, bounds);

@@ -10,7 +10,7 @@ use wpd_world::{Component, Guid, Role};
 use crate::sources::LoadedAsset;
 
 /// Another is made only when something in it differs, so they compare by address.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Member {
     /// It is in world space, with what it takes from its parents and its level instance.
     pub(crate) node: Node,
@@ -25,7 +25,7 @@ pub(crate) struct Member {
     pub(crate) part: Option<Box<Part>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Part {
     /// It is in no cell itself.
     pub(crate) whole: Arc<Member>,
@@ -36,7 +36,7 @@ pub(crate) struct Part {
 }
 
 /// It says what a part's component was made from.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct PartOrigin {
     /// It is an index into the whole actor's components.
     pub(crate) component: usize,

@@ -110,15 +110,13 @@ impl Drafter<'_, '_> {
         let is_as_read = source.content == Some(fragment.record) && fragment.cell.is_none();
         let asset = if is_as_read { source.clone() } else { Arc::new(source.with_fragment(fragment)) };
         let is_clipped = copy.component.asset.spline().is_none() && !copy.component.asset.is_landscape();
+        let clipped_copy = is_clipped.then_some(copy.id.copy);
         let local = copy.component.transforms[copy.id.copy];
         let placed = fragment.transforms.iter().map(|transform| copy.transform * *transform).enumerate();
         for (square, (numbers, bounds)) in self.by_square(placed, Some(fragment.bounds), fragment.cell) {
             let transforms = numbers.iter().map(|&number| local * fragment.transforms[number]).collect();
-            let origin = PartOrigin {
-                component: copy.id.component,
-                numbers: numbers.iter().map(|number| (first + number) as u32).collect(),
-                clipped_copy: is_clipped.then_some(copy.id.copy),
-            };
+            let numbers = numbers.iter().map(|number| (first + number) as u32).collect();
+            let origin = PartOrigin { component: copy.id.component, numbers, clipped_copy };
             let component = copy.component.derived_from_copy(copy.id.copy, transforms);
             self.drafts.entry(square).or_default().add(component, std::slice::from_ref(&asset), origin, bounds);
         }
@@ -164,18 +162,10 @@ impl PartDraft {
     /// With `broken_by` it blocks its HLOD, even if it has nothing to draw.
     pub(super) fn into_member(self, whole: &Arc<Member>, is_first: bool, broken_by: Option<Arc<str>>) -> Member {
         let draws = broken_by.is_some() || self.components.iter().any(|component| component.role != Role::Collider);
-        Member {
-            node: Node {
-                actor: Arc::new(whole.actor.with_components(self.components)),
-                path: whole.path.clone(),
-                broken_by: whole.broken_by.clone().or(broken_by),
-            },
-            assets: self.assets.into(),
-            bounds: self.bounds,
-            layer: whole.layer.clone().filter(|_| draws),
-            reason: whole.reason,
-            splitting: whole.splitting,
-            part: Some(Box::new(Part { whole: whole.clone(), is_first, origins: self.origins.into() })),
-        }
+        let actor = Arc::new(whole.actor.with_components(self.components));
+        let node = Node { actor, path: whole.path.clone(), broken_by: whole.broken_by.clone().or(broken_by) };
+        let layer = whole.layer.clone().filter(|_| draws);
+        let part = Some(Box::new(Part { whole: whole.clone(), is_first, origins: self.origins.into() }));
+        Member { node, assets: self.assets.into(), bounds: self.bounds, layer, part, ..**whole }
     }
 }

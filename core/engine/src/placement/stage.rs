@@ -124,9 +124,8 @@ impl Placer {
         self.actors.0.reserve(expanded.len().saturating_sub(self.actors.0.len()));
         affected.sort_unstable();
         affected.dedup();
-        let unchanged = affected.into_iter().filter_map(|guid| Some((guid, self.actors.actor(guid)?.node.clone())));
-        let unchanged: Vec<_> =
-            unchanged.map(|(guid, node)| ChangedNode { guid, root: guid, node: Some(node) }).collect();
+        let as_it_is = |guid| Some(ChangedNode { guid, root: guid, node: Some(self.actors.actor(guid)?.node.clone()) });
+        let unchanged: Vec<_> = affected.into_iter().filter_map(as_it_is).collect();
         for ChangedNode { guid, root, node } in unchanged.into_iter().chain(expanded) {
             let member = match node.map(|node| (assets_of(&node, sources.assets_mut()), node)) {
                 Some((Some(assets), node)) => Some(self.member_of(node, assets, sources, journal)?),
@@ -188,7 +187,7 @@ impl Placer {
         let lacks_level = member.bounds.is_none() && member.broken_by.is_some() && !member.actor.levels.is_empty();
         let is_unknown = lacks_level || member.assets.iter().any(|asset| asset.content.is_none());
         if is_unknown && stated.is_none() {
-            let before = || self.actors.actor(guid)?.bounds;
+            let before = self.actors.actor(guid).and_then(|known| known.bounds);
             member.bounds = self.kept_bounds.keep(guid, before, &journal.index)?.or(member.bounds);
         } else {
             self.kept_bounds.release(guid, &journal.index)?;

@@ -98,9 +98,8 @@ fn check_budget(snapshot: &Snapshot, hlod: &Hlod, result: &BakeResult, check: &m
         (Limit::TextureBytes, Measure::TextureBytes, layer.budget.texture_bytes),
         (Limit::MeshBytes, Measure::MeshBytes, layer.budget.mesh_bytes),
     ];
-    let sizes: Vec<(Limit, Measure, u64)> = (limits.into_iter())
-        .filter_map(|(kind, measure, limit)| Some((kind, measure, limit.filter(|&it| figures.get(measure) > it)?)))
-        .collect();
+    let mut sizes: Vec<_> = limits.iter().filter_map(|&(kind, measure, limit)| Some((kind, measure, limit?))).collect();
+    sizes.retain(|&(_, measure, limit)| figures.get(measure) > limit);
     let error = hlod.measurement().map(|measurement| measurement.error);
     check.unmeasured.extend((layer.budget.error.is_some() && error.is_none()).then(|| hlod.label.clone()));
     let error = error.zip(layer.budget.error).filter(|(error, limit)| error > limit);
@@ -150,12 +149,9 @@ fn culprits(snapshot: &Snapshot, top: &Hlod, measure: Measure) -> Vec<Culprit> {
         let sources = Sources { own: of_one.iter().map(|(_, source)| source.clone()).collect(), inherited: Vec::new() };
         let cost = wpd_bake::cost_of(&sources, top.min_visible_distance, &snapshot.workers.library).ok()?;
         let member = of_one[0].0;
-        Some(Culprit {
-            guid: member.actor.guid.to_string(),
-            label: member.label().into(),
-            path: member.path.to_string(),
-            value: Figures::from(cost).get(measure),
-        })
+        let guid = member.actor.guid.to_string();
+        let value = Figures::from(cost).get(measure);
+        Some(Culprit { guid, label: member.label().into(), path: member.path.to_string(), value })
     });
     culprits.collect()
 }

@@ -78,15 +78,13 @@ fn explain_actor(snapshot: &Snapshot, member: &Member, cluster: &PlacedCluster) 
     let of_actor = [Owner::Expansion, Owner::Actor, Owner::Cluster, Owner::Division].map(|owner| owner(guid));
     let of_assets = member.assets.iter().map(|asset| Owner::Asset(asset.id.0));
     let owners = [Owner::Path(member.path.clone())].into_iter().chain(of_actor).chain(of_assets);
-    let why = [
-        relations(snapshot, member, &cluster.members),
-        why_this_cell(snapshot, member, cluster),
-        why_this_layer(snapshot, member),
-    ];
+    let mut why = relations(snapshot, member, &cluster.members);
+    why.extend(why_this_cell(snapshot, member, cluster));
+    why.extend(why_this_layer(snapshot, member));
     ActorExplanation {
         actor: actor_entry(snapshot, member, snapshot.cell_id_of(guid)),
         position: member.actor.transform.translation.into(),
-        why: why.concat(),
+        why,
         cluster: cluster.members.iter().take(100).map(|member| member.actor.guid.to_string()).collect(),
         cluster_size: cluster.members.len(),
         hlods: snapshot.chain_of(member).map(HlodRef::of).collect(),
@@ -143,9 +141,7 @@ fn why_this_square(key: &CellKey, size: f64, cluster: &PlacedCluster) -> Vec<Str
     let reached = if level == 0 { "level 0".into() } else { format!("promoted to level {level}") };
     let mut why = vec![match cluster.rule {
         Rule::NotSpatial => "It is always loaded, since `spatially_loaded` is false.".into(),
-        Rule::NoFit => {
-            format!("It is always loaded, since it lies across a border that every level of {name} has.")
-        }
+        Rule::NoFit => format!("It is always loaded, since it lies across a border that every level of {name} has."),
         _ if longest == 0.0 => "It has no bounds, so it stays at level 0 and is placed by its position.".into(),
         Rule::LongestSide => {
             let verb = if level == 0 { "fits" } else { "exceeds" };

@@ -68,13 +68,8 @@ pub fn preview(snapshot: &Snapshot, names: &[String]) -> Result<Preview> {
     let subject = subject_of(&hlods, &snapshot.hierarchy);
     let measured = snapshot.workers.lend(|context| wpd_bake::measure(&subject, context));
     let (measurement, sheet) = measured.map_err(|error| refused(format!("cannot draw {}: {error}", hlods[0].label)))?;
-    Ok(Preview {
-        names: names.to_vec(),
-        labels: hlods.iter().map(|hlod| hlod.label.clone()).collect(),
-        distance: measurement.distance,
-        difference: measurement.difference,
-        overlap: measurement.overlap,
-        quality: Quality::from(&measurement),
-        png: sheet.encode_png(),
-    })
+    let wpd_bake::Measurement { distance, difference, overlap, .. } = measurement;
+    let labels = hlods.iter().map(|hlod| hlod.label.clone()).collect();
+    let quality = Quality::from(&measurement);
+    Ok(Preview { names: names.to_vec(), labels, distance, difference, overlap, quality, png: sheet.encode_png() })
 }

@@ -38,9 +38,7 @@ pub fn search(snapshot: &Snapshot, text: &str) -> Found {
         hlod.name.to_lowercase() == text || words.iter().all(|word| label.contains(word))
     });
     let entries = actors.iter().map(|(_, member, cell)| actor_entry(snapshot, member, *cell));
-    Found {
-        count: actors.len() + hlods.len(),
-        actors: entries.take(MAX_FOUND).collect(),
-        hlods: hlods.into_iter().take(MAX_FOUND).map(HlodRef::of).collect(),
-    }
+    let count = actors.len() + hlods.len();
+    let hlods = hlods.into_iter().take(MAX_FOUND).map(HlodRef::of).collect();
+    Found { actors: entries.take(MAX_FOUND).collect(), hlods, count }
 }

@@ -99,10 +99,8 @@ impl WorldFolder {
             return Ok(real);
         }
         let folder = if real.is_dir() { &real } else { real.parent().unwrap_or(&real) };
-        Err(io::Error::other(format!(
-            "a link leads out of the world; to allow that, start wpd with --allow-folder {}",
-            dunce::simplified(folder).display()
-        )))
+        let remedy = format!("to allow that, start wpd with --allow-folder {}", dunce::simplified(folder).display());
+        Err(io::Error::other(format!("a link leads out of the world; {remedy}")))
     }
 
     /// The other paths by which what lies at or under `path` was asked for.
@@ -135,9 +133,8 @@ impl WorldFolder {
             (name, rest) = left.split_once('/').map_or((left, None), |(name, rest)| (name, Some(rest)));
             let exact = real.join(name);
             let spelled = if exact.symlink_metadata().is_ok() { exact } else { real.join(self.namesake(&real, name)?) };
-            real = self
-                .admit(&spelled)
-                .map_err(|error| if is_missing(&error) { ErrorKind::NotFound.into() } else { error })?;
+            let admitted = self.admit(&spelled);
+            real = admitted.map_err(|error| if is_missing(&error) { ErrorKind::NotFound.into() } else { error })?;
         }
         self.note_alias(&real, path);
         Ok(real)

@@ -8,7 +8,7 @@ use wpd_base::Blob;
 use wpd_scene::{ByteOrder, Field, FieldRequest, Library, Material};
 use wpd_world::{Landscape, LandscapeDetail, LandscapeExtras, RawLayout};
 
-use super::loading::{AssetContent, LoadContext, LoadError, fault};
+use super::loading::{AssetContent, LoadContext, Result, fault};
 
 /// The range of heights that game engines' landscapes have by default.
 const DEFAULT_RANGE: [f64; 2] = [-256.0, 256.0];
@@ -21,11 +21,7 @@ struct SampleRegion {
     map_quads: UVec2,
 }
 
-pub(super) fn load(
-    landscape: &Landscape,
-    extras: &LandscapeExtras,
-    context: &mut LoadContext,
-) -> Result<AssetContent, LoadError> {
+pub(super) fn load(landscape: &Landscape, extras: &LandscapeExtras, context: &mut LoadContext) -> Result<AssetContent> {
     let path = &landscape.heightmap;
     let map = field(context, landscape, path, None)?;
     let map_quads = map.size - 1;
@@ -84,18 +80,13 @@ pub(super) fn load(
     stored(&terrain, context)
 }
 
-pub(super) fn stored(terrain: &Terrain, context: &LoadContext) -> Result<AssetContent, LoadError> {
+pub(super) fn stored(terrain: &Terrain, context: &LoadContext) -> Result<AssetContent> {
     let record = context.library.add_record(terrain)?;
     Ok(AssetContent { record, bounds: Some(terrain.bounds()), parts: terrain.blobs().collect() })
 }
 
 /// Only a map of weights or of holes has a `channel`.
-fn field(
-    context: &mut LoadContext,
-    landscape: &Landscape,
-    path: &str,
-    channel: Option<usize>,
-) -> Result<Arc<Field>, LoadError> {
+fn field(context: &mut LoadContext, landscape: &Landscape, path: &str, channel: Option<usize>) -> Result<Arc<Field>> {
     let request = FieldRequest {
         size: landscape.raw.size().map(UVec2::from),
         byte_order: if matches!(landscape.raw, RawLayout::BigEndian(_)) { ByteOrder::Big } else { ByteOrder::Little },
@@ -110,7 +101,7 @@ fn field(
 
 impl SampleRegion {
     /// None if the tile has none. Each quad takes the pixel under its middle.
-    fn holes(&self, mask: &Field, library: &Library) -> Result<Option<Blob>, LoadError> {
+    fn holes(&self, mask: &Field, library: &Library) -> Result<Option<Blob>> {
         let is_hole = |quad: UVec2| {
             let middle = ((self.first + quad).as_dvec2() + 0.5) / self.map_quads.as_dvec2();
             let pixel = (middle * mask.size.as_dvec2()).as_uvec2();
@@ -122,7 +113,7 @@ impl SampleRegion {
     }
 
     /// `map` spans the same ground as the heightmap, at any resolution.
-    fn window(&self, map: &Field, scale: f32, offset: f32, library: &Library) -> Result<Window, LoadError> {
+    fn window(&self, map: &Field, scale: f32, offset: f32, library: &Library) -> Result<Window> {
         let step = (map.size - 1).as_vec2() / self.map_quads.as_vec2();
         let in_map = |sample: IVec2| sample.as_vec2() * step;
         let first = self.first.as_ivec2();

@@ -5,13 +5,9 @@ use std::sync::Arc;
 
 use wpd_world::{Actor, Asset, MeshOptions, NamedSceneMesh, Scene};
 
-use super::loading::{AssetContent, LoadContext, LoadError, MeshLoader, fault};
+use super::loading::{AssetContent, LoadContext, MeshLoader, Result, fault};
 
-pub(super) fn load(
-    scene: &Scene,
-    loader: &dyn MeshLoader,
-    context: &mut LoadContext,
-) -> Result<AssetContent, LoadError> {
+pub(super) fn load(scene: &Scene, loader: &dyn MeshLoader, context: &mut LoadContext) -> Result<AssetContent> {
     let path = &scene.path;
     let split =
         wpd_exchange::split_scene(loader.read_scene(path, context)?, scene).map_err(|cause| fault(path, cause))?;
@@ -26,12 +22,9 @@ pub(super) fn load(
     let mut actors: Vec<Actor> = split.actors.into_iter().map(|split| split.actor).collect();
     let stored = |asset: &Asset| {
         let (model, mesh) = models[asset.path()];
-        Asset::NamedSceneMesh(Box::new(NamedSceneMesh {
-            path: path.as_str().into(),
-            model,
-            name: mesh.name.clone(),
-            material_names: mesh.material_names.clone(),
-        }))
+        let name = mesh.name.clone();
+        let material_names = mesh.material_names.clone();
+        Asset::NamedSceneMesh(Box::new(NamedSceneMesh { path: path.as_str().into(), model, name, material_names }))
     };
     for component in actors.iter_mut().flat_map(|actor| Arc::make_mut(&mut actor.components)) {
         component.asset = stored(&component.asset);

@@ -29,15 +29,15 @@ pub(crate) trait MeshLoader: Send + Sync {
     }
 
     /// An actor's overrides of materials are applied afterwards.
-    fn read_mesh(&self, asset: &Asset, context: &mut LoadContext) -> Result<MeshFile, LoadError>;
+    fn read_mesh(&self, asset: &Asset, context: &mut LoadContext) -> Result<MeshFile>;
 
     /// None if there is no ground to be had, which a warning then explains.
-    fn read_terrain(&self, asset: &Asset, _: &mut LoadContext) -> Result<Option<Terrain>, LoadError> {
+    fn read_terrain(&self, asset: &Asset, _: &mut LoadContext) -> Result<Option<Terrain>> {
         Err(fault(asset.path(), "this format holds no landscapes"))
     }
 
     /// Reads a scene that `world.toml` names.
-    fn read_scene(&self, path: &str, _: &mut LoadContext) -> Result<Outline, LoadError> {
+    fn read_scene(&self, path: &str, _: &mut LoadContext) -> Result<Outline> {
         Err(fault(path, "this format holds no scenes"))
     }
 }
@@ -75,6 +75,8 @@ pub(crate) enum LoadError {
     /// The cache is, so it is worth trying again although no file changes.
     Store(StoreError),
 }
+
+pub(super) type Result<T, E = LoadError> = std::result::Result<T, E>;
 
 impl From<StoreError> for LoadError {
     fn from(error: StoreError) -> Self {
@@ -114,7 +116,7 @@ impl<'a> LoadContext<'a> {
         Self { reader, library, conventions, warnings: Vec::new(), companions: Companions::default() }
     }
 
-    pub(super) fn mesh(&mut self, asset: &Asset, loader: &dyn MeshLoader) -> Result<AssetContent, LoadError> {
+    pub(super) fn mesh(&mut self, asset: &Asset, loader: &dyn MeshLoader) -> Result<AssetContent> {
         let path = asset.path();
         let overrides = if let Asset::Mesh { materials, .. } = asset { &materials[..] } else { &[] };
         let mut file = loader.read_mesh(asset, self)?;
@@ -139,7 +141,7 @@ impl<'a> LoadContext<'a> {
     }
 
     /// It reads no file, only what other assets have stored.
-    pub(super) fn derived(&mut self, Derived { path, derivation }: &Derived) -> Result<AssetContent, LoadError> {
+    pub(super) fn derived(&mut self, Derived { path, derivation }: &Derived) -> Result<AssetContent> {
         self.reader.count_work(wpd_shaping::input_bytes(derivation, self.library));
         let shaped = wpd_shaping::derive(derivation, self.library).map_err(|error| match error {
             ShapingError::Store(error) => error.into(),
@@ -152,7 +154,7 @@ impl<'a> LoadContext<'a> {
     }
 
     /// The bounds take it in, so that an actor stays in its cell whether or not conventions are heeded.
-    fn add_companion(&self, primitives: &[Primitive], owner: &mut AssetContent) -> Result<Option<Blob>, LoadError> {
+    fn add_companion(&self, primitives: &[Primitive], owner: &mut AssetContent) -> Result<Option<Blob>> {
         if primitives.is_empty() {
             return Ok(None);
         }
@@ -168,7 +170,7 @@ impl<'a> LoadContext<'a> {
         overrides: &[(String, MaterialSpec)],
         primitives: &mut [Primitive],
         names: &[String],
-    ) -> Result<(), LoadError> {
+    ) -> Result<()> {
         let (general, named): (Vec<_>, Vec<_>) = overrides.iter().partition(|(name, _)| name == "*");
         for (name, spec) in general.into_iter().chain(named) {
             for (primitive, _) in primitives.iter_mut().zip(names).filter(|(_, its)| name == "*" || name == *its) {
@@ -185,7 +187,7 @@ impl<'a> LoadContext<'a> {
     }
 
     /// Gives `read` the file at `path`, and those that it names by relative URIs.
-    pub(crate) fn decode<T>(&self, path: &str, read: fn(ModelFile) -> Result<T, ReadError>) -> Result<T, LoadError> {
+    pub(crate) fn decode<T>(&self, path: &str, read: fn(ModelFile) -> Result<T, ReadError>) -> Result<T> {
         let bytes = &self.reader.read(path).map_err(|error| fault(path, describe(&error)))?;
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
         let files = &Neighbours { reader: &self.reader, folder };
@@ -200,12 +202,12 @@ impl<'a> LoadContext<'a> {
         })
     }
 
-    pub(super) fn model(&self, record: Blob) -> Result<AssetContent, LoadError> {
+    pub(super) fn model(&self, record: Blob) -> Result<AssetContent> {
         let model = self.library.model(record)?;
         Ok(AssetContent { record, bounds: model.bounds(), parts: model.blobs().collect() })
     }
 
-    pub(super) fn apply(&mut self, spec: &MaterialSpec, material: &mut Material) -> Result<(), LoadError> {
+    pub(super) fn apply(&mut self, spec: &MaterialSpec, material: &mut Material) -> Result<()> {
         material.base_color = spec.base_color.unwrap_or(material.base_color);
         material.metallic = spec.metallic.unwrap_or(material.metallic);
         material.roughness = spec.roughness.unwrap_or(material.roughness);
@@ -225,7 +227,7 @@ impl<'a> LoadContext<'a> {
     }
 
     /// None, with a warning, if the file is missing.
-    fn image(&mut self, path: &str) -> Result<Option<ImageRef>, LoadError> {
+    fn image(&mut self, path: &str) -> Result<Option<ImageRef>> {
         match self.reader.read(path).map(|bytes| self.library.add_image_file(&bytes)) {
             Ok(Ok(image)) => Ok(Some(image)),
             Ok(Err(LibraryError::Image(error))) => Err(fault(path, error.to_string())),

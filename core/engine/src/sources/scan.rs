@@ -24,21 +24,10 @@ pub(super) struct Listing {
 
 /// Version control, editors and file servers keep their own JSON there, or copies of ours.
 fn is_tool_folder(name: &str) -> bool {
-    const NAMES: [&str; 12] = [
-        ".git",
-        ".hg",
-        ".svn",
-        ".plastic",
-        ".history",
-        ".idea",
-        ".vs",
-        ".vscode",
-        ".AppleDouble",
-        ".snapshot",
-        "__MACOSX",
-        "@eaDir",
-    ];
-    NAMES.contains(&name)
+    let of_version_control = [".git", ".hg", ".svn", ".plastic"];
+    let of_editors = [".history", ".idea", ".vs", ".vscode"];
+    let of_file_servers = [".AppleDouble", ".snapshot", "__MACOSX", "@eaDir"];
+    of_version_control.contains(&name) || of_editors.contains(&name) || of_file_servers.contains(&name)
 }
 
 impl Listing {

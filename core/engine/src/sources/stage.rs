@@ -289,14 +289,10 @@ impl Sources {
 
     pub(crate) fn sweep(&self) -> SourceSweep {
         self.folder.forget_listings();
-        SourceSweep {
-            assets: self.load_job(self.assets.in_use()),
-            actors: vec![
-                (Table::Actors, self.source.clone(), self.roots.clone()),
-                (Table::LevelActors, self.levels.source().clone(), self.levels.paths()),
-            ],
-            unreadable: self.actor_files.unreadable.iter().chain(&self.levels.files.unreadable).cloned().collect(),
-        }
+        let of_world = (Table::Actors, self.source.clone(), self.roots.clone());
+        let of_levels = (Table::LevelActors, self.levels.source().clone(), self.levels.paths());
+        let unreadable = self.actor_files.unreadable.iter().chain(&self.levels.files.unreadable).cloned().collect();
+        SourceSweep { assets: self.load_job(self.assets.in_use()), actors: vec![of_world, of_levels], unreadable }
     }
 
     pub(crate) fn follow_up(&mut self, suspects: Suspects, journal: &mut Journal) -> Result<()> {

@@ -14,6 +14,7 @@ use wpd_cache::{CachedFile, Index, Item, Table};
 
 use super::sweep::{SweepScope, sweep};
 use crate::cache_budget::CacheSize;
+use crate::engine::Engine;
 use crate::error::Result;
 use crate::graph::{HlodRow, HlodSet, ResultRow, colliders};
 use crate::jobs::Workers;
@@ -79,10 +80,8 @@ pub fn tidy(link: &Link) -> Result<()> {
 /// Evicts down to `target` bytes. It lets the bakes end first, since they outdate more, unless saves keep coming.
 pub fn collect(link: &Link, target: u64) -> Result<Collection> {
     let saves = link.call_when(|engine| !engine.is_loading(), |engine| Ok(engine.graph.saves()))?;
-    let workers = link.call_when(
-        move |engine| !engine.jobs.is_baking() || engine.graph.saves() != saves,
-        |engine| Ok(engine.jobs.workers().clone()),
-    )?;
+    let may_start = move |engine: &Engine| !engine.jobs.is_baking() || engine.graph.saves() != saves;
+    let workers = link.call_when(may_start, |engine| Ok(engine.jobs.workers().clone()))?;
     evict(link, &workers, target)
 }
 

@@ -4,7 +4,6 @@ mod palette;
 mod panel;
 mod svg;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use glam::{DVec2, DVec3, Vec3Swizzles};
@@ -15,7 +14,7 @@ use wpd_streaming::{CellState, CellStatus, Grid, Manifest, Settings, Source, Str
 use crate::loader::{Loader, WeighFile, Weight};
 use crate::{Result, check_names, world_bounds};
 use palette::Palette;
-pub use palette::{BuildState, Coloring};
+pub use palette::{BuildState, Builds, Coloring};
 use panel::Panel;
 use svg::{FAINT_INK, INK, Svg};
 
@@ -55,7 +54,7 @@ pub struct MapScene {
 
 pub fn draw_scene(
     manifest: Arc<Manifest>,
-    builds: &BTreeMap<String, BuildState>,
+    builds: &Builds,
     scene: &MapScene,
     options: &MapOptions,
     weigh: WeighFile,
@@ -90,13 +89,7 @@ impl MapOptions {
     }
 }
 
-/// `builds` is by the HLOD's name.
-pub fn draw_map(
-    streamer: &Streamer,
-    sources: &[Source],
-    builds: &BTreeMap<String, BuildState>,
-    options: &MapOptions,
-) -> Result<String> {
+pub fn draw_map(streamer: &Streamer, sources: &[Source], builds: &Builds, options: &MapOptions) -> Result<String> {
     let manifest = streamer.manifest();
     check_names(manifest, options.grid.iter(), options.data_layer.iter())?;
     let palette =
@@ -118,9 +111,8 @@ pub fn draw_map(
         let cells = streamer.cells().filter(|it| it.cell.grid == index && options.admits(it) && panel.shows(it));
         let cells: Vec<_> = cells.map(|it| (it, palette.of(&it))).inspect(|&(_, entry)| counts[entry] += 1).collect();
         let title = grid.layer.as_ref().map_or(grid.name.clone(), |layer| format!("{layer} · {}", grid.name));
-        let sizes = grid
-            .cell_size
-            .map_or("always loaded".into(), |size| format!("cells {} · range {}", length(size), length(range)));
+        let describe = |size| format!("cells {} · range {}", length(size), length(range));
+        let sizes = grid.cell_size.map_or("always loaded".into(), describe);
         svg.label(corner - DVec2::Y * 1.4 * line, INK, &title);
         svg.label(corner - DVec2::Y * 0.4 * line, FAINT_INK, &sizes);
         svg.add(format_args!(r#"<svg x="{:.1}" y="{:.1}" width="{side}" height="{side}">"#, corner.x, corner.y));

@@ -26,6 +26,9 @@ pub enum BuildState {
     Failed,
 }
 
+/// They are by the HLOD's name.
+pub type Builds = BTreeMap<String, BuildState>;
+
 const GREY: &str = "#59626f";
 const GREEN: &str = "#3fbf7f";
 const YELLOW: &str = "#f2c94c";
@@ -59,13 +62,7 @@ pub(super) struct Palette<'a> {
 }
 
 impl<'a> Palette<'a> {
-    /// `builds` is by the HLOD's name.
-    pub(super) fn new(
-        coloring: Coloring,
-        manifest: &'a Manifest,
-        builds: &BTreeMap<String, BuildState>,
-        wanted: usize,
-    ) -> Self {
+    pub(super) fn new(coloring: Coloring, manifest: &'a Manifest, builds: &Builds, wanted: usize) -> Self {
         let owned = |(name, color): (&str, &'static str)| (name.to_owned(), color);
         let entries = match coloring {
             Coloring::Streaming => STREAMING.map(|(_, name, color)| owned((name, color))).into(),

@@ -46,11 +46,8 @@ impl Panel {
         }
         for sharing in squares.values() {
             for (stripe, (CellStatus { cell, .. }, (meaning, color))) in sharing.iter().enumerate() {
-                svg.add(format_args!(
-                    r#"<g data-cell="{0}"><title>{0}: {1}</title>"#,
-                    escaped(&cell.name),
-                    escaped(meaning)
-                ));
+                let name = escaped(&cell.name);
+                svg.add(format_args!(r#"<g data-cell="{name}"><title>{name}: {}</title>"#, escaped(meaning)));
                 if let Some([min, max]) = cell.square.map(|square| self.corners(&square)) {
                     let edge = |stripe: usize| min.y + (max.y - min.y) * stripe as f64 / sharing.len() as f64;
                     let dashes = if cell.level > 0 { r#"stroke-dasharray="4 3""# } else { "" };
@@ -61,10 +58,8 @@ impl Panel {
                 // Within a shared square the stripes must stay in sight.
                 let opacity = if sharing.len() > 1 || cell.level > 0 || cell.square.is_none() { 0.14 } else { 0.5 };
                 let [min, max] = self.corners(&cell.bounds);
-                svg.rect(
-                    [min + 1.0, max - 1.0],
-                    &format!(r#"fill="{color}" fill-opacity="{opacity}" stroke="{color}" stroke-width=".6""#),
-                );
+                let paint = format!(r#"fill="{color}" fill-opacity="{opacity}" stroke="{color}" stroke-width=".6""#);
+                svg.rect([min + 1.0, max - 1.0], &paint);
                 svg.add(format_args!("</g>"));
             }
         }
@@ -91,10 +86,8 @@ impl Panel {
                     .map(|side| at + DVec2::from_angle(side * shape.degrees.to_radians()).rotate(ahead) * radius);
                 let arc =
                     format!("A{radius:.1} {radius:.1} 0 {} 1 {:.1} {:.1}", u8::from(shape.degrees > 180.0), to.x, to.y);
-                svg.add(format_args!(
-                    r#"<path d="M{:.1} {:.1}L{:.1} {:.1}{arc}Z" {paint}/>"#,
-                    at.x, at.y, from.x, from.y
-                ));
+                let spoke = format!("M{:.1} {:.1}L{:.1} {:.1}", at.x, at.y, from.x, from.y);
+                svg.add(format_args!(r#"<path d="{spoke}{arc}Z" {paint}/>"#));
             }
             svg.line(at, at + ahead * 1.2 * svg.font_size, &paint);
             svg.add(format_args!(r#"<circle cx="{:.1}" cy="{:.1}" r="3" fill="{color}"/>"#, at.x, at.y));
@@ -110,10 +103,8 @@ impl Panel {
         let start = DVec2::new(8.0, self.side - 6.0 - svg.font_size / 2.0);
         let end = start + DVec2::X * metres / self.span * self.side;
         let margin = DVec2::new(4.0, svg.font_size * 0.7);
-        svg.rect(
-            [start - margin, end + margin + DVec2::X * (svg.width_of(&text) + 8.0)],
-            r##"fill="#12161c" fill-opacity=".8" rx="3""##,
-        );
+        let plate = [start - margin, end + margin + DVec2::X * (svg.width_of(&text) + 8.0)];
+        svg.rect(plate, r##"fill="#12161c" fill-opacity=".8" rx="3""##);
         svg.line(start, end, &format!(r#"stroke="{INK}" stroke-width="2""#));
         svg.label(end + DVec2::new(5.0, svg.font_size * 0.35), INK, &text);
     }

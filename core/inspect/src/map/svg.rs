@@ -28,11 +28,9 @@ impl Svg {
     }
 
     pub(super) fn rect(&mut self, [min, max]: [DVec2; 2], attributes: &str) {
-        let size = (max - min).max(DVec2::ONE);
-        self.add(format_args!(
-            r#"<rect x="{:.1}" y="{:.1}" width="{:.1}" height="{:.1}" {attributes}/>"#,
-            min.x, min.y, size.x, size.y
-        ));
+        let DVec2 { x, y } = min;
+        let DVec2 { x: width, y: height } = (max - min).max(DVec2::ONE);
+        self.add(format_args!(r#"<rect x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height:.1}" {attributes}/>"#));
     }
 
     pub(super) fn line(&mut self, from: DVec2, to: DVec2, attributes: &str) {

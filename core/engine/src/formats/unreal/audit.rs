@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use wpd_cache::Table;
 use wpd_partition::CellKey;
 use wpd_unreal::{BuiltHlod, BuiltSource, FALLBACK_LAYER, Fault, FaultKind, Map, read_built_hlod};
-use wpd_world::{Grid, Guid, RuntimeHash};
+use wpd_world::{Grid, Guid, RuntimeHash, Settings};
 
 use super::edits;
 use super::packages::problem;
@@ -79,18 +79,20 @@ fn is_at(hlod: &BuiltHlod, key: &CellKey) -> bool {
     key.square.is_some_and(agrees)
 }
 
+fn compares_cells(snapshot: &Snapshot, map: &Map) -> bool {
+    let shape = |grid: &Grid| Grid { loading_range: 0.0, ..grid.clone() };
+    let layout = |settings: &Settings| (settings.grids.iter().map(shape).collect::<Vec<_>>(), settings.runtime_hash);
+    let is_maps_grid = layout(snapshot.settings()) == layout(&map.settings);
+    // A map without a grid is taken to have had the one that `world.toml` gives.
+    map.is_partitioned == is_maps_grid
+}
+
 pub fn audit(snapshot: &Snapshot) -> Result<Audit> {
     if snapshot.world.map.is_none() {
         return Err(refused("`audit` is for Unreal projects; `wpd check` tests wpd's own HLODs"));
     }
     let map: &Map = &snapshot.read_index(|index| Ok(index.get(Table::Settings, MAP_KEY)?))?.unwrap_or_default();
-    let ours = snapshot.settings();
-    let shapes =
-        |grids: &[Grid]| grids.iter().map(|grid| Grid { loading_range: 0.0, ..grid.clone() }).collect::<Vec<_>>();
-    let is_maps_grid =
-        (shapes(&ours.grids), ours.runtime_hash) == (shapes(&map.settings.grids), map.settings.runtime_hash);
-    // A map without a grid is taken to have had the one that `world.toml` gives.
-    let cells_compared = map.is_partitioned == is_maps_grid;
+    let cells_compared = compares_cells(snapshot, map);
     let (built, unreadable) = read_built_hlods(snapshot)?;
     let by_guid: BTreeMap<Guid, usize> =
         built.iter().enumerate().map(|(index, (_, hlod))| (hlod.guid, index)).collect();
@@ -106,8 +108,7 @@ pub fn audit(snapshot: &Snapshot) -> Result<Audit> {
         sources.filter_map(|source| judge_source(snapshot, source, hlod, cells_compared)).collect()
     };
     let mut findings: Vec<Vec<Finding>> = built.iter().map(judge).collect();
-    let uncovered =
-        if map.streams { add_missing(snapshot, map, &built, cells_compared, &mut findings) } else { Vec::new() };
+    let uncovered = if map.streams { add_missing(snapshot, map, &built, &mut findings) } else { Vec::new() };
     let records_bounds = map.is_partitioned && map.settings.runtime_hash == RuntimeHash::HashSet;
     for ((_, hlod), findings) in built.iter().zip(&mut findings).filter(|(_, findings)| findings.is_empty()) {
         findings.extend(edited(snapshot, hlod, records_bounds).into_iter().flatten());
@@ -122,18 +123,10 @@ pub fn audit(snapshot: &Snapshot) -> Result<Audit> {
     let matters = |problem: &Problem| problem.severity == Severity::Error || problem.path.ends_with(".umap");
     let errors = snapshot.problems().into_iter().filter(matters);
     let problems: Vec<Problem> = errors.chain(unreadable).collect::<BTreeSet<_>>().into_iter().collect();
-    Ok(Audit {
-        passed: out_of_date.is_empty()
-            && uncovered.is_empty()
-            && map.is_read
-            && problems.iter().all(|it| it.severity != Severity::Error),
-        built: built.len(),
-        unchecked: built.iter().flat_map(|(_, hlod)| &hlod.sources).filter(is_unchecked).count(),
-        out_of_date,
-        uncovered,
-        cells_compared,
-        problems,
-    })
+    let is_sound = map.is_read && problems.iter().all(|it| it.severity != Severity::Error);
+    let passed = is_sound && out_of_date.is_empty() && uncovered.is_empty();
+    let unchecked = built.iter().flat_map(|(_, hlod)| &hlod.sources).filter(is_unchecked).count();
+    Ok(Audit { passed, built: built.len(), out_of_date, uncovered, cells_compared, unchecked, problems })
 }
 
 /// They are sorted by label.
@@ -197,13 +190,8 @@ fn edited(snapshot: &Snapshot, hlod: &BuiltHlod, records_bounds: bool) -> Option
 }
 
 /// An HLOD is for the cell and layer of those of its sources that are in place. Returns the actors that none is for.
-fn add_missing(
-    snapshot: &Snapshot,
-    map: &Map,
-    built: &[BuiltFile],
-    cells_compared: bool,
-    findings: &mut [Vec<Finding>],
-) -> Vec<Finding> {
+fn add_missing(snapshot: &Snapshot, map: &Map, built: &[BuiltFile], findings: &mut [Vec<Finding>]) -> Vec<Finding> {
+    let cells_compared = compares_cells(snapshot, map);
     let counts = |name: &&str| *name != FALLBACK_LAYER || !map.is_partitioned && !built.is_empty();
     let default = map.settings.default_hlod_layer.as_deref().filter(counts);
     let group_of = |guid: Guid| {

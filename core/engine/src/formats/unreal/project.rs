@@ -117,29 +117,18 @@ pub(crate) fn world_of(root: &Path, wanted: Option<&str>) -> Result<World> {
         name.is_none_or(|name| spellings.iter().any(|it| it.ends_with(&format!("/{name}").to_lowercase())))
     };
     let has_file = |name: &&str| catalogue.stem(name).is_some_and(|stem| root.join(stem + ".umap").is_file());
-    let map = match (&known.iter().filter(is_meant).collect::<Vec<_>>()[..], name.filter(has_file)) {
-        ([only], _) => only.to_string(),
-        (_, Some(still_empty)) => still_empty.into(),
-        _ if known.is_empty() => {
-            return Err(refused(format!("no map of {} has one file for each actor", root.display())));
-        }
-        ([], _) => {
-            let name = name.unwrap_or_default();
-            return Err(refused(format!("no map is called {name}; there are {}", known.join(", "))));
-        }
-        (many, _) => {
-            let names: Vec<&str> = many.iter().map(|name| name.as_str()).collect();
-            return Err(refused(format!("choose a map with --map: {}", names.join(", "))));
-        }
+    let meant: Vec<&str> = known.iter().filter(is_meant).map(String::as_str).collect();
+    let chosen = match (&meant[..], name.filter(has_file)) {
+        ([only], _) => Ok(*only),
+        (_, Some(still_empty)) => Ok(still_empty),
+        _ if known.is_empty() => Err(format!("no map of {} has one file for each actor", root.display())),
+        ([], _) => Err(format!("no map is called {}; there are {}", name.unwrap_or_default(), known.join(", "))),
+        (many, _) => Err(format!("choose a map with --map: {}", many.join(", "))),
     };
+    let map = chosen.map_err(refused)?;
     let (mount, rest) = map[1..].split_once('/').unwrap_or((&map[1..], ""));
-    Ok(World {
-        root: root.into(),
-        actors: format!("{}/{ACTORS_FOLDER}/{rest}", catalogue.mounts[mount]),
-        cache: format!("{CACHES}/{}", map[1..].replace('/', ".")),
-        map: Some(map),
-        marker: CONTENT,
-        generated: &["Saved", "Intermediate", "DerivedDataCache", "Binaries"],
-        only_files: None,
-    })
+    let actors = format!("{}/{ACTORS_FOLDER}/{rest}", catalogue.mounts[mount]);
+    let cache = format!("{CACHES}/{}", map[1..].replace('/', "."));
+    let generated = &["Saved", "Intermediate", "DerivedDataCache", "Binaries"];
+    Ok(World { root: root.into(), actors, cache, map: Some(map.into()), marker: CONTENT, generated, only_files: None })
 }

@@ -39,14 +39,10 @@ pub(crate) fn open_source(request: &SourceRequest, oodle: &Oodle) -> Option<Arc<
     let SourceRequest { world, settings, reads_all, library } = request;
     let map = world.map.clone()?;
     let substitutes = settings.iter().find_map(|bytes| read_substitutes(bytes).ok()).unwrap_or_default();
-    Some(Arc::new(MapSource {
-        root: world.root.clone(),
-        map,
-        actors: Some(world.actors.clone()),
-        reads_all: *reads_all,
-        packages: Arc::new(Packages::new(Catalogue { mounts: mounts(&world.root), substitutes, oodle: oodle.clone() })),
-        library: Arc::clone(library),
-    }))
+    let root = world.root.clone();
+    let actors = Some(world.actors.clone());
+    let packages = Arc::new(Packages::new(Catalogue { mounts: mounts(&root), substitutes, oodle: oodle.clone() }));
+    Some(Arc::new(MapSource { root, map, actors, reads_all: *reads_all, packages, library: Arc::clone(library) }))
 }
 
 /// Unreal puts each actor two folders below its map's, whose other folders belong to other maps.
@@ -159,9 +155,8 @@ impl WorldSource for MapSource {
         let data_layers = named.iter().flat_map(|named| named.data_layers.keys()).cloned().collect();
         let file = self.map_file();
         let mut context = LoadContext::new(pass, &self.library, Conventions::Heed);
-        let read = self
-            .packages
-            .read(&file, &mut context, |project| wpd_unreal::read_map(&self.map, &hlod_layers, &data_layers, project));
+        let read_map = |project: &Project| wpd_unreal::read_map(&self.map, &hlod_layers, &data_layers, project);
+        let read = self.packages.read(&file, &mut context, read_map);
         let mut problems = context.warnings;
         let mut map: Option<Map> = index.get(Table::Settings, MAP_KEY)?;
         match read {
