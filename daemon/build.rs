@@ -43,10 +43,8 @@ fn fetch_three(view: &Path, out: &Path) -> io::Result<Vec<(String, PathBuf)>> {
             .iter()
             .try_for_each(|name| fs::copy(view.join(name), out.join(name)).map(drop))?;
         let mut npm = Command::new(if cfg!(windows) { "npm.cmd" } else { "npm" });
-        let done = npm
-            .args(["ci", "--ignore-scripts", "--no-audit", "--no-fund", "--fetch-retries=1"])
-            .current_dir(out)
-            .output()?;
+        npm.args(["ci", "--ignore-scripts", "--no-audit", "--no-fund", "--fetch-retries=1"]);
+        let done = npm.current_dir(out).output()?;
         if !done.status.success() {
             return Err(io::Error::other(String::from_utf8_lossy(&done.stderr).lines().next().unwrap_or_default()));
         }

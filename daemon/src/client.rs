@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::json;
-use wpd_engine::{EngineError, INDEX_FILE, Options, Runner, World, tasks};
+use wpd_engine::{EngineError, INDEX_FILE, Link, Options, Runner, World, tasks};
 
 use crate::identity::is_marked_as_watched;
 use crate::locks::{Address, Locks};
@@ -21,8 +21,11 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const START_OVER: Duration = Duration::from_secs(4);
 const NO_ANSWER: &str = "a daemon has this world, but does not answer";
 
+/// It hears what is said while work goes on.
+type Listener<'a> = &'a mut dyn FnMut(Notice);
+
 /// Unless it is for a farm, meant to be a process's last act: where it runs the engine, it leaves freeing it to the process's exit.
-pub fn ask(world: &World, options: &Options, request: &Request, listen: &mut dyn FnMut(Notice)) -> Result<Response> {
+pub fn ask(world: &World, options: &Options, request: &Request, listen: Listener) -> Result<Response> {
     let mut unreachable_since = None;
     let mut said_waiting = false;
     loop {
@@ -60,12 +63,7 @@ pub fn ask(world: &World, options: &Options, request: &Request, listen: &mut dyn
 }
 
 /// A daemon has its own environment, and so its own credentials: a command cannot lend it a shared cache.
-fn check_sharing(
-    address: &Address,
-    options: &Options,
-    request: &Request,
-    listen: &mut dyn FnMut(Notice),
-) -> Result<()> {
+fn check_sharing(address: &Address, options: &Options, request: &Request, listen: Listener) -> Result<()> {
     let bakes = request.is_for_farm() || matches!(request, Request::Rebuild(rebuild) if !rebuild.report_only);
     let Some(wanted) = options.sharing.as_ref().filter(|_| bakes) else { return Ok(()) };
     if address.sharing.as_ref().is_some_and(|its| its.location == wanted.location && its.writable >= wanted.writable) {
@@ -180,7 +178,7 @@ fn check_version(Address { version, .. }: &Address) -> Result<()> {
 }
 
 /// The outer error is a lost connection, after which it is safe to ask again.
-fn ask_daemon(address: &Address, request: &Request, listen: &mut dyn FnMut(Notice)) -> io::Result<Result<Response>> {
+fn ask_daemon(address: &Address, request: &Request, listen: Listener) -> io::Result<Result<Response>> {
     if let Err(mismatch) = check_version(address) {
         return Ok(Err(mismatch));
     }
@@ -195,24 +193,22 @@ fn ask_daemon(address: &Address, request: &Request, listen: &mut dyn FnMut(Notic
     }
 }
 
-fn run_alone(world: &World, options: &Options, request: &Request, listen: &mut dyn FnMut(Notice)) -> Result<Response> {
+fn run_alone(world: &World, options: &Options, request: &Request, listen: Listener) -> Result<Response> {
     options.limit_readers();
     let mut runner = match request {
         Request::Workload(workload) => wpd_engine::farm::open_part(world, options, workload)?,
         _ => Runner::open(world, options)?,
     };
     let its_request = request.clone();
-    let response = runner.run(
-        move |link, send| {
-            let notify = |notice| {
-                send(notice);
-                true
-            };
-            let response = Responder { link, is_daemon: false, notify: &notify }.answer(&its_request)?;
-            tasks::tidy(link).map(|()| response)
-        },
-        listen,
-    )?;
+    let task = move |link: &Link, send: &dyn Fn(Notice)| {
+        let notify = |notice| {
+            send(notice);
+            true
+        };
+        let response = Responder { link, is_daemon: false, notify: &notify }.answer(&its_request)?;
+        tasks::tidy(link).map(|()| response)
+    };
+    let response = runner.run(task, listen)?;
     if !request.is_for_farm() {
         runner.abandon();
     }

@@ -69,11 +69,8 @@ impl Locks {
         let mut options = OpenOptions::new();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let written = options
-            .write(true)
-            .create_new(true)
-            .open(&path)
-            .and_then(|mut file| file.write_all(&serde_json::to_vec(address)?));
+        let file = options.write(true).create_new(true).open(&path);
+        let written = file.and_then(|mut file| file.write_all(&serde_json::to_vec(address)?));
         written.with_context(|| format!("cannot write {}", path.display()))
     }
 

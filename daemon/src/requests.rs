@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crossbeam_channel::Receiver;
 use wpd_engine::export::{LiveWorld, export, export_folder};
 use wpd_engine::report::{self, State};
 use wpd_engine::{Engine, EngineError, Event, HlodSet, Link, Selection, Snapshot, farm, select, tasks, unreal};
@@ -9,6 +10,9 @@ use wpd_engine::{Engine, EngineError, Event, HlodSet, Link, Selection, Snapshot,
 use crate::protocol::{Answer, Measuring, Notice, Progress, RebuildRequest, Rebuilt, Request, Response};
 
 type Result<T> = std::result::Result<T, EngineError>;
+
+/// It says how much of the work on a set remains.
+type Count = fn(&Engine, &HlodSet) -> usize;
 
 pub(crate) struct Responder<'a> {
     pub(crate) link: &'a Link,
@@ -195,7 +199,7 @@ impl Responder<'_> {
     fn farm_step(
         &self,
         start: impl FnOnce(&mut Engine) -> Result<HlodSet> + Send + 'static,
-        count: fn(&Engine, &HlodSet) -> usize,
+        count: Count,
         log: &mut BuildLog,
     ) -> Result<()> {
         let events = self.link.call(|engine| Ok(engine.subscribe()))?;
@@ -206,13 +210,7 @@ impl Responder<'_> {
     }
 
     /// Passes events and progress on until `count` is 0.
-    fn follow(
-        &self,
-        set: &HlodSet,
-        count: fn(&Engine, &HlodSet) -> usize,
-        events: &crossbeam_channel::Receiver<Event>,
-        log: &mut BuildLog,
-    ) -> Result<()> {
+    fn follow(&self, set: &HlodSet, count: Count, events: &Receiver<Event>, log: &mut BuildLog) -> Result<()> {
         self.count_down(set, count, |remaining| {
             for event in events.try_iter() {
                 match &event {
@@ -236,12 +234,7 @@ impl Responder<'_> {
         })
     }
 
-    fn count_down(
-        &self,
-        set: &HlodSet,
-        count: fn(&Engine, &HlodSet) -> usize,
-        mut progress: impl FnMut(usize) -> Progress,
-    ) -> Result<()> {
+    fn count_down(&self, set: &HlodSet, count: Count, mut progress: impl FnMut(usize) -> Progress) -> Result<()> {
         let mut last = None;
         while last != Some(0) {
             let watched = set.clone();

@@ -313,12 +313,9 @@ impl<'a, 'daemon> Session<'a, 'daemon> {
             return self.daemon.pause(length, &client);
         }
         self.daemon.builds += usize::from(request.bakes());
-        let _ = client.send(Ok(Permit {
-            link: self.runner.link(),
-            needs_sweep,
-            is_paused: self.daemon.holds.paused_until.is_some(),
-            build: request.bakes().then(|| self.daemon.server.messages.clone()),
-        }));
+        let is_paused = self.daemon.holds.paused_until.is_some();
+        let build = request.bakes().then(|| self.daemon.server.messages.clone());
+        let _ = client.send(Ok(Permit { link: self.runner.link(), needs_sweep, is_paused, build }));
     }
 
     fn publish(&mut self) {

@@ -128,15 +128,12 @@ impl Watcher {
     fn watch(&mut self, path: &str, mode: RecursiveMode) {
         let Some(inner) = &mut self.inner else { return };
         let path = if path.is_empty() { self.world.root.clone() } else { self.world.root.join(path) };
+        let is_unreadable = |kind| matches!(kind, io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied);
         match inner.watch(&path, mode).map_err(|error| error.kind) {
             // Its removal has an event of its own.
             Ok(()) | Err(ErrorKind::PathNotFound) => {}
             // What cannot be watched cannot be read either, which is a problem of whatever needs it.
-            Err(ErrorKind::Io(error))
-                if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied) =>
-            {
-                self.has_gaps.store(true, Ordering::Relaxed)
-            }
+            Err(ErrorKind::Io(error)) if is_unreadable(error.kind()) => self.has_gaps.store(true, Ordering::Relaxed),
             Err(ErrorKind::MaxFilesWatch) => self.run_out_of_watches(),
             Err(cause) => self.give_up(format!("cannot watch {}: {}", path.display(), notify::Error::new(cause))),
         }
@@ -154,11 +151,8 @@ fn hints(root: &Path, markers: &str, event: notify::Result<Event>) -> Vec<Hint> 
             if event.kind == EventKind::Modify(ModifyKind::Any) {
                 event.paths.retain(|path| !path.is_dir());
             }
-            let in_place = matches!(
-                event.kind,
-                EventKind::Modify(ModifyKind::Data(_) | ModifyKind::Metadata(_) | ModifyKind::Any)
-            );
-            (event.paths, !in_place)
+            let is_in_place = |kind| matches!(kind, ModifyKind::Data(_) | ModifyKind::Metadata(_) | ModifyKind::Any);
+            (event.paths, !matches!(event.kind, EventKind::Modify(kind) if is_in_place(kind)))
         }
         Err(error) if matches!(error.kind, ErrorKind::MaxFilesWatch) => return vec![Hint::OutOfWatches],
         // Not as reshaped: to watch it again would raise the same error, for ever.

@@ -24,10 +24,8 @@ fn admit(state: &ServerState, request: &Request) -> Result<(), Refusal> {
     let token = if request.uri().path().starts_with("/local/") { &state.local_token } else { &state.endpoint.token };
     let has_token = Digest::of_bytes(given.as_bytes()) == Digest::of_bytes(token.as_bytes());
     if !has_token && super::page::find(request.uri().path()).is_none() {
-        return Err(Refusal(
-            StatusCode::UNAUTHORIZED,
-            "send the token of `wpd view --json` as `Authorization: Bearer TOKEN`".into(),
-        ));
+        let remedy = "send the token of `wpd view --json` as `Authorization: Bearer TOKEN`";
+        return Err(Refusal(StatusCode::UNAUTHORIZED, remedy.into()));
     }
     Ok(())
 }

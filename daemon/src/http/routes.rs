@@ -57,6 +57,8 @@ pub(crate) fn serve(root: &std::path::Path, messages: Sender<Message>, options: 
 
 fn router(state: Arc<ServerState>) -> Router {
     let asking = |request: Request| get(move |state| answer(state, request.clone()));
+    let tick = |state, Path(id), Json(tick)| blocking(state, move |state| streams::tick(state, id, tick));
+    let map = |state, Path(id), Query(options)| blocking(state, move |state| streams::map(state, id, &options));
     Router::new()
         .route(REQUEST_ROUTE, post(local::request).layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES)))
         .route(STOP_ROUTE, post(local::stop))
@@ -67,16 +69,16 @@ fn router(state: Arc<ServerState>) -> Router {
         .route("/v1/stats", asking(Request::Stats(StatsRequest::default(), Measuring::Skip)))
         .route("/v1/explain", get(|state, Query(ExplainQuery { subject })| answer(state, Request::Explain(subject))))
         .route("/v1/world", get(async |State(state): Shared| Json(state.world.clone())))
-        .route("/v1/search", get(search))
-        .route("/v1/pick", get(pick))
+        .route("/v1/search", get(|state, Query(query)| blocking(state, |state| search(state, query))))
+        .route("/v1/pick", get(|state, Query(query)| blocking(state, |state| pick(state, query))))
         .route("/v1/events", get(events))
-        .route("/v1/queue", get(queue))
-        .route("/v1/manifest", get(manifest))
-        .route("/v1/objects/{*name}", get(object))
-        .route("/v1/streams", post(streams::open))
+        .route("/v1/queue", get(|state| blocking(state, queue)))
+        .route("/v1/manifest", get(|state| blocking(state, manifest)))
+        .route("/v1/objects/{*name}", get(|state, Path(name)| blocking(state, |state| object(state, name))))
+        .route("/v1/streams", post(|state| blocking(state, streams::open)))
         .route("/v1/streams/{id}", delete(streams::close))
-        .route("/v1/streams/{id}/tick", post(streams::tick))
-        .route("/v1/streams/{id}/map.svg", get(streams::map))
+        .route("/v1/streams/{id}/tick", post(tick))
+        .route("/v1/streams/{id}/map.svg", get(map))
         .fallback(get(page::file))
         .layer(middleware::from_fn_with_state(state.clone(), guard::check))
         .with_state(state)
@@ -88,7 +90,8 @@ struct ExplainQuery {
 }
 
 async fn answer(state: Shared, request: Request) -> Handled {
-    blocking(state, move |state| Ok(([(header::CONTENT_TYPE, "application/json")], state.ask(&request)?.json()))).await
+    let headers = [(header::CONTENT_TYPE, "application/json")];
+    blocking(state, move |state| Ok((headers, state.ask(&request)?.json()).into_response())).await
 }
 
 #[derive(Deserialize)]
@@ -96,8 +99,8 @@ struct SearchQuery {
     text: String,
 }
 
-async fn search(state: Shared, Query(SearchQuery { text }): Query<SearchQuery>) -> Handled {
-    blocking(state, move |state| Ok(Json(report::search(&state.snapshot()?, &text)))).await
+fn search(state: &ServerState, SearchQuery { text }: SearchQuery) -> Handled {
+    Ok(Json(report::search(&state.snapshot()?, &text)).into_response())
 }
 
 #[derive(Deserialize)]
@@ -108,12 +111,9 @@ struct PickQuery {
     z: f64,
 }
 
-async fn pick(state: Shared, Query(PickQuery { subject, x, y, z }): Query<PickQuery>) -> Handled {
-    blocking(state, move |state| {
-        let picked = report::pick(&state.snapshot()?, &subject, [x, y, z]);
-        picked.map(Json).map_err(|error| Refusal(StatusCode::NOT_FOUND, error.to_string()))
-    })
-    .await
+fn pick(state: &ServerState, PickQuery { subject, x, y, z }: PickQuery) -> Handled {
+    let picked = report::pick(&state.snapshot()?, &subject, [x, y, z]);
+    Ok(Json(picked.map_err(|error| Refusal(StatusCode::NOT_FOUND, error.to_string()))?).into_response())
 }
 
 async fn events(State(state): Shared) -> impl IntoResponse {
@@ -127,33 +127,23 @@ async fn events(State(state): Shared) -> impl IntoResponse {
     }))
 }
 
-async fn queue(state: Shared) -> Handled {
-    blocking(state, |state| {
-        let world = state.live_world(true)?.world;
-        let all = world.manifest.hlods.iter().map(|hlod| (hlod, world.builds[&hlod.name]));
-        let behind = all.filter(|(_, state)| *state != BuildState::Fresh);
-        let hlods: Vec<_> =
-            behind.map(|(hlod, state)| json!({ "name": hlod.name, "label": hlod.label, "state": state })).collect();
-        Ok(Json(json!({ "hlods": hlods })))
-    })
-    .await
+fn queue(state: &ServerState) -> Handled {
+    let world = state.live_world(true)?.world;
+    let all = world.manifest.hlods.iter().map(|hlod| (hlod, world.builds[&hlod.name]));
+    let behind = all.filter(|(_, state)| *state != BuildState::Fresh);
+    let hlods = behind.map(|(hlod, state)| json!({ "name": hlod.name, "label": hlod.label, "state": state }));
+    Ok(Json(json!({ "hlods": hlods.collect::<Vec<_>>() })).into_response())
 }
 
-async fn manifest(state: Shared) -> Handled {
-    blocking(state, |state| {
-        state.ask(&Request::Status)?;
-        Ok(Json(state.live_world(false)?.world.manifest.clone()))
-    })
-    .await
+fn manifest(state: &ServerState) -> Handled {
+    state.ask(&Request::Status)?;
+    Ok(Json(state.live_world(false)?.world.manifest.clone()).into_response())
 }
 
-async fn object(state: Shared, Path(name): Path<String>) -> Handled {
-    blocking(state, move |state| {
-        let read = state.live_world(true)?.world.read(&format!("objects/{name}"));
-        let read = read.map_err(|error| Refusal(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
-        let (kind, bytes) = read.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, "the cache has no such file".into()))?;
-        let caching = (header::CACHE_CONTROL, "private, max-age=86400, immutable");
-        Ok(([(header::CONTENT_TYPE, kind.media_type()), caching], bytes))
-    })
-    .await
+fn object(state: &ServerState, name: String) -> Handled {
+    let read = state.live_world(true)?.world.read(&format!("objects/{name}"));
+    let read = read.map_err(|error| Refusal(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+    let (kind, bytes) = read.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, "the cache has no such file".into()))?;
+    let caching = (header::CACHE_CONTROL, "private, max-age=86400, immutable");
+    Ok(([(header::CONTENT_TYPE, kind.media_type()), caching], bytes).into_response())
 }

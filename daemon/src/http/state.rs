@@ -91,12 +91,9 @@ fn restarting() -> Refusal {
 }
 
 /// Runs work that waits for the main thread, or takes time. It gets a new thread, since it may lower its priority.
-pub(super) async fn blocking<T: IntoResponse>(
-    State(state): Shared,
-    work: impl FnOnce(&ServerState) -> Result<T, Refusal> + Send + 'static,
-) -> Handled {
+pub(super) async fn blocking(state: Shared, work: impl FnOnce(&ServerState) -> Handled + Send + 'static) -> Handled {
     let (sender, handled) = oneshot::channel();
-    let _ = std::thread::Builder::new().spawn(move || drop(sender.send(work(&state).map(T::into_response))));
+    let _ = std::thread::Builder::new().spawn(move || drop(sender.send(work(&state))));
     handled.await.map_err(|_| Refusal(StatusCode::INTERNAL_SERVER_ERROR, "wpd has a bug: a request panicked".into()))?
 }
 

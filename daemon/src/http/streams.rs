@@ -4,15 +4,16 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use axum::Json;
-use axum::extract::{Path, Query, State};
+use axum::extract::{Path, State};
 use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
 use serde::Deserialize;
 use serde_json::json;
 use wpd_base::locked;
 use wpd_inspect::{MapOptions, draw_map};
 use wpd_streaming::{ManifestError, Settings, Source, Streamer, Ticket, View};
 
-use super::state::{Handled, Refusal, ServerState, Shared, Stream, blocking};
+use super::state::{Handled, Refusal, ServerState, Shared, Stream};
 
 /// Beyond this, the one that has gone unused longest is closed.
 const MAX_STREAMS: usize = 16;
@@ -39,20 +40,17 @@ fn find(state: &ServerState, id: u64) -> Result<Arc<Mutex<Stream>>, Refusal> {
     Ok(open.push_mut(entry).1.clone())
 }
 
-pub(super) async fn open(state: Shared) -> Handled {
-    blocking(state, |state| {
-        let live = state.live_world(false)?;
-        let id = state.opened_streams.fetch_add(1, Ordering::Relaxed) + 1;
-        let streamer = Streamer::new(live.world.manifest.clone(), Settings::default()).map_err(unsound)?;
-        let mut open = locked(&state.streams);
-        let stream = Stream { streamer, sources: Vec::new(), files: Default::default(), revision: live.revision };
-        open.push((id, Arc::new(Mutex::new(stream))));
-        if open.len() > MAX_STREAMS {
-            open.remove(0);
-        }
-        Ok(Json(json!({ "id": id })))
-    })
-    .await
+pub(super) fn open(state: &ServerState) -> Handled {
+    let live = state.live_world(false)?;
+    let id = state.opened_streams.fetch_add(1, Ordering::Relaxed) + 1;
+    let streamer = Streamer::new(live.world.manifest.clone(), Settings::default()).map_err(unsound)?;
+    let mut open = locked(&state.streams);
+    let stream = Stream { streamer, sources: Vec::new(), files: Default::default(), revision: live.revision };
+    open.push((id, Arc::new(Mutex::new(stream))));
+    if open.len() > MAX_STREAMS {
+        open.remove(0);
+    }
+    Ok(Json(json!({ "id": id })).into_response())
 }
 
 pub(super) async fn close(State(state): Shared, Path(id): Path<u64>) -> StatusCode {
@@ -60,43 +58,37 @@ pub(super) async fn close(State(state): Shared, Path(id): Path<u64>) -> StatusCo
     StatusCode::NO_CONTENT
 }
 
-pub(super) async fn tick(state: Shared, Path(id): Path<u64>, Json(tick): Json<Tick>) -> Handled {
-    blocking(state, move |state| {
-        let stream = find(state, id)?;
-        let live = state.live_world(true)?;
-        let Stream { streamer, sources, files, revision } = &mut *locked(&stream);
-        if *revision != live.revision {
-            *revision = live.revision;
-            streamer.update(live.world.manifest.clone()).map_err(unsound)?;
-        }
-        tick.settings.into_iter().for_each(|settings| streamer.settings = settings);
-        tick.loaded.into_iter().for_each(|ticket| streamer.loaded(ticket));
-        for ticket in tick.failed {
-            streamer.failed(ticket);
-            files.forget(ticket);
-        }
-        tick.warmed_up.into_iter().for_each(|ticket| streamer.warmed_up(ticket));
-        *sources = tick.sources;
-        let actions = streamer.tick(sources);
-        files.follow(&actions);
-        let detail = tick.view.map_or(Vec::new(), |view| files.changes(&view, streamer, sources, &live.world));
-        let settled = streamer.is_settled() && actions.is_empty() && *revision == state.revision.load(Ordering::Relaxed);
-        let rating = streamer.rating();
-        let should_block = streamer.should_block();
-        let answer = json!({ "actions": actions, "detail": detail, "rating": rating, "should_block": should_block, "settled": settled, "revision": revision });
-        Ok(Json(answer))
-    })
-    .await
+pub(super) fn tick(state: &ServerState, id: u64, tick: Tick) -> Handled {
+    let stream = find(state, id)?;
+    let live = state.live_world(true)?;
+    let Stream { streamer, sources, files, revision } = &mut *locked(&stream);
+    if *revision != live.revision {
+        *revision = live.revision;
+        streamer.update(live.world.manifest.clone()).map_err(unsound)?;
+    }
+    tick.settings.into_iter().for_each(|settings| streamer.settings = settings);
+    tick.loaded.into_iter().for_each(|ticket| streamer.loaded(ticket));
+    for ticket in tick.failed {
+        streamer.failed(ticket);
+        files.forget(ticket);
+    }
+    tick.warmed_up.into_iter().for_each(|ticket| streamer.warmed_up(ticket));
+    *sources = tick.sources;
+    let actions = streamer.tick(sources);
+    files.follow(&actions);
+    let detail = tick.view.map_or(Vec::new(), |view| files.changes(&view, streamer, sources, &live.world));
+    let settled = streamer.is_settled() && actions.is_empty() && *revision == state.revision.load(Ordering::Relaxed);
+    let rating = streamer.rating();
+    let should_block = streamer.should_block();
+    let answer = json!({ "actions": actions, "detail": detail, "rating": rating, "should_block": should_block, "settled": settled, "revision": revision });
+    Ok(Json(answer).into_response())
 }
 
-pub(super) async fn map(state: Shared, Path(id): Path<u64>, Query(options): Query<MapOptions>) -> Handled {
-    blocking(state, move |state| {
-        let stream = find(state, id)?;
-        let live = state.live_world(true)?;
-        let Stream { streamer, sources, .. } = &*locked(&stream);
-        let svg = draw_map(streamer, sources, &live.world.builds, &options);
-        let svg = svg.map_err(|cause| Refusal(StatusCode::BAD_REQUEST, cause.to_string()))?;
-        Ok(([(header::CONTENT_TYPE, "image/svg+xml")], svg))
-    })
-    .await
+pub(super) fn map(state: &ServerState, id: u64, options: &MapOptions) -> Handled {
+    let stream = find(state, id)?;
+    let live = state.live_world(true)?;
+    let Stream { streamer, sources, .. } = &*locked(&stream);
+    let svg = draw_map(streamer, sources, &live.world.builds, options);
+    let svg = svg.map_err(|cause| Refusal(StatusCode::BAD_REQUEST, cause.to_string()))?;
+    Ok(([(header::CONTENT_TYPE, "image/svg+xml")], svg).into_response())
 }
