@@ -161,13 +161,8 @@ pub(crate) struct Rebuild {
 impl Rebuild {
     pub(crate) fn request(self, global: &Global) -> RebuildRequest {
         let Self { selectors, force, report_only, rescan, .. } = self;
-        RebuildRequest {
-            selection: selectors.into(),
-            force,
-            report_only,
-            rescan,
-            backend: global.backend(),
-            publish: global.shared_write,
-        }
+        let selection = selectors.into();
+        let backend = global.backend();
+        RebuildRequest { selection, force, report_only, rescan, backend, publish: global.shared_write }
     }
 }

@@ -146,10 +146,8 @@ impl Global {
         flags.extend(backend.iter().flat_map(|name| ["--backend".into(), name.get_name().into()]));
         flags.push(format!("--cache-size={}", self.cache_size).into());
         let location = self.sharing()?.map_or("none".into(), |sharing| sharing.location.to_string());
-        flags.extend([
-            format!("--shared-cache={location}").into(),
-            format!("--shared-timeout={}", self.shared_timeout).into(),
-        ]);
+        flags.push(format!("--shared-cache={location}").into());
+        flags.push(format!("--shared-timeout={}", self.shared_timeout).into());
         flags.extend(self.shared_write.then(|| "--shared-write".into()));
         flags.extend(self.oodle()?.into_iter().flat_map(|path| ["--oodle".into(), path.into()]));
         flags.extend(self.poll.then(|| "--poll".into()));

@@ -11,16 +11,12 @@ pub(crate) fn find_world(named: Option<&Path>, map: Option<&str>) -> Result<Worl
     let is_exact = named.is_some() && unreal::content_folder(&start).is_none();
     let mut candidates = start.ancestors().take(if is_exact { 1 } else { usize::MAX });
     let found = candidates.find_map(|folder| wpd_engine::find_world(folder, map).transpose());
-    match found.transpose()? {
-        Some(world) => Ok(world),
-        None if named.is_some() => {
-            bail!("{} has no {SETTINGS_FILE}, and is no Unreal project; `wpd init` makes one", start.display())
-        }
-        None => bail!(
-            "no {SETTINGS_FILE} in {} or above it; use -C WORLD, `wpd import`, `wpd init` or `wpd demo`",
-            start.display()
-        ),
-    }
+    let start = start.display();
+    let remedy = "use -C WORLD, `wpd import`, `wpd init` or `wpd demo`";
+    found.transpose()?.with_context(|| match named {
+        Some(_) => format!("{start} has no {SETTINGS_FILE}, and is no Unreal project; `wpd init` makes one"),
+        None => format!("no {SETTINGS_FILE} in {start} or above it; {remedy}"),
+    })
 }
 
 pub(crate) fn check_writable(path: &Path) -> Result<()> {

@@ -87,11 +87,8 @@ fn log_path(world: &World) -> PathBuf {
 fn start(global: &Global, world: &World) -> Result<u32> {
     let path = log_path(world);
     let _ = fs::rename(&path, path.with_extension("old.log"));
-    let log = File::options()
-        .create(true)
-        .append(true)
-        .open(&path)
-        .with_context(|| format!("cannot write {}", path.display()))?;
+    let opened = File::options().create(true).append(true).open(&path);
+    let log = opened.with_context(|| format!("cannot write {}", path.display()))?;
     let mut command = Command::new(std::env::current_exe()?);
     command.arg("-C").arg(&world.root).arg("watch").args(global.engine_flags()?);
     command.args(world.map.iter().flat_map(|map| ["--map", map]));

@@ -25,9 +25,8 @@ fn target(global: &Global, folder: Option<PathBuf>, default: &str) -> PathBuf {
 
 fn make_folder(folder: &Path) -> Result<PathBuf> {
     check_not_unreal(folder)?;
-    fs::create_dir_all(folder)
-        .and_then(|()| dunce::canonicalize(folder))
-        .with_context(|| format!("cannot create {}", folder.display()))
+    let made = fs::create_dir_all(folder).and_then(|()| dunce::canonicalize(folder));
+    made.with_context(|| format!("cannot create {}", folder.display()))
 }
 
 pub(crate) fn init(global: &Global, folder: Option<PathBuf>) -> Result<ExitCode> {

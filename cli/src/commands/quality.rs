@@ -133,12 +133,8 @@ impl Preview {
         let safe = |letter: char| if letter.is_alphanumeric() || letter == '-' { letter } else { '_' };
         let path = self.out.unwrap_or_else(|| (title.chars().map(safe).collect::<String>() + ".png").into());
         write(&path, &preview.png)?;
-        let text = format!(
-            "Wrote {}: the source, the proxy and their difference, from {:.0} m.\n{title}: {}.",
-            path.display(),
-            preview.distance,
-            text::sentence(&preview.quality),
-        );
+        let contents = format!("the source, the proxy and their difference, from {:.0} m", preview.distance);
+        let text = format!("Wrote {}: {contents}.\n{title}: {}.", path.display(), text::sentence(&preview.quality));
         let answer = json!({
             "name": preview.names[0],
             "label": label,
@@ -163,13 +159,8 @@ impl Report {
         };
         write(&self.out, page::render(overview))?;
         let hlods = overview.stats.hlods.len();
-        let text = format!(
-            "Wrote {}: {}, with pictures of the worst {}.\n{}",
-            self.out.display(),
-            counted(hlods, "HLOD"),
-            overview.pictures.len(),
-            text::verdict(&overview.check)
-        );
+        let contents = format!("{}, with pictures of the worst {}", counted(hlods, "HLOD"), overview.pictures.len());
+        let text = format!("Wrote {}: {contents}.\n{}", self.out.display(), text::verdict(&overview.check));
         let worst: Vec<&String> = overview.pictures.iter().flat_map(|picture| &picture.names).collect();
         let answer = json!({ "path": self.out.to_string_lossy(), "hlods": hlods, "worst": worst, "passed": overview.check.passed });
         print_either(global.json, &answer, &text);

@@ -131,13 +131,9 @@ impl Runtime {
 impl Simulate {
     pub(crate) fn request(self) -> Request {
         let Self { via, speed, no_blocking, runtime } = self;
-        Request::Simulate(Box::new(Flight {
-            path: via,
-            speed,
-            load_speed: runtime.load_speed,
-            blocks: !no_blocking,
-            settings: runtime.settings(),
-        }))
+        let settings = runtime.settings();
+        let flight = Flight { path: via, speed, load_speed: runtime.load_speed, blocks: !no_blocking, settings };
+        Request::Simulate(Box::new(flight))
     }
 }
 

@@ -17,14 +17,13 @@ pub(crate) fn watch(global: &Global, world: &World, daemon: &Daemon, hint: Optio
     let stop = daemon.stopper();
     let mut asked = false;
     // The cache survives any kill, so a second signal need not wait for a long scan to end.
-    let on_signal = move || {
+    signals::on_termination(move || {
         if asked {
             std::process::exit(COULD_NOT_RUN.into());
         }
         asked = true;
         stop();
-    };
-    signals::on_termination(on_signal)?;
+    })?;
     let mut live = Live::for_watch(global, world, hint);
     let stop = daemon.stopper();
     daemon.run(world, global.watching(), &mut |notice| {

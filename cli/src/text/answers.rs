@@ -67,16 +67,10 @@ fn status(status: &Status) -> String {
 
 fn rebuilt(rebuilt: &Rebuilt, elapsed: Duration) -> String {
     let Rebuilt { built, restored, kept, deleted, failed, blocked, .. } = rebuilt;
-    let counts = [
-        (built, "baked"),
-        (restored, "restored"),
-        (kept, "kept"),
-        (deleted, "deleted"),
-        (blocked, "blocked"),
-        (failed, "failed"),
-    ];
-    let counts =
-        counts.iter().filter(|(names, _)| !names.is_empty()).map(|(names, verb)| format!("{} {verb}", names.len()));
+    let done = [(built, "baked"), (restored, "restored"), (kept, "kept"), (deleted, "deleted")];
+    let undone = [(blocked, "blocked"), (failed, "failed")];
+    let lists = done.iter().chain(&undone).filter(|(names, _)| !names.is_empty());
+    let counts = lists.map(|(names, verb)| format!("{} {verb}", names.len()));
     let summary = match counts.collect::<Vec<_>>().join(", ") {
         none if none.is_empty() => "Nothing to bake".into(),
         some => format!("HLODs: {some}"),
@@ -85,29 +79,22 @@ fn rebuilt(rebuilt: &Rebuilt, elapsed: Duration) -> String {
     format!("{}{summary}, in {:.2} s{backend}.", problems::list(&rebuilt.problems), elapsed.as_secs_f32())
 }
 
-fn plan(rebuilt: &Rebuilt) -> String {
-    let builds = rebuilt.would_build.iter().map(|plan| ["would build".into(), plan.label.clone(), plan.reason.clone()]);
-    let deletions =
-        rebuilt.would_delete.iter().map(|name| ["would delete".into(), name.clone(), "it has no sources".into()]);
-    let building = counted(rebuilt.would_build.len(), "HLOD");
-    let deleting = rebuilt.would_delete.len();
-    table(builds.chain(deletions))
-        + &problems::list(&rebuilt.problems)
-        + &format!("{building} to build, {deleting} to delete.")
+fn plan(Rebuilt { would_build, would_delete, problems, .. }: &Rebuilt) -> String {
+    let builds = would_build.iter().map(|plan| ["would build".into(), plan.label.clone(), plan.reason.clone()]);
+    let deletions = would_delete.iter().map(|name| ["would delete".into(), name.clone(), "it has no sources".into()]);
+    let summary = format!("{} to build, {} to delete.", counted(would_build.len(), "HLOD"), would_delete.len());
+    table(builds.chain(deletions)) + &problems::list(problems) + &summary
 }
 
 fn hlods(list: &HlodList) -> String {
     let rows = list.hlods.iter().map(|hlod| {
         let cost = hlod.cost.as_ref();
-        [
-            hlod.label.clone(),
-            if hlod.kept { "kept".into() } else { state_name(hlod.state) },
-            format!("{} m", hlod.min_visible_distance),
-            (hlod.sources.len() + hlod.children.len()).to_string(),
-            or_dash(cost.map(|cost| format!("{} of {}", grouped(cost.triangles), grouped(cost.source_triangles)))),
-            or_dash(cost.map(|cost| cost.draw_calls)),
-            hlod.name.clone(),
-        ]
+        let state = if hlod.kept { "kept".into() } else { state_name(hlod.state) };
+        let seen_from = format!("{} m", hlod.min_visible_distance);
+        let sources = (hlod.sources.len() + hlod.children.len()).to_string();
+        let triangles = cost.map(|cost| format!("{} of {}", grouped(cost.triangles), grouped(cost.source_triangles)));
+        let draws = cost.map(|cost| cost.draw_calls);
+        [hlod.label.clone(), state, seen_from, sources, or_dash(triangles), or_dash(draws), hlod.name.clone()]
     });
     titled(["LABEL", "STATE", "SEEN FROM", "SOURCES", "TRIANGLES", "DRAWS", "NAME"], rows, "HLODs")
 }
@@ -115,14 +102,10 @@ fn hlods(list: &HlodList) -> String {
 fn actors(list: &ActorList) -> String {
     let rows = list.actors.iter().map(|actor| {
         let size = actor.bounds.map(|bounds| bounds.size());
-        [
-            actor.label.clone(),
-            or_dash(actor.cell.as_ref()),
-            format!("{:?}", actor.representation).to_lowercase(),
-            or_dash(actor.hlod_layer.as_ref()),
-            or_dash(size.map(|size| format!("{:.1} × {:.1} × {:.1}", size.x, size.y, size.z))),
-            actor.path.clone(),
-        ]
+        let size = or_dash(size.map(|size| format!("{:.1} × {:.1} × {:.1}", size.x, size.y, size.z)));
+        let afar = format!("{:?}", actor.representation).to_lowercase();
+        let layer = or_dash(actor.hlod_layer.as_ref());
+        [actor.label.clone(), or_dash(actor.cell.as_ref()), afar, layer, size, actor.path.clone()]
     });
     titled(["LABEL", "CELL", "AFAR", "LAYER", "SIZE (m)", "PATH"], rows, "actors")
 }

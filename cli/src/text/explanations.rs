@@ -29,9 +29,8 @@ fn chain(Cause { change, hlods }: &Cause) -> String {
 }
 
 fn branches(tree: &SourceTree, indent: &str) -> Vec<String> {
-    let mut lines = Vec::from_iter(
-        (!tree.actors.is_empty()).then(|| format!("{indent}{}", first_few(tree.actors.clone()).join(", "))),
-    );
+    let actors = (!tree.actors.is_empty()).then(|| format!("{indent}{}", first_few(tree.actors.clone()).join(", ")));
+    let mut lines = Vec::from_iter(actors);
     for (number, child) in tree.children.iter().enumerate() {
         let (twig, trunk) = if number + 1 == tree.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
         lines.push(format!("{indent}{twig}{} ({})", child.label, state_name(child.state)));
@@ -47,12 +46,7 @@ fn section(name: &str, values: impl IntoIterator<Item = String>) -> Vec<[String;
 }
 
 fn explain_hlod(explanation: &HlodExplanation) -> String {
-    let HlodExplanation { hlod, builder, .. } = explanation;
-    let sentences = |changes: &[Change]| {
-        let mut sentences: Vec<String> = changes.iter().map(Change::describe).collect();
-        sentences.dedup();
-        sentences
-    };
+    let HlodExplanation { hlod, builder, last_changes, pending_changes, .. } = explanation;
     let cost = hlod.cost.iter().flat_map(|cost| {
         let triangles = grouped(cost.triangles);
         let of = grouped(cost.source_triangles);
@@ -68,8 +62,8 @@ fn explain_hlod(explanation: &HlodExplanation) -> String {
     let sections = [
         section("State", [state_name(hlod.state)]),
         section("Blocked by", hlod.blocked_by.clone()),
-        section(if hlod.kept { "Kept although" } else { "Will rebuild" }, sentences(&explanation.pending_changes)),
-        section("Last rebuilt", sentences(&explanation.last_changes)),
+        section(if hlod.kept { "Kept although" } else { "Will rebuild" }, Change::sentences(pending_changes)),
+        section("Last rebuilt", Change::sentences(last_changes)),
         section("Chain", first_few(explanation.causes.iter().map(chain).collect())),
         section("Builder", [format!("{builder}, level {}, seen from {} m", hlod.level, hlod.min_visible_distance)]),
         section("Stands for", branches(&explanation.tree, "")),

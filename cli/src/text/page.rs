@@ -83,10 +83,8 @@ fn cell(hlod: &HlodStats, picture: &Preview) -> Markup {
     let mut meshes: Vec<_> = hlod.meshes.iter().flatten().collect();
     meshes.sort_by_key(|mesh| std::cmp::Reverse(mesh.lost_parts));
     let rows = meshes.into_iter().take(MAX_MESHES).map(|mesh| quality::mesh_row(mesh).into());
-    let costs = COST_TITLES
-        .iter()
-        .zip(quality::costs(&hlod.source, &hlod.proxy))
-        .map(|(title, cost)| format!("{title}: {cost}"));
+    let costs = quality::costs(&hlod.source, &hlod.proxy);
+    let costs = COST_TITLES.iter().zip(costs).map(|(title, cost)| format!("{title}: {cost}"));
     html! {
         section {
             h3 { (hlod.label) }

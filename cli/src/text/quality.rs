@@ -49,13 +49,8 @@ pub(crate) fn hlod_row(hlod: &HlodStats) -> [String; 7] {
 /// Its file, an actor that draws it, its triangles, its texels and its lost parts.
 pub(crate) fn mesh_row(mesh: &MeshStats) -> [String; 5] {
     let path = mesh.path.clone().unwrap_or("a child's proxy, or an earlier mesh".into());
-    [
-        path,
-        mesh.actor.clone().unwrap_or_default(),
-        grouped(mesh.triangles),
-        grouped(mesh.texels),
-        grouped(mesh.lost_parts),
-    ]
+    let actor = mesh.actor.clone().unwrap_or_default();
+    [path, actor, grouped(mesh.triangles), grouped(mesh.texels), grouped(mesh.lost_parts)]
 }
 
 fn meshes(meshes: &[MeshStats]) -> String {
@@ -197,11 +192,8 @@ pub(crate) fn finding(group: &[&Excess]) -> String {
         Limit::Error => format!("an error of {value}"),
     };
     let others: Vec<&str> = group[1..].iter().map(|excess| excess.label.as_str()).collect();
-    let others = if others.is_empty() {
-        String::new()
-    } else {
-        format!(" So are {} more: {}.", others.len(), problems::first_few(&others))
-    };
+    let named = problems::first_few(&others);
+    let others = if others.is_empty() { String::new() } else { format!(" So are {} more: {named}.", others.len()) };
     let advice = Advice::sentence(advice, layer);
     plain(&format!("{label} has {has}, over its budget of {limit}.{others} To meet it, {advice}."))
 }

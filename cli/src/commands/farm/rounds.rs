@@ -83,7 +83,7 @@ impl Farm {
         loop {
             if !due.is_empty() {
                 let mut jobs = Jobs { name: format!("{name}-{round}"), cluster: None };
-                self.submit(&due, &mut jobs, folder, global, world)?;
+                self.submit(&due, &mut jobs, &builder_command(global, world, folder)?, folder)?;
                 wait(&jobs, due.len())?;
                 *locked(&SUBMITTED) = None;
             }
@@ -106,41 +106,35 @@ impl Farm {
             }
             due = missing.iter().filter_map(|it| it.stage.zip(it.builder)).collect();
             round += 1;
-            eprintln!(
-                "{} missing; submitting {} again",
-                counted(missing.len(), "HLOD"),
-                counted(due.len(), "workload")
-            );
+            let workloads = counted(due.len(), "workload");
+            eprintln!("{} missing; submitting {workloads} again", counted(missing.len(), "HLOD"));
         }
     }
 
     /// An array for each stage, after the one before.
-    fn submit(
-        &self,
-        due: &BTreeSet<(usize, usize)>,
-        jobs: &mut Jobs,
-        folder: &Path,
-        global: &Global,
-        world: &World,
-    ) -> Result<()> {
-        let mut builder: Vec<OsString> = vec![std::env::current_exe()?.into(), "-C".into(), world.root.clone().into()];
-        builder.extend(world.map.iter().flat_map(|map| ["--map".into(), map.into()]).chain(global.engine_flags()?));
-        builder.extend(["rebuild".into(), "--manifest".into(), folder.join(MANIFEST).into()]);
+    fn submit(&self, due: &BTreeSet<(usize, usize)>, jobs: &mut Jobs, builder: &[OsString], logs: &Path) -> Result<()> {
         let mut stages: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         due.iter().for_each(|&(stage, builder)| stages.entry(stage).or_default().push(builder));
         let mut submitted = locked(&SUBMITTED);
         let mut after = None;
         for (stage, indices) in stages {
-            let command = [&builder[..], &[format!("--stage={stage}").into(), "--builder-index".into()]].concat();
+            let command = [builder, &[format!("--stage={stage}").into(), "--builder-index".into()]].concat();
             let workloads = counted(indices.len(), "workload");
-            let job =
-                slurm::submit(&Array { indices, after, command, logs: folder, options: &self.sbatch_options }, jobs)?;
+            let job = slurm::submit(&Array { indices, after, command, logs, options: &self.sbatch_options }, jobs)?;
             *submitted = Some(jobs.clone());
             eprintln!("Stage {stage} is job {job}, with {workloads}");
             after = Some(job);
         }
         Ok(())
     }
+}
+
+/// It lacks the stage and the builder's index.
+fn builder_command(global: &Global, world: &World, folder: &Path) -> Result<Vec<OsString>> {
+    let mut words: Vec<OsString> = vec![std::env::current_exe()?.into(), "-C".into(), world.root.clone().into()];
+    words.extend(world.map.iter().flat_map(|map| ["--map".into(), map.into()]).chain(global.engine_flags()?));
+    words.extend(["rebuild".into(), "--manifest".into(), folder.join(MANIFEST).into()]);
+    Ok(words)
 }
 
 fn wait(jobs: &Jobs, tasks: usize) -> Result<()> {
