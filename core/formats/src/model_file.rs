@@ -1,5 +1,6 @@
 //! What every reader is given.
 
+pub(crate) use wpd_scene::invalid;
 use wpd_scene::{Conventions, Files, Library, ReadError};
 
 pub(crate) type Result<T> = std::result::Result<T, ReadError>;
@@ -24,8 +25,4 @@ impl ModelFile<'_> {
 /// It is in lower case.
 pub(crate) fn extension_of(path: &str) -> String {
     path.rsplit_once('.').map_or("", |(_, extension)| extension).to_ascii_lowercase()
-}
-
-pub(crate) fn invalid<T>(cause: impl Into<String>) -> Result<T> {
-    Err(ReadError::Invalid(cause.into()))
 }

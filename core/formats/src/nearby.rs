@@ -47,8 +47,6 @@ pub(crate) fn find(model: ModelFile, written: &str) -> Result<Option<(String, Ve
 }
 
 pub(crate) fn is_absent(kind: ErrorKind) -> bool {
-    matches!(
-        kind,
-        ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidInput | ErrorKind::InvalidFilename
-    )
+    use ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
+    matches!(kind, NotFound | NotADirectory | InvalidInput | InvalidFilename)
 }

@@ -17,9 +17,8 @@ pub(crate) fn area_vector(corners: &[Vec3]) -> Vec3 {
 fn triangulate(corners: &[Vec3]) -> Vec<u32> {
     let count = corners.len();
     let normal = area_vector(corners);
-    let turn = |at: usize| {
-        (corners[(at + 1) % count] - corners[at]).cross(corners[(at + 2) % count] - corners[(at + 1) % count])
-    };
+    let edge = |from: usize| corners[(from + 1) % count] - corners[from];
+    let turn = |at: usize| edge(at).cross(edge((at + 1) % count));
     let mut indices: Vec<u32> = Vec::new();
     if count > 3 && (0..count).any(|at| turn(at).dot(normal) < 0.0) {
         let (across, up) = normal.normalize_or(Vec3::Y).any_orthonormal_pair();

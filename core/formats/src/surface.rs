@@ -129,15 +129,13 @@ fn pack(base: Option<&Map>, channels: &[(usize, Option<&ChannelMap>)], library: 
     let sizes = || given.iter().map(|(_, it)| &it.map).chain([first]).map(|map| map.texture.image);
     let width = sizes().map(|image| image.width).max().unwrap_or(1);
     let height = sizes().map(|image| image.height).max().unwrap_or(1);
-    let texel = |image: &Image, x: u32, y: u32| {
-        image.pixels[(y * image.height / height * image.width + x * image.width / width) as usize]
-    };
     let base = base.map(|map| map.pixels(library)).transpose()?;
     let images = given.iter().map(|(_, it)| it.map.pixels(library)).collect::<Result<Vec<_>>>()?;
     let packed = Image::from_fn(width, height, |x, y| {
-        let mut pixel = base.as_ref().map_or([u8::MAX; 4], |base| texel(base, x, y));
+        let texel = |image: &Image| image.stretched_pixel([x, y], [width, height]);
+        let mut pixel = base.as_deref().map_or([u8::MAX; 4], texel);
         for (&(target, it), image) in given.iter().zip(&images) {
-            pixel[target] = to_byte(f32::from(texel(image, x, y)[it.channel]) / 255.0 * it.scale + it.bias);
+            pixel[target] = to_byte(f32::from(texel(image)[it.channel]) / 255.0 * it.scale + it.bias);
         }
         pixel
     });
@@ -166,14 +164,10 @@ impl ShaderInputs {
             }
             _ => AlphaMode::Blend,
         };
-        let mut material = Material {
-            base_color: self.base_color.0.extend(self.opacity.factor()).to_array().map(unit),
-            metallic: self.metallic.factor(),
-            roughness: self.roughness.factor(),
-            emissive: self.emissive.0.to_array().map(|channel| if channel > 0.0 { channel.min(1e6) } else { 0.0 }),
-            alpha,
-            ..Material::default()
-        };
+        let base_color = self.base_color.0.extend(self.opacity.factor()).to_array().map(unit);
+        let [metallic, roughness] = [&self.metallic, &self.roughness].map(Scalar::factor);
+        let emissive = self.emissive.0.to_array().map(|channel| if channel > 0.0 { channel.min(1e6) } else { 0.0 });
+        let mut material = Material { base_color, metallic, roughness, emissive, alpha, ..Material::default() };
         let metallic_roughness = pack(None, &[(1, self.roughness.map()), (2, self.metallic.map())], library)?;
         let maps = [
             (TextureSlot::BaseColor, base),
@@ -212,11 +206,8 @@ pub(crate) fn without_textures(material: &Material, library: &Library) -> Result
         Ok((sum / pixels.len() as f64).as_vec3())
     };
     let packed = mean(TextureSlot::MetallicRoughness)?;
-    Ok(Material {
-        emissive: (Vec3::from(material.emissive) * mean(TextureSlot::Emissive)?).into(),
-        roughness: material.roughness * packed.y,
-        metallic: material.metallic * packed.z,
-        textures: [None; 6],
-        ..material.tinted(mean(TextureSlot::BaseColor)?.into())
-    })
+    let emissive = (Vec3::from(material.emissive) * mean(TextureSlot::Emissive)?).into();
+    let tinted = material.tinted(mean(TextureSlot::BaseColor)?.into());
+    let roughness = material.roughness * packed.y;
+    Ok(Material { emissive, roughness, metallic: material.metallic * packed.z, textures: [None; 6], ..tinted })
 }

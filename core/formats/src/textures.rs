@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use wpd_scene::{ImageError, ImageRef, LibraryError, ReadError};
 
-use crate::model_file::{ModelFile, Result, extension_of, invalid};
+use crate::model_file::{ModelFile, Result, extension_of};
 use crate::nearby;
 
 /// Artists often paint in one format, and ship a copy in another.
@@ -35,7 +35,8 @@ impl<'a> Textures<'a> {
         let mut cause = "is missing";
         let mut image = None;
         if !embedded.is_empty() {
-            image = self.store(embedded, |error| invalid(format!("its embedded texture {name}: {error}")))?;
+            image =
+                self.store(embedded, |error| ReadError::Invalid(format!("its embedded texture {name}: {error}")))?;
             cause = "is in a format that wpd does not read";
         }
         let renamed = key.first().and_then(|path| Some((path.rsplit_once('.')?.0, extension_of(path))));
@@ -46,7 +47,7 @@ impl<'a> Textures<'a> {
             if image.is_none()
                 && let Some((uri, bytes)) = nearby::find(self.model, &path)?
             {
-                image = self.store(&bytes, |error| Err(ReadError::Referenced { uri, cause: error.to_string() }))?;
+                image = self.store(&bytes, |error| ReadError::Referenced { uri, cause: error.to_string() })?;
                 cause = "is in a format that wpd does not read";
             }
         }
@@ -57,17 +58,13 @@ impl<'a> Textures<'a> {
         Ok(image)
     }
 
-    fn store(
-        &self,
-        bytes: &[u8],
-        refuse: impl FnOnce(ImageError) -> Result<Option<ImageRef>>,
-    ) -> Result<Option<ImageRef>> {
+    fn store(&self, bytes: &[u8], refuse: impl FnOnce(ImageError) -> ReadError) -> Result<Option<ImageRef>> {
         match self.model.library.add_image_file(bytes) {
             Ok(image) => Ok(Some(image)),
             Err(LibraryError::Store(error)) => Err(error.into()),
             // An empty file is being written, which is no reason to bake without it.
             Err(LibraryError::Image(ImageError::UnknownFormat)) if !bytes.is_empty() => Ok(None),
-            Err(LibraryError::Image(error)) => refuse(error),
+            Err(LibraryError::Image(error)) => Err(refuse(error)),
         }
     }
 }

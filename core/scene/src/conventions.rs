@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use glam::DVec3;
 
-use crate::{CollisionHelper, Outline, OutlineMesh, ReadError, lod_groups};
+use crate::{CollisionHelper, Outline, ReadError, lod_groups};
 
 const CONVEX_PREFIXES: [&str; 4] = ["ucx_", "ubx_", "usp_", "ucp_"];
 /// Each has whether it is convex. USD allows no hyphen in a name, so exporters write an underscore.
@@ -71,9 +71,8 @@ impl NameParts {
 
     fn of_original(name: &str) -> Self {
         let by_prefix = CONVEX_PREFIXES.iter().find_map(|prefix| Some((name.strip_prefix(prefix)?, true)));
-        let by_suffix =
-            || SUFFIXES.iter().find_map(|&(suffix, is_convex)| Some((name.strip_suffix(suffix)?, is_convex)));
-        let helper = by_prefix.or_else(by_suffix);
+        let by_suffix = SUFFIXES.iter().find_map(|&(suffix, is_convex)| Some((name.strip_suffix(suffix)?, is_convex)));
+        let helper = by_prefix.or(by_suffix);
         let name = helper.map_or(name, |(object, _)| object);
         let stem = without_digits(name);
         let before_lod = stem.strip_suffix('_').unwrap_or(stem).strip_suffix("lod");
@@ -99,12 +98,11 @@ pub(crate) fn marks_lod_group(extras: &serde_json::Value) -> bool {
     extras["fbx_type"] == "LodGroup" || extras["blender:fbx_type"] == "LodGroup"
 }
 
+/// It is as [`Outline::centres`] gives them.
+pub(crate) type Centres = [Option<DVec3>];
+
 /// The candidate whose centre is nearest to the node's.
-pub(crate) fn nearest(
-    node: usize,
-    candidates: impl Iterator<Item = usize>,
-    centres: &[Option<DVec3>],
-) -> Option<usize> {
+pub(crate) fn nearest(node: usize, candidates: impl Iterator<Item = usize>, centres: &Centres) -> Option<usize> {
     let distance = |other: &usize| centres[node].zip(centres[*other]).map_or(f64::MAX, |(a, b)| a.distance_squared(b));
     candidates.min_by(|a, b| distance(a).total_cmp(&distance(b)))
 }
@@ -144,20 +142,14 @@ impl Outline {
             node.helper = Some(CollisionHelper { is_convex, owner: None });
             let shape = *shapes.entry(*mesh).or_insert(self.meshes.len());
             if shape == self.meshes.len() {
-                let original = &self.meshes[*mesh];
-                let primitives = vec![original.bare_shape()];
-                self.meshes.push(OutlineMesh {
-                    name: original.name.clone(),
-                    primitives,
-                    material_names: vec![String::new()],
-                });
+                self.meshes.push(self.meshes[*mesh].bare_shape());
             }
             *mesh = shape;
         }
     }
 
     /// The owner is the sibling that the helper is named after, or else its parent, or else the nearest namesake.
-    fn find_owners(&mut self, names: &[NameParts], centres: &[Option<DVec3>]) {
+    fn find_owners(&mut self, names: &[NameParts], centres: &Centres) {
         // The mesh of an object may lie some levels beneath the node that has its name.
         let mut first_drawn: Vec<Option<usize>> = vec![None; self.nodes.len()];
         for (number, node) in self.nodes.iter().enumerate().rev() {

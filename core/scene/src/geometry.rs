@@ -54,8 +54,10 @@ impl Orientation {
 
     pub fn of(transform: &Affine3A) -> Self {
         let linear = Mat3::from(transform.matrix3);
+        let axes = [linear.x_axis, linear.y_axis, linear.z_axis];
+        let largest = axes.map(Vec3::length).into_iter().fold(f32::MIN_POSITIVE, f32::max);
         // Cofactors rather than an inverse, so that a flattened copy keeps usable normals.
-        let [x, y, z] = [linear.x_axis, linear.y_axis, linear.z_axis].map(|axis| axis / max_scale(&linear));
+        let [x, y, z] = axes.map(|axis| axis / largest);
         let flip = if x.dot(y.cross(z)) < 0.0 { -1.0 } else { 1.0 };
         Self { linear, for_normals: Mat3::from_cols(y.cross(z), z.cross(x), x.cross(y)) * flip, flip }
     }
@@ -176,10 +178,6 @@ impl Geometry {
             colors: push(buffer, &self.colors),
         }
     }
-}
-
-fn max_scale(linear: &Mat3) -> f32 {
-    linear.x_axis.length().max(linear.y_axis.length()).max(linear.z_axis.length()).max(f32::MIN_POSITIVE)
 }
 
 impl Layout {

@@ -3,6 +3,7 @@
 use std::io::Cursor;
 use std::sync::LazyLock;
 
+use ::image::DynamicImage;
 use wpd_base::{BlobKind, Weigh, vectorised};
 
 const MAX_SIDE: u32 = 16_384;
@@ -69,11 +70,9 @@ impl Image {
         let decoder = reader.into_decoder().map_err(damaged)?;
         let (width, height) = ::image::ImageDecoder::dimensions(&decoder);
         check_size(width, height)?;
-        let decoded = ::image::DynamicImage::from_decoder(decoder).map_err(damaged)?;
+        let decoded = DynamicImage::from_decoder(decoder).map_err(damaged)?;
         let pixels = match decoded {
-            ::image::DynamicImage::ImageRgb8(rgb) => {
-                rgb.as_chunks().0.iter().map(|&[r, g, b]| [r, g, b, 255]).collect()
-            }
+            DynamicImage::ImageRgb8(rgb) => rgb.as_chunks().0.iter().map(|&[r, g, b]| [r, g, b, 255]).collect(),
             other => other.into_rgba8().as_chunks().0.to_vec(),
         };
         Self { width, height, pixels }.not_empty()
@@ -134,6 +133,12 @@ impl Image {
         self.pixels.iter().enumerate().for_each(|(index, pixel)| rgb[index * 3..][..4].copy_from_slice(pixel));
         rgb.pop();
         rgb
+    }
+
+    /// The pixel that lies at (x, y) once the image is stretched to that size, without filtering.
+    #[inline]
+    pub fn stretched_pixel(&self, [x, y]: [u32; 2], [width, height]: [u32; 2]) -> [u8; 4] {
+        self.pixels[(y * self.height / height * self.width + x * self.width / width) as usize]
     }
 
     /// It is filtered linearly, and is meant for a small change of size.

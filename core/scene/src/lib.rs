@@ -29,6 +29,6 @@ pub use material::{AlphaMode, Extension, ImageRef, Material, Sampler, Texture, T
 pub use mips::Mips;
 pub use model::{Mesh, Model, Primitive, StoredPrimitive};
 pub use outline::{Children, CollisionHelper, MeshFile, Outline, OutlineMesh, OutlineNode, largest_scale};
-pub use read::{Files, ReadError, open_artifact, read_artifact, read_gltf, read_outline, references};
+pub use read::{Files, ReadError, invalid, open_artifact, read_artifact, read_gltf, read_outline, references};
 pub use shading::{Corner, Shader, Surface, SurfaceTriangle};
 pub use write::{Batch, Detail, GlbWriter, Instance, NodeId};

@@ -63,15 +63,13 @@ impl Library {
 
     pub fn add_model_with_seams(&self, primitives: &[Primitive], seams: Vec<Vec<Vec3>>) -> Result<Blob, StoreError> {
         let mut buffer = Vec::new();
-        let primitives = primitives
-            .iter()
-            .map(|Primitive { geometry, material }| StoredPrimitive {
-                layout: geometry.write_to(&mut buffer, UvFormat::Float),
-                material: material.clone(),
-            })
-            .collect();
-        let stored = self.store.write(BlobKind::Buffer, &buffer)?;
-        self.add_record(&Model { buffer: stored, buffer_length: buffer.len(), primitives, seams })
+        let mut stored = Vec::new();
+        for Primitive { geometry, material } in primitives {
+            let layout = geometry.write_to(&mut buffer, UvFormat::Float);
+            stored.push(StoredPrimitive { layout, material: material.clone() });
+        }
+        let blob = self.store.write(BlobKind::Buffer, &buffer)?;
+        self.add_record(&Model { buffer: blob, buffer_length: buffer.len(), primitives: stored, seams })
     }
 
     pub fn model(&self, blob: Blob) -> Result<Arc<Model>, StoreError> {

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use glam::{DAffine3, DVec3};
+use glam::DAffine3;
 use wpd_base::{Bounds, Digest};
 
-use crate::conventions::{NameParts, marks_lod_group, nearest};
+use crate::conventions::{Centres, NameParts, marks_lod_group, nearest};
 use crate::{Children, Outline, OutlineMesh, ReadError};
 
 /// LOD 1 takes over at so many times the object's size, where it fills a quarter of the screen. Each further one doubles that.
@@ -14,8 +14,10 @@ const FIRST_LOD_DISTANCE: f64 = 4.0;
 
 /// Meshes, each with its transforms.
 type Parts = Vec<(usize, Vec<DAffine3>)>;
+/// The mesh that some parts were joined into, and its bounds, by the digest of those parts.
+type Joined = BTreeMap<Digest, (usize, Option<Bounds>)>;
 
-pub(crate) fn gather(outline: &mut Outline, names: &[NameParts], centres: &[Option<DVec3>]) -> Result<(), ReadError> {
+pub(crate) fn gather(outline: &mut Outline, names: &[NameParts], centres: &Centres) -> Result<(), ReadError> {
     let mut children: BTreeMap<Option<usize>, Vec<usize>> = BTreeMap::new();
     for (number, node) in outline.nodes.iter().enumerate() {
         children.entry(node.parent).or_default().push(number);
@@ -65,7 +67,7 @@ fn without_lod(name: &str) -> String {
 }
 
 /// Each object has the nodes of its levels, the finest first. A sibling without a number is level 0.
-fn by_name(mut siblings: Vec<usize>, names: &[NameParts], centres: &[Option<DVec3>]) -> Vec<Vec<Vec<usize>>> {
+fn by_name(mut siblings: Vec<usize>, names: &[NameParts], centres: &Centres) -> Vec<Vec<Vec<usize>>> {
     let level_of = |node: usize| names[node].lod.unwrap_or(0);
     siblings.sort_by_key(|&node| level_of(node));
     // A level may have many copies of an object, whose names differ in a number or not at all.
@@ -119,12 +121,7 @@ fn bounds_of(outline: &Outline, parts: &Parts) -> Option<Bounds> {
     Bounds::around(parts.iter().filter_map(|(mesh, at)| Some(outline.meshes[*mesh].bounds()?.placed(&at[0]))))
 }
 
-fn merge(
-    outline: &mut Outline,
-    levels: &[Vec<usize>],
-    label: String,
-    joined: &mut BTreeMap<Digest, (usize, Option<Bounds>)>,
-) -> Result<(), ReadError> {
+fn merge(outline: &mut Outline, levels: &[Vec<usize>], label: String, joined: &mut Joined) -> Result<(), ReadError> {
     let anchor = levels[0][0];
     let placements = outline.nodes[anchor].placements();
     let all: Option<Vec<Parts>> = levels.iter().map(|nodes| relative_parts(outline, nodes, &placements)).collect();
@@ -143,9 +140,8 @@ fn merge(
     };
     // The finest level is right whatever the others are, so it then stands alone.
     let Some(finest) = meshes.first().and_then(|(_, bounds)| *bounds).filter(are_together) else {
-        outline
-            .warnings
-            .insert(format!("the lower LODs of `{label}` are left out, since they do not stand where it does"));
+        let warning = format!("the lower LODs of `{label}` are left out, since they do not stand where it does");
+        outline.warnings.insert(warning);
         levels[1..].iter().flatten().for_each(|&node| outline.nodes[node].draws = None);
         return Ok(());
     };

@@ -157,6 +157,12 @@ impl Material {
         }
     }
 
+    /// Numbers each texture's UV set by its place among `sets`, and drops the textures that use another.
+    pub fn renumber_uv_sets(&mut self, sets: &[usize]) {
+        let place_of = |uv_set: usize| sets.iter().position(|&set| set == uv_set);
+        self.retain_textures(|texture| place_of(texture.uv_set).map(|place| texture.uv_set = place).is_some());
+    }
+
     /// The alpha below which nothing is drawn, where the material is drawn as a cut-out.
     pub fn cutoff(&self) -> f32 {
         match self.alpha {

@@ -101,14 +101,15 @@ impl OutlineMesh {
     }
 
     /// All its triangles as one primitive, with nothing but their positions.
-    pub(crate) fn bare_shape(&self) -> Primitive {
+    pub(crate) fn bare_shape(&self) -> Self {
         let mut shape = Geometry::default();
         for Primitive { geometry, .. } in &self.primitives {
             let first = shape.positions.len() as u32;
             shape.positions.extend(&geometry.positions);
             shape.indices.extend(geometry.indices.iter().map(|index| first + index));
         }
-        Primitive { geometry: shape.optimised(), material: Material::default() }
+        let primitives = vec![Primitive { geometry: shape.optimised(), material: Material::default() }];
+        Self { name: self.name.clone(), primitives, material_names: vec![String::new()] }
     }
 
     fn triangles(&self) -> usize {

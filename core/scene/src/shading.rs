@@ -36,6 +36,9 @@ pub struct Surface {
 /// The weights of a triangle's second and third corner.
 pub type Corner = Vec2;
 
+/// How the corner weights change from one sample to the next, across and down.
+type Steps = [Corner; 2];
+
 /// One triangle, ready to be sampled at a fixed footprint.
 pub struct SurfaceTriangle<'a> {
     shader: &'a Shader,
@@ -77,14 +80,8 @@ impl Shader {
         self.maps[slot as usize].as_ref().map(|map| &map.mips)
     }
 
-    /// `steps` are how the corner weights change from one sample to the next, across and down.
     #[inline]
-    pub fn triangle<'a>(
-        &'a self,
-        geometry: &'a Geometry,
-        triangle: [u32; 3],
-        steps: [Corner; 2],
-    ) -> SurfaceTriangle<'a> {
+    pub fn triangle<'a>(&'a self, geometry: &'a Geometry, triangle: [u32; 3], steps: Steps) -> SurfaceTriangle<'a> {
         let indices = triangle.map(|index| index as usize);
         let mut lookups = [(Affine2::IDENTITY, 0); 6];
         for (lookup, map) in lookups.iter_mut().zip(&self.maps) {
@@ -93,14 +90,8 @@ impl Shader {
             let to_uv = map.transform * Affine2::from_cols(b - a, c - a, a);
             *lookup = (to_uv, map.mips.level(to_uv.matrix2 * steps[0], to_uv.matrix2 * steps[1]));
         }
-        SurfaceTriangle {
-            shader: self,
-            geometry,
-            indices,
-            orientation: &Orientation::IDENTITY,
-            lookups,
-            flat_axes: None,
-        }
+        let orientation = &Orientation::IDENTITY;
+        SurfaceTriangle { shader: self, geometry, indices, orientation, lookups, flat_axes: None }
     }
 }
 
@@ -169,33 +160,25 @@ impl<'a> SurfaceTriangle<'a> {
     #[inline(always)]
     pub fn surface(&self, at: Corner) -> Surface {
         let material = &self.shader.material;
-        let base_color = (Vec4::from(material.base_color)
-            * self.vertex_color(at)
-            * self.sample(TextureSlot::BaseColor, at).unwrap_or(Vec4::ONE))
-        .truncate();
+        let tint = Vec4::from(material.base_color) * self.vertex_color(at);
+        let base_color = (tint * self.factors(TextureSlot::BaseColor, at)).truncate();
         let normal = self.normal(at);
         if material.unlit {
-            return Surface {
-                base_color: Vec3::ZERO,
-                normal,
-                packed: Vec4::new(1.0, 1.0, 0.0, 0.0),
-                emissive: base_color,
-            };
+            let packed = Vec4::new(1.0, 1.0, 0.0, 0.0);
+            return Surface { base_color: Vec3::ZERO, normal, packed, emissive: base_color };
         }
-        let metallic_roughness = self.sample(TextureSlot::MetallicRoughness, at).unwrap_or(Vec4::ONE);
-        let packed = Vec4::new(
-            1.0 + material.occlusion_strength * (self.sample(TextureSlot::Occlusion, at).unwrap_or(Vec4::ONE).x - 1.0),
-            material.roughness * metallic_roughness.y,
-            material.metallic * metallic_roughness.z,
-            material.specular * self.sample(TextureSlot::Specular, at).unwrap_or(Vec4::ONE).w,
-        );
-        Surface {
-            base_color,
-            normal,
-            packed,
-            emissive: Vec3::from(material.emissive)
-                * self.sample(TextureSlot::Emissive, at).unwrap_or(Vec4::ONE).truncate(),
-        }
+        let [_, roughness, metallic, _] = self.factors(TextureSlot::MetallicRoughness, at).to_array();
+        let occlusion = 1.0 + material.occlusion_strength * (self.factors(TextureSlot::Occlusion, at).x - 1.0);
+        let specular = material.specular * self.factors(TextureSlot::Specular, at).w;
+        let packed = Vec4::new(occlusion, material.roughness * roughness, material.metallic * metallic, specular);
+        let emissive = Vec3::from(material.emissive) * self.factors(TextureSlot::Emissive, at).truncate();
+        Surface { base_color, normal, packed, emissive }
+    }
+
+    /// They are 1 where the slot has no texture.
+    #[inline(always)]
+    fn factors(&self, slot: TextureSlot, at: Corner) -> Vec4 {
+        self.sample(slot, at).unwrap_or(Vec4::ONE)
     }
 
     #[inline(always)]

@@ -115,13 +115,10 @@ impl GlbWriter {
         }
         self.extensions.insert(INSTANCING.into());
         self.document.extensions_required = vec![INSTANCING.into()];
-        let node = Node {
-            scale: mirrored.then_some(DVec3::new(-1.0, 1.0, 1.0)),
-            extensions: glb::NodeExtensions { instancing: Some(glb::Instancing { attributes }), lods: None },
-            extras: Some(Extras { wpd: NodeExtras::Batch(extras) }),
-            ..Node::default()
-        };
-        NodeId(self.document.add_mesh_node(mesh, node))
+        let scale = mirrored.then_some(DVec3::new(-1.0, 1.0, 1.0));
+        let extensions = glb::NodeExtensions { instancing: Some(glb::Instancing { attributes }), lods: None };
+        let extras = Some(Extras { wpd: NodeExtras::Batch(extras) });
+        NodeId(self.document.add_mesh_node(mesh, Node { scale, extensions, extras, ..Node::default() }))
     }
 
     /// It is for a file of one mesh, each of whose primitives has a name. Nothing may be added afterwards.
@@ -205,13 +202,10 @@ impl GlbWriter {
         ] {
             let Some(offset) = offset else { continue };
             let is_short = uv_format == UvFormat::Unorm16 && name.starts_with("TEXCOORD");
-            let accessor = Accessor {
-                component_type: if is_short { glb::UNSIGNED_SHORT } else { glb::FLOAT },
-                normalized: is_short,
-                min: (name == "POSITION").then_some(layout.min),
-                max: (name == "POSITION").then_some(layout.max),
-                ..floats(layout.vertex_count, width)
-            };
+            let component_type = if is_short { glb::UNSIGNED_SHORT } else { glb::FLOAT };
+            let [min, max] = [layout.min, layout.max].map(|corner| (name == "POSITION").then_some(corner));
+            let plain = floats(layout.vertex_count, width);
+            let accessor = Accessor { component_type, normalized: is_short, min, max, ..plain };
             let length = layout.vertex_count * width * if is_short { 2 } else { 4 };
             let view = BufferView::new(buffer, offset, length, Some(VERTEX_BUFFER));
             attributes.insert(name.into(), self.document.add_accessor(view, accessor));
@@ -258,6 +252,9 @@ impl GlbWriter {
         if let Some(info) = info(TextureSlot::Specular) {
             set(SPECULAR, "specularTexture", ExtensionField::Texture(info));
         }
+        if material.unlit {
+            extensions = [("KHR_materials_unlit".into(), BTreeMap::new())].into();
+        }
         glb::Material {
             pbr_metallic_roughness: glb::Pbr {
                 base_color_factor: material.base_color,
@@ -275,11 +272,7 @@ impl GlbWriter {
             double_sided: material.two_sided,
             alpha_mode,
             alpha_cutoff,
-            extensions: if material.unlit {
-                [("KHR_materials_unlit".into(), BTreeMap::new())].into()
-            } else {
-                extensions
-            },
+            extensions,
             ..Default::default()
         }
     }

@@ -74,16 +74,11 @@ pub(super) fn obj(file: ModelFile, warnings: &mut BTreeSet<String>) -> Result<Sc
     if scene.meshes.iter().all(|mesh| mesh.num_faces == 0) {
         return invalid("it has no faces: it is cut short, or is not an OBJ file");
     }
-    let undefined = scene
-        .materials
-        .iter()
-        .filter(|material| material.element.props.props.is_empty() && material.textures.is_empty());
+    let undefined = scene.materials.iter().filter(|it| it.element.props.props.is_empty() && it.textures.is_empty());
     let names: Vec<String> = undefined.take(3).map(|material| format!("`{}`", material.element.name)).collect();
     if !names.is_empty() {
-        warnings.insert(format!(
-            "its MTL file is missing, or does not describe {}; plain grey stands in",
-            names.join(", ")
-        ));
+        let names = names.join(", ");
+        warnings.insert(format!("its MTL file is missing, or does not describe {names}; plain grey stands in"));
     }
     Ok(scene)
 }

@@ -1,6 +1,6 @@
 //! A material of any of the shading models that ufbx knows, from Lambert and MTL to Maya's and 3ds Max's physical ones.
 
-use glam::{Vec2, Vec3};
+use glam::{DQuat, Vec2, Vec3};
 use ufbx::{Exporter, MaterialMap, ShaderType};
 use wpd_scene::{AlphaMode, Wrap};
 
@@ -40,8 +40,7 @@ impl MapReader<'_, '_> {
             .map(|mode| if mode == ufbx::WrapMode::Clamp { Wrap::Clamp } else { Wrap::Repeat });
         let ufbx::Transform { translation, rotation, scale } = texture.uv_transform;
         let mut scale = Vec2::new(scale.x as f32, scale.y as f32);
-        let mut radians =
-            glam::DQuat::from_xyzw(rotation.x, rotation.y, rotation.z, rotation.w).to_scaled_axis().z as f32;
+        let mut radians = DQuat::from_xyzw(rotation.x, rotation.y, rotation.z, rotation.w).to_scaled_axis().z as f32;
         // Blender writes the inverse of the scale, and its radians in place of degrees with the sign turned.
         if self.exporter == Exporter::BlenderBinary {
             scale = scale.recip();

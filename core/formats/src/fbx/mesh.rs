@@ -29,9 +29,8 @@ pub(super) fn read<'a>(
         let mut surface = surface_of(part.index as usize).clone();
         let faces =
             part.face_indices.iter().map(|&face| mesh.faces[face as usize]).filter(|face| face.num_indices >= 3);
-        let corners = || {
-            faces.clone().flat_map(|face| face.index_begin..face.index_begin + face.num_indices).map(|it| it as usize)
-        };
+        let corners_of = |face: ufbx::Face| face.index_begin..face.index_begin + face.num_indices;
+        let corners = || faces.clone().flat_map(corners_of).map(|it| it as usize);
         let position = |corner| at(&mesh.skinned_position.values, &mesh.skinned_position.indices, corner).map(vector);
         let Some(positions) = corners().map(position).collect() else {
             return invalid(format!("a face of `{name}` uses a vertex that the file does not have"));

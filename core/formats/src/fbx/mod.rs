@@ -29,9 +29,8 @@ pub(crate) fn read_obj(file: ModelFile) -> Result<Outline> {
 }
 
 fn affine(it: &ufbx::Matrix) -> DAffine3 {
-    DAffine3::from_cols_array(&[
-        it.m00, it.m10, it.m20, it.m01, it.m11, it.m21, it.m02, it.m12, it.m22, it.m03, it.m13, it.m23,
-    ])
+    let columns = [it.m00, it.m10, it.m20, it.m01, it.m11, it.m21, it.m02, it.m12, it.m22, it.m03, it.m13, it.m23];
+    DAffine3::from_cols_array(&columns)
 }
 
 fn outline_of(scene: &ufbx::Scene, mut textures: Textures) -> Result<Outline> {
@@ -76,17 +75,10 @@ fn outline_of(scene: &ufbx::Scene, mut textures: Textures) -> Result<Outline> {
         let children_are =
             if node.attrib_type == ufbx::ElementType::LodGroup { Children::Lods } else { Children::AsNamed };
         pending.extend(node.children.as_ref().iter().rev().map(|child| (child, Some(outline.nodes.len()))));
-        outline.nodes.push(OutlineNode {
-            name: node.element.name.to_string(),
-            extras: user_properties(node),
-            parent,
-            local,
-            world,
-            draws,
-            is_hidden,
-            children_are,
-            ..OutlineNode::default()
-        });
+        let name = node.element.name.to_string();
+        let extras = user_properties(node);
+        let placed = OutlineNode { parent, local, world, ..OutlineNode::default() };
+        outline.nodes.push(OutlineNode { name, extras, draws, is_hidden, children_are, ..placed });
     }
     Ok(Outline { warnings: textures.warnings, ..outline })
 }

@@ -124,12 +124,9 @@ impl NetworkReader<'_, '_> {
         let uv_set = primvar_of(&coordinates)?.unwrap_or_default();
         let wrap = [wrap("wrapS")?, wrap("wrapT")?];
         let map = Map::new(image, &uv_set, wrap, scale.as_vec2(), degrees.to_radians() as f32, offset.as_vec2());
-        Ok(Some(Sampled {
-            map,
-            scale: row(&node, "scale", 1.0)?.into(),
-            bias: row(&node, "bias", 0.0)?.into(),
-            output,
-        }))
+        let scale = row(&node, "scale", 1.0)?.into();
+        let bias = row(&node, "bias", 0.0)?.into();
+        Ok(Some(Sampled { map, scale, bias, output }))
     }
 
     fn color(&mut self, name: &str, default: f64) -> Result<Color> {

@@ -161,15 +161,13 @@ pub(super) fn read(
     let mut mesh = OutlineMesh { name: prim.path().name().unwrap_or_default().into(), ..OutlineMesh::default() };
     for (number, (sizes, corners)) in parts {
         let positions = corners.iter().map(|corner| topology.points[corner.point].as_vec3()).collect();
-        let mut polygons = Polygons { sizes, positions, ..Polygons::default() };
-        match normals.as_ref().and_then(|normals| normals.at(&corners)) {
-            Some(own) => polygons.normals = own.into_iter().map(|normal| DVec3::from(normal).as_vec3()).collect(),
-            None if topology.is_smooth => {
-                polygons.normals = corners.iter().map(|it| smooth_normals[it.point]).collect()
-            }
-            None => {}
-        }
-        let mut surface = colored(prim, surfaces[number].as_ref(), &corners, &mut polygons)?;
+        let normals = match normals.as_ref().and_then(|normals| normals.at(&corners)) {
+            Some(own) => own.into_iter().map(|normal| DVec3::from(normal).as_vec3()).collect(),
+            None if topology.is_smooth => corners.iter().map(|it| smooth_normals[it.point]).collect(),
+            None => Vec::new(),
+        };
+        let (mut surface, colors) = colored(prim, surfaces[number].as_ref(), &corners)?;
+        let mut polygons = Polygons { sizes, positions, normals, colors, ..Polygons::default() };
         surface.material.two_sided = is_two_sided;
         for (uvs, name) in polygons.uvs.iter_mut().zip(&surface.uv_sets) {
             for name in [name.as_str()].into_iter().filter(|name| !name.is_empty()).chain(USUAL_UV_SETS) {
@@ -183,15 +181,10 @@ pub(super) fn read(
     Ok(mesh)
 }
 
-/// Adds the colours that come from a primvar: to the surface if they are constant, and otherwise to the polygons.
-fn colored(
-    prim: &Prim,
-    bound: Option<&PreviewSurface>,
-    corners: &[Corner],
-    polygons: &mut Polygons,
-) -> Result<Surface> {
+/// Colours that come from a primvar go into the surface if they are constant. Otherwise each corner gets one.
+fn colored(prim: &Prim, bound: Option<&PreviewSurface>, corners: &[Corner]) -> Result<(Surface, Vec<[f32; 4]>)> {
     let (mut surface, name) = match bound {
-        Some(PreviewSurface { surface, color_primvar: None }) => return Ok(surface.clone()),
+        Some(PreviewSurface { surface, color_primvar: None }) => return Ok((surface.clone(), Vec::new())),
         Some(PreviewSurface { surface, color_primvar: Some(name) }) => (surface.clone(), name.as_str()),
         None => {
             let opacity = Primvar::inherited(prim, "displayOpacity")?.and_then(|it| it.at::<1>(corners));
@@ -202,8 +195,7 @@ fn colored(
     let colors = Primvar::inherited(prim, name)?.and_then(|it| it.at(corners)).unwrap_or(vec![NO_DISPLAY_COLOR]);
     if colors.iter().all(|color| *color == colors[0]) {
         surface.material = surface.material.tinted(colors[0].map(|channel| channel.max(0.0) as f32));
-    } else {
-        polygons.colors = colors.into_iter().map(|color| DVec3::from(color).as_vec3().extend(1.0).into()).collect();
+        return Ok((surface, Vec::new()));
     }
-    Ok(surface)
+    Ok((surface, colors.into_iter().map(|color| DVec3::from(color).as_vec3().extend(1.0).into()).collect()))
 }

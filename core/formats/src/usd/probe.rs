@@ -50,9 +50,8 @@ pub fn probe_usd_layer() -> ExitCode {
 #[cfg(target_os = "linux")]
 fn limit_resources(bytes: u64) {
     use rustix::process::{Resource, Rlimit, setrlimit};
-    for (resource, limit) in
-        [(Resource::Data, (2 << 30) + 64 * bytes), (Resource::Cpu, max_seconds(bytes)), (Resource::Core, 0)]
-    {
+    let limits = [(Resource::Data, (2 << 30) + 64 * bytes), (Resource::Cpu, max_seconds(bytes)), (Resource::Core, 0)];
+    for (resource, limit) in limits {
         let _ = setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) });
     }
 }
@@ -75,18 +74,13 @@ pub(super) fn is_safe_to_decode(layer: &[u8], library: &Library) -> Result<bool,
     let probe = || -> io::Result<Verdict> {
         // That link still leads to this program after an upgrade has replaced its file.
         let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-        let mut child = Command::new(program)
-            .arg(argument)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
+        let mut command = Command::new(program);
+        command.arg(argument).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut child = command.spawn()?;
         // If it ends before it has read all, its status says so.
         let _ = child.stdin.take().map(|mut input| input.write_all(layer));
         Ok(Verdict(child.wait()?.success()))
     };
-    let verdict = library.memory.get_or_make(Digest::of_bytes(layer), probe);
-    verdict
-        .map(|verdict| verdict.0)
-        .map_err(|error| StoreError::Io(format!("cannot start a process to check it: {error}")))
+    let not_started = |error| StoreError::Io(format!("cannot start a process to check it: {error}"));
+    Ok(library.memory.get_or_make(Digest::of_bytes(layer), probe).map_err(not_started)?.0)
 }

@@ -86,9 +86,8 @@ impl Walk<'_> {
             return invalid(format!("it has more than the limit of {MAX_PRIMS} prims"));
         }
         if above.depth == MAX_DEPTH {
-            return invalid(format!(
-                "its prims nest deeper than the limit of {MAX_DEPTH}, or an instancer draws itself"
-            ));
+            let cause = format!("its prims nest deeper than the limit of {MAX_DEPTH}, or an instancer draws itself");
+            return invalid(cause);
         }
         let name = prim.path().as_str().trim_start_matches('/');
         let purpose = text(&prim.attribute("purpose"))?;
@@ -116,16 +115,10 @@ impl Walk<'_> {
             () if is_from_stage || above.parent.is_none() => parent_world.inverse() * self.conversion * own,
             () => own,
         };
-        let mut node = OutlineNode {
-            name: name.into(),
-            extras: extras(prim)?,
-            parent: above.parent,
-            local,
-            world: parent_world * local,
-            is_hidden,
-            children_are: if kind == "PointInstancer" { Children::Apart } else { Children::AsNamed },
-            ..OutlineNode::default()
-        };
+        let is_instancer = kind == "PointInstancer";
+        let children_are = if is_instancer { Children::Apart } else { Children::AsNamed };
+        let placed = OutlineNode { parent: above.parent, local, world: parent_world * local, ..OutlineNode::default() };
+        let mut node = OutlineNode { name: name.into(), extras: extras(prim)?, is_hidden, children_are, ..placed };
         // Of what is hidden, only collision helpers and lower LODs are of any use.
         if !is_hidden || inherited.is_in_helper || name.to_ascii_lowercase().contains("lod") {
             let instances = || inherited.copies.as_deref().unwrap_or(&[DAffine3::IDENTITY]).to_vec();
@@ -137,11 +130,7 @@ impl Walk<'_> {
             self.textures.warn(format!("its {kind} prims are left out; only meshes and the basic shapes are drawn"));
         }
         self.outline.nodes.push(node);
-        if kind == "PointInstancer" {
-            self.visit_prototypes(prim, &inherited)
-        } else {
-            self.visit_children(prim, &inherited)
-        }
+        if is_instancer { self.visit_prototypes(prim, &inherited) } else { self.visit_children(prim, &inherited) }
     }
 
     fn visit_prototypes(&mut self, instancer: &Prim, above: &Inherited) -> Result<()> {
@@ -208,9 +197,8 @@ fn inherited_primvars(prim: &Prim) -> Result<Vec<String>> {
     let mut all = Vec::new();
     if prim.is_instance_proxy().map_err(damaged)? {
         for ancestor in prim.path().ancestors_below_root().skip(1).map(|path| prim.stage().prim(path)) {
-            for name in
-                ancestor.property_names().map_err(damaged)?.iter().filter(|it| it.as_str().starts_with("primvars:"))
-            {
+            let names = ancestor.property_names().map_err(damaged)?;
+            for name in names.iter().filter(|it| it.as_str().starts_with("primvars:")) {
                 all.push(format!("{name} {:?}", super::values::value(&ancestor.attribute(name.as_str()))?));
             }
         }

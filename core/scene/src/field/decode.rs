@@ -12,6 +12,8 @@ use crate::limits::MAX_DECOMPRESSED_BYTES;
 
 const MAX_SIDE: u32 = 32_768;
 
+type Result<T, E = FieldError> = std::result::Result<T, E>;
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum FieldError {
     #[error("it is a Git LFS pointer, not the map; run `git lfs pull`")]
@@ -64,12 +66,7 @@ struct ChannelSelection {
 }
 
 impl ChannelSelection {
-    fn from<T: Copy, const N: usize>(
-        self,
-        all: &[T],
-        encoding: Encoding,
-        bytes: fn(T) -> [u8; N],
-    ) -> Result<Field, FieldError> {
+    fn from<T: Copy, const N: usize>(self, all: &[T], encoding: Encoding, bytes: fn(T) -> [u8; N]) -> Result<Field> {
         let channels = all.len() / (self.size.x as usize * self.size.y as usize);
         // Grey has one value for every colour channel, and may have alpha after it.
         let channel = match (channels, self.channel) {
@@ -84,12 +81,12 @@ impl ChannelSelection {
     }
 }
 
-fn checked(size: UVec2) -> Result<UVec2, FieldError> {
+fn checked(size: UVec2) -> Result<UVec2> {
     let fits = size.min_element() >= 1 && size.max_element() <= MAX_SIDE;
     fits.then_some(size).ok_or(FieldError::Size(size))
 }
 
-fn check_bytes(size: UVec2, bytes_a_pixel: u64) -> Result<(), FieldError> {
+fn check_bytes(size: UVec2, bytes_a_pixel: u64) -> Result<()> {
     match size.as_i64vec2().element_product() as u64 * bytes_a_pixel {
         ..=MAX_DECOMPRESSED_BYTES => Ok(()),
         bytes => Err(FieldError::TooLarge(bytes)),
@@ -117,17 +114,13 @@ fn is_raw(file_name: &str) -> bool {
 
 impl Field {
     /// A raw file's length tells that it is too large, before any of it is read.
-    pub fn check_length(file_name: &str, bytes: u64) -> Result<(), FieldError> {
+    pub fn check_length(file_name: &str, bytes: u64) -> Result<()> {
         let is_too_long = is_raw(file_name) && bytes > 2 * u64::from(MAX_SIDE).pow(2);
         if is_too_long { Err(FieldError::RawLength(bytes / 2)) } else { Ok(()) }
     }
 
     /// It also returns a warning, if it has one.
-    pub fn decode(
-        bytes: Vec<u8>,
-        file_name: &str,
-        request: FieldRequest,
-    ) -> Result<(Self, Option<String>), FieldError> {
+    pub fn decode(bytes: Vec<u8>, file_name: &str, request: FieldRequest) -> Result<(Self, Option<String>)> {
         let _span = tracing::info_span!("decode field").entered();
         let (field, warning) = match &bytes[..] {
             _ if is_lfs_pointer(&bytes) => return Err(FieldError::LfsPointer),
@@ -150,7 +143,7 @@ impl Field {
         (0..self.bytes.len() / self.encoding.width()).map(|index| self.encoding.read(&self.bytes, index))
     }
 
-    fn from_raw(mut bytes: Vec<u8>, request: FieldRequest) -> Result<(Self, Option<String>), FieldError> {
+    fn from_raw(mut bytes: Vec<u8>, request: FieldRequest) -> Result<(Self, Option<String>)> {
         let size = request.size.unwrap_or(UVec2::splat((bytes.len() / 2).isqrt() as u32));
         if bytes.len() as u64 != 2 * u64::from(size.x) * u64::from(size.y) {
             return Err(FieldError::RawSize(bytes.len(), size));
@@ -172,7 +165,7 @@ impl Field {
     }
 
     /// Returns how many there were.
-    fn fill_voids(&mut self, no_data: f32) -> Result<usize, FieldError> {
+    fn fill_voids(&mut self, no_data: f32) -> Result<usize> {
         let is_void = |value: &f32| *value == no_data || value.is_nan();
         let count = match self.values().filter(is_void).count() {
             0 => return Ok(0),
@@ -192,7 +185,7 @@ impl Field {
         Ok(count)
     }
 
-    fn from_image(bytes: &[u8], channel: usize) -> Result<Self, FieldError> {
+    fn from_image(bytes: &[u8], channel: usize) -> Result<Self> {
         let format = ::image::guess_format(bytes).map_err(|_| FieldError::UnknownFormat)?;
         let mut reader = ::image::ImageReader::with_format(Cursor::new(bytes), format);
         let mut limits = ::image::Limits::default();
@@ -208,7 +201,7 @@ impl Field {
         }
     }
 
-    fn from_tiff(bytes: &[u8], request: FieldRequest) -> Result<(Self, Option<String>), FieldError> {
+    fn from_tiff(bytes: &[u8], request: FieldRequest) -> Result<(Self, Option<String>)> {
         let channel = request.channel;
         let mut limits = tiff::decoder::Limits::default();
         limits.decoding_buffer_size = MAX_DECOMPRESSED_BYTES as usize;
@@ -235,7 +228,7 @@ impl Field {
     }
 
     /// Block by block, since the crate's image reader believes what a block says of its own place.
-    fn from_exr(bytes: &[u8], channel: usize) -> Result<Self, FieldError> {
+    fn from_exr(bytes: &[u8], channel: usize) -> Result<Self> {
         use exr::block::reader::ChunksReader;
         use exr::prelude::{Error, SampleType, f16};
         let file = exr::block::read(Cursor::new(bytes), false).map_err(damaged)?;

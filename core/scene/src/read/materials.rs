@@ -1,6 +1,6 @@
 //! Leads from glTF's materials and their extensions to our one model, with every factor in its legal range.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
@@ -28,12 +28,11 @@ pub(super) struct NamedMaterial {
     pub(super) material: Material,
 }
 
-/// The materials that `draws` use, by index. `None` is glTF's default material.
-pub(super) fn read_used(
-    source: &Source,
-    draws: &[Draw],
-    warnings: &mut BTreeSet<String>,
-) -> Result<BTreeMap<Option<usize>, NamedMaterial>> {
+/// They are by index. `None` is glTF's default material.
+pub(super) type Materials = BTreeMap<Option<usize>, NamedMaterial>;
+
+/// The materials that `draws` use.
+pub(super) fn read_used(source: &Source, draws: &[Draw]) -> Result<Materials> {
     let document = source.document;
     let mut used = BTreeMap::from([(None, &Value::Null)]);
     let primitives = draws.iter().flat_map(|draw| &document.root.meshes[draw.mesh].primitives);
@@ -41,7 +40,7 @@ pub(super) fn read_used(
         item(&document.root.materials, index, "material")?;
         used.insert(Some(index), &document.json["materials"][index]);
     }
-    let textures = Textures::load(source, &Vec::from_iter(used.values().copied()), warnings)?;
+    let textures = Textures::load(source, &Vec::from_iter(used.values().copied()))?;
     let read = |(index, json): (Option<usize>, &Value)| {
         let mut material = metallic_roughness(json, &textures);
         if let Some(legacy) = json["extensions"].get("KHR_materials_pbrSpecularGlossiness") {
@@ -75,14 +74,14 @@ fn metallic_roughness(json: &Value, textures: &Textures) -> Material {
         &json["emissiveTexture"],
         &specular["specularTexture"],
     ];
-    let emissive_map_missing = !json["emissiveTexture"].is_null() && textures.get(&json["emissiveTexture"]).is_none();
-    let metal_map_missing = !infos[1].is_null() && textures.get(infos[1]).is_none();
+    let lacks_map = |info: &Value| !info.is_null() && textures.get(info).is_none();
+    let emissive = units(&json["emissiveFactor"], 0.0).map(|channel| channel * strength);
+    let passed = PASSED_ON.iter().filter_map(|name| passed_on(name, extensions, textures));
     Material {
         base_color: units(&pbr["baseColorFactor"], 1.0),
         // Without their maps, these factors would make the stand-in a mirror or a lamp.
-        metallic: if metal_map_missing { 0.0 } else { unit(&pbr["metallicFactor"], 1.0) },
-        emissive: units(&json["emissiveFactor"], 0.0)
-            .map(|channel| if emissive_map_missing { 0.0 } else { channel * strength }),
+        metallic: if lacks_map(&pbr["metallicRoughnessTexture"]) { 0.0 } else { unit(&pbr["metallicFactor"], 1.0) },
+        emissive: if lacks_map(&json["emissiveTexture"]) { [0.0; 3] } else { emissive },
         roughness: unit(&pbr["roughnessFactor"], 1.0),
         specular: unit(&specular["specularFactor"], 1.0),
         normal_scale: number(&json["normalTexture"]["scale"], 1.0, -1e6),
@@ -95,11 +94,7 @@ fn metallic_roughness(json: &Value, textures: &Textures) -> Material {
         },
         two_sided: json["doubleSided"] == true,
         unlit,
-        extensions: PASSED_ON
-            .iter()
-            .filter(|_| !unlit)
-            .filter_map(|name| passed_on(name, extensions, textures))
-            .collect(),
+        extensions: if unlit { Vec::new() } else { passed.collect() },
     }
 }
 

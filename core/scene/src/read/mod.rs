@@ -18,7 +18,7 @@ use std::io;
 
 use wpd_base::{Blob, StoreError};
 
-use crate::{Conventions, Library, MeshFile, Primitive};
+use crate::{Conventions, Library, MeshFile, OutlineMesh, Primitive};
 pub use outline::read_outline;
 
 /// The files beside a model.
@@ -40,7 +40,7 @@ pub enum ReadError {
 
 type Result<T> = std::result::Result<T, ReadError>;
 
-fn invalid<T>(cause: impl Into<String>) -> Result<T> {
+pub fn invalid<T>(cause: impl Into<String>) -> Result<T> {
     Err(ReadError::Invalid(cause.into()))
 }
 
@@ -63,11 +63,9 @@ fn read_document(document: &document::Document, files: &dyn Files, library: &Lib
     let _span = tracing::info_span!("read glTF").entered();
     let source = source::Source::load(document, files, library)?;
     let draws = nodes::draws(&source, &nodes::walk(document)?)?;
-    let mut warnings = BTreeSet::new();
-    let materials = materials::read_used(&source, &draws, &mut warnings)?;
-    let (primitives, material_names) = primitives::flatten(&source, &draws, &materials, &mut warnings)?;
-    let name = if let [only] = &draws[..] { document.root.meshes[only.mesh].name.clone() } else { None };
-    Ok(MeshFile { name: name.unwrap_or_default(), primitives, material_names, warnings, ..MeshFile::default() })
+    let materials = materials::read_used(&source, &draws)?;
+    let OutlineMesh { name, primitives, material_names } = primitives::flatten(&source, &draws, &materials)?;
+    Ok(MeshFile { name, primitives, material_names, warnings: source.into_warnings(), ..MeshFile::default() })
 }
 
 /// The document and the binary chunk of a GLB that wpd has written.

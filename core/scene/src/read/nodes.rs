@@ -81,11 +81,9 @@ fn local_transform(node: &Value) -> DAffine3 {
     if let Ok(matrix) = <[f64; 16]>::deserialize(&node["matrix"]) {
         return DAffine3::from_mat4(DMat4::from_cols_array(&matrix));
     }
-    compose(
-        DVec3::deserialize(&node["scale"]).unwrap_or(DVec3::ONE),
-        DQuat::deserialize(&node["rotation"]).unwrap_or_default(),
-        DVec3::deserialize(&node["translation"]).unwrap_or_default(),
-    )
+    let scale = DVec3::deserialize(&node["scale"]).unwrap_or(DVec3::ONE);
+    let rotation = DQuat::deserialize(&node["rotation"]).unwrap_or_default();
+    compose(scale, rotation, DVec3::deserialize(&node["translation"]).unwrap_or_default())
 }
 
 fn compose(scale: DVec3, rotation: DQuat, translation: DVec3) -> DAffine3 {
@@ -111,11 +109,10 @@ pub(super) fn instances(source: &Source, node: usize) -> Result<Vec<DAffine3>> {
     let rotations = index("ROTATION").map_or(Ok(Vec::new()), |index| source.vectors::<4>(index))?;
     let scales = index("SCALE").map_or(Ok(Vec::new()), |index| source.vectors::<3>(index))?;
     let instance = |i: usize| {
-        compose(
-            scales.get(i).map_or(Vec3::ONE, |&scale| scale.into()).as_dvec3(),
-            rotations.get(i).map_or(Quat::IDENTITY, |&rotation| Quat::from_array(rotation)).as_dquat(),
-            translations.get(i).map_or(Vec3::ZERO, |&translation| translation.into()).as_dvec3(),
-        )
+        let scale = scales.get(i).map_or(Vec3::ONE, |&scale| scale.into());
+        let rotation = rotations.get(i).map_or(Quat::IDENTITY, |&rotation| Quat::from_array(rotation));
+        let translation = translations.get(i).map_or(Vec3::ZERO, |&translation| translation.into());
+        compose(scale.as_dvec3(), rotation.as_dquat(), translation.as_dvec3())
     };
     Ok((0..translations.len().max(rotations.len()).max(scales.len()).max(1)).map(instance).collect())
 }

@@ -1,13 +1,12 @@
 //! Reads the default scene as its tree of nodes, with each mesh once and in its own space.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use glam::DAffine3;
-use serde_json::Value;
 use wpd_base::Digest;
 
 use super::document::Document;
-use super::nodes::{self, Draw};
+use super::nodes::{self, Draw, Visit};
 use super::source::Source;
 use super::{Files, Result, materials, primitives};
 use crate::{Library, Outline, OutlineMesh, OutlineNode, conventions};
@@ -27,42 +26,32 @@ pub(super) fn uses_conventions(document: &Document) -> bool {
 pub(super) fn outline_of(document: &Document, files: &dyn Files, library: &Library) -> Result<Outline> {
     let source = Source::load(document, files, library)?;
     let visits = nodes::walk(document)?;
-    let mut warnings = BTreeSet::new();
     let draws = nodes::draws(&source, &visits)?;
-    let materials = materials::read_used(&source, &draws, &mut warnings)?;
+    let materials = materials::read_used(&source, &draws)?;
     let mut draws: BTreeMap<usize, Draw> = draws.into_iter().map(|draw| (draw.node, draw)).collect();
-    let name_of = |json: &Value| json["name"].as_str().unwrap_or_default().to_owned();
     let mut nodes = Vec::new();
-    let mut meshes = Vec::new();
+    let mut meshes = Vec::<OutlineMesh>::new();
     let mut known = BTreeMap::new();
-    for visit in visits {
-        let json = &document.json["nodes"][visit.node];
+    for Visit { node, parent, local, world, .. } in visits {
+        let json = &document.json["nodes"][node];
         let mut drawn = None;
-        if let Some(draw) = draws.remove(&visit.node) {
+        if let Some(draw) = draws.remove(&node) {
             // A skin is posed in the scene's space, whatever its node's transform.
             let (to_own, instances) = match draw.joints.is_empty() {
-                true => (DAffine3::IDENTITY, nodes::instances(&source, visit.node)?),
-                false => (visit.world.inverse(), vec![DAffine3::IDENTITY]),
+                true => (DAffine3::IDENTITY, nodes::instances(&source, node)?),
+                false => (world.inverse(), vec![DAffine3::IDENTITY]),
             };
             let key = Digest::of(&(draw.mesh, &draw.morph_weights, &draw.joints, to_own));
             let number = *known.entry(key).or_insert(meshes.len());
             if number == meshes.len() {
-                let name = name_of(&document.json["meshes"][draw.mesh]);
                 let own = Draw { transforms: vec![to_own], ..draw };
-                let (primitives, material_names) = primitives::flatten(&source, &[own], &materials, &mut warnings)?;
-                meshes.push(OutlineMesh { name, primitives, material_names });
+                meshes.push(primitives::flatten(&source, &[own], &materials)?);
             }
             drawn = (!meshes[number].primitives.is_empty()).then_some((number, instances));
         }
-        nodes.push(OutlineNode {
-            name: name_of(json),
-            extras: json["extras"].clone(),
-            parent: visit.parent,
-            local: visit.local,
-            world: visit.world,
-            draws: drawn,
-            ..OutlineNode::default()
-        });
+        let name = json["name"].as_str().unwrap_or_default().into();
+        let extras = json["extras"].clone();
+        nodes.push(OutlineNode { name, extras, parent, local, world, draws: drawn, ..OutlineNode::default() });
     }
-    Ok(Outline { nodes, meshes, warnings })
+    Ok(Outline { nodes, meshes, warnings: source.into_warnings() })
 }

@@ -6,19 +6,15 @@ use glam::{DAffine3, DMat4, Vec2, Vec3};
 use serde_json::Value;
 
 use super::compression::DracoMesh;
-use super::materials::NamedMaterial;
+use super::materials::{Materials, NamedMaterial};
 use super::nodes::Draw;
 use super::source::Source;
 use super::{Result, invalid};
 use crate::limits::{check_positions, check_triangles};
-use crate::{Geometry, Material, Primitive};
+use crate::{Geometry, Material, OutlineMesh, Primitive};
 
-pub(super) fn flatten(
-    source: &Source,
-    draws: &[Draw],
-    materials: &BTreeMap<Option<usize>, NamedMaterial>,
-    warnings: &mut BTreeSet<String>,
-) -> Result<(Vec<Primitive>, Vec<String>)> {
+/// The result has its mesh's name, if there is only one draw.
+pub(super) fn flatten(source: &Source, draws: &[Draw], materials: &Materials) -> Result<OutlineMesh> {
     let document = source.document;
     check_triangles(draws.iter().map(|draw| declared_triangles(source, draw)).fold(0, usize::saturating_add))?;
     let mut primitives = Vec::<Primitive>::new();
@@ -30,9 +26,7 @@ pub(super) fn flatten(
             let json = &document.json["meshes"][draw.mesh]["primitives"][number];
             let material_index = primitive.material.map(|index| index.value());
             let NamedMaterial { name, material } = &materials[&material_index];
-            let Some(read) = read_primitive(&Attributes::of(source, json)?, draw, material, warnings)? else {
-                continue;
-            };
+            let Some(read) = read_primitive(&Attributes::of(source, json)?, draw, material)? else { continue };
             triangles += read.geometry.triangles().len() * draw.transforms.len();
             check_triangles(triangles)?;
             let key = (material_index, read.geometry.attributes(), read.material.all_textures().count());
@@ -45,7 +39,8 @@ pub(super) fn flatten(
         }
     }
     primitives.iter().try_for_each(|primitive| check_positions(&primitive.geometry.positions))?;
-    Ok((primitives, names))
+    let name = if let [only] = draws { document.root.meshes[only.mesh].name.clone() } else { None };
+    Ok(OutlineMesh { name: name.unwrap_or_default(), primitives, material_names: names })
 }
 
 /// It has at least so many if the file tells the truth. They are not read.
@@ -98,10 +93,8 @@ impl<'a> Attributes<'a> {
         }
         // Exporters do write NaN normals and UVs; only a position cannot be mended.
         let mended = |value: f32| if value.is_finite() || count.is_none() { value } else { 0.0 };
-        let elements = values.chunks_exact(width).take(count.unwrap_or(usize::MAX));
-        Ok(elements
-            .map(|element| std::array::from_fn(|i| element.get(i).map_or(1.0, |&value| mended(value))))
-            .collect())
+        let padded = |element: &[f32]| std::array::from_fn(|i| element.get(i).map_or(1.0, |&value| mended(value)));
+        Ok(values.chunks_exact(width).take(count.unwrap_or(usize::MAX)).map(padded).collect())
     }
 
     /// `None` for points and lines.
@@ -129,18 +122,13 @@ impl<'a> Attributes<'a> {
     }
 }
 
-fn read_primitive(
-    attributes: &Attributes,
-    draw: &Draw,
-    material: &Material,
-    warnings: &mut BTreeSet<String>,
-) -> Result<Option<Primitive>> {
+fn read_primitive(attributes: &Attributes, draw: &Draw, material: &Material) -> Result<Option<Primitive>> {
     let positions: Vec<Vec3> = bytemuck::cast_vec(attributes.read::<3>("POSITION", None)?);
     if positions.is_empty() {
         return Ok(None);
     }
     let Some(indices) = attributes.triangle_list(positions.len())? else {
-        warnings.insert("its points and lines are left out; only triangles are drawn".into());
+        attributes.source.warn("its points and lines are left out; only triangles are drawn");
         return Ok(None);
     };
     let count = Some(positions.len());
@@ -148,7 +136,7 @@ fn read_primitive(
     let tangents = if normals.is_empty() { Vec::new() } else { attributes.read::<4>("TANGENT", count)? };
     let tangents = tangents.into_iter().map(|[x, y, z, w]| [x, y, z, if w < 0.0 { -1.0 } else { 1.0 }]).collect();
     let colors = attributes.read::<4>("COLOR_0", count)?.into_iter().map(|c| c.map(|c| c.clamp(0.0, 1.0))).collect();
-    let (material, uv_sets) = bind_uv_sets(material, attributes, warnings);
+    let (material, uv_sets) = bind_uv_sets(material, attributes);
     let mut uvs: [Vec<Vec2>; 2] = Default::default();
     for (uvs, set) in uvs.iter_mut().zip(uv_sets) {
         *uvs = bytemuck::cast_vec(attributes.read::<2>(&format!("TEXCOORD_{set}"), count)?);
@@ -160,25 +148,18 @@ fn read_primitive(
 }
 
 /// Renumbers the UV sets that the material uses to 0 and 1, and returns their numbers in the file.
-fn bind_uv_sets(
-    material: &Material,
-    attributes: &Attributes,
-    warnings: &mut BTreeSet<String>,
-) -> (Material, Vec<usize>) {
+fn bind_uv_sets(material: &Material, attributes: &Attributes) -> (Material, Vec<usize>) {
     let mut sets: BTreeSet<usize> = material.all_textures().map(|texture| texture.uv_set).collect();
     if sets.is_empty() {
         // An actor may yet override the material with a textured one.
         sets.insert(0);
     }
     let sets: Vec<usize> = sets.into_iter().filter(|set| attributes.has(&format!("TEXCOORD_{set}"))).take(2).collect();
+    for set in material.all_textures().map(|texture| texture.uv_set).filter(|set| !sets.contains(set)) {
+        attributes.source.warn(format!("a texture is left out: UV set {set} is missing, or is a third one"));
+    }
     let mut material = material.clone();
-    material.retain_textures(|texture| {
-        let position = sets.iter().position(|&set| set == texture.uv_set);
-        if position.is_none() {
-            warnings.insert(format!("a texture is left out: UV set {} is missing, or is a third one", texture.uv_set));
-        }
-        position.map(|position| texture.uv_set = position).is_some()
-    });
+    material.renumber_uv_sets(&sets);
     (material, sets)
 }
 

@@ -1,11 +1,13 @@
 //! All that a model is read from, with the bytes of each buffer view, wherever they lie and however they are compressed.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::io;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use wpd_base::locked;
 
 use super::compression::MeshoptView;
 use super::document::Document;
@@ -21,6 +23,7 @@ pub(super) struct Source<'a> {
     pub(super) library: &'a Library,
     buffers: Vec<Cow<'a, [u8]>>,
     decompressed: Vec<OnceLock<Result<Vec<u8>>>>,
+    warnings: Mutex<BTreeSet<String>>,
 }
 
 pub(super) fn unescape(uri: &str) -> String {
@@ -29,10 +32,9 @@ pub(super) fn unescape(uri: &str) -> String {
 
 /// The bytes of a data URI, or `None` for any other.
 pub(super) fn embedded(uri: &str) -> Option<Result<Vec<u8>>> {
-    const LENIENT: GeneralPurpose = GeneralPurpose::new(
-        &base64::alphabet::STANDARD,
-        GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
-    );
+    const ANY_PADDING: GeneralPurposeConfig =
+        GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
+    const LENIENT: GeneralPurpose = GeneralPurpose::new(&base64::alphabet::STANDARD, ANY_PADDING);
     let (header, payload) = uri.strip_prefix("data:")?.split_once(',').unwrap_or_default();
     Some(if header.ends_with(";base64") {
         LENIENT.decode(payload).or_else(|error| invalid(format!("a data URI is damaged: {error}")))
@@ -68,7 +70,15 @@ impl<'a> Source<'a> {
             }
         }
         let decompressed = document.root.buffer_views.iter().map(|_| OnceLock::new()).collect();
-        Ok(Self { document, files, library, buffers, decompressed })
+        Ok(Self { document, files, library, buffers, decompressed, warnings: Mutex::default() })
+    }
+
+    pub(super) fn warn(&self, warning: impl Into<String>) {
+        locked(&self.warnings).insert(warning.into());
+    }
+
+    pub(super) fn into_warnings(self) -> BTreeSet<String> {
+        std::mem::take(&mut locked(&self.warnings))
     }
 
     pub(super) fn view(&self, index: usize) -> Result<&[u8]> {

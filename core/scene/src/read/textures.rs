@@ -21,7 +21,7 @@ pub(super) struct Textures<'a> {
 }
 
 impl<'a> Textures<'a> {
-    pub(super) fn load(source: &Source<'a>, materials: &[&Value], warnings: &mut BTreeSet<String>) -> Result<Self> {
+    pub(super) fn load(source: &Source<'a>, materials: &[&Value]) -> Result<Self> {
         let document = source.document;
         let mut infos = Vec::new();
         materials.iter().for_each(|material| find_texture_infos(material, &mut infos));
@@ -30,12 +30,7 @@ impl<'a> Textures<'a> {
         let loaded: Vec<_> = used.par_iter().map(|&index| load_image(source, index)).collect();
         let mut images = BTreeMap::new();
         for (index, image) in used.into_iter().zip(loaded) {
-            match image? {
-                Loaded::Image(image) => images.extend([(index, image)]),
-                Loaded::Missing(uri) => {
-                    warnings.insert(format!("its texture {uri} is missing; a plain one stands in"));
-                }
-            }
+            images.extend(image?.map(|image| (index, image)));
         }
         Ok(Self { document, images })
     }
@@ -82,12 +77,8 @@ fn image_index(document: &Document, info: &Value) -> Result<Option<usize>> {
     Ok(choices.iter().find_map(|choice| choice["source"].as_u64()).map(|source| source as usize))
 }
 
-enum Loaded {
-    Image(ImageRef),
-    Missing(String),
-}
-
-fn load_image(source: &Source, index: usize) -> Result<Loaded> {
+/// None, with a warning, if its file is missing.
+fn load_image(source: &Source, index: usize) -> Result<Option<ImageRef>> {
     let image = item(&source.document.root.images, index, "image")?;
     let mut file = None;
     let bytes: Cow<[u8]> = match (&image.uri, image.buffer_view) {
@@ -96,14 +87,17 @@ fn load_image(source: &Source, index: usize) -> Result<Loaded> {
             Some(bytes) => bytes?.into(),
             None => match source.files.read(file.insert(unescape(uri))) {
                 Ok(bytes) => bytes.into(),
-                Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Loaded::Missing(unescape(uri))),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                    source.warn(format!("its texture {} is missing; a plain one stands in", unescape(uri)));
+                    return Ok(None);
+                }
                 Err(error) => return Err(ReadError::Referenced { uri: unescape(uri), cause: error.to_string() }),
             },
         },
         (None, None) => return invalid(format!("image {index} has neither a URI nor a buffer view")),
     };
     match (source.library.add_image_file(&bytes), file) {
-        (Ok(image), _) => Ok(Loaded::Image(image)),
+        (Ok(image), _) => Ok(Some(image)),
         (Err(LibraryError::Store(error)), _) => Err(error.into()),
         (Err(LibraryError::Image(error)), Some(uri)) => Err(ReadError::Referenced { uri, cause: error.to_string() }),
         (Err(LibraryError::Image(error)), None) => invalid(format!("its image {index}: {error}")),
