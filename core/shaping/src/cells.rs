@@ -58,12 +58,10 @@ impl PlacedMesh<'_> {
         let parts: Vec<_> = clipped.iter().zip(seams).chain(whole.iter().map(|part| (part, Vec::new()))).collect();
         let records = parts.into_par_iter().map(|((index, geometries), seams)| {
             let drawn = geometries.iter().zip(&self.primitives).filter(|(geometry, _)| !geometry.indices.is_empty());
-            let primitive = |(geometry, (_, material)): (&Geometry, &(&Geometry, &Material))| Primitive {
-                geometry: in_canonical_order(geometry),
-                material: (*material).clone(),
-            };
+            let primitive = |geometry, material: &Material| Primitive { geometry, material: material.clone() };
+            let drawn = drawn.map(|(geometry, (_, material))| primitive(in_canonical_order(geometry), material));
             let omitted = (0..geometries.len()).filter(|&number| geometries[number].indices.is_empty()).collect();
-            Ok((index, omitted, library.add_model_with_seams(&drawn.map(primitive).collect::<Vec<_>>(), seams)?))
+            Ok((index, omitted, library.add_model_with_seams(&drawn.collect::<Vec<_>>(), seams)?))
         });
         let mut shaped = Shaped::default();
         for (index, omitted, record) in records.collect::<Result<Vec<_>>>()? {
@@ -86,14 +84,11 @@ impl PlacedMesh<'_> {
                 by_home.entry(homes[triangle[0] as usize]).or_default().push(*triangle);
             }
             for (home, triangles) in by_home {
-                match home {
-                    Some(home) => {
-                        whole.entry(home).or_insert_with(empty)[number] = geometry.subset(triangles.as_flattened())
-                    }
-                    None => {
-                        for (cell, part) in clip(geometry, &triangles, to_cells) {
-                            clipped.entry(cell).or_insert_with(empty)[number] = part;
-                        }
+                if let Some(home) = home {
+                    whole.entry(home).or_insert_with(empty)[number] = geometry.subset(triangles.as_flattened());
+                } else {
+                    for (cell, part) in clip(geometry, &triangles, to_cells) {
+                        clipped.entry(cell).or_insert_with(empty)[number] = part;
                     }
                 }
             }

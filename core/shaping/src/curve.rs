@@ -23,11 +23,7 @@ pub(crate) struct Station {
 
 /// Gives the position and the velocity.
 fn hermite([start, end]: &[SegmentEnd; 2], parameter: f64) -> (DVec3, DVec3) {
-    let span = end.position - start.position;
-    let cubic = start.tangent + end.tangent - 2.0 * span;
-    let square = span - start.tangent - cubic;
-    let position = ((cubic * parameter + square) * parameter + start.tangent) * parameter + start.position;
-    (position, (3.0 * cubic * parameter + 2.0 * square) * parameter + start.tangent)
+    wpd_world::hermite([start.position, end.position], [start.tangent, end.tangent], parameter)
 }
 
 impl<'a> Path<'a> {
@@ -63,13 +59,10 @@ impl<'a> Path<'a> {
         let sample = self.lengths.partition_point(|&so_far| so_far <= length).clamp(1, SAMPLES) - 1;
         let within = (length - self.lengths[sample]) / (self.lengths[sample + 1] - self.lengths[sample]).max(1e-12);
         let (position, velocity) = hermite(&self.segment.ends, (sample as f64 + within) / SAMPLES as f64);
-        Station {
-            position,
-            direction: velocity.normalize_or(start.direction),
-            roll: start.roll.lerp(end.roll, share),
-            scale: start.scale.lerp(end.scale, share),
-            mitre: start.mitre.zip(end.mitre).map(|(start, end)| start.lerp(end, share)),
-        }
+        let direction = velocity.normalize_or(start.direction);
+        let roll = start.roll.lerp(end.roll, share);
+        let mitre = start.mitre.zip(end.mitre).map(|(start, end)| start.lerp(end, share));
+        Station { position, direction, roll, scale: start.scale.lerp(end.scale, share), mitre }
     }
 }
 

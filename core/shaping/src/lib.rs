@@ -24,6 +24,9 @@ pub const VERSION: u32 = 2;
 /// A segment of a spline takes fewer copies of a mesh.
 pub const MAX_SEGMENT_COPIES: usize = 4096;
 
+/// The level of a cell, and a point of the world in that cell. Without one, each copy goes by where it stands.
+type Home = Option<(u32, DVec3)>;
+
 /// One model or landscape tile of a result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fragment {
@@ -31,8 +34,7 @@ pub struct Fragment {
     pub bounds: Bounds,
     /// Each copy has one, which leads to the space of what it was derived from.
     pub transforms: Vec<DAffine3>,
-    /// The level of its cell, and a point of the world in that cell. Without one, each copy goes by where it stands.
-    pub cell: Option<(u32, DVec3)>,
+    pub cell: Home,
     /// The numbers of the original's primitives that it has nothing of.
     pub omitted: Vec<usize>,
 }
@@ -82,13 +84,7 @@ pub fn input_bytes(derivation: &Derivation, library: &Library) -> u64 {
 }
 
 impl Shaped {
-    fn add_terrain(
-        &mut self,
-        terrain: &Terrain,
-        transform: DAffine3,
-        cell: Option<(u32, DVec3)>,
-        library: &Library,
-    ) -> Result<()> {
+    fn add_terrain(&mut self, terrain: &Terrain, transform: DAffine3, cell: Home, library: &Library) -> Result<()> {
         let record = library.add_record(terrain)?;
         self.blobs.extend(terrain.blobs().chain([record]));
         let bounds = terrain.bounds();
@@ -101,7 +97,7 @@ impl Shaped {
         &mut self,
         record: Blob,
         transforms: Vec<DAffine3>,
-        cell: Option<(u32, DVec3)>,
+        cell: Home,
         omitted: Vec<usize>,
         library: &Library,
     ) -> Result<()> {

@@ -26,9 +26,8 @@ pub(crate) fn find(parts: &[Vec<&Geometry>], joints: &FxHashSet<PointKey>) -> Ve
     let sharers = |key: &PointKey| owners[key].1;
     let mut users: BTreeMap<Edge, BTreeSet<usize>> = BTreeMap::new();
     for (number, part) in parts.iter().enumerate() {
-        for edge in
-            part.iter().flat_map(|geometry| edges(geometry)).filter(|edge| edge.iter().all(|it| sharers(it) > 1))
-        {
+        let edges = part.iter().flat_map(|geometry| edges(geometry));
+        for edge in edges.filter(|edge| edge.iter().all(|it| sharers(it) > 1)) {
             let users = users.entry(edge).or_default();
             users.insert(number);
             users.extend(edge.iter().all(|end| joints.contains(end)).then_some(BEYOND));

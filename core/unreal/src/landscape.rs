@@ -67,12 +67,9 @@ impl Layout {
                 let size = properties.number(name).filter(|size| (1.0..=MAX_COMPONENT_QUADS).contains(size));
                 size.map(|size| size as u32).ok_or_else(|| Fault::damage("a landscape component has no size"))
             };
-            Ok(Component {
-                first: (place(&properties) - origin).xy().as_uvec2(),
-                quads: size("ComponentSizeQuads")?,
-                subsection_quads: size("SubsectionSizeQuads")?,
-                properties,
-            })
+            let quads = size("ComponentSizeQuads")?;
+            let subsection_quads = size("SubsectionSizeQuads")?;
+            Ok(Component { first: (place(&properties) - origin).xy().as_uvec2(), quads, subsection_quads, properties })
         };
         let components: Vec<Component> = all.into_iter().map(component).collect::<Result<_>>()?;
         let ends = components.iter().map(|it| it.first.saturating_add(UVec2::splat(it.quads)));
@@ -153,12 +150,10 @@ pub fn read_landscape(file: &str, actor: &str, project: &Project, library: &Libr
     });
     let first = &layout.components[0];
     let base = ["SectionBaseX", "SectionBaseY"].map(|name| first.properties.number(name).unwrap_or(0.0));
-    Ok(Some(Heightfield {
-        heights: Field::of_u16(size, &filled(samples.heights, size.x as usize)),
-        holes: holes.contains(&1).then(|| Field::of_u8(layout.quads, holes)),
-        section_base: DVec2::from(base) - first.first.as_dvec2(),
-        layers: layers.collect::<Result<_>>()?,
-    }))
+    let section_base = DVec2::from(base) - first.first.as_dvec2();
+    let heights = Field::of_u16(size, &filled(samples.heights, size.x as usize));
+    let holes = holes.contains(&1).then(|| Field::of_u8(layout.quads, holes));
+    Ok(Some(Heightfield { heights, holes, section_base, layers: layers.collect::<Result<_>>()? }))
 }
 
 fn read_samples(layout: &Layout, project: &Project) -> Result<Samples> {

@@ -96,13 +96,10 @@ fn find_partition(package: &Arc<Package>, project: &Project) -> Result<Option<Pr
 fn grid(name: &str, stored: Option<&Properties>, defaults: [f64; 2]) -> Grid {
     let length = |name: &str| stored?.number(name).map(space::metres).filter(|metres| (1e-2..=1e9).contains(metres));
     let origin = stored.and_then(|stored| stored.get("Origin")?.vector()).map(space::point);
-    Grid {
-        name: name.into(),
-        cell_size: length("CellSize").unwrap_or(defaults[0]),
-        loading_range: length("LoadingRange").unwrap_or(defaults[1]),
-        origin: origin.filter(|origin| origin.is_finite() && origin.abs().max_element() <= 1e12),
-        is_3d: None,
-    }
+    let origin = origin.filter(|origin| origin.is_finite() && origin.abs().max_element() <= 1e12);
+    let cell_size = length("CellSize").unwrap_or(defaults[0]);
+    let loading_range = length("LoadingRange").unwrap_or(defaults[1]);
+    Grid { name: name.into(), cell_size, loading_range, origin, is_3d: None }
 }
 
 fn add_grid(settings: &mut Settings, grid: Grid) {

@@ -49,11 +49,8 @@ impl Pose {
         let signs = self.scale.signum();
         let turned =
             DQuat::from_vec4((child.rotation.xyz() * signs * signs.element_product()).extend(child.rotation.w));
-        Self {
-            rotation: self.rotation * turned,
-            translation: self.translation + self.rotation * (self.scale * child.translation),
-            scale: self.scale * child.scale,
-        }
+        let translation = self.translation + self.rotation * (self.scale * child.translation);
+        Self { rotation: self.rotation * turned, translation, scale: self.scale * child.scale }
     }
 
     pub(crate) fn affine(self) -> DAffine3 {

@@ -183,14 +183,8 @@ pub struct ScaleError;
 
 impl Actor {
     pub fn new(guid: Guid, label: &str, transform: DAffine3, components: Vec<Component>) -> Self {
-        Self {
-            guid,
-            label: Some(label.into()),
-            transform,
-            components: components.into(),
-            levels: [].into(),
-            rare: RareFields::Default,
-        }
+        let label = Some(label.into());
+        Self { guid, label, transform, components: components.into(), levels: [].into(), rare: RareFields::Default }
     }
 
     pub fn stated_bounds(&self) -> Option<Bounds> {

@@ -94,11 +94,9 @@ macro_rules! checked_number {
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 let value = f64::deserialize(deserializer)?;
+                let refusal = || D::Error::custom(format!("{value} is not {}", $expected));
                 // Adding zero turns -0 into 0, which would otherwise hash differently.
-                $holds
-                    .contains(&value)
-                    .then_some(Self(value + 0.0))
-                    .ok_or_else(|| D::Error::custom(format!("{value} is not {}", $expected)))
+                $holds.contains(&value).then_some(Self(value + 0.0)).ok_or_else(refusal)
             }
         }
     };

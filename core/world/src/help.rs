@@ -16,9 +16,8 @@ pub const BUDGETS: &str = "A budget is for each HLOD of its layer, and `wpd chec
 
 /// Comments for the end of a new `world.toml`.
 pub fn layer_settings_comment() -> String {
-    let heading = format!(
-        "\n# Every setting of an HLOD layer. To use one, copy its line under that layer's name.\n# {BUDGETS}\n"
-    );
+    let advice = "Every setting of an HLOD layer. To use one, copy its line under that layer's name.";
+    let heading = format!("\n# {advice}\n# {BUDGETS}\n");
     layer_settings().fold(heading, |text, (line, meaning)| text + &format!("#\n# {meaning}\n#   {line}\n"))
 }
 

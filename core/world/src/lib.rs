@@ -49,10 +49,12 @@ pub use settings::{
     Budget, Channel, DataLayer, Export, ExportFormat, ExportOptions, Grid, Layer, LayerType, RebuildPolicy,
     RuntimeHash, Scene, Settings, SpatialHash, TextureSizing,
 };
-pub use spline::{Curve, CurvePoint, CurveSegment, Fitting, LandscapeEdit, SegmentEnd, Spline, SplineUse};
+pub use spline::{Curve, CurvePoint, CurveSegment, Fitting, LandscapeEdit, SegmentEnd, Spline, SplineUse, hermite};
 pub use text::{PathError, decode as decode_text, resolve_path};
 
 pub use transform::read_transform;
+
+type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
 pub const SETTINGS_FILE: &str = "world.toml";
 pub const ACTORS_FOLDER: &str = "__ExternalActors__";

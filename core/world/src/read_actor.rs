@@ -52,9 +52,7 @@ written_table! {
 
 /// A copy of a combined actor has another GUID, and so has taken nobody's place.
 fn combined_from(guid: Guid, written: Option<WrittenCombination>) -> Vec<Guid> {
-    let Some(WrittenCombination { parts, referrers: _for_splitting }) = written else {
-        return Vec::new();
-    };
+    let Some(WrittenCombination { parts, referrers: _for_splitting }) = written else { return Vec::new() };
     let guid_of = |WrittenPart { guid, path: _for_splitting, lines: _also_for_splitting }| Some(guid?.0);
     let parts: Vec<Guid> = parts.into_iter().flatten().filter_map(guid_of).collect();
     if Guid::of_group(parts.iter().copied()) == guid { parts } else { Vec::new() }
@@ -134,18 +132,11 @@ pub fn read_actor(bytes: &[u8]) -> Reading<Actor> {
             editor_only: written.editor_only.unwrap_or(false),
         },
     };
-    let game_data = GameData {
-        extras: written.extras.map(|extras| extras.to_string().into()),
-        light: written.light.map(|light| Value::Object(light).to_string().into()),
-    };
-    let mut actor = Actor {
-        guid,
-        label: written.label.filter(|label| !label.trim().is_empty()).map(String::into_boxed_str),
-        components: components.into(),
-        levels: levels.into(),
-        transform: transform::read_field(written.transform.as_ref(), &mut report)?,
-        rare: RareFields::Default,
-    };
+    let extras = written.extras.map(|extras| extras.to_string().into());
+    let game_data = GameData { extras, light: written.light.map(|light| Value::Object(light).to_string().into()) };
+    let label = written.label.filter(|label| !label.trim().is_empty()).map(String::into_boxed_str);
+    let transform = transform::read_field(written.transform.as_ref(), &mut report)?;
+    let mut actor = Actor { label, levels: levels.into(), ..Actor::new(guid, "", transform, components) };
     let grouping = Grouping { split: written.split, combined_from: combined_from(guid, written.combined) };
     if game_data == GameData::default() && grouping == Grouping::default() {
         actor.set_streaming(streaming);

@@ -14,8 +14,8 @@ use crate::read_spline::{self, WrittenEdit, WrittenPoint, WrittenSplineMesh};
 use crate::report::Diagnostics;
 use crate::transform::{self, WrittenTransform};
 use crate::{
-    ACTORS_FOLDER, Asset, Collision, Component, Diagnostic, Landscape, LandscapeDetail, LandscapeExtras,
-    LandscapeLayer, LevelInstance, MaterialSpec, MeshOptions, Packing, RawLayout, Role, did_you_mean,
+    ACTORS_FOLDER, Asset, Collision, Component, Landscape, LandscapeDetail, LandscapeExtras, LandscapeLayer,
+    LevelInstance, MaterialSpec, MeshOptions, Packing, RawLayout, Result, Role, did_you_mean,
 };
 
 const TYPES: [&str; 6] = ["static_mesh", "landscape", "custom_hlod", "level_instance", "collider", "spline"];
@@ -139,7 +139,7 @@ pub(crate) enum NamedDetail {
     Lowest,
 }
 
-pub(crate) fn read(written: WrittenComponent, report: &mut Diagnostics) -> Result<Read, Diagnostic> {
+pub(crate) fn read(written: WrittenComponent, report: &mut Diagnostics) -> Result<Read> {
     let WrittenComponent { extras: _for_its_editor, .. } = written;
     let kind = written.r#type.clone().ok_or_else(|| report.at("type", "a component needs a `type`"))?;
     let Some(kind) = spelled(&kind, &TYPES) else {
@@ -170,7 +170,7 @@ pub(crate) fn read(written: WrittenComponent, report: &mut Diagnostics) -> Resul
     Ok(Read::Drawn(component))
 }
 
-fn level(written: WrittenComponent, transforms: Box<[DAffine3]>, report: &mut Diagnostics) -> Result<Read, Diagnostic> {
+fn level(written: WrittenComponent, transforms: Box<[DAffine3]>, report: &mut Diagnostics) -> Result<Read> {
     let level = written.level.ok_or_else(|| report.at("level", "a `level_instance` needs a `level`"))?.0;
     if level.split('/').next().is_some_and(|first| first.eq_ignore_ascii_case(ACTORS_FOLDER)) {
         let cause =
@@ -189,7 +189,7 @@ fn level(written: WrittenComponent, transforms: Box<[DAffine3]>, report: &mut Di
 pub(crate) fn materials(
     written: Option<BTreeMap<String, WrittenMaterial>>,
     report: &mut Diagnostics,
-) -> Result<Box<[(String, MaterialSpec)]>, Diagnostic> {
+) -> Result<Box<[(String, MaterialSpec)]>> {
     let materials = written.into_iter().flatten().map(|(name, spec)| {
         let spec =
             report.within(["materials".into(), PathStep::Field(name.clone().into())], |it| material(spec, it))?;
@@ -198,7 +198,7 @@ pub(crate) fn materials(
     materials.collect()
 }
 
-fn mesh(written: WrittenComponent, kind: &str, report: &mut Diagnostics) -> Result<(Asset, MeshOptions), Diagnostic> {
+fn mesh(written: WrittenComponent, kind: &str, report: &mut Diagnostics) -> Result<(Asset, MeshOptions)> {
     let materials = materials(written.materials, report)?;
     let asset = |path: WorldPath| Asset::Mesh { path: path.0.into(), materials: materials.clone() };
     let own = asset(written.mesh.ok_or_else(|| report.at("mesh", format!("a `{kind}` needs a `mesh`")))?);
@@ -208,25 +208,21 @@ fn mesh(written: WrittenComponent, kind: &str, report: &mut Diagnostics) -> Resu
     })?;
     lods.sort_by(|a, b| a.0.total_cmp(&b.0));
     let default_collision = if kind == "collider" { Collision::ConvexHull } else { DEFAULT_OPTIONS.collision };
+    let instances = written.instances.map_or(1, |all| all.len());
+    let read_data = |data| report.within(["instance_data".into()], |it| read_instance_data::read(data, instances, it));
     let options = MeshOptions {
         lods: written.proxy_mesh.map_or(lods, |proxy| vec![(0.0, asset(proxy))]),
         tint: written.tint.map_or([1.0; 3], |tint| tint.map(|channel| channel.0 as f32)),
         detail: written.detail.map_or(1.0, |detail| detail.0 as f32),
         force_instancing: written.force_instancing.unwrap_or(false),
         cast_shadow: written.cast_shadow.unwrap_or(true),
-        instance_data: match written.instance_data {
-            Some(data) => {
-                let instances = written.instances.map_or(1, |all| all.len());
-                report.within(["instance_data".into()], |report| read_instance_data::read(data, instances, report))?
-            }
-            None => DEFAULT_OPTIONS.instance_data.clone(),
-        },
+        instance_data: written.instance_data.map(read_data).transpose()?.unwrap_or_default(),
         collision: written.collision.map_or(default_collision, |named| named.0.into()),
     };
     Ok((own, options))
 }
 
-fn material(written: WrittenMaterial, report: &mut Diagnostics) -> Result<MaterialSpec, Diagnostic> {
+fn material(written: WrittenMaterial, report: &mut Diagnostics) -> Result<MaterialSpec> {
     let base_color = match written.base_color.as_deref() {
         None => None,
         Some(&[r, g, b]) => Some([r.0, g.0, b.0, 1.0]),
@@ -244,16 +240,14 @@ fn material(written: WrittenMaterial, report: &mut Diagnostics) -> Result<Materi
     })
 }
 
-pub(crate) fn landscape_layer(layer: WrittenLayer, report: &mut Diagnostics) -> Result<LandscapeLayer, Diagnostic> {
+pub(crate) fn landscape_layer(layer: WrittenLayer, report: &mut Diagnostics) -> Result<LandscapeLayer> {
     let read = |spec| report.within(["material".into()], |report| material(spec, report));
-    Ok(LandscapeLayer {
-        weights: layer.weights.map(|path| (path.0, layer.channel.map_or(0, |channel| channel.0 as usize))),
-        tile_size: layer.tile_size.map_or(4.0, |size| size.0 as f32),
-        material: layer.material.map(read).transpose()?.unwrap_or_default(),
-    })
+    let material = layer.material.map(read).transpose()?.unwrap_or_default();
+    let weights = layer.weights.map(|path| (path.0, layer.channel.map_or(0, |channel| channel.0 as usize)));
+    Ok(LandscapeLayer { weights, tile_size: layer.tile_size.map_or(4.0, |size| size.0 as f32), material })
 }
 
-fn landscape(written: WrittenComponent, report: &mut Diagnostics) -> Result<(Asset, MeshOptions), Diagnostic> {
+fn landscape(written: WrittenComponent, report: &mut Diagnostics) -> Result<(Asset, MeshOptions)> {
     if written.region.is_some_and(|[_, _, across, down]| across == 0 || down == 0) {
         return Err(report.at("region", "a `region` is [x, y, quads across, quads down], with at least one quad"));
     }

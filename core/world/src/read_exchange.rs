@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use crate::any_case::AnyCase;
 use crate::fields::{Positive, WorldPath, written_table};
 use crate::report::Diagnostics;
-use crate::{Diagnostic, Export, ExportFormat, ExportOptions, Scene};
+use crate::{Export, ExportFormat, ExportOptions, Result, Scene};
 
 written_table! {
     pub(crate) struct WrittenScene needs ["path"] { path: WorldPath, scale: Positive, depth: NonZeroU32 }
@@ -25,7 +25,7 @@ written_table! {
     }
 }
 
-pub(crate) fn scenes(written: Vec<WrittenScene>, report: &mut Diagnostics) -> Result<Vec<Scene>, Diagnostic> {
+pub(crate) fn scenes(written: Vec<WrittenScene>, report: &mut Diagnostics) -> Result<Vec<Scene>> {
     let mut paths = BTreeSet::new();
     report.each("scene", written, |written, report| {
         let path = written.path.ok_or_else(|| report.at("path", "each `[[scene]]` needs a `path`"))?.0;
@@ -36,7 +36,7 @@ pub(crate) fn scenes(written: Vec<WrittenScene>, report: &mut Diagnostics) -> Re
     })
 }
 
-pub(crate) fn exports(written: Vec<WrittenExport>, report: &mut Diagnostics) -> Result<Vec<Export>, Diagnostic> {
+pub(crate) fn exports(written: Vec<WrittenExport>, report: &mut Diagnostics) -> Result<Vec<Export>> {
     let mut paths = BTreeSet::new();
     report.each("export", written, |written, report| {
         let path = written.path.filter(|path| !path.is_empty()).map(|path| path.replace('\\', "/"));

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::fields::{Coordinate, Positive, inline_schema, written_table};
 use crate::report::Diagnostics;
-use crate::{Diagnostic, Grid, Settings};
+use crate::{Grid, Result, Settings};
 
 written_table! {
     pub(crate) struct WrittenGrid needs ["name"] {
@@ -31,13 +31,12 @@ impl TryFrom<u32> for Dimensions {
     type Error = String;
 
     fn try_from(count: u32) -> Result<Self, String> {
-        matches!(count, 2 | 3)
-            .then_some(Self { is_3d: count == 3 })
-            .ok_or(format!("a grid has 2 or 3 dimensions, not {count}"))
+        let known = matches!(count, 2 | 3).then_some(Self { is_3d: count == 3 });
+        known.ok_or(format!("a grid has 2 or 3 dimensions, not {count}"))
     }
 }
 
-pub(crate) fn name(written: Option<&str>, table: &str, report: &Diagnostics) -> Result<Arc<str>, Diagnostic> {
+pub(crate) fn name(written: Option<&str>, table: &str, report: &Diagnostics) -> Result<Arc<str>> {
     match written.filter(|name| !name.is_empty()) {
         None => Err(report.at("name", format!("each `[[{table}]]` needs a `name`"))),
         Some(name) if name.contains(['/', '\\', ':']) => {
@@ -49,7 +48,7 @@ pub(crate) fn name(written: Option<&str>, table: &str, report: &Diagnostics) -> 
 
 impl WrittenGrid {
     /// What is not written comes from `base`.
-    pub(crate) fn read(&self, name: Arc<str>, base: Option<&Grid>, report: &Diagnostics) -> Result<Grid, Diagnostic> {
+    pub(crate) fn read(&self, name: Arc<str>, base: Option<&Grid>, report: &Diagnostics) -> Result<Grid> {
         let length = |field: &str, written: Option<Positive>, of_base: Option<f64>| {
             let missing = || report.at("name", format!("`{name}` needs a `{field}`"));
             written.map(|length| length.0).or(of_base.filter(|length| length.is_finite())).ok_or_else(missing)
@@ -66,12 +65,7 @@ impl WrittenGrid {
 }
 
 /// One `world.toml` serves all of a project's maps, so what only changes one map's grid or layer is no error in another's.
-pub(crate) fn is_for_another_map<'a>(
-    name: &str,
-    known: impl Iterator<Item = &'a Grid>,
-    report: &mut Diagnostics,
-) -> bool {
-    let known: Vec<&str> = known.map(|grid| &*grid.name).collect();
+pub(crate) fn is_for_another_map(name: &str, known: Vec<&str>, report: &mut Diagnostics) -> bool {
     let is_skipped = !known.is_empty() && !known.contains(&name);
     if is_skipped {
         report
@@ -80,13 +74,10 @@ pub(crate) fn is_for_another_map<'a>(
     is_skipped
 }
 
-pub(crate) fn read(
-    written: WrittenGrid,
-    base: &Settings,
-    report: &mut Diagnostics,
-) -> Result<Option<Grid>, Diagnostic> {
+pub(crate) fn read(written: WrittenGrid, base: &Settings, report: &mut Diagnostics) -> Result<Option<Grid>> {
     let name = name(written.name.as_deref(), "grid", report)?;
-    if written.cell_size.and(written.loading_range).is_none() && is_for_another_map(&name, base.grids.iter(), report) {
+    let known = base.grids.iter().map(|grid| &*grid.name);
+    if written.cell_size.and(written.loading_range).is_none() && is_for_another_map(&name, known.collect(), report) {
         return Ok(None);
     }
     let base = base.grid(&name);

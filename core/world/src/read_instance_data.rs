@@ -2,7 +2,7 @@
 
 use crate::fields::{Coordinate, written_table};
 use crate::report::Diagnostics;
-use crate::{Diagnostic, InstanceData};
+use crate::{InstanceData, Result};
 
 written_table! {
     pub(crate) struct WrittenData needs ["layout", "values"] { layout: Vec<WrittenField>, values: Vec<Vec<Coordinate>> }
@@ -12,11 +12,7 @@ written_table! {
     pub(crate) struct WrittenField needs ["name"] { name: String, width: usize }
 }
 
-pub(crate) fn read(
-    written: WrittenData,
-    instances: usize,
-    report: &mut Diagnostics,
-) -> Result<InstanceData, Diagnostic> {
+pub(crate) fn read(written: WrittenData, instances: usize, report: &mut Diagnostics) -> Result<InstanceData> {
     let mut layout: Vec<(String, usize)> = Vec::new();
     let fields = written.layout.ok_or_else(|| report.at("layout", "`instance_data` needs a `layout`"))?;
     report.each("layout", fields, |field, report| {

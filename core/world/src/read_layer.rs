@@ -10,7 +10,7 @@ use crate::any_case::AnyCase;
 use crate::fields::{Coordinate, Fraction, NotNegative, Positive, written_table};
 use crate::read_grid::{Dimensions, WrittenGrid, is_for_another_map, name};
 use crate::report::Diagnostics;
-use crate::{Budget, Channel, Diagnostic, Layer, LayerType, RebuildPolicy, Settings, TextureSizing};
+use crate::{Budget, Channel, Layer, LayerType, RebuildPolicy, Result, Settings, TextureSizing};
 
 pub const MAX_TEXELS: RangeInclusive<u64> = 1 << 12..=1 << 28;
 
@@ -104,17 +104,13 @@ pub(crate) enum PolicyName {
     Command,
 }
 
-pub(crate) fn read(
-    written: WrittenLayer,
-    base: &Settings,
-    report: &mut Diagnostics,
-) -> Result<Option<Layer>, Diagnostic> {
+pub(crate) fn read(written: WrittenLayer, base: &Settings, report: &mut Diagnostics) -> Result<Option<Layer>> {
     let rebuild_policy = policy(&written, report)?;
     let budget = written.budget.as_ref().map(budget).unwrap_or_default();
     let name = name(written.name.as_deref(), "hlod_layer", report)?;
     let has_grid = written.cell_size.and(written.loading_range).is_some() || written.spatially_loaded == Some(false);
     let is_whole = has_grid && written.r#type.is_some();
-    if !is_whole && is_for_another_map(&name, base.layers.iter().map(|it| &it.grid), report) {
+    if !is_whole && is_for_another_map(&name, base.layers.iter().map(|it| &*it.grid.name).collect(), report) {
         return Ok(None);
     }
     let base = base.layer(&name);
@@ -122,13 +118,9 @@ pub(crate) fn read(
     let spatially_loaded =
         written.spatially_loaded.unwrap_or(is_sized || base.is_none_or(|base| base.spatially_loaded));
     let endless = (!spatially_loaded).then_some(Positive(f64::INFINITY));
-    let grid = WrittenGrid {
-        name: written.name,
-        cell_size: endless.or(written.cell_size),
-        loading_range: endless.or(written.loading_range),
-        origin: written.origin,
-        dimensions: written.dimensions,
-    };
+    let WrittenLayer { origin, dimensions, .. } = written;
+    let [cell_size, loading_range] = [written.cell_size, written.loading_range].map(|own| endless.or(own));
+    let grid = WrittenGrid { name: written.name, cell_size, loading_range, origin, dimensions };
     let grid = grid.read(name, base.map(|base| &base.grid), report)?;
     let inherited = base.and_then(|base| base.parent.clone()).filter(|_| spatially_loaded);
     let parent = written.parent.map(Arc::from).or(inherited).filter(|name| !name.is_empty());
@@ -192,7 +184,7 @@ pub(crate) fn read(
     Ok(Some(layer))
 }
 
-fn policy(written: &WrittenLayer, report: &mut Diagnostics) -> Result<RebuildPolicy, Diagnostic> {
+fn policy(written: &WrittenLayer, report: &mut Diagnostics) -> Result<RebuildPolicy> {
     let policy = match written.rebuild_policy.map_or(PolicyName::Hash, |named| named.0) {
         PolicyName::Hash => RebuildPolicy::Hash,
         PolicyName::ImageCompare => {
@@ -213,12 +205,8 @@ fn policy(written: &WrittenLayer, report: &mut Diagnostics) -> Result<RebuildPol
 
 fn budget(written: &WrittenBudget) -> Budget {
     let bytes = |mebibytes: NotNegative| (mebibytes.0 * f64::from(1 << 20)) as u64;
-    Budget {
-        triangles: written.triangles,
-        draw_calls: written.draw_calls,
-        texture_bytes: written.texture_mib.map(bytes),
-        mesh_bytes: written.mesh_mib.map(bytes),
-        error: written.error.map(|error| error.0 as f32),
-        steers: written.steer.unwrap_or(false),
-    }
+    let WrittenBudget { triangles, draw_calls, texture_mib, mesh_mib, error, steer } = *written;
+    let [texture_bytes, mesh_bytes] = [texture_mib, mesh_mib].map(|size| size.map(bytes));
+    let error = error.map(|error| error.0 as f32);
+    Budget { triangles, draw_calls, texture_bytes, mesh_bytes, error, steers: steer.unwrap_or(false) }
 }

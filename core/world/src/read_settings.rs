@@ -15,9 +15,13 @@ use crate::read_exchange::{self, WrittenExport, WrittenScene};
 use crate::read_grid::{self, WrittenGrid, name};
 use crate::read_layer::{self, WrittenLayer};
 use crate::report::{Diagnostics, deserialize_noting_unknown};
-use crate::{DataLayer, Diagnostic, Grid, Layer, Reading, RuntimeHash, Settings, SpatialHash, did_you_mean, text};
+use crate::{
+    DataLayer, Diagnostic, Grid, Layer, Reading, Result, RuntimeHash, Settings, SpatialHash, did_you_mean, text,
+};
 
 const FORMAT: u32 = 1;
+const DEFAULT_SPATIAL_HASH: SpatialHash =
+    SpatialHash { aligned_levels: false, small_actors_by_location: true, partition_actors_by_location: true };
 
 written_table! {
     pub(crate) struct WrittenSettings {
@@ -71,7 +75,7 @@ fn line_of(text: &str, path: &[PathStep]) -> Option<usize> {
     Diagnostic::at_offset(text, error.span()?.start, "").line
 }
 
-fn parse(text: &str) -> Result<(WrittenSettings, Diagnostics<'_>), Diagnostic> {
+fn parse(text: &str) -> Result<(WrittenSettings, Diagnostics<'_>)> {
     let read = toml::Deserializer::parse(text).and_then(deserialize_noting_unknown);
     let (written, unknown): (WrittenSettings, _) = read.map_err(|error| {
         let cause = match error.message() {
@@ -113,7 +117,7 @@ pub struct Substitutes {
 }
 
 /// They are needed before the rest can be read.
-pub fn read_substitutes(bytes: &[u8]) -> Result<Substitutes, Diagnostic> {
+pub fn read_substitutes(bytes: &[u8]) -> Result<Substitutes> {
     let written = parse(&text::decode(bytes)?)?.0;
     let stand_ins = written.stand_ins.into_iter().flatten();
     let colors = written.landscape_layers.into_iter().flatten();
@@ -124,7 +128,7 @@ pub fn read_substitutes(bytes: &[u8]) -> Result<Substitutes, Diagnostic> {
 }
 
 /// They too are needed before the rest can be read.
-pub fn read_exports(bytes: &[u8]) -> Result<Vec<crate::Export>, Diagnostic> {
+pub fn read_exports(bytes: &[u8]) -> Result<Vec<crate::Export>> {
     let text = text::decode(bytes)?;
     let (written, mut report) = parse(&text)?;
     read_exchange::exports(written.export.unwrap_or_default(), &mut report)
@@ -199,9 +203,8 @@ pub fn read_settings_over(bytes: &[u8], base: &Settings) -> Reading<Settings> {
     check_names(&settings, &names, &report)?;
     let grids = settings.grids.iter().map(|grid| ("grid", grid));
     let mut grids = grids.chain(settings.layers.iter().map(|layer| ("hlod_layer", &layer.grid)));
-    if let Some((table, grid)) =
-        grids.find(|(_, grid)| runtime_hash != RuntimeHash::HashSet && grid.is_3d == Some(true))
-    {
+    let stacked = grids.find(|(_, grid)| grid.is_3d == Some(true));
+    if let Some((table, grid)) = stacked.filter(|_| runtime_hash != RuntimeHash::HashSet) {
         let path = names.path(table, &grid.name, "dimensions");
         return Err(report.at_path(&path, "only the grids of a `hash_set` can have 3 dimensions"));
     }
@@ -219,12 +222,7 @@ fn runtime_hash(written: &WrittenSettings, base: RuntimeHash, report: &mut Diagn
         }
         return RuntimeHash::HashSet;
     }
-    let base = match base {
-        RuntimeHash::SpatialHash(base) => base,
-        RuntimeHash::HashSet => {
-            SpatialHash { aligned_levels: false, small_actors_by_location: true, partition_actors_by_location: true }
-        }
-    };
+    let base = if let RuntimeHash::SpatialHash(base) = base { base } else { DEFAULT_SPATIAL_HASH };
     RuntimeHash::SpatialHash(switches.map_or(base, |it| SpatialHash {
         aligned_levels: it.aligned_levels.unwrap_or(base.aligned_levels),
         small_actors_by_location: it.small_actors_by_location.unwrap_or(base.small_actors_by_location),
@@ -232,27 +230,25 @@ fn runtime_hash(written: &WrittenSettings, base: RuntimeHash, report: &mut Diagn
     }))
 }
 
-/// It has each named table with its kind and its place in that kind's list, since the settings also have tables of their base.
-struct WrittenNames(Vec<(&'static str, usize, Option<String>)>);
+/// It has the names in each list of tables as they are written, since the settings also have tables of their base.
+struct WrittenNames(BTreeMap<&'static str, Vec<Option<String>>>);
 
 impl WrittenNames {
     fn of(written: &WrittenSettings) -> Self {
-        let grids = written.grid.iter().flatten().enumerate().map(|(index, it)| ("grid", index, it.name.clone()));
-        let layers =
-            written.hlod_layer.iter().flatten().enumerate().map(|(index, it)| ("hlod_layer", index, it.name.clone()));
-        let data =
-            written.data_layer.iter().flatten().enumerate().map(|(index, it)| ("data_layer", index, it.name.clone()));
-        Self(grids.chain(layers).chain(data).collect())
+        let grids = written.grid.iter().flatten().map(|it| it.name.clone()).collect();
+        let layers = written.hlod_layer.iter().flatten().map(|it| it.name.clone()).collect();
+        let data_layers = written.data_layer.iter().flatten().map(|it| it.name.clone()).collect();
+        Self([("grid", grids), ("hlod_layer", layers), ("data_layer", data_layers)].into())
     }
 
     /// The path of a field in the last such table that has this name.
     fn path(&self, table: &'static str, name: &str, field: &'static str) -> Vec<PathStep> {
-        let found = self.0.iter().rfind(|(kind, _, known)| *kind == table && known.as_deref() == Some(name));
-        found.map_or_else(Vec::new, |&(_, index, _)| vec![table.into(), index.into(), field.into()])
+        let found = self.0[table].iter().rposition(|known| known.as_deref() == Some(name));
+        found.map_or_else(Vec::new, |index| vec![table.into(), index.into(), field.into()])
     }
 }
 
-fn check_names(settings: &Settings, written: &WrittenNames, report: &Diagnostics) -> Result<(), Diagnostic> {
+fn check_names(settings: &Settings, written: &WrittenNames, report: &Diagnostics) -> Result<()> {
     let layers: Vec<&str> = settings.layers.iter().map(|layer| &**layer.name()).collect();
     let grids = settings.grids.iter().map(|grid| &*grid.name).collect();
     let data_layers = settings.data_layers.iter().map(|layer| &*layer.name).collect();

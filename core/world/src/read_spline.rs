@@ -15,7 +15,7 @@ use crate::fields::{Coordinate, NotNegative, Positive, WorldPath, written_table}
 use crate::read_component::{self, WrittenCollision, WrittenComponent, WrittenMaterial};
 use crate::report::Diagnostics;
 use crate::{
-    Asset, Collision, Component, Curve, CurvePoint, Diagnostic, Fitting, LandscapeEdit, MeshOptions, Spline, SplineUse,
+    Asset, Collision, Component, Curve, CurvePoint, Fitting, LandscapeEdit, MeshOptions, Result, Spline, SplineUse,
 };
 
 /// It counts every copy of the curve.
@@ -118,7 +118,7 @@ pub(crate) fn read(
     written: WrittenComponent,
     transforms: &[DAffine3],
     report: &mut Diagnostics,
-) -> Result<Vec<Component>, Diagnostic> {
+) -> Result<Vec<Component>> {
     if written.mesh.is_some() {
         return Err(report.at("mesh", "a `spline` takes a list of `meshes`, each of which has a `mesh`"));
     }
@@ -141,13 +141,9 @@ pub(crate) fn read(
     }
     let is_closed = written.closed.unwrap_or(false);
     let sag = written.sag.map_or(0.0, |sag| sag.0);
-    let curve = Arc::new(Curve {
-        points: read_points(points, is_closed, report)?,
-        is_closed,
-        is_smooth: written.smooth.unwrap_or(sag == 0.0),
-        sag,
-        is_on_ground: written.on_ground.unwrap_or(false),
-    });
+    let points = read_points(points, is_closed, report)?;
+    let is_smooth = written.smooth.unwrap_or(sag == 0.0);
+    let curve = Arc::new(Curve { points, is_closed, is_smooth, sag, is_on_ground: written.on_ground.unwrap_or(false) });
     let component = |along: SplineUse| {
         Component::new(Asset::Spline(Box::new(Spline { curve: curve.clone(), along })), transforms.into())
     };
@@ -171,11 +167,7 @@ fn vector(written: [Coordinate; 3]) -> DVec3 {
     written.map(|it| it.0).into()
 }
 
-fn read_points(
-    written: Vec<WrittenPoint>,
-    is_closed: bool,
-    report: &mut Diagnostics,
-) -> Result<Vec<CurvePoint>, Diagnostic> {
+fn read_points(written: Vec<WrittenPoint>, is_closed: bool, report: &mut Diagnostics) -> Result<Vec<CurvePoint>> {
     let mut points = report.each("points", written, |point, report| {
         let WrittenFullPoint { position, tangent, roll, scale } = match point {
             WrittenPoint::Position(position) => {
@@ -183,12 +175,9 @@ fn read_points(
             }
             WrittenPoint::Full(full) => full,
         };
-        Ok(CurvePoint {
-            position: vector(position.ok_or_else(|| report.at("position", "a point needs a `position`"))?),
-            tangent: tangent.map(vector),
-            roll: roll.map_or(0.0, |degrees| degrees.0.to_radians()),
-            scale: scale.map_or(1.0, |scale| scale.0),
-        })
+        let position = vector(position.ok_or_else(|| report.at("position", "a point needs a `position`"))?);
+        let roll = roll.map_or(0.0, |degrees| degrees.0.to_radians());
+        Ok(CurvePoint { position, tangent: tangent.map(vector), roll, scale: scale.map_or(1.0, |scale| scale.0) })
     })?;
     for (index, point) in points.iter().enumerate() {
         let next = points.get(index + 1).or(points.first().filter(|_| is_closed));
@@ -212,7 +201,7 @@ fn read_points(
     }
 }
 
-fn mesh(written: WrittenSplineMesh, report: &mut Diagnostics) -> Result<(SplineUse, MeshOptions), Diagnostic> {
+fn mesh(written: WrittenSplineMesh, report: &mut Diagnostics) -> Result<(SplineUse, MeshOptions)> {
     let path = written.mesh.ok_or_else(|| report.at("mesh", "each of `meshes` needs a `mesh`"))?;
     let asset = Asset::Mesh { path: path.0.into(), materials: read_component::materials(written.materials, report)? };
     let is_bent = written.mode.is_none_or(|mode| mode.0 == WrittenMode::Bend);
@@ -241,14 +230,10 @@ fn mesh(written: WrittenSplineMesh, report: &mut Diagnostics) -> Result<(SplineU
     Ok((SplineUse::Mesh(asset, fitting), options))
 }
 
-fn edit(written: WrittenEdit, report: &mut Diagnostics) -> Result<LandscapeEdit, Diagnostic> {
+fn edit(written: WrittenEdit, report: &mut Diagnostics) -> Result<LandscapeEdit> {
     let width = written.width.ok_or_else(|| report.at("width", "a spline's `landscape` needs a `width`"))?.0;
-    Ok(LandscapeEdit {
-        width,
-        falloff: written.falloff.map_or(width, |falloff| falloff.0),
-        depth: written.depth.map_or(DEFAULT_DEPTH, |depth| depth.0),
-        raises: written.raise.unwrap_or(true),
-        lowers: written.lower.unwrap_or(true),
-        paint: written.paint.filter(|name| !name.is_empty()),
-    })
+    let falloff = written.falloff.map_or(width, |falloff| falloff.0);
+    let depth = written.depth.map_or(DEFAULT_DEPTH, |depth| depth.0);
+    let [raises, lowers] = [written.raise, written.lower].map(|flag| flag.unwrap_or(true));
+    Ok(LandscapeEdit { width, falloff, depth, raises, lowers, paint: written.paint.filter(|name| !name.is_empty()) })
 }

@@ -72,11 +72,7 @@ impl<'a> Diagnostics<'a> {
     }
 
     /// Runs `read` for the table that these steps lead to from the current one.
-    pub(crate) fn within<T>(
-        &mut self,
-        steps: impl IntoIterator<Item = PathStep>,
-        read: impl FnOnce(&mut Self) -> T,
-    ) -> T {
+    pub(crate) fn within<T, const N: usize>(&mut self, steps: [PathStep; N], read: impl FnOnce(&mut Self) -> T) -> T {
         let depth = self.table.len();
         self.table.extend(steps);
         let value = read(self);

@@ -213,17 +213,12 @@ fn default_texture_error() -> f32 {
 
 impl Default for Settings {
     fn default() -> Self {
+        let grid = Grid { name: "MainGrid".into(), cell_size: 64.0, loading_range: 128.0, origin: None, is_3d: None };
         Self {
             name: "World".into(),
             runtime_hash: RuntimeHash::HashSet,
             default_hlod_layer: None,
-            grids: vec![Grid {
-                name: "MainGrid".into(),
-                cell_size: 64.0,
-                loading_range: 128.0,
-                origin: None,
-                is_3d: None,
-            }],
+            grids: vec![grid],
             layers: Vec::new(),
             data_layers: Vec::new(),
             warn_above_level: 2,

@@ -102,10 +102,8 @@ impl Curve {
         let next = (number + 1) % self.points.len();
         let chord = self.points[next].position - self.points[number].position;
         let droop = DVec3::Y * 4.0 * self.sag;
-        CurveSegment {
-            ends: [self.end(number, chord, -droop), self.end(next, chord, droop)],
-            is_on_ground: self.is_on_ground,
-        }
+        let ends = [self.end(number, chord, -droop), self.end(next, chord, droop)];
+        CurveSegment { ends, is_on_ground: self.is_on_ground }
     }
 
     fn end(&self, index: usize, chord: DVec3, droop: DVec3) -> SegmentEnd {
@@ -122,16 +120,20 @@ impl Curve {
             let left = lefts.clone().sum::<DVec3>().try_normalize()?;
             Some(left / lefts.clone().next()?.dot(left).max(1.0 / MAX_MITRE))
         };
-        SegmentEnd {
-            position,
-            tangent: tangent.unwrap_or(own) + droop,
-            roll,
-            scale,
-            direction,
-            mitre: if self.is_smooth { None } else { mitre() },
-            is_joint: previous.is_some() && next.is_some(),
-        }
+        let mitre = if self.is_smooth { None } else { mitre() };
+        let is_joint = previous.is_some() && next.is_some();
+        SegmentEnd { position, tangent: tangent.unwrap_or(own) + droop, roll, scale, direction, mitre, is_joint }
     }
+}
+
+/// Gives the position and the velocity on the cubic between two points, which has these tangents there.
+#[inline]
+pub fn hermite([start, end]: [DVec3; 2], [leaving, arriving]: [DVec3; 2], parameter: f64) -> (DVec3, DVec3) {
+    let span = end - start;
+    let cubic = leaving + arriving - 2.0 * span;
+    let square = span - leaving - cubic;
+    let position = ((cubic * parameter + square) * parameter + leaving) * parameter + start;
+    (position, (3.0 * cubic * parameter + 2.0 * square) * parameter + leaving)
 }
 
 impl CurveSegment {
@@ -141,10 +143,9 @@ impl CurveSegment {
         let controls = [start.position + start.tangent / 3.0, end.position - end.tangent / 3.0, end.position];
         let widening = |end: SegmentEnd| end.scale * end.mitre.map_or(1.0, DVec3::length);
         let reach = reach * widening(start).max(widening(end));
-        Bounds {
-            min: controls.into_iter().fold(start.position, DVec3::min) - reach,
-            max: controls.into_iter().fold(start.position, DVec3::max) + reach,
-        }
+        let min = controls.into_iter().fold(start.position, DVec3::min);
+        let max = controls.into_iter().fold(start.position, DVec3::max);
+        Bounds { min: min - reach, max: max + reach }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use glam::{DAffine3, DMat4, DQuat, DVec3, DVec4};
 
-use crate::Diagnostic;
+use crate::Result;
 use crate::fields::{Coordinate, written_table};
 use crate::report::Diagnostics;
 
@@ -20,12 +20,12 @@ fn values<const N: usize>(written: [Coordinate; N]) -> [f64; N] {
 }
 
 /// Reads the `transform` of the current table.
-pub(crate) fn read_field(written: Option<&WrittenTransform>, report: &mut Diagnostics) -> Result<DAffine3, Diagnostic> {
+pub(crate) fn read_field(written: Option<&WrittenTransform>, report: &mut Diagnostics) -> Result<DAffine3> {
     written
         .map_or(Ok(DAffine3::IDENTITY), |written| report.within(["transform".into()], |report| read(written, report)))
 }
 
-pub(crate) fn read(written: &WrittenTransform, report: &Diagnostics) -> Result<DAffine3, Diagnostic> {
+pub(crate) fn read(written: &WrittenTransform, report: &Diagnostics) -> Result<DAffine3> {
     if let Some(matrix) = written.matrix {
         let matrix = DMat4::from_cols_array(&values(matrix));
         if written.translation.is_some() || written.rotation.is_some() || written.scale.is_some() {

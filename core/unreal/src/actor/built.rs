@@ -51,25 +51,18 @@ pub fn read_built_hlod(file: &str, source: &mut (impl Read + Seek)) -> Result<Bu
     };
     let sources = listed.iter().map(|source| source_of(source).ok_or_else(|| Fault::damage("a source has no GUID")));
     let (square, z) = cell_of(&descriptor.label).unzip();
-    Ok(BuiltHlod {
-        guid: descriptor.guid,
-        label: descriptor.label,
-        square,
-        z: z.flatten(),
-        sources: sources.collect::<Result<_>>()?,
-        bounds: corners.map(|[min, max]| space::bounds((min + max) / 2.0, (max - min) / 2.0)).transpose()?,
-        instances: tree.instance_places(),
-    })
+    let sources = sources.collect::<Result<_>>()?;
+    let bounds = corners.map(|[min, max]| space::bounds((min + max) / 2.0, (max - min) / 2.0)).transpose()?;
+    let Descriptor { guid, label, .. } = descriptor;
+    Ok(BuiltHlod { guid, label, square, z: z.flatten(), sources, bounds, instances: tree.instance_places() })
 }
 
 fn source_of(source: &Properties) -> Option<BuiltSource> {
     let has_container =
         |id: Properties| id.all().any(|part| part.guid().is_some() || part.number().is_some_and(|id| id != 0.0));
-    Some(BuiltSource {
-        guid: source.get("ActorInstanceGuid").or_else(|| source.get("ActorGuid"))?.guid()?,
-        name: source.word("Path").or_else(|| source.word("ActorPath")).map(|path| short_name(&path).into()),
-        is_in_level_instance: source.fields("ContainerID").is_some_and(has_container),
-    })
+    let guid = source.get("ActorInstanceGuid").or_else(|| source.get("ActorGuid"))?.guid()?;
+    let name = source.word("Path").or_else(|| source.word("ActorPath")).map(|path| short_name(&path).into());
+    Some(BuiltSource { guid, name, is_in_level_instance: source.fields("ContainerID").is_some_and(has_container) })
 }
 
 /// Labels end in `_L0_X1_Y2`, perhaps with more after it, or in 5.4 in x, y, z and the level.

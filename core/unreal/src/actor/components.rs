@@ -28,11 +28,9 @@ pub(super) struct Tree {
 
 fn pose(layers: &Layers) -> Pose {
     let vector = |name: &str| layers.get(name)?.vector();
-    Pose {
-        rotation: space::rotation(vector("RelativeRotation").unwrap_or(DVec3::ZERO)),
-        translation: vector("RelativeLocation").unwrap_or(DVec3::ZERO),
-        scale: vector("RelativeScale3D").unwrap_or(DVec3::ONE),
-    }
+    let rotation = space::rotation(vector("RelativeRotation").unwrap_or(DVec3::ZERO));
+    let translation = vector("RelativeLocation").unwrap_or(DVec3::ZERO);
+    Pose { rotation, translation, scale: vector("RelativeScale3D").unwrap_or(DVec3::ONE) }
 }
 
 fn is_drawn(layers: &Layers) -> bool {

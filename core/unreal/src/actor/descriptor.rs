@@ -83,6 +83,10 @@ impl<'a> Fields<'a> {
         Ok(DQuat::from_vec4(self.cursor.vector()?.extend(self.cursor.f64()?).normalize_or(DQuat::IDENTITY.into())))
     }
 
+    fn pose(&mut self) -> Result<Pose> {
+        Ok(Pose { rotation: self.rotation()?, translation: self.cursor.vector()?, scale: self.cursor.vector()? })
+    }
+
     /// Where there are two, the first is the one that streaming goes by.
     fn extent(&mut self) -> Result<Option<Extent>> {
         match self.versions.fortnite_main {
@@ -155,14 +159,7 @@ impl Descriptor {
         let _is_class_default = main >= DELTAS && fields.cursor.flag()?;
         let (blueprint, native_class) = fields.classes()?;
         let guid = fields.cursor.guid()?.ok_or_else(|| Fault::damage("its actor has no GUID"))?;
-        let pose = match season {
-            11.. => Some(Pose {
-                rotation: fields.rotation()?,
-                translation: fields.cursor.vector()?,
-                scale: fields.cursor.vector()?,
-            }),
-            _ => None,
-        };
+        let pose = (season >= 11).then(|| fields.pose()).transpose()?;
         let extent = fields.extent()?;
         let spatially_loaded = fields.optional(Cursor::flag)?;
         let grid = fields.name()?;

@@ -49,6 +49,7 @@ fn streaming(descriptor: &Descriptor, pose: Pose) -> Result<Streaming> {
         Some(Extent::Relative(cube)) => Some(StatedBounds::Local(around(cube)?)),
         None => None,
     };
+    let editor_only = descriptor.editor_only.unwrap_or(EDITOR_ONLY.contains(&class));
     Ok(Streaming {
         grid: descriptor.grid.clone(),
         hlod_layer: descriptor.hlod_layer.as_deref().map(|path| short_name(path).into()),
@@ -60,10 +61,7 @@ fn streaming(descriptor: &Descriptor, pose: Pose) -> Result<Streaming> {
         references: joined.filter(|_| class != "GroupActor").collect(),
         parent,
         partition_actor: PARTITION_ACTORS.contains(&class),
-        declared: Declared {
-            editor_only: descriptor.editor_only.unwrap_or(EDITOR_ONLY.contains(&class)),
-            ..Declared::default()
-        },
+        declared: Declared { editor_only, ..Declared::default() },
         bounds,
     })
 }

@@ -13,13 +13,11 @@ pub(super) fn read(layers: &Layers, mesh: Box<str>, materials: Box<[Option<Strin
     let end = |end: &str, position: DVec3| {
         let field = |name: &str| parameters.get(&format!("{end}{name}"));
         let vector = |name: &str| field(name)?.vector().filter(|vector| vector.is_finite());
-        SplineEnd {
-            position: vector("Pos").unwrap_or(position),
-            tangent: vector("Tangent").unwrap_or(DEFAULT_SPAN),
-            roll: field("Roll").and_then(|roll| roll.number()).unwrap_or(0.0),
-            scale: vector("Scale").map_or(DVec2::ONE, DVec3::xy),
-            offset: vector("Offset").map_or(DVec2::ZERO, DVec3::xy),
-        }
+        let position = vector("Pos").unwrap_or(position);
+        let roll = field("Roll").and_then(|roll| roll.number()).unwrap_or(0.0);
+        let scale = vector("Scale").map_or(DVec2::ONE, DVec3::xy);
+        let offset = vector("Offset").map_or(DVec2::ZERO, DVec3::xy);
+        SplineEnd { position, tangent: vector("Tangent").unwrap_or(DEFAULT_SPAN), roll, scale, offset }
     };
     let boundaries = ["SplineBoundaryMin", "SplineBoundaryMax"]
         .map(|name| layers.get(name).and_then(|it| it.number()).unwrap_or(0.0));

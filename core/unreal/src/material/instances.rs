@@ -25,11 +25,8 @@ pub(super) struct Chain<'a> {
 }
 
 /// The engine's plain materials are not in any project, and grey serves for them.
-fn is_plain(path: &str) -> bool {
-    ["/Engine/BasicShapes/BasicShapeMaterial", "/Engine/EngineMaterials/WorldGridMaterial", DEFAULT]
-        .iter()
-        .any(|plain| path.starts_with(plain))
-}
+const PLAIN: [&str; 3] =
+    ["/Engine/BasicShapes/BasicShapeMaterial", "/Engine/EngineMaterials/WorldGridMaterial", DEFAULT];
 
 impl<'a> Chain<'a> {
     pub(super) fn read(path: &str, project: &Project<'a>) -> Result<Self> {
@@ -40,7 +37,7 @@ impl<'a> Chain<'a> {
             if let Some(file) = project.stand_in(path) {
                 return Ok(Self { base: Base::StandIn(file), ..chain });
             }
-            if is_plain(path) {
+            if PLAIN.iter().any(|plain| path.starts_with(plain)) {
                 break;
             }
             let object = project.object(path, &["Material", "MaterialInstanceConstant"]);
@@ -59,20 +56,16 @@ impl<'a> Chain<'a> {
         let name = |entry: &Properties| entry.fields("ParameterInfo")?.word("Name");
         let Parameters { values, textures, switches, .. } = &mut self.parameters;
         for entry in [instance.structs("ScalarParameterValues")?, instance.structs("VectorParameterValues")?].concat() {
-            let value = entry
-                .get("ParameterValue")
-                .and_then(|value| value.color().or(value.number().map(|it| Vec4::splat(it as f32))));
+            let number = entry.number("ParameterValue").map(|it| Vec4::splat(it as f32));
+            let value = entry.get("ParameterValue").and_then(|value| value.color()).or(number);
             name(&entry).map(|name| values.entry(name).or_insert(value.unwrap_or(Vec4::ZERO)));
         }
         for entry in instance.structs("TextureParameterValues")? {
             name(&entry).zip(entry.path("ParameterValue")).map(|(name, path)| textures.entry(name).or_insert(path));
         }
         let editor_only = instance.of_object("EditorOnlyData")?;
-        let sets = [
-            instance.fields("StaticParametersRuntime"),
-            editor_only.as_ref().unwrap_or(instance).fields("StaticParameters"),
-        ];
-        for set in sets.into_iter().flatten() {
+        let of_editor = editor_only.as_ref().unwrap_or(instance).fields("StaticParameters");
+        for set in instance.fields("StaticParametersRuntime").into_iter().chain(of_editor) {
             let entries = set.structs("StaticSwitchParameters")?;
             for entry in entries.iter().filter(|entry| entry.flag("bOverride") == Some(true)) {
                 name(entry).map(|name| switches.entry(name).or_insert(entry.flag("Value").unwrap_or(false)));

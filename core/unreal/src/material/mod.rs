@@ -32,9 +32,7 @@ impl Surface {
     fn new(mut material: Material, has_vertex_colors: bool) -> Self {
         let uv_sets: BTreeSet<usize> = material.all_textures().map(|texture| texture.uv_set).collect();
         let uv_sets: Vec<usize> = uv_sets.into_iter().take(2).collect();
-        material.retain_textures(|texture| {
-            uv_sets.iter().position(|&set| set == texture.uv_set).map(|place| texture.uv_set = place).is_some()
-        });
+        material.renumber_uv_sets(&uv_sets);
         Self { material, uv_sets, has_vertex_colors }
     }
 
@@ -165,14 +163,8 @@ fn guess(parameters: &Parameters, layer: &str) -> Inputs {
         parameters.values.iter().find(|(name, _)| is_called(name, words)).map(|(_, &value)| constant(value))
     };
     let base_color = find(&["basecolor", "albedo", "diffuse", "diffusecolor", "color"]);
-    Inputs {
-        lacks_color: base_color.is_none(),
-        base_color,
-        normal: find(&["normal"]),
-        metallic: find(&["metallic"]),
-        roughness: find(&["roughness"]),
-        ..Inputs::default()
-    }
+    let [normal, metallic, roughness] = ["normal", "metallic", "roughness"].map(|word| find(&[word]));
+    Inputs { lacks_color: base_color.is_none(), base_color, normal, metallic, roughness, ..Inputs::default() }
 }
 
 fn convert(inputs: Inputs, mut material: Material, project: &Project, library: &Library) -> Result<Surface> {

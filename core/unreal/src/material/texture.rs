@@ -50,11 +50,9 @@ impl SourceTexture {
             return Err(at_fault(Fault::gap(Gap::TextureFormat, format!("a side of it is not from 1 to {MAX_SIDE}"))));
         };
         let old_png = (source.flag("bPNGCompressed") == Some(true)).then(|| "TSCF_PNG".into());
-        let layout = Layout {
-            size: [width as u32, height as u32],
-            format: source.word("Format").unwrap_or_default(),
-            compression: old_png.or(source.word("CompressionFormat")).unwrap_or("TSCF_None".into()),
-        };
+        let format = source.word("Format").unwrap_or_default();
+        let compression = old_png.or(source.word("CompressionFormat")).unwrap_or("TSCF_None".into());
+        let layout = Layout { size: [width as u32, height as u32], format, compression };
         let wrap = ["AddressX", "AddressY"].map(|name| match texture.word(name).as_deref() {
             Some("TA_Clamp") => Wrap::Clamp,
             Some("TA_Mirror") => Wrap::Mirror,
@@ -142,13 +140,11 @@ impl Weigh for Packed {
     }
 }
 
-/// Factors, and the texture that they multiply. A plain scale goes into the factors, so that instances share an image.
-pub(super) fn pack(
-    channels: &Channels,
-    is_srgb: bool,
-    project: &Project,
-    library: &Library,
-) -> Result<([f32; 4], Option<Texture>)> {
+/// Factors, and the texture that they multiply.
+type Factored = ([f32; 4], Option<Texture>);
+
+/// A plain scale goes into the factors, so that instances share an image.
+pub(super) fn pack(channels: &Channels, is_srgb: bool, project: &Project, library: &Library) -> Result<Factored> {
     let mut factors = [1.0; 4];
     let mut recipes = [const { None }; 4];
     let mut first = None::<(Rc<Sample>, Sampler)>;
@@ -194,8 +190,7 @@ fn paint(recipes: &[Option<Recipe>; 4], library: &Library) -> Result<Image> {
     Ok(Image::from_fn(width, height, |x, y| {
         let mut pixel = [u8::MAX; 4];
         for (number, recipe, image) in &sources {
-            let at = y * image.height / height * image.width + x * image.width / width;
-            pixel[*number] = recipe.table[usize::from(image.pixels[at as usize][recipe.index])];
+            pixel[*number] = recipe.table[usize::from(image.stretched_pixel([x, y], [width, height])[recipe.index])];
         }
         pixel
     }))

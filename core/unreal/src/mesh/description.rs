@@ -96,13 +96,9 @@ impl Description {
         }
         let slot_name = |group: u32| groups.texts.get("ImportedMaterialSlotName")?.get(group as usize).cloned();
         let sections = by_group.into_iter().map(|(group, corners)| Section { slot_name: slot_name(group), corners });
-        Ok(Self {
-            sections: sections.collect(),
-            positions,
-            normals: corners.values("Normal", 0),
-            colors: corners.values("Color", 0),
-            uvs: (0..8).map(|set| corners.values("TextureCoordinate", set)).collect(),
-        })
+        let normals = corners.values("Normal", 0);
+        let uvs = (0..8).map(|set| corners.values("TextureCoordinate", set)).collect();
+        Ok(Self { sections: sections.collect(), positions, normals, colors: corners.values("Color", 0), uvs })
     }
 
     /// Wound counter-clockwise, with like corners joined. `uv_sets` become the sets 0 and 1.

@@ -8,12 +8,15 @@ use glam::{DAffine3, DMat3, DVec3};
 use wpd_scene::{Geometry, Library, MeshFile, Primitive};
 
 use crate::material::{Surface, read_material};
-use crate::package::{Object, Payload, Properties};
+use crate::package::{Object, Payload};
 use crate::{Fault, Gap, Oodle, Project, Result, space};
 use description::Description;
 pub use spline::read_spline_mesh;
 
 const MAX_SECTIONS: usize = 1024;
+
+/// It takes a slot, and the path of the material that the mesh itself has there.
+type SurfaceOfSlot<'a> = dyn Fn(usize, Option<String>) -> Result<Surface> + 'a;
 
 /// `overrides` are materials by slot. A mesh that is a gap has no primitives. Its images are added to `library`.
 pub fn read_mesh(
@@ -29,8 +32,7 @@ pub fn read_mesh(
         let MeshFile { mut primitives, material_names, .. } = project.files.gltf(file)?;
         let mut slots: Vec<&String> = Vec::new();
         for (primitive, name) in primitives.iter_mut().zip(&material_names) {
-            let slot = slots.iter().position(|&known| known == name).unwrap_or(slots.len());
-            slots.extend((slot == slots.len()).then_some(name));
+            let slot = wpd_scene::glb::index_of(&mut slots, name);
             if overrides.get(slot).is_some_and(Option::is_some) {
                 *primitive = surface(slot, None)?.on(std::mem::take(&mut primitive.geometry));
             }
@@ -40,18 +42,13 @@ pub fn read_mesh(
     if let Some(geometry) = shapes::basic_shape(path) {
         return Ok(vec![surface(0, None)?.on(geometry)]);
     }
-    let read = |mesh: Object| {
-        static_mesh(&mesh.properties()?, &project.catalogue.oodle, surface)
-            .map_err(|fault| fault.at(&mesh.package.file))
-    };
+    let oodle = &project.catalogue.oodle;
+    let read = |mesh: Object| static_mesh(&mesh, oodle, &surface).map_err(|fault| fault.at(&mesh.package.file));
     Ok(project.tolerate(project.object(path, &["StaticMesh"]).and_then(read))?.unwrap_or_default())
 }
 
-fn static_mesh(
-    mesh: &Properties,
-    oodle: &Oodle,
-    surface: impl Fn(usize, Option<String>) -> Result<Surface>,
-) -> Result<Vec<Primitive>> {
+fn static_mesh(mesh: &Object, oodle: &Oodle, surface: &SurfaceOfSlot) -> Result<Vec<Primitive>> {
+    let mesh = mesh.properties()?;
     let no_source = || Fault::gap(Gap::Payload, "it has no source geometry");
     let source = mesh.structs("SourceModels")?.into_iter().next().ok_or_else(no_source)?;
     let bulk = source.of_object("StaticMeshDescriptionBulkData")?.ok_or_else(no_source)?;

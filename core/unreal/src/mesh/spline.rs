@@ -2,7 +2,7 @@
 
 use glam::{DMat3, DVec3, FloatExt, Vec3, Vec3Swizzles};
 use wpd_scene::{Geometry, Library, Primitive};
-use wpd_world::SplineMesh;
+use wpd_world::{SplineMesh, hermite};
 
 use super::read_mesh;
 use crate::{Fault, Project, Result, space};
@@ -51,13 +51,8 @@ fn bend(geometry: &mut Geometry, spline: &SplineMesh, [first, last]: [f64; 2]) {
 /// Gives the centre of the slice at `share` of the way, and what becomes of the axes of a mesh of this `length` there.
 fn slice(spline: &SplineMesh, share: f64, length: f64) -> (DVec3, DMat3) {
     let [start, end] = spline.ends;
-    let span = end.position - start.position;
-    let cubic = start.tangent + end.tangent - 2.0 * span;
-    let square = span - start.tangent - cubic;
-    let position = ((cubic * share + square) * share + start.tangent) * share + start.position;
-    let velocity = (3.0 * cubic * share + 2.0 * square) * share + start.tangent;
-
-    let forward = velocity.normalize_or(span.normalize_or(DVec3::X));
+    let (position, velocity) = hermite([start.position, end.position], [start.tangent, end.tangent], share);
+    let forward = velocity.normalize_or((end.position - start.position).normalize_or(DVec3::X));
     let side = spline.up.cross(forward).normalize_or(forward.any_orthonormal_vector());
     let up = forward.cross(side);
     let within = share.clamp(0.0, 1.0);

@@ -82,10 +82,8 @@ fn read_up_to(length: usize, bytes: &mut Vec<u8>, source: &mut (impl Read + Seek
 impl Package {
     /// `file` is its path from the project's root.
     pub fn whole(file: &str, bytes: Vec<u8>) -> Result<Self> {
-        let checked = summary::version(&bytes).and_then(|_| check_end(&bytes));
-        checked
-            .and_then(|()| Self::parse(file, Summary::read(&bytes)?, bytes.len(), bytes))
-            .map_err(|fault| fault.at(file))
+        let summary = summary::version(&bytes).and_then(|_| check_end(&bytes)).and_then(|()| Summary::read(&bytes));
+        summary.and_then(|summary| Self::parse(file, summary, bytes.len(), bytes)).map_err(|fault| fault.at(file))
     }
 
     /// Reads its tables, and its last bytes to know that it is whole.
@@ -120,24 +118,24 @@ impl Package {
             (0..cursor.fits(table.count, 8)?).map(|_| row(&mut cursor)).collect()
         }
         let version = summary.version;
-        let names = rows(&bytes, summary.names, |cursor| {
+        let names = rows(&bytes, summary.tables.names, |cursor| {
             let name = cursor.text()?;
             let _hashes = cursor.u32()?;
             (name.len() <= 4 * MAX_NAME).then_some(name).ok_or_else(|| Fault::damage("a name is too long"))
         })?;
         let name = |cursor: &mut Cursor| Name::read(cursor, &names);
-        let soft_paths = rows(&bytes, summary.soft_paths, |cursor| {
+        let soft_paths = rows(&bytes, summary.tables.soft_paths, |cursor| {
             let package = name(cursor)?;
             let asset = name(cursor)?;
             let _sub_path = cursor.text()?;
             Ok((package, asset))
         })?;
-        let imports = rows(&bytes, summary.imports, |cursor| {
+        let imports = rows(&bytes, summary.tables.imports, |cursor| {
             cursor.skip(16)?;
             let import = Import { outer: cursor.i32()?, name: name(cursor)? };
             cursor.skip(12).map(|()| import)
         })?;
-        let exports = rows(&bytes, summary.exports, |cursor| {
+        let exports = rows(&bytes, summary.tables.exports, |cursor| {
             let class = cursor.i32()?;
             let parent = cursor.i32()?;
             let _template = cursor.i32()?;

@@ -37,6 +37,13 @@ pub(super) struct Table {
     pub(super) offset: usize,
 }
 
+pub(super) struct Tables {
+    pub(super) names: Table,
+    pub(super) soft_paths: Table,
+    pub(super) exports: Table,
+    pub(super) imports: Table,
+}
+
 pub(crate) struct Summary {
     pub(crate) version: i32,
     pub(crate) versions: Versions,
@@ -44,10 +51,7 @@ pub(crate) struct Summary {
     release: [u16; 2],
     pub(super) header_size: usize,
     pub(super) name: String,
-    pub(super) names: Table,
-    pub(super) soft_paths: Table,
-    pub(super) exports: Table,
-    pub(super) imports: Table,
+    pub(super) tables: Tables,
     pub(super) registry: usize,
     pub(super) trailer: usize,
 }
@@ -96,8 +100,7 @@ impl Summary {
         let soft_paths = if version >= 1008 { table(cursor)? } else { Table::default() };
         let _localisation = cursor.text()?;
         let _texts = table(cursor)?;
-        let exports = table(cursor)?;
-        let imports = table(cursor)?;
+        let tables = Tables { names, soft_paths, exports: table(cursor)?, imports: table(cursor)? };
         cursor.skip(from(1015, 16) + from(1014, 4) + 20 + from(1018, 8) + (16 - from(1016, 16)) + 16)?;
         let _generations = cursor.packed(8)?;
         let release = bytemuck::cast(cursor.fixed::<4>()?);
@@ -112,19 +115,7 @@ impl Summary {
         let _chunks = cursor.packed(4)?;
         cursor.skip(12)?;
         let trailer = cursor.long_size()?;
-        Ok(Self {
-            version,
-            versions,
-            release,
-            header_size,
-            name,
-            names,
-            soft_paths,
-            exports,
-            imports,
-            registry,
-            trailer,
-        })
+        Ok(Self { version, versions, release, header_size, name, tables, registry, trailer })
     }
 
     /// Its file version is known, but what its parts store may have changed.
