@@ -99,12 +99,8 @@ pub fn tile_heightmap(world: &Path, tiling: &Tiling) -> Result<Tiled> {
     if name.trim_matches('.').is_empty() || name.contains(['/', '\\', ':']) {
         bail!("`{name}` cannot be a folder's name; give another with --name");
     }
-    let request = FieldRequest {
-        size: tiling.size.map(UVec2::from),
-        byte_order: if tiling.is_big_endian { ByteOrder::Big } else { ByteOrder::Little },
-        channel: 0,
-        is_height: true,
-    };
+    let byte_order = if tiling.is_big_endian { ByteOrder::Big } else { ByteOrder::Little };
+    let request = FieldRequest { size: tiling.size.map(UVec2::from), byte_order, channel: 0, is_height: true };
     let decoded = Field::decode(bytes, file_name, request).map(|(field, warning)| (field.size, warning));
     let (size, warning) = decoded.map_err(|cause| anyhow!("{}: {cause}", source.display()))?;
     if size.min_element() < 2 {
@@ -114,10 +110,8 @@ pub fn tile_heightmap(world: &Path, tiling: &Tiling) -> Result<Tiled> {
     let region = [UVec2::new(x, y), UVec2::new(across, down)];
     if region[1].min_element() == 0 || region[0].saturating_add(region[1]).cmpge(size).any() {
         let (width, height) = size.into();
-        bail!(
-            "{} has {width} × {height} samples, so it cannot be cropped to {x} {y} {across} {down}",
-            source.display()
-        );
+        let source = source.display();
+        bail!("{source} has {width} × {height} samples, so it cannot be cropped to {x} {y} {across} {down}");
     }
     let map = MapFile::of(world, source, name)?;
     let holes = tiling.holes.as_deref().map(|holes| MapFile::of(world, holes, &format!("{name}_holes"))).transpose()?;

@@ -7,9 +7,8 @@ use serde_json::{Value, json};
 pub(crate) fn written(transform: &DAffine3) -> Value {
     let (scale, rotation, translation) = transform.to_scale_rotation_translation();
     let tolerance = 1e-6 * scale.abs().max_element();
-    if !DAffine3::from_scale_rotation_translation(scale, rotation.normalize(), translation)
-        .abs_diff_eq(*transform, tolerance)
-    {
+    let of_parts = DAffine3::from_scale_rotation_translation(scale, rotation.normalize(), translation);
+    if !of_parts.abs_diff_eq(*transform, tolerance) {
         return json!({ "matrix": DMat4::from(*transform) });
     }
     let mut parts = json!({ "translation": translation });

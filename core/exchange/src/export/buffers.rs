@@ -63,13 +63,9 @@ fn uses(document: &mut Document) -> impl Iterator<Item = (ArrayUse, &mut usize)>
 }
 
 /// Returns the model's own binary chunk. Meshes that models share stay shared.
-pub(super) fn repack(
-    document: &mut Document,
-    binary: &[u8],
-    compress: bool,
-    shared: &mut SharedFiles,
-) -> Result<Vec<u8>> {
+pub(super) fn repack(document: &mut Document, binary: &[u8], shared: &mut SharedFiles) -> Result<Vec<u8>> {
     let library = shared.library;
+    let compress = shared.options.compress;
     let accessors = std::mem::take(&mut document.accessors);
     let views = std::mem::take(&mut document.buffer_views);
     let buffers = std::mem::take(&mut document.buffers);
@@ -152,15 +148,14 @@ fn quantize(role: &ArrayUse, accessor: &mut Accessor, bytes: Vec<u8>) -> Vec<u8>
     let (ArrayUse::Vertices(name), false) = (role, accessor.component_type == UNSIGNED_SHORT) else { return bytes };
     let floats: Vec<f32> = bytemuck::pod_collect_to_vec(&bytes);
     let signed = |value: &f32| meshopt::quantize_snorm(*value, 8) as u8;
+    let unsigned = |value: &f32| (meshopt::quantize_unorm(*value, 16) as u16).to_le_bytes();
+    let is_unit = |value: &f32| (0.0..=1.0).contains(value);
     let (kind, bytes) = match name.as_str() {
         "POSITION" => return snap(accessor, bytemuck::cast_slice(&floats)),
         MORPH => return bytes,
         "NORMAL" => (BYTE, floats.chunks(3).flat_map(|normal| normal.iter().map(signed).chain([0])).collect()),
         "TANGENT" => (BYTE, floats.iter().map(signed).collect()),
-        _ if floats.iter().all(|value| (0.0..=1.0).contains(value)) => (
-            UNSIGNED_SHORT,
-            floats.iter().flat_map(|&value| (meshopt::quantize_unorm(value, 16) as u16).to_le_bytes()).collect(),
-        ),
+        _ if floats.iter().all(is_unit) => (UNSIGNED_SHORT, floats.iter().flat_map(unsigned).collect()),
         _ => return bytes,
     };
     accessor.component_type = kind;

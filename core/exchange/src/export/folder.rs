@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use wpd_base::{Blob, Digest, locked};
 use wpd_scene::Library;
 use wpd_streaming::Model;
+use wpd_world::ExportOptions;
 
 use super::Exported;
 use crate::in_use::retry_while_in_use;
@@ -50,8 +51,9 @@ pub(super) struct SharedFiles<'a> {
     folder: &'a Folder,
     /// The folder of the file that refers to them.
     base: &'a str,
-    /// What they are made of.
+    /// What they are made of, and how.
     pub(super) library: &'a Library,
+    pub(super) options: ExportOptions,
     paths: BTreeSet<String>,
 }
 
@@ -79,8 +81,8 @@ impl Folder {
         Ok(folder)
     }
 
-    pub(super) fn shared<'a>(&'a self, base: &'a str, library: &'a Library) -> SharedFiles<'a> {
-        SharedFiles { folder: self, base, library, paths: BTreeSet::new() }
+    pub(super) fn shared<'a>(&'a self, base: &'a str, library: &'a Library, options: ExportOptions) -> SharedFiles<'a> {
+        SharedFiles { folder: self, base, library, options, paths: BTreeSet::new() }
     }
 
     /// It is that of the last export, if that says.

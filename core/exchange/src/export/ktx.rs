@@ -19,14 +19,16 @@ pub(super) enum Encoding {
     Normal,
 }
 
-/// Returns the file's relative URI. `key` is that of the image, which is made only if the file is not there yet.
+/// Returns the file's relative URI, or None in an export without such files. `key` is that of the image, which is made
+/// only if the file is not there yet.
 pub(super) fn add(
     key: Digest,
     encoding: Encoding,
     shared: &mut SharedFiles,
     image: impl FnOnce() -> Result<Arc<Image>>,
-) -> Result<String> {
-    shared.add("textures", Digest::of(&(super::VERSION, key, encoding)), "ktx2", || Ok(encode(image()?, encoding)))
+) -> Result<Option<String>> {
+    let key = shared.options.ktx2.then(|| Digest::of(&(super::VERSION, key, encoding)));
+    key.map(|key| shared.add("textures", key, "ktx2", || Ok(encode(image()?, encoding)))).transpose()
 }
 
 /// GPUs take only whole blocks. Padding would shift the texture on its mesh, so it is stretched.
@@ -79,11 +81,9 @@ fn encode(image: Arc<Image>, encoding: Encoding) -> Vec<u8> {
     let start = (description_at + description_length).next_multiple_of(16);
     for (number, level) in levels.iter().enumerate() {
         let smaller = levels[number + 1..].iter().map(Vec::len).sum::<usize>();
-        let length = level.len() as u64;
-        file.extend(
-            LevelIndex { byte_offset: (start + smaller) as u64, byte_length: length, uncompressed_byte_length: length }
-                .as_bytes(),
-        );
+        let byte_offset = (start + smaller) as u64;
+        let byte_length = level.len() as u64;
+        file.extend(LevelIndex { byte_offset, byte_length, uncompressed_byte_length: byte_length }.as_bytes());
     }
     file.extend((description_length as u32).to_le_bytes().into_iter().chain(description));
     file.resize(start, 0);

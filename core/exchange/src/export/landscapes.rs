@@ -10,11 +10,11 @@ use wpd_bake::{OpenWindow, Terrain, TerrainLayer};
 use wpd_base::{Blob, Digest};
 use wpd_scene::{Image, Library, TextureSlot, to_byte};
 
-use super::folder::{Folder, SharedFiles};
+use super::folder::SharedFiles;
 use super::ktx::{self, Encoding};
 
 /// The tiles' files lie there.
-const FOLDER: &str = "landscape";
+pub(super) const FOLDER: &str = "landscape";
 
 /// One placed tile, which is yet to be written.
 pub struct LandscapeTile {
@@ -85,19 +85,18 @@ fn samples(size: UVec2) -> impl Iterator<Item = UVec2> {
 }
 
 /// Writes those of the tiles' files that are not there yet.
-pub(super) fn write(tiles: &[LandscapeTile], ktx2: bool, folder: &Folder, library: &Library) -> Result<Vec<Landscape>> {
-    let mut shared = folder.shared(FOLDER, library);
+pub(super) fn write(tiles: &[LandscapeTile], shared: &mut SharedFiles) -> Result<Vec<Landscape>> {
     let write = |tile: &LandscapeTile| {
-        write_tile(tile, ktx2, &mut shared).with_context(|| format!("cannot export the landscape of {}", tile.cell))
+        write_tile(tile, shared).with_context(|| format!("cannot export the landscape of {}", tile.cell))
     };
     tiles.iter().map(write).collect()
 }
 
-fn write_tile(tile: &LandscapeTile, with_ktx2: bool, shared: &mut SharedFiles) -> Result<Landscape> {
+fn write_tile(tile: &LandscapeTile, shared: &mut SharedFiles) -> Result<Landscape> {
     let library = shared.library;
     let LandscapeTile { record, detail, transform, next_error, .. } = *tile;
     let terrain: Terrain = library.record(record)?;
-    let layers = terrain.layers.iter().map(|layer| write_layer(layer, with_ktx2, shared));
+    let layers = terrain.layers.iter().map(|layer| write_layer(layer, shared));
     let layers = layers.collect::<Result<_>>()?;
     let mut add = |kind: &str, key: Digest, extension: &str, make: &dyn Fn() -> Result<Vec<u8>>| -> Result<String> {
         Ok(format!("{FOLDER}/{}", shared.add(kind, key, extension, make)?))
@@ -114,10 +113,8 @@ fn write_tile(tile: &LandscapeTile, with_ktx2: bool, shared: &mut SharedFiles) -
         add("heights", key, "bin", &|| Ok(heights()?.into_iter().flat_map(f32::to_le_bytes).collect()))
     });
     let next_heights = next_heights.transpose()?;
-    let holes = terrain
-        .holes
-        .map(|mask| add("holes", mask.digest, "bin", &|| Ok(terrain.hole_bytes(library)?.unwrap_or_default())));
-    let holes = holes.transpose()?;
+    let hole_bytes = || Ok(terrain.hole_bytes(library)?.unwrap_or_default());
+    let holes = terrain.holes.map(|mask| add("holes", mask.digest, "bin", &hole_bytes)).transpose()?;
     let all_weights: Vec<_> = terrain.layers.iter().map(|layer| layer.weights).collect();
     let weights = (0..terrain.layers.len()).step_by(4).filter(|_| terrain.layers.len() > 1).map(|first| {
         let key = Digest::of(&(super::VERSION, &all_weights, terrain.quads, first));
@@ -143,14 +140,13 @@ fn write_tile(tile: &LandscapeTile, with_ktx2: bool, shared: &mut SharedFiles) -
     })
 }
 
-fn write_layer(layer: &TerrainLayer, with_ktx2: bool, shared: &mut SharedFiles) -> Result<Layer> {
+fn write_layer(layer: &TerrainLayer, shared: &mut SharedFiles) -> Result<Layer> {
     let library = shared.library;
     let material = &layer.material;
     let mut ktx2 = BTreeMap::new();
     let mut texture = |field: &'static str, slot: TextureSlot, encoding: Encoding| -> Result<Option<String>> {
         let Some(blob) = material.texture(slot).map(|texture| texture.image.blob) else { return Ok(None) };
-        if with_ktx2 {
-            let uri = ktx::add(blob.digest, encoding, shared, || Ok(library.image(blob)?))?;
+        if let Some(uri) = ktx::add(blob.digest, encoding, shared, || Ok(library.image(blob)?))? {
             ktx2.insert(field, format!("{FOLDER}/{uri}"));
         }
         let uri = shared.add_blob("textures", blob, blob.kind.extension())?;

@@ -103,7 +103,7 @@ pub struct Exported {
 pub fn export(
     plan: ExportPlan,
     path: &Path,
-    options: ExportOptions,
+    mut options: ExportOptions,
     library: &Library,
     jobs: usize,
 ) -> Result<Exported> {
@@ -120,13 +120,10 @@ pub fn export(
     if is_for_unreal && (options.instancing || options.compress || options.ktx2 || options.lods) {
         bail!("an export for Unreal is plain glTF, without instancing, compression, KTX2 or LODs");
     }
-    let options = ExportOptions {
-        unreal_mrs: options.unreal_mrs || is_for_unreal,
-        instancing: options.instancing || is_for_godot,
-        ktx2: options.ktx2 || is_for_godot,
-        lods: options.lods || is_for_godot,
-        ..options
-    };
+    options.unreal_mrs |= is_for_unreal;
+    options.instancing |= is_for_godot;
+    options.ktx2 |= is_for_godot;
+    options.lods |= is_for_godot;
     let ExportPlan { world, mut manifest, placements, mut landscapes, mut files, has_errors } = plan;
     if is_for_unreal || options.server {
         landscapes.clear();
@@ -158,14 +155,14 @@ pub fn export(
     if is_for_godot {
         folder.put(GODOT_IGNORE, b"")?;
     }
-    let written = write_all(&files, &folder, options, library, jobs).and_then(|entries| {
+    let written = write_all(&files, jobs, &|planned| write(planned, &folder, options, library)).and_then(|entries| {
         for (planned, entry) in files.into_iter().zip(&entries) {
             planned.place.fill(&mut manifest, entry.model.clone());
         }
         if options.server {
             drop_client_only(&mut manifest);
         }
-        let landscapes = landscapes::write(&landscapes, options.ktx2, &folder, library)?;
+        let landscapes = landscapes::write(&landscapes, &mut folder.shared(landscapes::FOLDER, library, options))?;
         let whole = WholeManifest { manifest: &manifest, placements: &placements, landscapes: &landscapes };
         let mut listings = vec![(SCHEMA, crate::manifest_schema())];
         listings.extend(is_tiles.then(|| (TILESET, tileset::of(&manifest))));
@@ -199,21 +196,17 @@ impl ManifestPlace {
     }
 }
 
+type WriteFile<'a> = dyn Fn(&PlannedFile) -> Result<ExportedFile> + Sync + 'a;
+
 /// It runs on plain threads, since a bake must wait for other bakes' work outside any pool.
-fn write_all(
-    files: &[PlannedFile],
-    folder: &Folder,
-    options: ExportOptions,
-    library: &Library,
-    jobs: usize,
-) -> Result<Vec<ExportedFile>> {
+fn write_all(files: &[PlannedFile], jobs: usize, write: &WriteFile) -> Result<Vec<ExportedFile>> {
     let next = AtomicUsize::new(0);
     let entries = Mutex::new(BTreeMap::new());
     let work = || {
         loop {
             let number = next.fetch_add(1, Ordering::Relaxed);
             let Some(planned) = files.get(number) else { break };
-            let entry = write(planned, folder, options, library);
+            let entry = write(planned);
             next.fetch_max(if entry.is_err() { files.len() } else { 0 }, Ordering::Relaxed);
             locked(&entries).insert(number, entry.with_context(|| format!("cannot export {}", planned.name)));
         }
@@ -237,11 +230,11 @@ fn write(planned: &PlannedFile, folder: &Folder, options: ExportOptions, library
     }
     let ArtifactInfo { artifact, triangles, draw_calls, texture_bytes } = (planned.make)()?;
     let bytes = library.store.read(artifact)?;
-    let mut shared = folder.shared(if is_collision { "collision" } else { "content" }, library);
+    let mut shared = folder.shared(if is_collision { "collision" } else { "content" }, library, options);
     let (bytes, batches) = if is_collision {
         (collision(&bytes, &mut shared)?, Vec::new())
     } else {
-        model::convert(&bytes, &name, &names, planned.landscape, options, &mut shared)?
+        model::convert(&bytes, &name, &names, planned.landscape, &mut shared)?
     };
     folder.put(&uri, &bytes)?;
     let file = wpd_streaming::File { uri, hash: Digest::of_bytes(&bytes).to_string(), bytes: bytes.len() as u64 };

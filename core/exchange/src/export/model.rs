@@ -3,9 +3,8 @@
 use anyhow::Result;
 use glam::DVec3;
 use wpd_base::Digest;
-use wpd_scene::glb::{Extras, Node, NodeExtras};
+use wpd_scene::glb::{BatchExtras, Extras, Node, NodeExtras};
 use wpd_streaming::{Batch, Bounds};
-use wpd_world::ExportOptions;
 
 use super::folder::SharedFiles;
 use super::names::{self, Names};
@@ -16,7 +15,6 @@ pub(super) fn convert(
     file_name: &str,
     names: &Names,
     landscape: Option<Digest>,
-    options: ExportOptions,
     shared: &mut SharedFiles,
 ) -> Result<(Vec<u8>, Vec<Batch>)> {
     let (mut document, binary) = wpd_scene::open_artifact(glb)?;
@@ -26,25 +24,21 @@ pub(super) fn convert(
         document.nodes[0].extras = Some(Extras { wpd: NodeExtras::Landscape { landscape: digest.to_string() } });
     }
     names::apply(&mut document, file_name, names);
-    if !options.instancing {
+    if !shared.options.instancing {
         instances::expand(&mut document, binary, names);
     }
     let mut binary = binary.to_vec();
-    if options.lods {
+    if shared.options.lods {
         lods::replace_clusters(&mut document, &mut binary);
     }
-    let binary = buffers::repack(&mut document, &binary, options.compress, shared)?;
-    textures::export(&mut document, options, shared)?;
+    let binary = buffers::repack(&mut document, &binary, shared)?;
+    textures::export(&mut document, shared)?;
     Ok((document.to_glb(&binary), batches))
 }
 
 fn batch(index: usize, node: &Node, origin: DVec3) -> Option<Batch> {
     let Some(Extras { wpd: NodeExtras::Batch(extras) }) = node.extras.clone() else { return None };
-    Some(Batch {
-        node: index,
-        fingerprint: extras.batch,
-        cast_shadow: extras.cast_shadow,
-        bounds: Bounds { min: (extras.bounds.min + origin).into(), max: (extras.bounds.max + origin).into() },
-        actors: extras.actors,
-    })
+    let BatchExtras { batch: fingerprint, cast_shadow, bounds, actors } = extras;
+    let bounds = Bounds { min: (bounds.min + origin).into(), max: (bounds.max + origin).into() };
+    Some(Batch { node: index, fingerprint, cast_shadow, bounds, actors })
 }

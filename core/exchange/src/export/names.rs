@@ -56,10 +56,8 @@ fn source_of<'a>(document: &Document, mesh: &glb::Mesh, actor: &'a ActorNames) -
 pub(super) fn apply(document: &mut Document, file_name: &str, names: &Names) {
     let meshes: BTreeMap<Blob, &MeshNames> =
         names.values().flat_map(|actor| &actor.meshes).rev().map(|mesh| (mesh.record, &**mesh)).collect();
-    let looks = meshes
-        .values()
-        .flat_map(|mesh| mesh.model.primitives.iter().map(|it| look_of(&it.material)).zip(&mesh.materials));
-    let by_look: BTreeMap<Digest, &String> = looks.collect();
+    let named = meshes.values().flat_map(|mesh| mesh.model.primitives.iter().zip(&mesh.materials));
+    let by_look: BTreeMap<Digest, &String> = named.map(|(it, name)| (look_of(&it.material), name)).collect();
     let mut material_names = BTreeMap::new();
     for index in 0..document.nodes.len() {
         let node = &document.nodes[index];

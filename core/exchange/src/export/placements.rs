@@ -48,13 +48,12 @@ impl Placement {
         let data = actor.game_data();
         let parsed = |text: &Option<Box<str>>| serde_json::from_str(text.as_deref()?).ok();
         let is_listed = (data.is_some() || actor.components.is_empty()) && !actor.streaming().declared.editor_only;
-        is_listed.then(|| Self {
-            guid: actor.guid.to_string(),
-            label: label.into(),
-            cell: cell.into(),
-            matrix: DMat4::from(actor.transform).to_cols_array(),
-            extras: data.and_then(|data| parsed(&data.extras)),
-            light: data.and_then(|data| parsed(&data.light)),
-        })
+        if !is_listed {
+            return None;
+        }
+        let extras = data.and_then(|data| parsed(&data.extras));
+        let light = data.and_then(|data| parsed(&data.light));
+        let matrix = DMat4::from(actor.transform).to_cols_array();
+        Some(Self { guid: actor.guid.to_string(), label: label.into(), cell: cell.into(), matrix, extras, light })
     }
 }

@@ -40,10 +40,8 @@ impl<'a> Predecessor<'a> {
             return Ok(());
         }
         let path = self.path.display();
-        bail!(
-            "{path} holds another world, {:?}; choose another folder, or replace it with `wpd export --overwrite`",
-            self.manifest.world
-        )
+        let remedy = "choose another folder, or replace it with `wpd export --overwrite`";
+        bail!("{path} holds another world, {:?}; {remedy}", self.manifest.world)
     }
 
     /// Fails if it has an actor, or an HLOD's model, that the new one lacks.
@@ -51,10 +49,8 @@ impl<'a> Predecessor<'a> {
         let kept: BTreeSet<&str> = files.iter().map(|planned| planned.name.as_str()).chain(actors(manifest)).collect();
         let models = self.manifest.hlods.iter().filter(|hlod| hlod.model.is_some()).map(|hlod| hlod.name.as_str());
         if models.chain(actors(&self.manifest)).any(|held| !kept.contains(held)) {
-            bail!(
-                "the world has errors, and lacks things that {} holds, so that is left as it was",
-                self.path.display()
-            );
+            let path = self.path.display();
+            bail!("the world has errors, and lacks things that {path} holds, so that is left as it was");
         }
         Ok(())
     }

@@ -9,7 +9,6 @@ use anyhow::Result;
 use wpd_base::{Blob, BlobKind, Digest};
 use wpd_scene::glb::{self, Document, ExtensionField, Extras, ImageExtras, MaterialExtras, SPECULAR, index_of};
 use wpd_scene::{Image, Library, to_byte};
-use wpd_world::ExportOptions;
 
 use super::folder::{SharedFiles, blob_at};
 use super::ktx::{self, Encoding};
@@ -22,7 +21,7 @@ struct Mrs {
     factors: [f32; 3],
 }
 
-pub(super) fn export(document: &mut Document, options: ExportOptions, shared: &mut SharedFiles) -> Result<()> {
+pub(super) fn export(document: &mut Document, shared: &mut SharedFiles) -> Result<()> {
     let library = shared.library;
     let blobs: Vec<Blob> = document.images.iter().map(|image| blob_at(&image.uri)).collect::<Result<_>>()?;
     let mut encodings = BTreeMap::new();
@@ -32,12 +31,16 @@ pub(super) fn export(document: &mut Document, options: ExportOptions, shared: &m
     for (index, (image, &blob)) in document.images.iter_mut().zip(&blobs).enumerate() {
         image.uri = shared.add_blob("textures", blob, blob.kind.extension())?;
         image.mime_type = blob.kind.media_type().into();
-        if let Some(&encoding) = encodings.get(&index).filter(|_| options.ktx2) {
-            let ktx2 = ktx::add(blob.digest, encoding, shared, || Ok(library.image(blob)?))?;
+        if let Some(&encoding) = encodings.get(&index)
+            && let Some(ktx2) = ktx::add(blob.digest, encoding, shared, || Ok(library.image(blob)?))?
+        {
             image.extras = Some(Extras { wpd: ImageExtras { ktx2 } });
         }
     }
-    for material in document.materials.iter_mut().filter(|_| options.unreal_mrs) {
+    if !shared.options.unreal_mrs {
+        return Ok(());
+    }
+    for material in &mut document.materials {
         let pbr = &material.pbr_metallic_roughness;
         let specular_map = material.textures().find(|(field, _)| *field == "specularTexture").map(|(_, info)| info);
         let infos = [pbr.metallic_roughness_texture.as_ref(), specular_map];
@@ -50,11 +53,9 @@ pub(super) fn export(document: &mut Document, options: ExportOptions, shared: &m
         let mrs = Mrs { metallic_roughness, specular, factors: [pbr.metallic_factor, pbr.roughness_factor, strength] };
         let key = Digest::of(&(super::VERSION, &mrs));
         let uri = shared.add("textures", key, "png", || Ok(mrs.in_unreals_order(library)?.encode_png()))?;
-        let mut image = glb::Image { uri, mime_type: BlobKind::Png.media_type().into(), extras: None };
-        if options.ktx2 {
-            let ktx2 = ktx::add(key, Encoding::Linear, shared, || mrs.in_unreals_order(library).map(Arc::new))?;
-            image.extras = Some(Extras { wpd: ImageExtras { ktx2 } });
-        }
+        let ktx2 = ktx::add(key, Encoding::Linear, shared, || mrs.in_unreals_order(library).map(Arc::new))?;
+        let extras = ktx2.map(|ktx2| Extras { wpd: ImageExtras { ktx2 } });
+        let image = glb::Image { uri, mime_type: BlobKind::Png.media_type().into(), extras };
         let source = index_of(&mut document.images, image);
         let sampler = document.textures[info.index].sampler;
         info.index = index_of(&mut document.textures, glb::Texture { source, sampler });
@@ -79,20 +80,10 @@ impl Mrs {
         let specular = open(self.specular)?;
         let (width, height) = packed.as_ref().or(specular.as_ref()).map_or((1, 1), |image| (image.width, image.height));
         Ok(Image::from_fn(width, height, |x, y| {
-            let channel = |image: &Option<Arc<Image>>, channel: usize| {
-                image.as_ref().map_or(1.0, |image| {
-                    let index = y * image.height / height * image.width + x * image.width / width;
-                    f32::from(image.pixels[index as usize][channel]) / 255.0
-                })
-            };
+            let texel = |image: &Image| image.stretched_pixel([x, y], [width, height]).map(|it| f32::from(it) / 255.0);
+            let [packed, specular] = [&packed, &specular].map(|image| image.as_deref().map_or([1.0; 4], texel));
             let [metallic, roughness, strength] = self.factors;
-            [
-                metallic * channel(&packed, 2),
-                roughness * channel(&packed, 1),
-                0.5 * strength * channel(&specular, 3),
-                1.0,
-            ]
-            .map(to_byte)
+            [metallic * packed[2], roughness * packed[1], 0.5 * strength * specular[3], 1.0].map(to_byte)
         }))
     }
 }

@@ -50,13 +50,8 @@ fn uri_of(model: &Model) -> Option<String> {
 }
 
 fn leaf(cell: &Cell, content: &Content) -> TilesetNode {
-    TilesetNode {
-        bounds: bounds_of(content.bounds),
-        error: 0.0,
-        label: cell.name.clone(),
-        uri: uri_of(&content.model),
-        children: Vec::new(),
-    }
+    let bounds = bounds_of(content.bounds);
+    TilesetNode { bounds, error: 0.0, label: cell.name.clone(), uri: uri_of(&content.model), children: Vec::new() }
 }
 
 impl TilesetBuilder<'_> {
@@ -69,19 +64,14 @@ impl TilesetBuilder<'_> {
         let own = bounds_of(hlod.bounds);
         let uri = hlod.model.as_ref().and_then(uri_of);
         let margin = hlod.geometric_error.min(own.size().max_element() / 20.0);
-        let bounds =
-            children.iter().map(|child| child.bounds).chain([Bounds { min: own.min - margin, max: own.max + margin }]);
+        let bulged = Bounds { min: own.min - margin, max: own.max + margin };
+        let bounds = Bounds::around(children.iter().map(|child| child.bounds).chain([bulged])).unwrap_or(own);
         // Leaving an actor out is an error of its size, and drawing nothing is one of the whole tile's.
         let left_out = content().filter(|content| content.hlod.is_none()).map(|content| content.largest_actor);
         let errors =
             children.iter().map(|child| child.error).chain(left_out).chain(uri.is_none().then(|| own.size().length()));
-        TilesetNode {
-            bounds: Bounds::around(bounds).unwrap_or(own),
-            error: errors.fold(hlod.geometric_error, f64::max),
-            label: hlod.label.clone(),
-            uri,
-            children,
-        }
+        let error = errors.fold(hlod.geometric_error, f64::max);
+        TilesetNode { bounds, error, label: hlod.label.clone(), uri, children }
     }
 }
 

@@ -70,13 +70,10 @@ pub fn combine(world: &Path, combining: &Combining) -> Result<Regrouped> {
     if !combining.dry_run {
         transaction.commit_durably()?;
     }
-    Ok(Regrouped {
-        dry_run: combining.dry_run,
-        actor: ActorName::of(&Node { actor: actor.into(), path: path.into(), broken_by: None }),
-        parts: nodes.iter().map(|node| ActorName::of(node)).collect(),
-        referrers: referrers.iter().map(|(node, _)| node.path.to_string()).collect(),
-        warnings: warnings(world, &nodes),
-    })
+    let actor = ActorName::of(&Node { actor: actor.into(), path: path.into(), broken_by: None });
+    let parts = nodes.iter().map(|node| ActorName::of(node)).collect();
+    let referrers = referrers.iter().map(|(node, _)| node.path.to_string()).collect();
+    Ok(Regrouped { dry_run: combining.dry_run, actor, parts, referrers, warnings: warnings(world, &nodes) })
 }
 
 fn frozen(Part { node, document }: &Part) -> FrozenPart {
@@ -89,10 +86,7 @@ fn warnings(world: &Path, parts: &[&Node]) -> Vec<String> {
     let placed = placed.map(|part| format!("{} is not among an export's placements while it is combined", named(part)));
     let folders: BTreeSet<&str> = parts.iter().filter_map(|part| part.path.split('/').nth(1)).collect();
     let has_ledger = |folder: &&str| LEDGERS.iter().any(|name| world.join("Meshes").join(folder).join(name).exists());
-    let written = folders.into_iter().filter(has_ledger).map(|folder| {
-        format!(
-            "{ACTORS_FOLDER}/{folder} is written from a scene, which brings its parts back unless they leave it too"
-        )
-    });
+    let danger = "is written from a scene, which brings its parts back unless they leave it too";
+    let written = folders.into_iter().filter(has_ledger).map(|folder| format!("{ACTORS_FOLDER}/{folder} {danger}"));
     placed.chain(written).collect()
 }

@@ -70,9 +70,8 @@ pub(super) fn flatten(parts: &[Part], guid: Guid) -> Result<Value> {
             // It changes nothing for what is small, and an import gives it to its large actors alone.
             if own != first && !(field == "split" && own != false && first != false) {
                 let [first, own] = [&parts[0], part].map(|part| named(&part.node));
-                bail!(
-                    "{first} and {own} differ in `{field}`, which one actor cannot; make them agree, or leave one out"
-                );
+                let remedy = "make them agree, or leave one out";
+                bail!("{first} and {own} differ in `{field}`, which one actor cannot; {remedy}");
             }
             if !own.is_null() {
                 group[field] = own;
@@ -123,10 +122,8 @@ fn check(Part { node, .. }: &Part, all: &[Part]) -> Result<()> {
     let is_no_mesh =
         actor.has_spline() || !actor.levels.is_empty() || actor.components.iter().any(|it| it.asset.is_landscape());
     let needs_proxy = is_no_mesh && !actor.has_custom_hlod();
-    match all.iter().find(|other| needs_proxy && other.node.actor.has_custom_hlod()) {
-        Some(other) => {
-            bail!("the `custom_hlod` of {} would stand for {} too; leave one out", named(&other.node), named(node))
-        }
-        None => Ok(()),
+    if let Some(other) = all.iter().find(|other| needs_proxy && other.node.actor.has_custom_hlod()) {
+        bail!("the `custom_hlod` of {} would stand for {} too; leave one out", named(&other.node), named(node));
     }
+    Ok(())
 }

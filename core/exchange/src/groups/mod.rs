@@ -58,6 +58,13 @@ pub struct ActorName {
     pub path: String,
 }
 
+impl Snapshot {
+    /// The lists of references that this actor had.
+    fn lists_of(&self, guid: wpd_world::Guid) -> impl Iterator<Item = &Referrer> {
+        self.referrers.iter().filter(move |it| it.guid.parse().ok() == Some(guid))
+    }
+}
+
 impl ActorName {
     fn of(node: &wpd_partition::Node) -> Self {
         Self { guid: node.actor.guid.to_string(), label: node.label().into(), path: node.path.to_string() }

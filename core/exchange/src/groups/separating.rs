@@ -11,7 +11,7 @@ use wpd_world::{ACTORS_FOLDER, Actor, Guid, is_actor_path, read_actor};
 
 use super::flatten::{Part, flatten, shared_fields};
 use super::world_files::{Document, REFERENCE_FIELDS, WorldFiles, distinct, is_in_world, named, redirected};
-use super::{ActorName, FrozenPart, Regrouped, Snapshot};
+use super::{ActorName, FrozenPart, Referrer, Regrouped, Snapshot};
 use crate::names::{file_name, stays_inside};
 use crate::transaction::Transaction;
 use crate::transforms::written;
@@ -67,20 +67,17 @@ pub fn split(world: &Path, separating: &Separating) -> Result<Regrouped> {
     let guids: Vec<Guid> = parts.iter().map(|part| part.node.actor.guid).collect();
     let mut referrers = files.referrers(&[group.actor.guid].into())?;
     for (node, document) in &mut referrers {
-        restore_references(node, document, &snapshot, &guids, group.actor.guid)?;
+        let earlier = snapshot.lists_of(node.actor.guid).collect();
+        restore_references(document, earlier, &guids, group.actor.guid)?;
         transaction.write(world.join(&*node.path), document.text.clone().into_bytes());
     }
     transaction.remove(world.join(&*group.path));
     if !separating.dry_run {
         transaction.commit_durably()?;
     }
-    Ok(Regrouped {
-        dry_run: separating.dry_run,
-        actor: ActorName::of(group),
-        parts: parts.iter().map(|part| ActorName::of(&part.node)).collect(),
-        referrers: referrers.iter().map(|(node, _)| node.path.to_string()).collect(),
-        warnings,
-    })
+    let parts = parts.iter().map(|part| ActorName::of(&part.node)).collect();
+    let referrers = referrers.iter().map(|(node, _)| node.path.to_string()).collect();
+    Ok(Regrouped { dry_run: separating.dry_run, actor: ActorName::of(group), parts, referrers, warnings })
 }
 
 fn read(text: &str) -> Result<Actor> {
@@ -110,8 +107,7 @@ fn component_extras(actor: &Value) -> Vec<&Value> {
 
 /// A later group has redirected this one's references, or frozen an actor that refers to it. Only it can undo that.
 fn check_order(files: &WorldFiles, group: &Node, snapshot: &Snapshot) -> Result<()> {
-    let lists =
-        |snapshot: &Snapshot, guid: Guid| snapshot.referrers.iter().any(|it| it.guid.parse().ok() == Some(guid));
+    let lists = |snapshot: &Snapshot, guid: Guid| snapshot.lists_of(guid).next().is_some();
     for other in files.own().filter(|other| !other.actor.combined_from().is_empty()) {
         let its_snapshot = serde_json::from_value(files.document(other)?.json["combined"].take());
         let has_redirected = its_snapshot.is_ok_and(|it| lists(&it, group.actor.guid));
@@ -175,22 +171,14 @@ fn rename(parts: &mut [Part], group: &Node) -> Result<()> {
 }
 
 /// An actor that referred to some parts refers to those again. One that came to refer to the whole refers to them all.
-fn restore_references(
-    node: &Node,
-    document: &mut Document,
-    snapshot: &Snapshot,
-    parts: &[Guid],
-    group: Guid,
-) -> Result<()> {
+fn restore_references(document: &mut Document, lists: Vec<&Referrer>, parts: &[Guid], group: Guid) -> Result<()> {
     let part_set: BTreeSet<Guid> = parts.iter().copied().collect();
     for field in REFERENCE_FIELDS {
         if !document.guids(field).contains(&group) {
             continue;
         }
         let targets = document.strings(field);
-        let earlier =
-            snapshot.referrers.iter().find(|it| it.field == field && it.guid.parse().ok() == Some(node.actor.guid));
-        let earlier = earlier.map_or(&[][..], |referrer| &referrer.targets);
+        let earlier = lists.iter().find(|list| list.field == field).map_or(&[][..], |list| &list.targets);
         if redirected(earlier, &part_set, group) == targets {
             document.set(field, json!(earlier))?;
             continue;

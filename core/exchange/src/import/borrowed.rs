@@ -6,14 +6,11 @@ use std::path::Path;
 
 use wpd_world::ACTORS_FOLDER;
 
+use super::Hashes;
 use crate::actor_files;
 
-/// Each comes with one of its users. `old` and `new` are keyed by the paths of the import's own files.
-pub(super) fn still_in_use(
-    world: &Path,
-    old: &BTreeMap<String, String>,
-    new: &BTreeMap<String, String>,
-) -> BTreeMap<String, String> {
+/// Each comes with one of its users.
+pub(super) fn still_in_use(world: &Path, old: &Hashes, new: &Hashes) -> BTreeMap<String, String> {
     let dropped: Vec<&String> =
         old.keys().filter(|path| !new.contains_key(*path) && !path.starts_with(ACTORS_FOLDER)).collect();
     let mut used = BTreeMap::new();

@@ -34,6 +34,9 @@ pub use split::{Split, split_scene};
 
 const LEDGER_FORMAT: u32 = 1;
 
+/// The hashes of an import's own files, by their paths in the world.
+type Hashes = BTreeMap<String, String>;
+
 pub struct Importing {
     pub scene: PathBuf,
     /// It names its folders in the world, and is by default the scene file's.
@@ -70,8 +73,7 @@ struct ImportRecord {
     conventions: Option<bool>,
     #[serde(default, skip_serializing_if = "OwnDefaults::are_none")]
     own_defaults: OwnDefaults,
-    /// They are by path in the world.
-    files: BTreeMap<String, String>,
+    files: Hashes,
     actors: Vec<Identity>,
 }
 
@@ -124,10 +126,8 @@ pub fn import_scene(world: &Path, importing: &Importing) -> Result<Imported> {
     let is_same_scene =
         from_world == old.source || identity::are_akin(&old.actors, &identities, world.join(&old.source).is_file());
     if importing.name.is_none() && !is_same_scene {
-        bail!(
-            "{actors_folder} came from {}, another scene; give this one a --name of its own, or --name {name} to replace that",
-            old.source
-        );
+        let remedy = format!("give this one a --name of its own, or --name {name} to replace that");
+        bail!("{actors_folder} came from {}, another scene; {remedy}", old.source);
     }
 
     let is_first = old.format == 0;
@@ -143,7 +143,7 @@ pub fn import_scene(world: &Path, importing: &Importing) -> Result<Imported> {
         let path = path.unwrap_or_else(|| format!("{actors_folder}/{}.json", actor.identity.guid));
         files.insert(path, format!("{:#}\n", actor.json).into_bytes());
     }
-    let mut hashes: BTreeMap<_, _> = files.iter().map(|(path, bytes)| (path.clone(), hash(path, bytes))).collect();
+    let mut hashes: Hashes = files.iter().map(|(path, bytes)| (path.clone(), hash(path, bytes))).collect();
     for (path, user) in borrowed::still_in_use(world, &old.files, &hashes) {
         hashes.insert(path.clone(), old.files[&path].clone());
         split.warnings.extend(path.ends_with(".glb").then(|| format!("{path} left the scene, but stays for {user}")));

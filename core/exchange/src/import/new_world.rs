@@ -40,8 +40,7 @@ pub(super) fn settings(name: &str, split: &Split) -> String {
         split.actors.iter().flat_map(|split| &split.actor.streaming().data_layers).collect();
     let is_valid =
         |name: &&String| !name.is_empty() && !name.contains(['/', '\\', ':']) && !name.contains(char::is_control);
-    text.extend(
-        data_layers.into_iter().filter(is_valid).map(|name| format!("\n[[data_layer]]\nname = {}\n", json!(name))),
-    );
+    let table = |name: &String| format!("\n[[data_layer]]\nname = {}\n", json!(name));
+    text.extend(data_layers.into_iter().filter(is_valid).map(table));
     text + &wpd_world::layer_settings_comment()
 }

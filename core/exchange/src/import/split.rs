@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use anyhow::{Result, anyhow};
 use glam::{DAffine3, DVec3};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -49,17 +50,12 @@ fn short(value: &impl Serialize) -> String {
 }
 
 /// The same scene always gives the same GUIDs.
-pub fn split_scene(outline: Outline, scene: &Scene) -> anyhow::Result<Split> {
+pub fn split_scene(outline: Outline, scene: &Scene) -> Result<Split> {
     Split::of(outline, scene, "Meshes", &[])
 }
 
 impl Split {
-    pub(super) fn of(
-        mut outline: Outline,
-        scene: &Scene,
-        meshes_folder: &str,
-        earlier: &[Identity],
-    ) -> anyhow::Result<Self> {
+    pub(super) fn of(mut outline: Outline, scene: &Scene, meshes_folder: &str, earlier: &[Identity]) -> Result<Self> {
         let mut is_used = vec![false; outline.meshes.len()];
         for node in &outline.nodes {
             let lods = node.lods.iter().map(|(_, mesh)| mesh);
@@ -215,7 +211,7 @@ impl PendingActor {
         identity: Identity,
         by_name: &BTreeMap<String, String>,
         warnings: &mut Vec<String>,
-    ) -> anyhow::Result<SplitActor> {
+    ) -> Result<SplitActor> {
         let name = &self.name;
         for (_, targets) in self.fields.iter_mut().filter(|(field, _)| field.ends_with("references")) {
             let Some(targets) = targets.as_array_mut() else { continue };
@@ -234,7 +230,7 @@ impl PendingActor {
         self.fields.into_iter().for_each(|(field, value)| json[field] = value);
         let text = json.to_string();
         let (actor, _) = read_actor(text.as_bytes())
-            .map_err(|error| anyhow::anyhow!("the node `{name}` makes no valid actor: {}", error.message))?;
+            .map_err(|error| anyhow!("the node `{name}` makes no valid actor: {}", error.message))?;
         let bounds = actor.bounds(&meshes.iter().map(|mesh| mesh.bounds).collect::<Vec<_>>());
         Ok(SplitActor { actor, bounds, json, identity: Identity { fields: short(&text), ..identity } })
     }
