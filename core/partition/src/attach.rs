@@ -78,10 +78,8 @@ fn follow(child: &Actor, parent: &Actor) -> (Arc<Actor>, Option<Fault>) {
         ("content_bundle", own.content_bundle.is_some() && own.content_bundle != theirs.content_bundle),
         ("spatially_loaded", !own.spatially_loaded && theirs.spatially_loaded),
     ];
-    let overruled = overruled.into_iter().find(|(_, differs)| *differs);
-    let warning = overruled.map(|(field, _)| {
-        Fault::Warning(format!("its `{field}` is ignored, since it follows its parent {}", name(parent)))
-    });
+    let ignored = |(field, _)| format!("its `{field}` is ignored, since it follows its parent {}", name(parent));
+    let warning = overruled.into_iter().find(|(_, differs)| *differs).map(ignored).map(Fault::Warning);
     let mut actor = child.clone();
     actor.transform = parent.transform * child.transform;
     actor.set_streaming(Streaming {

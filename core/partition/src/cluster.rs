@@ -107,13 +107,9 @@ impl Cluster<'_> {
     /// None for what only the editor has.
     pub fn cell(self, placement: Placement) -> Option<CellKey> {
         let Assignment { grid, editor_only, data_layers, content_bundle, .. } = self.assignment;
-        (!editor_only).then(|| CellKey {
-            depth: 0,
-            main_grid: grid.name.clone(),
-            layer: None,
-            square: placement.square,
-            data_layers,
-            content_bundle: content_bundle.map(Arc::from),
-        })
+        let main_grid = grid.name.clone();
+        let content_bundle = content_bundle.map(Arc::from);
+        let cell = CellKey { depth: 0, main_grid, layer: None, square: placement.square, data_layers, content_bundle };
+        (!editor_only).then_some(cell)
     }
 }

@@ -18,12 +18,8 @@ pub fn hlod_label(layer: &str, source: &CellKey, settings: &Settings) -> String 
 /// `bounds` are those of the HLOD's sources. Data layers and bundles are inherited, so that they never mix.
 pub fn parent_cell(layer: &Layer, source: &CellKey, bounds: &Bounds, settings: &Settings) -> CellKey {
     let lattice = Lattice::of(&layer.grid, settings.grid(&source.main_grid).unwrap_or(&layer.grid), settings);
-    CellKey {
-        depth: source.depth + 1,
-        layer: Some(layer.name().clone()),
-        square: layer.spatially_loaded.then(|| lattice.place(bounds, false).square).flatten(),
-        ..source.clone()
-    }
+    let square = layer.spatially_loaded.then(|| lattice.place(bounds, false).square).flatten();
+    CellKey { depth: source.depth + 1, layer: Some(layer.name().clone()), square, ..source.clone() }
 }
 
 #[cfg(test)]

@@ -49,12 +49,9 @@ impl Placement {
 impl Lattice {
     /// `grid` is `main`, or the grid of a layer of its HLODs.
     pub(crate) fn of(grid: &Grid, main: &Grid, settings: &Settings) -> Self {
-        Self {
-            cell_size: grid.cell_size,
-            origin: grid.origin.or(main.origin).unwrap_or(DVec3::ZERO),
-            is_3d: grid.is_3d.or(main.is_3d).unwrap_or(false),
-            hash: settings.runtime_hash,
-        }
+        let origin = grid.origin.or(main.origin).unwrap_or(DVec3::ZERO);
+        let is_3d = grid.is_3d.or(main.is_3d).unwrap_or(false);
+        Self { cell_size: grid.cell_size, origin, is_3d, hash: settings.runtime_hash }
     }
 
     pub fn place(&self, bounds: &Bounds, is_partition_actor: bool) -> Placement {
@@ -63,22 +60,19 @@ impl Lattice {
         let lowest_level =
             |holds: &dyn Fn(f64) -> bool| (0..LEVELS).find(|&level| holds(self.side(level))).unwrap_or(LEVELS);
         let by_centre = |level: u32, rule: Rule| Placement { square: Some(self.square(centre, level)), rule };
-        let RuntimeHash::SpatialHash(SpatialHash { small_actors_by_location, partition_actors_by_location, .. }) =
-            self.hash
-        else {
+        let RuntimeHash::SpatialHash(rules) = self.hash else {
             return by_centre(lowest_level(&|side| side >= size.max_element()), Rule::LongestSide);
         };
         let level_by_area = lowest_level(&|side| side * side >= size.xz().element_product());
-        if small_actors_by_location && level_by_area == 0 {
+        if rules.small_actors_by_location && level_by_area == 0 {
             return by_centre(0, Rule::Small);
         }
-        if partition_actors_by_location && is_partition_actor {
-            return by_centre(if small_actors_by_location { level_by_area } else { 0 }, Rule::PartitionActor);
+        if rules.partition_actors_by_location && is_partition_actor {
+            return by_centre(if rules.small_actors_by_location { level_by_area } else { 0 }, Rule::PartitionActor);
         }
         let fits = |&level: &u32| self.square(centre - size / 2.0, level) == self.square(centre + size / 2.0, level);
-        (0..LEVELS)
-            .find(fits)
-            .map_or(Placement { square: None, rule: Rule::NoFit }, |level| by_centre(level, Rule::FirstFit))
+        let first_fit = (0..LEVELS).find(fits).map(|level| by_centre(level, Rule::FirstFit));
+        first_fit.unwrap_or(Placement { square: None, rule: Rule::NoFit })
     }
 
     /// In a flat grid they are as high as `content`.

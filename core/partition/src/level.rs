@@ -56,10 +56,8 @@ impl Size {
     }
 
     fn plus(self, other: Self, copies: usize) -> Self {
-        Self {
-            actors: self.actors.saturating_add(other.actors.saturating_mul(copies)),
-            instances: self.instances.saturating_add(other.instances.saturating_mul(copies)),
-        }
+        let sum = |own: usize, each: usize| own.saturating_add(each.saturating_mul(copies));
+        Self { actors: sum(self.actors, other.actors), instances: sum(self.instances, other.instances) }
     }
 
     fn excess(self) -> Option<String> {

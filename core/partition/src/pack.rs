@@ -23,11 +23,8 @@ pub(crate) fn set_free(mut part: Node, owner: &Actor, packed: &BTreeSet<Guid>) -
     let target = |guid: Guid| if packed.contains(&guid) { owner.guid } else { guid };
     let own = actor.streaming().clone();
     actor.transform = owner.transform * actor.transform;
-    actor.set_streaming(Streaming {
-        references: own.references.iter().copied().map(target).collect(),
-        parent: own.parent.map(target),
-        ..own
-    });
+    let references = own.references.iter().copied().map(target).collect();
+    actor.set_streaming(Streaming { references, parent: own.parent.map(target), ..own });
     part
 }
 

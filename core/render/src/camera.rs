@@ -28,11 +28,9 @@ impl Camera {
             reach += distance - ((back * reach).abs() - half).max(Vec3::ZERO).length();
         }
         let view = Affine3A::from_mat3_translation(turn, -(turn * (centre + back * reach)));
-        let corners = (0..8)
-            .map(|bits| centre + half * Vec3::from([1, 2, 4].map(|bit| if bits & bit == 0 { -1.0 } else { 1.0 })));
-        let on_screen = corners
-            .map(|corner| view.transform_point3(corner))
-            .map(|seen| Self::to_pixels(seen.with_z(seen.z.min(-1e-3))));
+        let signs = |bits: u8| Vec3::from([1, 2, 4].map(|bit| if bits & bit == 0 { -1.0 } else { 1.0 }));
+        let corners = (0..8).map(|bits| view.transform_point3(centre + half * signs(bits)));
+        let on_screen = corners.map(|seen| Self::to_pixels(seen.with_z(seen.z.min(-1e-3))));
         let (min, max) = on_screen.fold((Vec2::MAX, Vec2::MIN), |(min, max), at| (min.min(at), max.max(at)));
         let min = (min - 6.0).max(-MAX_SIZE / 2.0);
         let max = (max + 6.0).min(MAX_SIZE / 2.0);

@@ -95,12 +95,8 @@ impl<'a> Reference<'a> {
         let mut rows = Vec::new();
         for (source, (picture, errors)) in self.views.iter().zip(drawn) {
             losses.add_view(self.scene, &source.camera, &source.picture, &picture);
-            rows.push(Row {
-                width: source.camera.size[0],
-                source: &source.picture.pixels,
-                proxy: picture.pixels,
-                errors,
-            });
+            let width = source.camera.size[0];
+            rows.push(Row { width, source: &source.picture.pixels, proxy: picture.pixels, errors });
         }
 
         let pairs = || rows.iter().flat_map(|row| row.source.iter().copied().zip(row.proxy.iter().copied()));

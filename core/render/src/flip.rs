@@ -41,11 +41,9 @@ impl Perceived {
             let blur = kernel(BLURS[channel], |_| 1.0);
             filtered(&planes[channel], &blur, &blur)
         };
-        Self {
-            channels: [0, 1, 2].map(blurred),
-            edges: strength(kernel(FEATURE_SIZE, |x| -x)),
-            points: strength(kernel(FEATURE_SIZE, |x| x * x - 1.0)),
-        }
+        let edges = strength(kernel(FEATURE_SIZE, |x| -x));
+        let points = strength(kernel(FEATURE_SIZE, |x| x * x - 1.0));
+        Self { channels: [0, 1, 2].map(blurred), edges, points }
     }
 
     /// Gives one for each pixel where `is_wanted` says so, and 0 elsewhere.
@@ -59,11 +57,8 @@ impl Perceived {
             };
             let share = color_distance(color(self), color(other)) / largest;
             let [knee, height] = KNEE;
-            let color = if share < knee {
-                share / knee * height
-            } else {
-                height + (share - knee) / (1.0 - knee) * (1.0 - height)
-            };
+            let compressed = || height + (share - knee) / (1.0 - knee) * (1.0 - height);
+            let color = if share < knee { share / knee * height } else { compressed() };
             let feature =
                 (self.edges[pixel] - other.edges[pixel]).abs().max((self.points[pixel] - other.points[pixel]).abs());
             libm::powf(color, 1.0 - (feature * std::f32::consts::FRAC_1_SQRT_2).sqrt()).min(1.0)

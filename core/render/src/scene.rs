@@ -221,10 +221,9 @@ impl Scene {
             let (mesh, shaders) = &self.models[placed.model];
             let to_view = camera.view * placed.transform;
             let outward = to_view.matrix3.determinant().signum();
+            let is_wanted = |shader: &Shader| !only_translucent || shader.is_translucent();
             let primitives = (0..).zip(mesh.0.iter().zip(shaders));
-            for (primitive, (geometry, shader)) in
-                primitives.filter(|(_, it)| !only_translucent || it.1.is_translucent())
-            {
+            for (primitive, (geometry, shader)) in primitives.filter(|(_, (_, shader))| is_wanted(shader)) {
                 projected.clear();
                 projected.extend(geometry.positions.iter().map(|&at| project(camera, &to_view, at)));
                 for (triangle, &indices) in (0..).zip(geometry.triangles()) {
@@ -257,14 +256,9 @@ impl Scene {
         let screen = Projected::of(ScreenTriangle([a, b, c].map(|corner| project(camera, &to_view, corner))));
         let orientation = Orientation::of(transform);
         let for_normals = orientation.for_normals * (screen.triangle.facing().signum() * orientation.flip);
-        Shading {
-            id,
-            surface: shader.triangle(geometry, indices, screen.steps()),
-            screen,
-            for_normals,
-            flat_normal: (for_normals * (b - a).cross(c - a)).normalize_or(Vec3::Y),
-            has_holes: has_holes(shader),
-        }
+        let surface = shader.triangle(geometry, indices, screen.steps());
+        let flat_normal = (for_normals * (b - a).cross(c - a)).normalize_or(Vec3::Y);
+        Shading { id, screen, surface, for_normals, flat_normal, has_holes: has_holes(shader) }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
-use crate::files::{Files, Stage};
+use crate::files::{Files, Resident, Stage};
 use crate::layout::Layout;
 use crate::{Action, Batch, Settings, Streamer};
 
@@ -71,15 +71,11 @@ impl Changes {
         if std::mem::take(&mut self.is_recent) {
             files.by_key.values_mut().for_each(|file| file.missed_a_change = true);
         }
-        for (cell, unit) in
-            layout.queue.iter().flat_map(|&cell| layout.nodes[cell].units(settings).map(move |unit| (cell, unit)))
-        {
-            let Some(file) = files.by_key.get_mut(&unit.key).filter(|file| file.stage >= Stage::Loaded) else {
-                continue;
-            };
-            if !std::mem::take(&mut file.missed_a_change) {
-                continue;
-            }
+        let units_of = |&cell: &usize| layout.nodes[cell].units(settings).map(move |unit| (cell, unit));
+        let is_behind = |file: &&mut Resident| file.stage >= Stage::Loaded && file.missed_a_change;
+        for (cell, unit) in layout.queue.iter().flat_map(units_of) {
+            let Some(file) = files.by_key.get_mut(&unit.key).filter(is_behind) else { continue };
+            file.missed_a_change = false;
             for batch in layout.model(cell, unit).iter().flat_map(|model| &model.batches) {
                 for (guid, numbers, place) in runs(batch) {
                     let changed = self.all.get(guid).into_iter().flat_map(|changes| changes.range(numbers.clone()));

@@ -119,9 +119,8 @@ impl Layout {
             node.depth = node.depth.max(hlod.level.saturating_add(1));
             node.is_last_resort |= is_bare(&hlod.parent);
         }
-        if let Some(index) =
-            nodes.iter().position(|node| node.parents.iter().any(|&parent| nodes[parent].depth <= node.depth))
-        {
+        let is_inverted = |node: &Node| node.parents.iter().any(|&parent| nodes[parent].depth <= node.depth);
+        if let Some(index) = nodes.iter().position(is_inverted) {
             return refuse(format!("the cell {} lies above one of its own HLODs", manifest.cells[index].name));
         }
         let mut top_down: Vec<usize> = (0..nodes.len()).collect();
@@ -159,9 +158,8 @@ impl Layout {
             let urgency = (if is_everywhere { 0 } else { u8::MAX }, 0);
             let mut wish = Demand { loaded: is_everywhere, visible: is_everywhere, urgency };
             for source in sources.iter().filter(|_| !is_everywhere) {
-                let reaches = |did: bool| {
-                    source.reaches(&cell.bounds, range, if did { settings.hysteresis.max(0.0) } else { 0.0 })
-                };
+                let slack = settings.hysteresis.max(0.0);
+                let reaches = |did: bool| source.reaches(&cell.bounds, range, if did { slack } else { 0.0 });
                 if reaches(node.wish.loaded) {
                     let visible = source.target == Target::Activated && reaches(node.wish.visible);
                     let urgency = (source.priority, cell.bounds.distance_to(source.position).to_bits());

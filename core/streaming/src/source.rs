@@ -56,14 +56,8 @@ impl Default for Source {
 impl Source {
     /// Its other fields have their defaults.
     pub fn at(position: [f64; 3]) -> Self {
-        Self {
-            position,
-            direction: [1.0, 0.0, 0.0],
-            shapes: vec![Shape::SPHERE],
-            priority: 128,
-            target: Target::Activated,
-            blocks: true,
-        }
+        let shapes = vec![Shape::SPHERE];
+        Self { position, direction: [1.0, 0.0, 0.0], shapes, priority: 128, target: Target::Activated, blocks: true }
     }
 
     /// `slack` widens each shape by that share.

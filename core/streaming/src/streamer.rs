@@ -61,10 +61,8 @@ impl Streamer {
 
     /// Call it once a frame. It takes time in proportion to the cells times the sources.
     pub fn tick(&mut self, sources: &[Source]) -> Vec<Action> {
-        [Some(&mut self.current), self.next.as_mut()]
-            .into_iter()
-            .flatten()
-            .for_each(|it| it.wish(sources, &self.settings));
+        self.current.wish(sources, &self.settings);
+        self.next.iter_mut().for_each(|next| next.wish(sources, &self.settings));
         if let Some(shown) = self.next.as_ref().and_then(|next| self.ready_to_show(next))
             && let Some(mut next) = self.next.take()
         {
@@ -135,9 +133,8 @@ impl Streamer {
         let settings = &self.settings;
         let mut rating = Rating::Good;
         let mut should_block = false;
-        for &index in
-            queue.iter().filter(|&&index| nodes[index].depth == 0 && nodes[index].wish.visible && !nodes[index].shows)
-        {
+        let is_missing = |node: &Node| node.depth == 0 && node.wish.visible && !node.shows;
+        for &index in queue.iter().filter(|&&index| is_missing(&nodes[index])) {
             let cell = &manifest.cells[index];
             let mut is_hopeless = None;
             let range =
