@@ -23,18 +23,12 @@ impl Bits {
         (y as usize * self.size.z as usize + z as usize) * self.size.x as usize + word as usize
     }
 
-    /// None outside the grid.
-    #[inline]
-    pub(super) fn word(&self, word: i32, y: i32, z: i32) -> Option<u64> {
-        let at = IVec3::new(word, y, z).as_uvec3();
-        at.cmplt(self.size).all().then(|| self.words[self.index(at.x, at.y, at.z)])
-    }
-
     /// The point is in voxels. Outside the grid it gives None.
     #[inline]
     pub(super) fn get(&self, point: Vec3) -> Option<bool> {
         let voxel = (point + 1.0).max(Vec3::ZERO).as_ivec3() - 1;
-        Some(self.word(voxel.x >> 6, voxel.y, voxel.z)? >> (voxel.x & 63) & 1 == 1)
+        let at = IVec3::new(voxel.x >> 6, voxel.y, voxel.z).as_uvec3();
+        at.cmplt(self.size).all().then(|| self.words[self.index(at.x, at.y, at.z)] >> (voxel.x & 63) & 1 == 1)
     }
 
     /// A brick's words are in the same order as the grid's.

@@ -49,13 +49,8 @@ impl SegmentGroup {
             let loaded = part.load(library)?;
             let segment = &loaded.segments()[id.1 as usize];
             let corners = segment.corners.map(|corner| transform.transform_point3(corner));
-            Ok(PlacedSegment {
-                id,
-                moments: segment.moments.placed(transform),
-                corners,
-                is_baked: part.is_baked(),
-                is_solid: part.fill == Fill::Solid,
-            })
+            let moments = segment.moments.placed(transform);
+            Ok(PlacedSegment { id, moments, corners, is_baked: part.is_baked(), is_solid: part.fill == Fill::Solid })
         };
         let members: Vec<PlacedSegment> = self.segments.iter().map(member).collect::<Result<_>>()?;
         let moments: Vec<Moments> = members.iter().map(|member| member.moments).collect();
@@ -63,12 +58,9 @@ impl SegmentGroup {
         clustering.merge_free_pairs();
         clustering.merge_down_to(MAX_CLUSTERS);
 
-        let mut lods: Vec<Lod> = Vec::new();
+        let mut lod_chain = LodChain::default();
         loop {
-            let lod = lod_of(&clustering.clusters(), &members, pixel);
-            if lods.last().is_none_or(|last| lod.triangles.len() < last.triangles.len()) {
-                lods.push(lod);
-            }
+            lod_chain.offer(lod_of(&clustering.clusters(), &members, pixel));
             if clustering.len() == 1 {
                 break;
             }
@@ -76,8 +68,8 @@ impl SegmentGroup {
         }
         let visual_error = SEEN_SHARE * moments.iter().map(|moments| moments.area).sum::<f32>();
         let largest = moments.iter().map(|moments| moments.spreads()[2]).fold(0.0, f32::max);
-        lods.push(Lod { visual_error, error: largest * 12f32.sqrt(), ..Lod::default() });
-        Ok(LodChain { lods, warnings: Vec::new() })
+        lod_chain.lods.push(Lod { visual_error, error: largest * 12f32.sqrt(), ..Lod::default() });
+        Ok(lod_chain)
     }
 }
 
@@ -110,16 +102,15 @@ fn lod_of(clusters: &[(Cluster, Vec<u32>)], members: &[PlacedSegment], pixel: f3
         let segments = members().map(|member| member.id).collect();
         cards.push(CardCluster { first_card: lod.triangles.len() / 2, segments, gain });
         for card in 0..count {
-            let first = lod.positions.len() as u32;
             let along = axes[if card == 2 { 1 } else { 2 }];
             let quad = quad_around(&offsets, radius, axes[card], along, 0.5 * pixel);
-            lod.positions.extend(quad.map(|corner| moments.centre + corner));
-            lod.triangles.extend([[first, first + 1, first + 2], [first, first + 2, first + 3]]);
+            let [a, b, c, d] = quad.map(|corner| lod.add_vertex(moments.centre + corner, true));
+            lod.triangles.extend([[a, b, c], [a, c, d]]);
         }
         lod.visual_error += SEEN_SHARE * cluster.visual_error(pixel);
         lod.error = lod.error.max(2.0 * thickness);
     }
-    Lod { two_sided: vec![true; lod.positions.len()], kind: Kind::Clusters(cards), ..lod }
+    Lod { kind: Kind::Clusters(cards), ..lod }
 }
 
 /// In a plane through the origin, turned along `along` or level, whichever is smaller. No point lies beyond `radius`.

@@ -12,7 +12,7 @@ use wpd_base::{Digest, vectorised};
 use wpd_scene::Orientation;
 
 use super::bits::{Bits, spread};
-use super::crossings::{GridTriangle, voxel_at};
+use super::crossings::{GridTriangle, Window, voxel_at};
 use super::occupancy::Solid;
 use super::set_bits;
 use crate::shape::Lod;
@@ -54,6 +54,12 @@ impl Neighbourhood {
         }
         let air = air.rows(first, SIDE).into_iter().zip(near).map(|(air, near)| air & near).collect();
         Self { first, solid, dense: dense.rows(first, SIDE), air }
+    }
+
+    /// It holds the voxels that may have faces.
+    #[inline(always)]
+    fn window(&self, margin: f32) -> Window {
+        Window { first: self.first + 1, last: self.first + (SIDE - 2), margin }
     }
 
     pub(super) fn has_faces(&self) -> bool {
@@ -155,15 +161,10 @@ impl<'a> Faces<'a> {
         if !self.has_face_near(min - 0.1, max + 0.1) {
             return;
         }
-        let first = self.voxels.first + 1;
-        let last = self.voxels.first + (SIDE - 2);
-        solid.triangles(&solid.hull.bulk, first, last, REACH - 1.0, |triangle, two_sided| {
-            self.sample(triangle, two_sided, false);
-        });
+        let window = self.voxels.window(REACH - 1.0);
+        solid.triangles(&solid.hull.bulk, window, |triangle, two_sided| self.sample(triangle, two_sided, false));
         if has_dense {
-            solid.triangles(&solid.hull.thin, first, last, REACH - 1.0, |triangle, two_sided| {
-                self.sample(triangle, two_sided, true);
-            });
+            solid.triangles(&solid.hull.thin, window, |triangle, two_sided| self.sample(triangle, two_sided, true));
         }
         // A sheet counts as a slab without thickness, so that its outline is kept as a corner is.
         let orientation = Orientation::of(transform);
@@ -171,7 +172,7 @@ impl<'a> Faces<'a> {
             let from = transform.transform_point3(from);
             let under = from - (orientation.for_normals * normal).normalize_or_zero() * 0.02;
             let side = [from, under, transform.transform_point3(to)];
-            if let Some(triangle) = GridTriangle::near(side, orientation.flip, first, last, REACH - 1.0) {
+            if let Some(triangle) = GridTriangle::near(side, orientation.flip, window) {
                 self.sample(&triangle, false, false);
             }
         }
@@ -197,7 +198,7 @@ impl<'a> Faces<'a> {
             return;
         }
         for axis in (0..3).filter(|&axis| triangle.normal[axis].abs() > 0.1) {
-            triangle.crossings(axis, MAX_MISS, origin + 1, origin + (SIDE - 2), |crossing| {
+            triangle.crossings(axis, self.voxels.window(MAX_MISS), |crossing| {
                 let depth = crossing.depth.max(triangle.min[axis]).min(triangle.max[axis]);
                 let nearest = voxel_at(depth) - origin[axis];
                 if !(0..SIDE).contains(&nearest) {
@@ -304,15 +305,13 @@ pub(super) fn surface(voxels: &Neighbourhood, solids: &[&Solid]) -> (Lod, Vec<bo
             let around = pair(-1, -1) | pair(0, -1) << 2 | pair(-1, 0) << 4 | pair(0, 0) << 6;
             let air = CONNECTED[usize::from(around)][(air_voxel - corner + 1).dot(IVec3::new(1, 2, 4)) as usize];
             *known.entry(corner.dot(IVec3::new(1 << 8, 1 << 15, 1 << 22)) | i32::from(air)).or_insert_with(|| {
-                mesh.positions.push(faces.vertex(corner, air));
                 is_shared.push(corner.min_element() == APRON || corner.max_element() == APRON + SURFACE_BRICK);
-                mesh.positions.len() as u32 - 1
+                mesh.add_vertex(faces.vertex(corner, air), false)
             })
         });
         let length = |from: u32, to: u32| mesh.positions[from as usize].distance_squared(mesh.positions[to as usize]);
         let halves = if length(a, c) <= length(b, d) { [[a, b, c], [a, c, d]] } else { [[a, b, d], [b, c, d]] };
         mesh.triangles.extend(halves);
     }
-    mesh.two_sided = vec![false; mesh.positions.len()];
     (mesh, is_shared)
 }

@@ -15,6 +15,14 @@ pub(super) struct GridTriangle {
     pub(super) max: Vec3,
 }
 
+/// The voxels from `first` to `last`, and how far from them, or from their lines, a triangle still counts.
+#[derive(Clone, Copy)]
+pub(super) struct Window {
+    pub(super) first: IVec3,
+    pub(super) last: IVec3,
+    pub(super) margin: f32,
+}
+
 pub(super) struct Crossing {
     /// The line's voxel along the next axis, and along the one after that.
     pub(super) u: i32,
@@ -32,9 +40,9 @@ pub(super) fn voxel_at(coordinate: f32) -> i32 {
 }
 
 impl GridTriangle {
-    /// None if it has no area, or lies farther than `margin` from the voxels from `first` to `last`.
+    /// None if it has no area, or lies beyond the window's margin.
     #[inline(always)]
-    pub(super) fn near(corners: [Vec3; 3], flip: f32, first: IVec3, last: IVec3, margin: f32) -> Option<Self> {
+    pub(super) fn near(corners: [Vec3; 3], flip: f32, Window { first, last, margin }: Window) -> Option<Self> {
         let (min, max) = box_around(corners);
         if (max + margin).cmplt(first.as_vec3()).any() || (min - margin).cmpgt((last + 1).as_vec3()).any() {
             return None;
@@ -49,16 +57,10 @@ impl GridTriangle {
         (b - a).cross(c - a).length() / a.distance(b).max(b.distance(c)).max(c.distance(a))
     }
 
-    /// Visits the lines from `first` to `last` that pass within `margin` of it, in a square around each line.
+    /// Visits the window's lines that pass within the margin of it, in a square around each line.
     #[inline(always)]
-    pub(super) fn crossings(
-        &self,
-        axis: usize,
-        margin: f32,
-        first: IVec3,
-        last: IVec3,
-        mut visit: impl FnMut(Crossing),
-    ) {
+    pub(super) fn crossings(&self, axis: usize, window: Window, mut visit: impl FnMut(Crossing)) {
+        let Window { first, last, margin } = window;
         let across = (axis + 1) % 3;
         let down = (axis + 2) % 3;
         let flat = |point: Vec3| Vec2::new(point[across], point[down]);

@@ -4,16 +4,15 @@ use std::collections::BTreeMap;
 
 use glam::{Affine3A, DAffine3, DVec3, IVec3, UVec3, Vec3};
 use wpd_base::{Bounds, Digest};
-use wpd_scene::Geometry;
 
 use super::bits::{BRICK, Bits};
 use super::contour::{REACH, SURFACE_BRICK};
 use super::ground::Ground;
 use super::occupancy::{self, Occupancy, Solid};
 use super::visibility::{Visibility, VisibilityMargin, seen_air};
-use super::{AssemblyOptions, JoinedCopy, Membership};
+use super::{AssemblyInputs, JoinedCopy, Membership};
 use crate::context::{BakeContext, Result};
-use crate::shape::{Fill, Hull, PartRef, PlacedPart};
+use crate::shape::{Fill, Hull, PartRef, PlacedPart, corners_of};
 
 /// A word holds 64 voxels. A grid holds about eight sets of words at once.
 const MAX_WORDS: f64 = (1 << 22) as f64;
@@ -27,6 +26,7 @@ const PHASE: DVec3 = DVec3::new(5.317, 12.283, 5.371);
 /// The skin follows a solid this many voxels into whatever hides it.
 const OVERLAP: usize = 3;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Grid {
     /// It is in metres.
     pub(crate) voxel: f32,
@@ -62,17 +62,17 @@ impl Grid {
         Affine3A::from_scale(Vec3::splat(1.0 / self.voxel)) * self.in_metres(transform)
     }
 
-    /// The bricks of this side that the solids come near, with the numbers of those solids.
-    fn bricks(&self, solids: &[Solid], side: i32) -> Vec<Brick> {
+    /// The bricks of this side that the solids come near, each with those solids.
+    fn bricks<'a>(&self, solids: &'a [Solid], side: i32) -> Vec<Brick<'a>> {
         let last = (self.size * UVec3::new(BRICK as u32, 1, 1) - 1).as_ivec3() / side;
-        let mut bricks: BTreeMap<[i32; 3], Vec<usize>> = BTreeMap::new();
-        for (number, solid) in solids.iter().enumerate() {
+        let mut bricks: BTreeMap<[i32; 3], Vec<&Solid>> = BTreeMap::new();
+        for solid in solids {
             let (min, max) = solid.placed.bounds();
             let low = ((min - REACH) / side as f32).floor().as_ivec3().max(IVec3::ZERO);
             let high = ((max + REACH) / side as f32).floor().as_ivec3().min(last);
             for x in low.x..=high.x {
                 for y in low.y..=high.y {
-                    (low.z..=high.z).for_each(|z| bricks.entry([x, y, z]).or_default().push(number));
+                    (low.z..=high.z).for_each(|z| bricks.entry([x, y, z]).or_default().push(solid));
                 }
             }
         }
@@ -80,21 +80,13 @@ impl Grid {
     }
 }
 
-pub(super) struct Brick {
+pub(super) struct Brick<'a> {
     pub(super) place: IVec3,
-    solids: Vec<usize>,
-}
-
-impl Brick {
-    fn select<'a>(&self, all: &'a [Solid]) -> Vec<&'a Solid> {
-        self.solids.iter().map(|&number| &all[number]).collect()
-    }
+    pub(super) solids: Vec<&'a Solid>,
 }
 
 pub(super) struct Voxels {
     joined: Vec<Solid>,
-    /// These are the bricks that joined solids reach into.
-    pub(super) bricks: Vec<Brick>,
     /// Only the joined solids are in it.
     pub(super) solid: Bits,
     /// The children's skins are in it too.
@@ -123,11 +115,8 @@ fn solids_of(members: &[&JoinedCopy], grid: &Grid, context: &BakeContext) -> Res
 /// What is solid, and what of it is dense.
 fn voxelise(grid: &Grid, solids: &[Solid], are_joined: bool, context: &BakeContext) -> Result<[Bits; 2]> {
     let bricks = grid.bricks(solids, BRICK);
-    let occupancies = context.memos(
-        &bricks,
-        |brick| Occupancy::key(brick.place, occupancy::identity(&brick.select(solids)), are_joined),
-        |brick| Ok(Occupancy::of(brick.place, &brick.select(solids), are_joined)),
-    )?;
+    let key = |brick: &Brick| Occupancy::key(brick.place, occupancy::identity(&brick.solids), are_joined);
+    let occupancies = context.memos(&bricks, key, |brick| Ok(Occupancy::of(brick.place, &brick.solids, are_joined)))?;
     let mut solid = Bits::empty(grid.size);
     let mut dense = Bits::empty(grid.size);
     for (brick, occupancy) in bricks.iter().zip(occupancies) {
@@ -140,15 +129,8 @@ fn voxelise(grid: &Grid, solids: &[Solid], are_joined: bool, context: &BakeConte
 }
 
 impl Voxels {
-    pub(super) fn of(
-        grid: &Grid,
-        members: &[JoinedCopy],
-        voxelises_inherited: bool,
-        landscape: Option<&Geometry>,
-        settings: &AssemblyOptions,
-        context: &BakeContext,
-    ) -> Result<Self> {
-        let AssemblyOptions { culls_hidden, pixel, .. } = *settings;
+    pub(super) fn of(inputs: &AssemblyInputs, voxelises_inherited: bool, context: &BakeContext) -> Result<Self> {
+        let AssemblyInputs { ref grid, members, landscape, reduction, pixel, .. } = *inputs;
         let solid_members = members.iter().filter(|member| member.part.fill == Fill::Solid);
         let with = |membership: Membership| solid_members.clone().filter(move |it| it.membership == membership);
         let mut joined_members: Vec<&JoinedCopy> = with(Membership::Joined).collect();
@@ -161,35 +143,28 @@ impl Voxels {
         let mut joined = solids_of(&joined_members, grid, context)?;
         let mut pieces = Vec::new();
         let mut ground = Ground::none(grid.size);
-        if culls_hidden {
+        if reduction.cull_hidden {
             pieces = solids_of(&piece_members, grid, context)?;
-            let all = || {
-                joined
-                    .iter()
-                    .chain(&pieces)
-                    .chain(&inherited)
-                    .zip(joined_members.iter().chain(&piece_members).chain(&inherited_members))
-            };
+            let solids = joined.iter().chain(&pieces).chain(&inherited);
+            let all = solids.zip(joined_members.iter().chain(&piece_members).chain(&inherited_members));
             let select =
-                |level: bool| all().filter(|(_, it)| it.is_level == level).map(|(it, _)| it).collect::<Vec<_>>();
+                |level: bool| all.clone().filter(|(_, it)| it.is_level == level).map(|(it, _)| it).collect::<Vec<_>>();
             ground = Ground::of_solids(grid.size, &select(true), &select(false), grid.voxel, pixel);
             if let Some(landscape) = landscape {
                 let to_voxels = grid.in_voxels(&DAffine3::IDENTITY);
-                let corner = |index: u32| to_voxels.transform_point3(landscape.positions[index as usize]);
-                ground.add_landscape(landscape.triangles().iter().map(|triangle| triangle.map(corner)));
+                ground.add_landscape(corners_of(landscape).map(|it| it.map(|at| to_voxels.transform_point3(at))));
             }
             joined.retain(|Solid { placed, hull }| {
                 ![&hull.bulk, &hull.thin].iter().all(|mesh| ground.buries_all(&mesh.lod.positions, &placed.transform))
             });
         }
-        let bricks = grid.bricks(&joined, SURFACE_BRICK);
         let [solid, dense] = voxelise(grid, &joined, true, context)?;
         let mut free = solid.clone();
         free.words.iter_mut().for_each(|word| *word = !*word);
         let [mut skin, _] = voxelise(grid, &inherited, true, context)?;
         skin.combine(&solid, |inherited, joined| inherited | joined);
-        if !culls_hidden {
-            return Ok(Self { joined, bricks, solid, skin, dense, air: free, visibility: None, has_ground: false });
+        if !reduction.cull_hidden {
+            return Ok(Self { joined, solid, skin, dense, air: free, visibility: None, has_ground: false });
         }
 
         let [of_pieces, _] = voxelise(grid, &pieces, false, context)?;
@@ -206,21 +181,18 @@ impl Voxels {
         let steps = if joined.is_empty() { 0 } else { OVERLAP };
         let (visibility, air) =
             context.pool.join(|| Some(Visibility::new(&seen, ground)), || (0..steps).fold(seen.clone(), grown));
-        Ok(Self { joined, bricks, solid, skin, dense, air, visibility, has_ground })
+        Ok(Self { joined, solid, skin, dense, air, visibility, has_ground })
     }
 
-    pub(super) fn solids_of(&self, brick: &Brick) -> Vec<&Solid> {
-        brick.select(&self.joined)
+    /// The bricks of the surface that joined solids reach into.
+    pub(super) fn bricks(&self, grid: &Grid) -> Vec<Brick<'_>> {
+        grid.bricks(&self.joined, SURFACE_BRICK)
     }
 
     /// Whether a point in voxels may be seen, and is too far from the skin to be baked onto it.
     pub(super) fn is_in_the_open(&self, point: Vec3) -> bool {
         let is_solid = |point: Vec3| self.skin.get(point) == Some(true);
         let is_at_skin = Vec3::AXES.iter().any(|&axis| is_solid(point + axis * 0.4) || is_solid(point - axis * 0.4));
-        !is_at_skin
-            && self
-                .visibility
-                .as_ref()
-                .is_none_or(|visibility| visibility.shows_point(point, VisibilityMargin::TwoVoxels))
+        !is_at_skin && self.visibility.as_ref().is_none_or(|it| it.shows_point(point, VisibilityMargin::TwoVoxels))
     }
 }

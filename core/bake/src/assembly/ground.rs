@@ -6,7 +6,7 @@
 use glam::{Affine3A, IVec3, UVec3, Vec2, Vec3, Vec3Swizzles};
 
 use super::bits::{BRICK, Bits};
-use super::crossings::GridTriangle;
+use super::crossings::{GridTriangle, Window};
 use super::occupancy::Solid;
 use crate::shape::{DisjointSets, box_around};
 
@@ -45,8 +45,8 @@ impl Ground {
         self.size.x as i32 * BRICK
     }
 
-    fn last(&self) -> IVec3 {
-        IVec3::new(self.width() - 1, 1 << 20, self.size.z as i32 - 1)
+    fn window(&self) -> Window {
+        Window { first: IVec3::ZERO, last: IVec3::new(self.width() - 1, 1 << 20, self.size.z as i32 - 1), margin: 0.0 }
     }
 
     fn column(&self, point: Vec3) -> Option<usize> {
@@ -63,7 +63,7 @@ impl Ground {
             return ground;
         }
         for solid in level {
-            solid.triangles(&solid.hull.bulk, IVec3::ZERO, ground.last(), 0.0, |triangle, _| ground.lower(triangle));
+            solid.triangles(&solid.hull.bulk, ground.window(), |triangle, _| ground.lower(triangle));
         }
         let width = ground.width() as usize;
         let mut sets = DisjointSets::new(ground.heights.len());
@@ -112,18 +112,15 @@ impl Ground {
 
     /// The triangles are in voxels.
     pub(super) fn add_landscape(&mut self, triangles: impl Iterator<Item = [Vec3; 3]>) {
-        let first = IVec3::new(0, -1 << 20, 0);
-        let last = self.last();
+        let window = Window { first: IVec3::new(0, -1 << 20, 0), ..self.window() };
         self.hiding = [Vec2::MIN, Vec2::MAX];
-        triangles
-            .filter_map(|corners| GridTriangle::near(corners, 1.0, first, last, 0.0))
-            .for_each(|it| self.lower(&it));
+        triangles.filter_map(|corners| GridTriangle::near(corners, 1.0, window)).for_each(|it| self.lower(&it));
     }
 
     fn lower(&mut self, triangle: &GridTriangle) {
         let width = self.width();
         if triangle.normal.y > 0.05 {
-            triangle.crossings(1, 0.0, IVec3::ZERO, self.last(), |crossing| {
+            triangle.crossings(1, self.window(), |crossing| {
                 let height = &mut self.heights[(crossing.u * width + crossing.v) as usize];
                 *height = height.min(crossing.depth);
             });

@@ -20,6 +20,7 @@ use glam::{Affine3A, DAffine3, Vec3};
 use wpd_base::Digest;
 use wpd_scene::Geometry;
 
+use crate::Reduction;
 use crate::context::{BakeContext, Result, key};
 use crate::shape::{Fill, Hull, Lod, LodChain, PartRef, PlacedPart};
 use bits::BRICK;
@@ -58,14 +59,21 @@ pub(crate) struct JoinedCopy {
     pub(crate) is_level: bool,
 }
 
-pub(crate) struct AssemblyOptions {
-    /// Metres, as is the error.
+pub(crate) struct AssemblyInputs<'a> {
+    pub(crate) grid: Grid,
+    pub(crate) members: &'a [JoinedCopy],
+    pub(crate) landscape: Option<&'a Geometry>,
+    pub(crate) reduction: Reduction,
+    /// It is in metres.
     pub(crate) pixel: f32,
-    pub(crate) error: f32,
-    pub(crate) max_triangles: Option<usize>,
-    pub(crate) culls_hidden: bool,
     /// It is set when something new lies on a child's skin, or the layer asks for voxels of its own.
     pub(crate) voxelises_inherited: bool,
+}
+
+impl AssemblyInputs<'_> {
+    fn tolerances(&self) -> Tolerances {
+        Tolerances { voxel: self.grid.voxel, pixel: self.pixel, error: self.reduction.error_pixels * self.pixel }
+    }
 }
 
 /// A part of the result that gets an LOD and a patch of its own. It lies in metres from the grid's corner.
@@ -103,46 +111,33 @@ struct Skin {
 }
 
 /// None where the children's skins must be voxelised again.
-fn inherited_skin(
-    grid: &Grid,
-    members: &[JoinedCopy],
-    settings: &AssemblyOptions,
-    tolerances: Tolerances,
-    context: &BakeContext,
-) -> Result<Option<Skin>> {
+fn inherited_skin(inputs: &AssemblyInputs, context: &BakeContext) -> Result<Option<Skin>> {
     let _span = tracing::info_span!("inherited skin").entered();
-    if settings.voxelises_inherited {
+    if inputs.voxelises_inherited {
         return Ok(None);
     }
-    let members: Vec<&JoinedCopy> =
-        members.iter().filter(|it| it.membership == Membership::Inherited && it.part.fill == Fill::Solid).collect();
+    let is_skin = |it: &&JoinedCopy| it.membership == Membership::Inherited && it.part.fill == Fill::Solid;
+    let members: Vec<&JoinedCopy> = inputs.members.iter().filter(is_skin).collect();
     let hulls = context.memos(&members, |it| Hull::key(&it.part), |it| Hull::of(&it.part, context.library))?;
     let place = |(member, hull): (&&JoinedCopy, Arc<Hull>)| {
-        let transform = grid.in_metres(&member.transform);
+        let transform = inputs.grid.in_metres(&member.transform);
         let positions = hull.bulk.lod.positions.iter().map(|&position| transform.transform_point3(position)).collect();
         Lod { positions, triangles: hull.bulk.lod.triangles.clone(), ..Lod::default() }
     };
     let whole = skin::weld(&members.iter().zip(hulls).map(place).collect::<Vec<_>>());
-    let lod_chains = skin::block_lod_chains(&whole, tolerances, context)?;
-    let error = MAX_INHERITED_ERROR_PIXELS * settings.pixel;
-    let triangles: usize =
-        lod_chains.iter().map(|lod_chain| lod_chain.lods[lod_chain.coarsest_within(error)].triangles.len()).sum();
-    let room = MAX_BORDER_SHARE * settings.max_triangles.unwrap_or(NOMINAL_CAP) as f32;
+    let lod_chains = skin::block_lod_chains(&whole, inputs.tolerances(), context)?;
+    let error = MAX_INHERITED_ERROR_PIXELS * inputs.pixel;
+    let triangles: usize = lod_chains.iter().map(|it| it.lods[it.coarsest_within(error)].triangles.len()).sum();
+    let room = MAX_BORDER_SHARE * inputs.reduction.max_triangles.unwrap_or(NOMINAL_CAP) as f32;
     Ok((triangles as f32 <= room).then_some(Skin { whole, lod_chains }))
 }
 
 impl Assembly {
-    pub(crate) fn build(
-        grid: Grid,
-        members: &[JoinedCopy],
-        landscape: Option<&Geometry>,
-        settings: &AssemblyOptions,
-        context: &BakeContext,
-    ) -> Result<Self> {
+    pub(crate) fn build(inputs: &AssemblyInputs, context: &BakeContext) -> Result<Self> {
         let _span = tracing::info_span!("assembly").entered();
-        let tolerances = Tolerances { voxel: grid.voxel, pixel: settings.pixel, error: settings.error };
-        let inherited = inherited_skin(&grid, members, settings, tolerances, context)?;
-        let voxels = Voxels::of(&grid, members, inherited.is_none(), landscape, settings, context)?;
+        let AssemblyInputs { grid, members, pixel, .. } = *inputs;
+        let inherited = inherited_skin(inputs, context)?;
+        let voxels = Voxels::of(inputs, inherited.is_none(), context)?;
         let place = |member: &JoinedCopy| {
             let placed = PlacedPart { part: member.part.clone(), transform: grid.in_metres(&member.transform) };
             let bounds = placed.bounds();
@@ -150,8 +145,8 @@ impl Assembly {
         };
         let joined = members.iter().filter(|member| member.membership != Membership::Piece).map(place).collect();
         let mut assembly = Self { grid, blocks: Vec::new(), has_ground: voxels.has_ground, voxels, joined };
-        assembly.blocks = assembly.skin(inherited.unwrap_or_default(), tolerances, settings, context)?;
-        assembly.blocks.extend(assembly.cards(settings.pixel, context)?);
+        assembly.blocks = assembly.skin(inherited.unwrap_or_default(), inputs, context)?;
+        assembly.blocks.extend(assembly.cards(pixel, context)?);
         Ok(assembly)
     }
 
@@ -164,6 +159,12 @@ impl Assembly {
         self.test_in_voxels(self.grid.in_voxels(transform), slack)
     }
 
+    /// How many of the LOD's triangles may be seen, once `transform` has placed it in the HLOD.
+    pub(crate) fn visible_triangles(&self, lod: &Lod, transform: &DAffine3, slack: VisibilityMargin) -> usize {
+        let shows = self.visibility_test(transform, slack);
+        (0..lod.triangles.len()).filter(|&it| shows(lod.corners(it), lod.is_two_sided(it))).count()
+    }
+
     /// Whether all the points, once `transform` has placed them in the HLOD, lie under the ground.
     pub(crate) fn buries(&self, points: &[Vec3], transform: &DAffine3) -> bool {
         let to_voxels = self.grid.in_voxels(transform);
@@ -173,7 +174,10 @@ impl Assembly {
     fn test_in_voxels(&self, to_voxels: Affine3A, slack: VisibilityMargin) -> impl Fn([Vec3; 3], bool) -> bool {
         let flip = to_voxels.matrix3.determinant().signum();
         let visibility = self.voxels.visibility.as_ref();
-        move |corners, two_sided| visibility.is_none_or(|it| it.shows(&to_voxels, corners, flip, two_sided, slack))
+        let place = move |corner: Vec3| to_voxels.transform_point3(corner);
+        move |[a, b, c], two_sided| {
+            visibility.is_none_or(|it| it.shows([place(a), place(b), place(c)], flip, two_sided, slack))
+        }
     }
 
     /// Metres in front of the skin.
@@ -188,23 +192,19 @@ impl Assembly {
         }
         let lod = &block.lod_chain.lods[number];
         let reach = self.reach().max(2.0 * lod.error);
-        let (min, max) = crate::shape::box_around(lod.positions.iter().copied());
+        let (min, max) = lod.bounds();
         let near =
             self.joined.iter().filter(|(_, (low, high))| low.cmple(max + reach).all() && high.cmpge(min - reach).all());
         (Digest::of(&(lod.digest(), lod.error)), near.map(|(placed, _)| placed.clone()).collect())
     }
 
-    fn skin(
-        &self,
-        inherited: Skin,
-        tolerances: Tolerances,
-        settings: &AssemblyOptions,
-        context: &BakeContext,
-    ) -> Result<Vec<Block>> {
-        let Voxels { solid, dense, air, bricks, .. } = &self.voxels;
-        let with_faces = context.map(bricks, |brick| {
+    fn skin(&self, inherited: Skin, inputs: &AssemblyInputs, context: &BakeContext) -> Result<Vec<Block>> {
+        let tolerances = inputs.tolerances();
+        let Voxels { solid, dense, air, .. } = &self.voxels;
+        let bricks = self.voxels.bricks(&self.grid);
+        let with_faces = context.map(&bricks, |brick| {
             let voxels = Neighbourhood::of(brick.place, solid, dense, air);
-            let identity = || occupancy::identity(&self.voxels.solids_of(brick));
+            let identity = || occupancy::identity(&brick.solids);
             Ok(voxels.has_faces().then(|| (key("brick surface", &(voxels.digest(), identity(), tolerances)), voxels)))
         })?;
         let with_faces: Vec<_> =
@@ -213,7 +213,7 @@ impl Assembly {
             &with_faces,
             |(_, (_, voxels))| voxels.air_count(),
             |(_, (key, _))| *key,
-            |(brick, (_, voxels))| Ok(skin::reduced_surface(voxels, &self.voxels.solids_of(brick), tolerances)),
+            |(brick, (_, voxels))| Ok(skin::reduced_surface(voxels, &brick.solids, tolerances)),
         )?;
         let whole = skin::weld(surfaces.iter().map(|surface| &**surface));
         let visible = |lod_chain: &Arc<LodChain>| {
@@ -223,7 +223,7 @@ impl Assembly {
         lod_chains.extend(inherited.lod_chains);
         let blocks = context.map(&lod_chains, visible)?;
         let least: usize = blocks.iter().filter_map(|block| Some(block.lod_chain.lods.last()?.triangles.len())).sum();
-        if settings.max_triangles.is_none_or(|cap| least as f32 <= MAX_BORDER_SHARE * cap as f32) {
+        if inputs.reduction.max_triangles.is_none_or(|cap| least as f32 <= MAX_BORDER_SHARE * cap as f32) {
             return Ok(blocks);
         }
         Ok(vec![visible(&skin::whole_lod_chain(&skin::weld([&whole, &inherited.whole]), tolerances, context)?)?])
@@ -233,25 +233,19 @@ impl Assembly {
     fn without_hidden(&self, lod_chain: &LodChain) -> LodChain {
         let shows =
             self.test_in_voxels(Affine3A::from_scale(Vec3::splat(1.0 / self.grid.voxel)), VisibilityMargin::TwoVoxels);
-        let mut lods: Vec<Lod> = Vec::new();
+        let mut visible = LodChain::default();
         for lod in &lod_chain.lods {
-            let visible = (0..lod.triangles.len()).filter(|&triangle| shows(lod.corners(triangle), false));
-            let visible: Vec<[u32; 3]> = visible.map(|triangle| lod.triangles[triangle]).collect();
-            let is_whole = visible.len() == lod.triangles.len();
-            let lod = if is_whole { lod.clone() } else { lod.compacted(&lod.positions, visible.into_iter()) };
-            if lods.last().is_none_or(|last| lod.triangles.len() < last.triangles.len()) {
-                lods.push(lod);
-            }
+            let is_shown: Vec<bool> = (0..lod.triangles.len()).map(|it| shows(lod.corners(it), false)).collect();
+            visible.offer(if is_shown.contains(&false) { lod.filtered(|it| is_shown[it]) } else { lod.clone() });
         }
-        LodChain { lods, warnings: Vec::new() }
+        visible
     }
 
     fn cards(&self, pixel: f32, context: &BakeContext) -> Result<Vec<Block>> {
         let _span = tracing::info_span!("gather segments").entered();
-        let distinct: BTreeMap<Digest, &PartRef> =
-            self.joined.iter().map(|(it, _)| (it.part.shape_key, &*it.part)).collect();
-        let distinct: Vec<&PartRef> =
-            distinct.into_values().filter(|it| !it.is_baked() || it.fill != Fill::Solid).collect();
+        let parts = self.joined.iter().map(|(it, _)| &*it.part).filter(|it| !it.is_baked() || it.fill != Fill::Solid);
+        let distinct: BTreeMap<Digest, &PartRef> = parts.map(|part| (part.shape_key, part)).collect();
+        let distinct: Vec<&PartRef> = distinct.into_values().collect();
         let loaded = context.map(&distinct, |part| {
             let loaded = part.load(context.library)?;
             loaded.segments();
@@ -283,11 +277,7 @@ impl Assembly {
         let groups: Vec<(Fill, Digest, SegmentGroup)> =
             groups.into_iter().map(|((fill, _), (group, _))| (fill, group.key(pixel), group)).collect();
         let lod_chains = context.memos(&groups, |(_, key, _)| *key, |(.., it)| it.lod_chain(pixel, context.library))?;
-        let block = |((fill, key, group), lod_chain): ((Fill, Digest, SegmentGroup), Arc<LodChain>)| Block {
-            fill,
-            lod_chain,
-            group: Some((key, group.sources)),
-        };
-        Ok(groups.into_iter().zip(lod_chains).map(block).collect())
+        let origins = groups.into_iter().map(|(fill, key, group)| (fill, Some((key, group.sources))));
+        Ok(origins.zip(lod_chains).map(|((fill, group), lod_chain)| Block { fill, lod_chain, group }).collect())
     }
 }

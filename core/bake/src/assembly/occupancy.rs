@@ -9,7 +9,7 @@ use wpd_base::{Digest, Weigh, vectorised};
 use wpd_scene::Orientation;
 
 use super::bits::BRICK;
-use super::crossings::{GridTriangle, voxel_at};
+use super::crossings::{GridTriangle, Window, voxel_at};
 use crate::context::{Memo, key};
 use crate::shape::{Hull, HullMesh, PlacedPart};
 
@@ -47,16 +47,9 @@ impl Weigh for Occupancy {
 impl Memo for Occupancy {}
 
 impl Solid {
-    /// Visits those of the mesh's triangles that lie within `margin` of the voxels from `first` to `last`.
+    /// Visits those of the mesh's triangles that lie within the window's margin.
     #[inline(always)]
-    pub(super) fn triangles(
-        &self,
-        mesh: &HullMesh,
-        first: IVec3,
-        last: IVec3,
-        margin: f32,
-        mut visit: impl FnMut(&GridTriangle, bool),
-    ) {
+    pub(super) fn triangles(&self, mesh: &HullMesh, window: Window, mut visit: impl FnMut(&GridTriangle, bool)) {
         let transform: &Affine3A = &self.placed.transform;
         let flip = Orientation::of(transform).flip;
         let HullMesh { lod, run_boxes } = mesh;
@@ -68,8 +61,8 @@ impl Solid {
             None => transform.transform_point3(lod.positions[vertex as usize]),
         };
         // The further voxel allows for rounding.
-        let low = first.as_vec3() - (margin + 1.0);
-        let high = last.as_vec3() + (margin + 2.0);
+        let low = window.first.as_vec3() - (window.margin + 1.0);
+        let high = window.last.as_vec3() + (window.margin + 2.0);
         let is_far = |(min, max): (Vec3, Vec3)| max.cmplt(low).any() || min.cmpgt(high).any();
         for (number, run) in lod.triangles.chunks(HullMesh::RUN).enumerate() {
             if run_boxes.get(number).is_some_and(|&own| is_far(self.placed.place_box(own))) {
@@ -77,7 +70,7 @@ impl Solid {
             }
             for &[a, b, c] in run {
                 let corners = [position(a), position(b), position(c)];
-                if let Some(triangle) = GridTriangle::near(corners, flip, first, last, margin) {
+                if let Some(triangle) = GridTriangle::near(corners, flip, window) {
                     visit(&triangle, lod.two_sided[a as usize]);
                 }
             }
@@ -127,24 +120,25 @@ struct Marks {
 
 impl Marks {
     fn of(solids: &[&Solid], first: IVec3, are_joined: bool) -> Self {
-        let last = first + (BRICK - 1);
+        let window = Window { first, last: first + (BRICK - 1), margin: GAP_CLOSING };
         let mut bulk = vec![0; WORDS];
         let mut thin: [Vec<u64>; 3] = std::array::from_fn(|_| vec![0; WORDS]);
         vectorised(
             #[inline(always)]
             || {
                 for solid in solids {
-                    solid.triangles(&solid.hull.bulk, first, last, GAP_CLOSING, |triangle, _| {
+                    solid.triangles(&solid.hull.bulk, window, |triangle, _| {
                         for axis in 0..3 {
                             // A steep triangle's plane soon leaves the triangle behind.
                             let grows = are_joined && triangle.normal[axis].abs() > 0.4;
-                            mark(&mut bulk, triangle, axis, if grows { GAP_CLOSING } else { 0.0 }, first);
+                            let margin = if grows { GAP_CLOSING } else { 0.0 };
+                            mark(&mut bulk, triangle, axis, Window { margin, ..window });
                         }
                     });
                     if are_joined {
-                        solid.triangles(&solid.hull.thin, first, last, GAP_CLOSING, |triangle, _| {
+                        solid.triangles(&solid.hull.thin, window, |triangle, _| {
                             let margin = (JOINT_SHARE * triangle.width()).min(GAP_CLOSING);
-                            (0..3).for_each(|axis| mark(&mut thin[axis], triangle, axis, margin, first));
+                            (0..3).for_each(|axis| mark(&mut thin[axis], triangle, axis, Window { margin, ..window }));
                         });
                     }
                 }
@@ -162,16 +156,16 @@ impl Marks {
 }
 
 #[inline(always)]
-fn mark(words: &mut [u64], triangle: &GridTriangle, axis: usize, margin: f32, first: IVec3) {
+fn mark(words: &mut [u64], triangle: &GridTriangle, axis: usize, window: Window) {
     if triangle.normal[axis].abs() < 1e-3 {
         return;
     }
-    triangle.crossings(axis, margin, first, first + (BRICK - 1), |crossing| {
+    triangle.crossings(axis, window, |crossing| {
         let mut voxel = IVec3::ZERO;
         voxel[axis] = voxel_at(crossing.depth.max(triangle.min[axis]).min(triangle.max[axis]));
         voxel[(axis + 1) % 3] = crossing.u;
         voxel[(axis + 2) % 3] = crossing.v;
-        let voxel = voxel - first;
+        let voxel = voxel - window.first;
         if (0..BRICK).contains(&voxel[axis]) {
             set(words, voxel);
         }

@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use glam::{IVec3, Vec3};
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use wpd_base::Digest;
 
 use super::contour::{self, Neighbourhood};
 use super::occupancy::Solid;
 use crate::context::{BakeContext, Result, key};
-use crate::shape::{Lod, LodChain, collapse_locked};
+use crate::shape::{LockedVertices, Lod, LodChain, bits, collapse, collapse_locked};
 
 /// The side of a block, and where the blocks start, in voxels. No border of theirs is then one of a brick.
 const BLOCK_VOXELS: f32 = 40.0;
@@ -53,16 +53,10 @@ pub(super) fn weld<'a>(surfaces: impl IntoIterator<Item = &'a Lod>) -> Lod {
     let mut whole = Lod::default();
     let mut known = FxHashMap::with_capacity_and_hasher(vertices, Default::default());
     for surface in surfaces {
-        let number = |&position: &Vec3| {
-            *known.entry(bits(&position)).or_insert_with(|| {
-                whole.positions.push(position);
-                whole.positions.len() as u32 - 1
-            })
-        };
+        let number = |&at: &Vec3| *known.entry(bits(at)).or_insert_with(|| whole.add_vertex(at, false));
         let numbers: Vec<u32> = surface.positions.iter().map(number).collect();
         whole.triangles.extend(surface.triangles.iter().map(|corners| corners.map(|corner| numbers[corner as usize])));
     }
-    whole.two_sided = vec![false; whole.positions.len()];
     whole
 }
 
@@ -135,7 +129,7 @@ pub(super) fn block_lod_chains(
 /// A cap that is too harsh for the blocks' borders gets one LOD chain, which goes down to nothing.
 pub(super) fn whole_lod_chain(whole: &Lod, tolerances: Tolerances, context: &BakeContext) -> Result<Arc<LodChain>> {
     let locks = vec![false; whole.positions.len()];
-    let (min, max) = crate::shape::box_around(whole.positions.iter().copied());
+    let (min, max) = whole.bounds();
     context.memo(lod_chain_key(whole, &locks, tolerances, f32::MAX), || {
         let mut lod_chain = lod_chain(whole, &locks, tolerances, min.distance(max));
         lod_chain.lods.retain(|lod| !lod.is_empty());
@@ -148,31 +142,22 @@ fn lod_chain_key(mesh: &Lod, locks: &[bool], tolerances: Tolerances, most: f32) 
     key("skin LOD chain", &(mesh.digest(), locks, tolerances, most))
 }
 
-fn bits(position: &Vec3) -> [u32; 3] {
-    position.to_array().map(f32::to_bits)
-}
-
 /// `most` is the error of the last LOD.
 fn lod_chain(mesh: &Lod, locks: &[bool], tolerances: Tolerances, most: f32) -> LodChain {
     let _span = tracing::info_span!("skin LOD chain").entered();
     let area = mesh.area();
-    let locked: FxHashSet<[u32; 3]> =
-        mesh.positions.iter().zip(locks).filter(|it| *it.1).map(|it| bits(it.0)).collect();
-    let mut lods: Vec<Lod> = Vec::new();
+    let locked = LockedVertices::of_seams(mesh, locks);
+    let mut chain = LodChain::default();
     let mut error = tolerances.error.max(0.03 * tolerances.voxel);
     loop {
         // It does not start from the previous LOD, since each pass forgets the error of those before it.
-        let from = lods.len().checked_sub(2).map_or(mesh, |number| &lods[number]);
-        let locks: Vec<bool> = from.positions.iter().map(|position| locked.contains(&bits(position))).collect();
-        let lod = collapse_locked(from, &locks, error);
-        if lods.last().is_none_or(|last| lod.triangles.len() < last.triangles.len()) {
-            // Its error is its worst place's, and that bounds the visual error far too loosely once it is a few pixels.
-            let pixels = lod.error / tolerances.pixel;
-            let visual_error = area * VISUAL_ERROR_PER_PIXEL * pixels / (1.0 + pixels / 16.0);
-            lods.push(Lod { visual_error, ..lod });
-        }
-        if error >= most || lods.last().is_some_and(|last| last.triangles.len() <= 2) {
-            return LodChain { lods, warnings: Vec::new() };
+        let from = chain.lods.len().checked_sub(2).map_or(mesh, |number| &chain.lods[number]);
+        let lod = collapse(from, &locked, 0, error);
+        // Its error is its worst place's, and that bounds the visual error far too loosely once it is a few pixels.
+        let pixels = lod.error / tolerances.pixel;
+        chain.offer(Lod { visual_error: area * VISUAL_ERROR_PER_PIXEL * pixels / (1.0 + pixels / 16.0), ..lod });
+        if error >= most || chain.lods.last().is_some_and(|last| last.triangles.len() <= 2) {
+            return chain;
         }
         error *= ERROR_RATIO;
     }

@@ -3,7 +3,7 @@
 //! Every line of sight is a path of voxels that never turns back along an axis, and one sweep for each octant finds
 //! all such paths. So no alley or courtyard is missed, as it would be by sampled views, while sealed rooms stay dark.
 
-use glam::{Affine3A, Vec3};
+use glam::Vec3;
 
 use super::bits::Bits;
 use super::ground::Ground;
@@ -75,18 +75,9 @@ impl Visibility {
         self.near_air[margin as usize].get(point).unwrap_or(true) && !self.ground.hides(point)
     }
 
-    /// Whether any of the triangle's front may be seen, or of its back if it has two sides.
+    /// Whether any of the triangle's front may be seen, or of its back if it has two sides. Its corners are in voxels.
     #[inline]
-    pub(crate) fn shows(
-        &self,
-        to_voxels: &Affine3A,
-        corners: [Vec3; 3],
-        flip: f32,
-        two_sided: bool,
-        margin: VisibilityMargin,
-    ) -> bool {
-        let [a, b, c] = corners;
-        let mut corners = [to_voxels.transform_point3(a), to_voxels.transform_point3(b), to_voxels.transform_point3(c)];
+    pub(super) fn shows(&self, mut corners: [Vec3; 3], flip: f32, two_sided: bool, margin: VisibilityMargin) -> bool {
         let ahead = (corners[1] - corners[0]).cross(corners[2] - corners[0]).normalize_or_zero() * flip * 0.8;
         let shows_side = |point: Vec3, ahead: Vec3| {
             // Under the ground's rim, only viewers above it look in.

@@ -3,11 +3,10 @@
 use rayon::prelude::*;
 
 use super::Output;
-use super::budget::{self, Candidate, Choice};
+use super::budget::{self, Candidate};
 use super::pieces::Group;
-use super::proxy::Plan;
+use super::proxy::Cell;
 use crate::assembly::{Assembly, Block};
-use crate::context::BakeContext;
 use crate::shape::Fill;
 
 /// By the LODs' estimates, this share of the area in view may look wrong before the result is doubtful.
@@ -20,10 +19,9 @@ pub(super) struct Allocation<'a> {
 }
 
 pub(super) fn choose<'a>(
+    Cell { plan, context, .. }: Cell,
     groups: &'a [Group],
     assembly: Option<&'a Assembly>,
-    plan: &Plan,
-    context: &BakeContext,
     output: &mut Output,
 ) -> Allocation<'a> {
     let (Some(reduction), Some(assembly)) = (plan.reduction, assembly) else {
@@ -32,14 +30,7 @@ pub(super) fn choose<'a>(
     };
     let (firsts, mut candidates): (Vec<usize>, Vec<Candidate>) =
         groups.iter().map(|group| group.candidate(reduction.error_pixels * plan.pixel)).unzip();
-    candidates.extend(assembly.blocks.iter().map(|block| {
-        let choices = block
-            .lod_chain
-            .lods
-            .iter()
-            .map(|lod| Choice { triangles: lod.triangles.len(), visual_error: lod.visual_error });
-        Candidate { choices: choices.collect(), copies: 1, visible_eighths: 8 }
-    }));
+    candidates.extend(assembly.blocks.iter().map(|block| Candidate::new(&block.lod_chain.lods, 1.0, 1, 8)));
     let cap = reduction.max_triangles.unwrap_or(usize::MAX);
     // Each block that changes its LOD must be baked again, where a piece's other patches are usually at hand.
     let has_skin = assembly.blocks.iter().any(|block| block.fill == Fill::Solid);

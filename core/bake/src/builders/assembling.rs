@@ -3,16 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use glam::{DVec3, Vec3};
+use glam::Vec3;
 use wpd_base::Bounds;
-use wpd_scene::Geometry;
 
 use super::Output;
 use super::cell::{self, PlacedCopy, Treatment};
-use crate::Reduction;
-use crate::assembly::{self, Assembly, Grid, JoinedCopy, Membership};
-use crate::context::{BakeContext, Result};
-use crate::copies::{BakedCopy, Content};
+use super::proxy::Cell;
+use crate::assembly::{Assembly, AssemblyInputs, Grid, JoinedCopy, Membership};
+use crate::context::Result;
 use crate::shape::{Fill, PartRef, SizeStep};
 
 /// The finer voxels keep small parts in shape. The coarser ones keep a save quick where the boxes of the joined parts
@@ -20,68 +18,47 @@ use crate::shape::{Fill, PartRef, SizeStep};
 const PIXELS_A_VOXEL: [f32; 2] = [2.0, 3.0];
 const MAX_FINELY_JOINED_PIXELS: f64 = 800_000.0;
 
-/// None if there is nothing to put in a grid.
-pub(super) fn assemble(
-    content: &Content,
-    placements: &[PlacedCopy],
-    landscape: Option<&Geometry>,
-    reduction: Reduction,
-    pixel: f32,
-    context: &BakeContext,
-    output: &mut Output,
-) -> Result<Option<Assembly>> {
-    let members = members(&content.baked, placements, pixel, context)?;
+/// None if the builder keeps every triangle, or there is nothing to put in a grid.
+pub(super) fn assemble(cell: Cell, output: &mut Output) -> Result<Option<Assembly>> {
+    let Cell { content, placements, landscape, plan, context } = cell;
+    let Some(reduction) = plan.reduction else { return Ok(None) };
+    let pixel = plan.pixel;
+    let members = members(cell)?;
     let bounds_of = |member: &JoinedCopy| member.part.bounds.placed(&member.transform);
-    let Some(bounds) = Bounds::around(placements.iter().map(|it| it.bounds).chain(members.iter().map(bounds_of)))
-    else {
-        return Ok(None);
-    };
+    let boxes = placements.iter().map(|it| it.bounds).chain(members.iter().map(bounds_of));
+    let Some(bounds) = Bounds::around(boxes) else { return Ok(None) };
     let joined = members.iter().filter(|it| it.membership == Membership::Joined && it.part.fill == Fill::Solid);
     let box_area = |member: &JoinedCopy| {
-        let linear = member.transform.matrix3;
-        let sides =
-            member.part.bounds.size() * DVec3::from([linear.x_axis, linear.y_axis, linear.z_axis].map(DVec3::length));
+        let sides = member.part.bounds.size() * cell::scales_of(&member.transform);
         2.0 * (sides.x * sides.y + sides.y * sides.z + sides.z * sides.x)
     };
     let is_large = joined.map(box_area).sum::<f64>() > MAX_FINELY_JOINED_PIXELS * f64::from(pixel * pixel);
     let voxel =
         reduction.voxel_size.map_or(PIXELS_A_VOXEL[usize::from(is_large)] * pixel, |metres| metres.max(0.5 * pixel));
     let mut grid = Grid::around(&bounds, content.origin, voxel);
+    let joined = members.iter().filter(|member| member.membership != Membership::Piece);
     if grid.voxel > voxel
-        && let Some(joined) =
-            Bounds::around(members.iter().filter(|member| member.membership != Membership::Piece).map(bounds_of))
+        && let Some(joined) = Bounds::around(joined.map(bounds_of))
     {
         grid = Grid::around(&joined, content.origin, voxel);
         if grid.voxel > voxel {
-            let cause = format!(
-                "the cell is too large for voxels of {voxel:.2} m, so its parts are joined at {:.2} m",
-                grid.voxel
-            );
-            output.warn(format!("{cause}; use smaller cells, or a longer loading range"));
+            let cause = format!("the cell is too large for voxels of {voxel:.2} m");
+            let effect = format!("so its parts are joined at {:.2} m", grid.voxel);
+            output.warn(format!("{cause}, {effect}; use smaller cells, or a longer loading range"));
         }
     }
-    let settings = assembly::AssemblyOptions {
-        pixel,
-        error: reduction.error_pixels * pixel,
-        max_triangles: reduction.max_triangles,
-        culls_hidden: reduction.cull_hidden,
-        voxelises_inherited: reduction.voxel_size.is_some() || placements.iter().any(|it| it.is_on_inherited),
-    };
-    Assembly::build(grid, &members, landscape, &settings, context).map(Some)
+    let voxelises_inherited = reduction.voxel_size.is_some() || placements.iter().any(|it| it.is_on_inherited);
+    let inputs = AssemblyInputs { grid, members: &members, landscape, reduction, pixel, voxelises_inherited };
+    Assembly::build(&inputs, context).map(Some)
 }
 
-fn members(
-    baked: &[BakedCopy],
-    placements: &[PlacedCopy],
-    pixel: f32,
-    context: &BakeContext,
-) -> Result<Vec<JoinedCopy>> {
+fn members(Cell { content, placements, plan, context, .. }: Cell) -> Result<Vec<JoinedCopy>> {
     // What is thin follows from the middle scale, since a strut is stretched along its length.
     let pixel_in = |placement: &PlacedCopy| {
         let linear = placement.transform.matrix3.as_mat3();
         let scales = Vec3::from([linear.x_axis, linear.y_axis, linear.z_axis].map(Vec3::length));
         let middle = scales.element_sum() - scales.max_element() - scales.min_element();
-        SizeStep::nearest(pixel / middle.max(1e-3 * scales.max_element())).plus(SizeStep::PER_OCTAVE / 2).octave()
+        SizeStep::nearest(plan.pixel / middle.max(1e-3 * scales.max_element())).plus(SizeStep::PER_OCTAVE / 2).octave()
     };
     let has_proxy = |placement: &&PlacedCopy| {
         (placement.role == Treatment::Crowded || placement.is_rounded()) && !placement.origin.proxy().is_empty()
@@ -92,12 +69,8 @@ fn members(
     let mut members: Vec<JoinedCopy> = Vec::new();
     let mut add = |part: &Arc<PartRef>, placement: &PlacedCopy| {
         let membership = if placement.is_joined() { Membership::Joined } else { Membership::Piece };
-        members.push(JoinedCopy {
-            part: part.clone(),
-            transform: placement.transform,
-            membership,
-            is_level: placement.is_level(),
-        });
+        let is_level = placement.is_level();
+        members.push(JoinedCopy { part: part.clone(), transform: placement.transform, membership, is_level });
     };
     for (placement, variant) in without.iter().zip(cell::variants(&wanted, context)?) {
         variant.parts.iter().for_each(|part| add(part, placement));
@@ -106,10 +79,8 @@ fn members(
     for placement in with_proxy {
         let pixel = pixel_in(placement);
         for mesh in placement.origin.proxy() {
-            add(
-                parts.entry((Arc::as_ptr(mesh), pixel)).or_insert_with(|| Arc::new(PartRef::of_baked(mesh, pixel))),
-                placement,
-            );
+            let make = || Arc::new(PartRef::of_baked(mesh, pixel));
+            add(parts.entry((Arc::as_ptr(mesh), pixel)).or_insert_with(make), placement);
         }
     }
     for placement in placements.iter().filter(|it| it.role == Treatment::Piece && !it.is_foliage()) {
@@ -117,7 +88,7 @@ fn members(
     }
     // They are sorted by shape, so that a new colour or texture leaves every brick's key as it was.
     members.sort_by_key(|member| member.part.shape_key);
-    members.extend(baked.iter().map(|copy| JoinedCopy {
+    members.extend(content.baked.iter().map(|copy| JoinedCopy {
         part: copy.part.clone(),
         transform: copy.transform,
         membership: Membership::Inherited,

@@ -6,11 +6,11 @@ use glam::Vec3;
 use wpd_base::{Blob, Bounds};
 
 use super::allocation::Allocation;
-use super::cell::PlacedCopy;
+use super::proxy::Cell;
 use crate::assembly::Assembly;
-use crate::context::{BakeContext, Result};
-use crate::copies::Content;
-use crate::shape::{Fill, Lod, box_around};
+use crate::context::Result;
+use crate::copies::BakedCopy;
+use crate::shape::{Fill, Lod};
 use crate::stand_in::Composition;
 
 /// Triangles that are looked at in each block.
@@ -26,13 +26,8 @@ struct Contributor {
 }
 
 /// Gives one for each chosen block. Each probed triangle goes to the contributor with the nearest box, and then the smallest.
-pub(super) fn compositions(
-    content: &Content,
-    placements: &[PlacedCopy],
-    allocation: &Allocation,
-    assembly: &Assembly,
-    context: &BakeContext,
-) -> Result<Vec<Composition>> {
+pub(super) fn compositions(cell: Cell, allocation: &Allocation, assembly: &Assembly) -> Result<Vec<Composition>> {
+    let Cell { content, placements, context, .. } = cell;
     let _span = tracing::info_span!("breakdown").entered();
     let contributor = |bounds: Bounds, fill: Option<Fill>, composition: Composition| {
         let [min, max] = [bounds.min, bounds.max].map(|corner| (corner - assembly.grid.local_corner).as_vec3());
@@ -40,10 +35,9 @@ pub(super) fn compositions(
     };
     let joined = placements.iter().filter(|it| it.is_joined());
     let own = joined.map(|it| contributor(it.bounds, None, vec![(content.mesh_uses[it.origin.mesh_use].model, 1.0)]));
-    let inherited = content
-        .baked
-        .iter()
-        .map(|it| contributor(it.part.bounds.placed(&it.transform), Some(it.part.fill), it.composition.clone()));
+    let inherited = content.baked.iter().map(|BakedCopy { part, transform, composition, .. }| {
+        contributor(part.bounds.placed(transform), Some(part.fill), composition.clone())
+    });
     let contributors: Vec<Contributor> = own.chain(inherited).collect();
     context.map(&allocation.blocks, |(block, lod)| {
         Ok(composition(&block.lod_chain.lods[*lod], block.fill, &contributors, assembly.reach()))
@@ -51,7 +45,7 @@ pub(super) fn compositions(
 }
 
 fn composition(lod: &Lod, fill: Fill, contributors: &[Contributor], reach: f32) -> Composition {
-    let (min, max) = box_around(lod.positions.iter().copied());
+    let (min, max) = lod.bounds();
     let is_near = |it: &&Contributor| it.min.cmple(max + reach).all() && it.max.cmpge(min - reach).all();
     let near: Vec<&Contributor> = contributors.iter().filter(is_near).collect();
     let probes = (0..lod.triangles.len()).step_by(lod.triangles.len().div_ceil(PROBES).max(1));

@@ -6,6 +6,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use crate::shape::Lod;
+
 /// Prices that agree but for this many low bits are within half an octave of each other.
 const PRICE_BAND_BITS: u32 = 22;
 
@@ -25,6 +27,12 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
+    /// `area_scale` turns the LODs' areas into square metres.
+    pub(super) fn new(lods: &[Lod], area_scale: f32, copies: usize, visible_eighths: usize) -> Self {
+        let choice = |lod: &Lod| Choice { triangles: lod.triangles.len(), visual_error: lod.visual_error * area_scale };
+        Self { choices: lods.iter().map(choice).collect(), copies, visible_eighths }
+    }
+
     fn visual_error_per_triangle(&self, finer: usize, coarser: usize) -> f32 {
         let finer = self.choices[finer];
         let coarser = self.choices[coarser];

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use glam::{DAffine3, Mat3, Vec3};
+use glam::{DAffine3, DVec3, Mat3, Vec3};
 use wpd_base::Bounds;
 use wpd_scene::{Model, Orientation};
 
@@ -46,16 +46,19 @@ pub(super) struct PlacedCopy<'a> {
     pub(super) is_on_inherited: bool,
 }
 
+/// How much `transform` stretches each of the model's axes.
+pub(super) fn scales_of(transform: &DAffine3) -> DVec3 {
+    let linear = transform.matrix3;
+    DVec3::new(linear.x_axis.length(), linear.y_axis.length(), linear.z_axis.length())
+}
+
 /// Gives each distinct model and pixel among those given, with its profile.
 pub(super) fn variants(wanted: &[(&Arc<Model>, SizeStep)], context: &BakeContext) -> Result<Vec<Arc<Variant>>> {
     let name = |(model, pixel): &(&Arc<Model>, SizeStep)| (Arc::as_ptr(model) as usize, *pixel);
     let distinct: BTreeMap<_, _> = wanted.iter().map(|it| (name(it), *it)).collect();
     let models: Vec<(&Arc<Model>, SizeStep)> = distinct.values().copied().collect();
-    let profiles = context.memos(
-        &models,
-        |(model, pixel)| Profile::key(model, *pixel),
-        |(model, pixel)| Profile::of(model, *pixel, context.library),
-    )?;
+    let key = |&(model, pixel): &(&Arc<Model>, SizeStep)| Profile::key(model, pixel);
+    let profiles = context.memos(&models, key, |&(model, pixel)| Profile::of(model, pixel, context.library))?;
     let variant = |(&(model, pixel), profile): (&(&Arc<Model>, SizeStep), Arc<Profile>)| {
         let parts = profile.fills().map(|fill| Arc::new(PartRef::of_model(model, fill, pixel))).collect();
         Arc::new(Variant { model: model.clone(), profile, parts })

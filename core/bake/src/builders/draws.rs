@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use wpd_scene::{AlphaMode, Geometry, Material, Primitive};
 
 use crate::assembly::{Assembly, VisibilityMargin};
-use crate::shape::{BakedMesh, Fill, area_of};
+use crate::shape::{BakedMesh, Fill, area_of, corners_of};
 
 /// Blended surfaces are worth a draw if they are this share of the whole, or one copy has this many square pixels.
 /// Otherwise they are cut out, as the lenses of a statue's goggles may be.
@@ -25,9 +25,7 @@ pub(super) struct PlacedMesh<'a> {
 impl PlacedMesh<'_> {
     /// Gives the area of each copy, in square metres.
     fn areas(&self) -> impl Iterator<Item = f32> {
-        let of_side = |side: &Geometry| -> f32 {
-            side.triangles().iter().map(|indices| area_of(indices.map(|index| side.positions[index as usize]))).sum()
-        };
+        let of_side = |side: &Geometry| corners_of(side).map(area_of).sum::<f32>();
         let area: f32 = self.mesh.sides.iter().map(of_side).sum();
         self.transforms.iter().map(move |transform| area * crate::copies::scale_of(transform).powi(2))
     }
@@ -51,13 +49,12 @@ pub(super) fn gather(meshes: &[PlacedMesh], material: &Material, pixel: f32) -> 
     const LAMPS: usize = 3;
     let _span = tracing::info_span!("place pieces").entered();
     let blends = is_blending_worth_a_draw(meshes, pixel);
-    let empty = |(two_sided, alpha)| Primitive {
+    let empty = |two_sided: bool, alpha: AlphaMode| Primitive {
         geometry: Geometry::default(),
         material: Material { two_sided, alpha, ..material.clone() },
     };
-    let mut draws =
-        [(false, AlphaMode::Opaque), (true, AlphaMode::Opaque), (false, AlphaMode::Blend), (false, AlphaMode::Opaque)]
-            .map(empty);
+    let opaque = |two_sided: bool| empty(two_sided, AlphaMode::Opaque);
+    let mut draws = [opaque(false), opaque(true), empty(false, AlphaMode::Blend), opaque(false)];
     let geometries: Vec<[Geometry; 2]> =
         meshes.par_iter().map(|placed| [0, 1].map(|side| placed.mesh.in_atlas(side).optimised())).collect();
     let mut triangles = vec![0; meshes.len()];
@@ -65,13 +62,8 @@ pub(super) fn gather(meshes: &[PlacedMesh], material: &Material, pixel: f32) -> 
         for (side, geometry) in sides.iter().enumerate().filter(|(_, geometry)| !geometry.indices.is_empty()) {
             let is_blended = blends && mesh.fill == Fill::Blended;
             let is_lamp = mesh.material.emissive != material.emissive;
-            let draw = &mut draws[if is_lamp {
-                LAMPS
-            } else if is_blended {
-                BLENDED
-            } else {
-                side
-            }];
+            let by_surface = if is_blended { BLENDED } else { side };
+            let draw = &mut draws[if is_lamp { LAMPS } else { by_surface }];
             draw.material.emissive = mesh.material.emissive;
             draw.material.two_sided |= side == 1;
             if is_blended {
@@ -80,9 +72,8 @@ pub(super) fn gather(meshes: &[PlacedMesh], material: &Material, pixel: f32) -> 
                 draw.material.alpha = AlphaMode::Mask { cutoff: 0.5 };
             }
             for transform in transforms {
-                let visible = hider.and_then(|(assembly, margin)| {
-                    visible_part(geometry, side == 1, assembly.visibility_test(transform, margin))
-                });
+                let shows = hider.map(|(assembly, margin)| assembly.visibility_test(transform, margin));
+                let visible = shows.and_then(|shows| visible_part(geometry, side == 1, shows));
                 let visible = visible.as_ref().unwrap_or(geometry);
                 *count += visible.triangles().len();
                 draw.geometry.append(visible, transform);

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use glam::DAffine3;
 
 use super::allocation::Allocation;
-use super::cell::{PlacedCopy, Treatment};
+use super::cell::Treatment;
 use super::pieces::Group;
-use super::proxy::Plan;
+use super::proxy::Cell;
 use crate::assembly::{Assembly, Block};
-use crate::copies::Content;
 use crate::shape::{BakedMesh, Fill, SizeStep};
 use crate::stand_in::{Composition, KeptSource, StandIn};
 use crate::texture::Atlas;
@@ -39,13 +38,14 @@ pub(super) struct BakedCell<'a> {
     pub(super) allocation: &'a Allocation<'a>,
     pub(super) baked_atlas: &'a Atlas,
     pub(super) assembly: &'a Assembly,
-    /// There is one for each chosen block.
-    pub(super) compositions: Vec<Composition>,
 }
 
 /// None where the sources serve as well, or where a parent needs them: for a farther LOD, or for what is lost here.
-pub(super) fn stand_in(content: &Content, placements: &[PlacedCopy], baked: BakedCell, plan: &Plan) -> Option<StandIn> {
-    let BakedCell { groups, allocation, baked_atlas, assembly, compositions } = baked;
+///
+/// There is a composition for each chosen block.
+pub(super) fn stand_in(cell: Cell, baked: BakedCell, compositions: &[Composition]) -> Option<StandIn> {
+    let Cell { content, placements, plan, .. } = cell;
+    let BakedCell { groups, allocation, baked_atlas, assembly } = baked;
     if assembly.blocks.is_empty() && placements.len() <= MAX_PLAIN_COPIES {
         return None;
     }
@@ -53,8 +53,8 @@ pub(super) fn stand_in(content: &Content, placements: &[PlacedCopy], baked: Bake
     let has_all_maps = channels.base_color && channels.normal && channels.packed && channels.emissive;
     let is_skin = |block: &Block| block.fill == Fill::Solid && !block.lod_chain.lods[0].is_empty();
     let drawn_skin = allocation.blocks.iter().filter(|(block, _)| is_skin(block)).count();
-    if content.has_farther_lods || !has_all_maps || drawn_skin < assembly.blocks.iter().filter(|it| is_skin(it)).count()
-    {
+    let has_lost_skin = drawn_skin < assembly.blocks.iter().filter(|it| is_skin(it)).count();
+    if content.has_farther_lods || !has_all_maps || has_lost_skin {
         return None;
     }
     let (piece_meshes, block_meshes) = baked_atlas.meshes.split_at(allocation.pieces.len());
@@ -81,10 +81,8 @@ pub(super) fn stand_in(content: &Content, placements: &[PlacedCopy], baked: Bake
     });
     let has_maps = baked_atlas.material.all_textures().next().is_some() && !block_meshes.is_empty();
     let texel = if has_maps { SizeStep::nearest(plan.texel()).plus(baked_atlas.shift).length() } else { 0.0 };
-    let joined = block_meshes
-        .iter()
-        .zip(&compositions)
-        .flat_map(|(meshes, composition)| meshes.iter().map(|it| (it.clone(), composition.clone())));
+    let blocks = block_meshes.iter().zip(compositions);
+    let joined = blocks.flat_map(|(meshes, composition)| meshes.iter().map(|it| (it.clone(), composition.clone())));
     Some(StandIn {
         joined: joined.collect(),
         corner: assembly.grid.corner,

@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use glam::{DAffine3, DMat3, DQuat, DVec3, Vec3};
+use glam::{DAffine3, DMat3, DQuat, DVec3};
 use serde::Serialize;
 use wpd_base::{Bounds, Digest};
 use wpd_scene::glb::BatchExtras;
 use wpd_scene::{Batch, Instance, Library, Model};
 
+use super::cell::scales_of;
 use super::{Output, kept_materials};
 use crate::MinimumSize;
 use crate::context::Result;
 use crate::copies::{Copies, Origin};
+use crate::shape::box_around;
 
 /// Games may keep fingerprints. Raise it with any change to what a [`BatchKey`] holds, or to how it is encoded.
 const FINGERPRINT_VERSION: u32 = 1;
@@ -57,17 +59,14 @@ pub(super) fn build(
             let (cast_shadow, layout) =
                 origin.batching.as_deref().map_or((true, &[][..]), |own| (own.cast_shadow, &own.layout));
             let key = BatchKey { model, mirrored, cast_shadow, layout };
-            match decompose(&unmirrored) {
-                Some(instance) => {
-                    let bounds =
-                        Bounds { min: bounds.min.min(DVec3::ZERO), max: bounds.max.max(DVec3::ZERO) }.placed(transform);
-                    batches.entry(key).or_insert((&copies.model, Vec::new())).1.push((instance, origin, bounds));
-                }
-                None => {
-                    unbatched.extend(origin.actor);
-                    rest.push(*transform);
-                }
-            }
+            let Some(instance) = decompose(&unmirrored) else {
+                unbatched.extend(origin.actor);
+                rest.push(*transform);
+                continue;
+            };
+            let with_origin = Bounds { min: bounds.min.min(DVec3::ZERO), max: bounds.max.max(DVec3::ZERO) };
+            let (_, placed) = batches.entry(key).or_insert((&copies.model, Vec::new()));
+            placed.push((instance, origin, with_origin.placed(transform)));
         }
         let instances = copies.transforms.iter().filter(|it| !is_too_small(&bounds, it, minimum)).count() - rest.len();
         if instances > 0 {
@@ -91,8 +90,7 @@ fn split(placed: Vec<PlacedInstance>, limit: usize) -> Vec<Vec<PlacedInstance>> 
     if count <= 1 {
         return vec![placed];
     }
-    let places = placed.iter().map(|(instance, ..)| instance.translation);
-    let (min, max) = places.fold((Vec3::MAX, Vec3::MIN), |(min, max), at| (min.min(at), max.max(at)));
+    let (min, max) = box_around(placed.iter().map(|(instance, ..)| instance.translation));
     let along = |index: usize| placed[index].0.translation[(max - min).max_position()];
     let mut order: Vec<usize> = (0..placed.len()).collect();
     order.sort_by(|&a, &b| along(a).total_cmp(&along(b)));
@@ -111,10 +109,8 @@ impl BatchKey<'_> {
         let mut offset = 0;
         for (name, width) in self.layout {
             let rows = placed.iter().filter_map(|(_, origin, _)| Some((origin.batching.as_deref()?, origin.row)));
-            data.push((
-                name.clone(),
-                rows.flat_map(|(own, row)| &own.values[row * row_width + offset..][..*width]).copied().collect(),
-            ));
+            let values = rows.flat_map(|(own, row)| &own.values[row * row_width + offset..][..*width]);
+            data.push((name.clone(), values.copied().collect()));
             offset += width;
         }
         let runs = placed.chunk_by(|a, b| a.1.actor == b.1.actor && a.1.number + 1 == b.1.number);
@@ -122,32 +118,24 @@ impl BatchKey<'_> {
             runs.map(|run| (run[0].1.actor.map(|actor| actor.to_string()), run.len(), run[0].1.number)).collect();
         let bounds = Bounds::around(placed.iter().map(|(.., bounds)| *bounds)).expect("a batch has an instance");
         let fingerprint = format!("{FINGERPRINT_VERSION}-{:.32}", Digest::of(self).to_string());
-        Batch {
-            instances: placed.iter().map(|(instance, ..)| *instance).collect(),
-            mirrored: self.mirrored,
-            data,
-            extras: BatchExtras { batch: fingerprint, cast_shadow: self.cast_shadow, bounds, actors },
-        }
+        let extras = BatchExtras { batch: fingerprint, cast_shadow: self.cast_shadow, bounds, actors };
+        let instances = placed.iter().map(|(instance, ..)| *instance).collect();
+        Batch { instances, mirrored: self.mirrored, data, extras }
     }
 }
 
 /// It goes by the model's own box, scaled, so that turning an instance never drops it.
 fn is_too_small(bounds: &Bounds, transform: &DAffine3, minimum: MinimumSize) -> bool {
-    let linear = transform.matrix3;
-    let size = bounds.size() * DVec3::new(linear.x_axis.length(), linear.y_axis.length(), linear.z_axis.length());
+    let size = bounds.size() * scales_of(transform);
     let largest_face = (size.x * size.y).max(size.y * size.z).max(size.z * size.x);
     size.max_element() < minimum.extent || largest_face < minimum.area || size.element_product() < minimum.volume
 }
 
 fn decompose(transform: &DAffine3) -> Option<Instance> {
-    let axes = [transform.matrix3.x_axis, transform.matrix3.y_axis, transform.matrix3.z_axis];
-    let x = axes[0].try_normalize()?;
-    let y = axes[1].try_normalize()?;
-    let z = axes[2].try_normalize()?;
+    let x = transform.matrix3.x_axis.try_normalize()?;
+    let y = transform.matrix3.y_axis.try_normalize()?;
+    let z = transform.matrix3.z_axis.try_normalize()?;
     let square = [x.dot(y), y.dot(z), z.dot(x)].iter().all(|cosine| cosine.abs() < 1e-5);
-    square.then(|| Instance {
-        translation: transform.translation.as_vec3(),
-        rotation: DQuat::from_mat3(&DMat3::from_cols(x, y, z)).normalize().as_quat(),
-        scale: DVec3::from(axes.map(DVec3::length)).as_vec3(),
-    })
+    let rotation = square.then(|| DQuat::from_mat3(&DMat3::from_cols(x, y, z)).normalize().as_quat())?;
+    Some(Instance { translation: transform.translation.as_vec3(), rotation, scale: scales_of(transform).as_vec3() })
 }

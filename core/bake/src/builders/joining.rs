@@ -51,12 +51,10 @@ impl Extent {
     fn of(placement: &PlacedCopy) -> Self {
         let own = placement.variant.parts[0].bounds;
         let for_normals = placement.for_normals();
-        Self {
-            centre: placement.transform.transform_point3(own.centre()).as_vec3(),
-            half_sides: placement.transform.matrix3.as_mat3() * Mat3::from_diagonal(own.size().as_vec3() * 0.5),
-            normals: Vec3::AXES.map(|axis| (for_normals * axis).normalize_or_zero()),
-            is_level: placement.is_level(),
-        }
+        let centre = placement.transform.transform_point3(own.centre()).as_vec3();
+        let half_sides = placement.transform.matrix3.as_mat3() * Mat3::from_diagonal(own.size().as_vec3() * 0.5);
+        let normals = Vec3::AXES.map(|axis| (for_normals * axis).normalize_or_zero());
+        Self { centre, half_sides, normals, is_level: placement.is_level() }
     }
 
     fn reach(&self, direction: Vec3) -> f32 {

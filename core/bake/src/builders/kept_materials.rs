@@ -32,7 +32,7 @@ impl Draws {
     }
 
     fn write(self, output: &mut Output) {
-        output.add_primitives(&self.0.into_values().collect::<Vec<_>>(), UvFormat::Float);
+        output.add_primitives(&self.0.into_values().collect::<Vec<_>>(), Vec::new(), UvFormat::Float);
     }
 }
 
@@ -100,20 +100,17 @@ pub(super) fn simplify(
     output: &mut Output,
 ) -> Result<()> {
     let groups = groups(meshes, reduction.error_pixels * pixel);
-    let attempt = |coarser: i32| -> Result<Vec<Arc<Simplified>>> {
-        context.memos(
-            &groups,
-            |Group { step, copies, seams }| {
-                let layouts: Vec<_> = copies.model.primitives.iter().map(|primitive| &primitive.layout).collect();
-                let seams = seams.as_ref().map(|seams| seams.key);
-                key("simplified", &(copies.model.buffer, layouts, step.plus(coarser), seams))
-            },
-            |Group { step, copies, seams }| {
-                let mesh = context.library.mesh(&copies.model)?;
-                let error = step.plus(coarser).length();
-                Ok(Simplified(mesh.0.iter().map(|it| collapse_with_attributes(it, error, seams.as_ref())).collect()))
-            },
-        )
+    let attempt = |coarser: i32| {
+        let key = |Group { step, copies, seams }: &Group| {
+            let layouts: Vec<_> = copies.model.primitives.iter().map(|primitive| &primitive.layout).collect();
+            let seams = seams.as_ref().map(|seams| seams.key);
+            key("simplified", &(copies.model.buffer, layouts, step.plus(coarser), seams))
+        };
+        context.memos(&groups, key, |Group { step, copies, seams }| {
+            let mesh = context.library.mesh(&copies.model)?;
+            let error = step.plus(coarser).length();
+            Ok(Simplified(mesh.0.iter().map(|it| collapse_with_attributes(it, error, seams.as_ref())).collect()))
+        })
     };
     let triangles = |simplified: &[Arc<Simplified>]| -> usize {
         simplified.iter().zip(&groups).map(|(mesh, group)| mesh.triangles() * group.copies.transforms.len()).sum()
@@ -152,12 +149,10 @@ pub(super) fn simplify(
     super::check_merged_size(triangles(&best) as u64)?;
     let mut draws = Draws::default();
     for (simplified, Group { step, copies, .. }) in best.iter().zip(&groups) {
-        let is_reduced = simplified.triangles() < copies.model.triangles();
-        output.note_error(if is_reduced {
-            step.plus(coarser).length() * copies.transforms.iter().map(scale_of).fold(0.0, f32::max)
-        } else {
-            0.0
-        });
+        if simplified.triangles() < copies.model.triangles() {
+            let scale = copies.transforms.iter().map(scale_of).fold(0.0, f32::max);
+            output.note_error(step.plus(coarser).length() * scale);
+        }
         draws.add(&copies.model, &simplified.0, &copies.transforms);
         match simplified.triangles() {
             0 => output.report.culled += copies.transforms.len() as u64,

@@ -18,15 +18,13 @@ mod proxy;
 
 use std::sync::Arc;
 
-use wpd_base::BlobKind;
-
 use crate::context::{BakeContext, BakeError, Result};
 use crate::copies;
 use crate::shape::Method;
 use crate::stand_in::StandInOptions;
 use crate::{Baked, Builder, MinimumSize, Recipe, Shape, Source, landscape};
-use output::{FinishedArtifact, Output};
-use proxy::Plan;
+use output::Output;
+use proxy::{Cell, Plan};
 
 /// None for a builder that bakes no atlas.
 fn plan_of(recipe: &Recipe, pixel: f32) -> Option<Plan> {
@@ -87,7 +85,8 @@ pub(crate) fn bake_for_pixel(recipe: &Recipe, pixel: f32, context: &BakeContext)
                 joining::join_crowds(&mut placements, reduction.max_triangles);
                 overlays::join_decals_with_their_hosts(&mut placements);
             }
-            let stand_in = proxy::build(&content, &placements, ground.as_ref(), plan, context, &mut output)?;
+            let cell = Cell { content: &content, placements: &placements, landscape: ground.as_ref(), plan, context };
+            let stand_in = proxy::build(cell, &mut output)?;
             sources.own.extend(stand_in.map(|it| Source::anonymous(Shape::StandIn(Arc::new(it)), Vec::new())));
         }
         (Builder::Instancing(minimum), _) => {
@@ -101,11 +100,7 @@ pub(crate) fn bake_for_pixel(recipe: &Recipe, pixel: f32, context: &BakeContext)
     }
 
     context.check()?;
-    let _span = tracing::info_span!("write artifact").entered();
-    let FinishedArtifact { file, references, report, analysis, clusters } = output.finish(content.origin);
-    let (artifact, sources) =
-        context.pool.join(|| library.store.write(BlobKind::Glb, &file), || library.add_record(&sources));
-    Ok(Baked { artifact: artifact?, sources: sources?, references, report, analysis, clusters, measurement: None })
+    output.finish(content.origin, &sources, context)
 }
 
 /// Keeps a merged artifact within what a GLB file, and memory, can hold.

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use glam::DVec3;
-use wpd_base::Blob;
+use wpd_base::{Blob, BlobKind};
 use wpd_scene::{Batch, Detail, Geometry, GlbWriter, Material, Model, NodeId, Primitive, UvFormat};
 
+use crate::context::{BakeContext, Result};
 use crate::copies::Copies;
 use crate::cost::{Images, Tally};
 use crate::landscape::{Landscape, LandscapeTile};
-use crate::{Analysis, BakeReport, ClusterCounts, Cost, MeshShare, Reduction, TerrainDetail};
+use crate::{Analysis, BakeReport, Baked, ClusterCounts, Cost, MeshShare, Reduction, Sources, TerrainDetail};
 
 #[derive(Default)]
 pub(crate) struct Output {
@@ -26,21 +27,12 @@ pub(crate) struct Output {
     incomparable: [Cost; 2],
 }
 
-pub(crate) struct FinishedArtifact {
-    pub(crate) file: Vec<u8>,
-    /// The blobs that it refers to.
-    pub(crate) references: Vec<Blob>,
-    pub(crate) report: BakeReport,
-    pub(crate) analysis: Analysis,
-    pub(crate) clusters: Option<ClusterCounts>,
-}
-
 impl Output {
     /// It comes first. Returns its triangles.
     pub(crate) fn add_landscape(&mut self, built: Landscape, tiles: &[LandscapeTile]) -> Geometry {
         self.note_error(built.error);
         self.report.on_gpu = built.on_gpu;
-        self.add_primitives_with(std::slice::from_ref(&built.primitive), vec![built.detail], UvFormat::Unorm16);
+        self.add_primitives(std::slice::from_ref(&built.primitive), vec![built.detail], UvFormat::Unorm16);
         self.analysis.wanted_triangles = built.wanted_triangles;
         let whole_area: f64 = built.shares.iter().map(|share| share.texels).sum();
         let scale = self.texels() as f64 / whole_area;
@@ -71,11 +63,7 @@ impl Output {
         self.analysis.wanted_triangles = Some(so_far + triangles as u64);
     }
 
-    pub(crate) fn add_primitives(&mut self, primitives: &[Primitive], uv_format: UvFormat) {
-        self.add_primitives_with(primitives, Vec::new(), uv_format);
-    }
-
-    pub(crate) fn add_primitives_with(&mut self, primitives: &[Primitive], details: Vec<Detail>, uv_format: UvFormat) {
+    pub(crate) fn add_primitives(&mut self, primitives: &[Primitive], details: Vec<Detail>, uv_format: UvFormat) {
         for Primitive { geometry, material } in primitives.iter().filter(|drawn| !drawn.geometry.indices.is_empty()) {
             self.count(material, geometry.triangles().len());
         }
@@ -112,12 +100,10 @@ impl Output {
     /// Takes what is drawn already off the cap. A tenth always remains, so that the rest never vanishes outright.
     pub(crate) fn within_cap(&mut self, reduction: Reduction) -> Reduction {
         let Some(cap) = reduction.max_triangles else { return reduction };
-        let left = cap.saturating_sub(self.report.proxy.triangles as usize);
+        let drawn = self.report.proxy.triangles;
+        let left = cap.saturating_sub(drawn as usize);
         if left < cap / 10 {
-            self.warn(format!(
-                "forced instances and landscape take {} of {cap} triangles",
-                self.report.proxy.triangles
-            ));
+            self.warn(format!("forced instances and landscape take {drawn} of {cap} triangles"));
         }
         Reduction { max_triangles: Some(left.max(cap / 10)), ..reduction }
     }
@@ -126,22 +112,20 @@ impl Output {
         Cost { texels: self.texels(), mesh_bytes: self.writer.mesh_bytes() as u64, ..self.report.proxy }
     }
 
-    pub(crate) fn finish(mut self, origin: DVec3) -> FinishedArtifact {
+    /// Stores the artifact, and the `sources` that a parent may bake from.
+    pub(crate) fn finish(mut self, origin: DVec3, sources: &Sources, context: &BakeContext) -> Result<Baked> {
+        let _span = tracing::info_span!("write artifact").entered();
         self.report.proxy = self.cost();
         let [of_source, of_proxy] = self.incomparable;
-        let analysis = Analysis {
-            meshes: self.shares.into_values().collect(),
-            comparable: [self.report.source.without(of_source), self.report.proxy.without(of_proxy)],
-            ..self.analysis
-        };
-        let references = self.writer.references();
-        FinishedArtifact {
-            file: self.writer.finish(origin, &self.nodes, |blob| blob.uri()),
-            references,
-            report: self.report,
-            analysis,
-            clusters: self.clusters,
-        }
+        let Self { writer, nodes, report, mut analysis, clusters, shares, .. } = self;
+        analysis.meshes = shares.into_values().collect();
+        analysis.comparable = [report.source.without(of_source), report.proxy.without(of_proxy)];
+        let references = writer.references();
+        let file = writer.finish(origin, &nodes, |blob| blob.uri());
+        let library = context.library;
+        let (artifact, sources) =
+            context.pool.join(|| library.store.write(BlobKind::Glb, &file), || library.add_record(sources));
+        Ok(Baked { artifact: artifact?, sources: sources?, references, report, analysis, clusters, measurement: None })
     }
 
     fn count(&mut self, material: &Material, triangles: usize) {

@@ -15,7 +15,7 @@ use super::neighbours::{Neighbours, overlap};
 use crate::context::{BakeContext, Result};
 use crate::copies::{BakedCopy, scale_of};
 use crate::landscape::{LandscapeTile, OVERLAY_REACH_PIXELS, Relief};
-use crate::shape::{Fill, Part, PartRef, PlacedPart, area_of};
+use crate::shape::{Fill, Part, PlacedPart, area_of};
 
 /// Within this many pixels above a host, a surface needs no geometry.
 const FLUSH_PIXELS: f32 = 1.0;
@@ -38,13 +38,10 @@ impl Host<'_> {
             Self::Mesh(.., bounds) if !overlap(bounds, &Bounds::point(point.as_dvec3()), reach) => None,
             Self::Mesh(_, part, transform, _) => {
                 let flip = transform.matrix3.determinant().signum();
+                let place = |corner: Vec3| transform.transform_point3a(corner.into());
                 let clearance = |number: u32| {
-                    let [a, b, c] = part.triangles[number as usize].corners.map(Vec3A::from);
-                    let [a, b, c] = [
-                        transform.transform_point3a(a),
-                        transform.transform_point3a(b),
-                        transform.transform_point3a(c),
-                    ];
+                    let [a, b, c] = part.triangles[number as usize].corners;
+                    let [a, b, c] = [place(a), place(b), place(c)];
                     let point = Vec3A::from(point);
                     let normal = (b - a).cross(c - a).try_normalize()?;
                     let beyond = |(from, to): (Vec3A, Vec3A)| (to - from).normalize().cross(normal).dot(point - from);
@@ -95,18 +92,11 @@ impl Search<'_> {
             // What is joined itself ends up on the skin anyway.
             let may_host = if host.is_joined() { !guest.is_joined() } else { is_larger(host, guest) };
             // A floor is no decal of the walls that stand on it or around it.
-            let may_host = may_host
-                && !(is_level
-                    && host.is_joined()
-                    && host.bounds.max.y > guest.bounds.max.y + f64::from(reach)
-                    && !host.is_level());
-            if let Some(part) = host.solid_part().filter(|_| may_host) {
-                hosts.push(Host::Mesh(
-                    Some(number),
-                    part.load(self.library)?,
-                    host.transform.as_affine3a(),
-                    host.bounds,
-                ));
+            let rises_above = host.bounds.max.y > guest.bounds.max.y + f64::from(reach);
+            let is_wall = is_level && host.is_joined() && rises_above && !host.is_level();
+            if let Some(part) = host.solid_part().filter(|_| may_host && !is_wall) {
+                let part = part.load(self.library)?;
+                hosts.push(Host::Mesh(Some(number), part, host.transform.as_affine3a(), host.bounds));
             }
         }
         for BakedCopy { part, transform, .. } in self.baked.iter().filter(|_| !guest.is_joined()) {
@@ -150,10 +140,8 @@ impl Search<'_> {
             let Some(host) = hosts.iter().find(lies_on) else { continue };
             lying += 1;
             match *host {
-                Host::Mesh(Some(number), ..) if !self.placements[number].is_joined() => {
-                    _ = support.pieces.insert(number)
-                }
-                Host::Mesh(Some(_), ..) => support.is_on_joined = true,
+                Host::Mesh(Some(number), ..) if self.placements[number].is_joined() => support.is_on_joined = true,
+                Host::Mesh(Some(number), ..) => _ = support.pieces.insert(number),
                 Host::Mesh(None, ..) => support.is_on_inherited = true,
                 Host::LandscapeTile(..) => {}
             }
@@ -254,14 +242,9 @@ fn has_floor_near(part: &Part, transform: &DAffine3, relief: &Relief, pixel: f32
 /// The parts of a copy's decals, in its model's space.
 pub(super) fn decals_of(host: &PlacedCopy, placements: &[PlacedCopy]) -> Vec<PlacedPart> {
     let to_model = host.transform.inverse();
-    let parts = |guest: &PlacedCopy| {
-        let transform = (to_model * guest.transform).as_affine3a();
-        guest
-            .variant
-            .parts
-            .iter()
-            .map(|part: &Arc<PartRef>| PlacedPart { part: part.clone(), transform })
-            .collect::<Vec<_>>()
+    let parts = |&guest: &usize| {
+        let transform = (to_model * placements[guest].transform).as_affine3a();
+        placements[guest].variant.parts.iter().map(move |part| PlacedPart { part: part.clone(), transform })
     };
-    host.decals.iter().flat_map(|&guest| parts(&placements[guest])).filter(|it| it.transform.is_finite()).collect()
+    host.decals.iter().flat_map(parts).filter(|it| it.transform.is_finite()).collect()
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use glam::DAffine3;
 use wpd_base::Digest;
 
-use super::budget::{Candidate, Choice};
+use super::budget::Candidate;
 use super::cell::{PlacedCopy, Treatment};
 use super::overlays::decals_of;
 use super::proxy::{Plan, SLIVER_PIXELS};
@@ -93,6 +93,7 @@ pub(super) fn groups(placements: &[PlacedCopy], plan: &Plan, context: &BakeConte
         let pixel = part.pixel.length();
         let is_heap = variant.profile.components >= MIN_HEAP_COMPONENTS
             && variant.profile.thin_area > 0.5 * variant.profile.area(Fill::Solid);
+        let voxel_size = plan.reduction.and_then(|reduction| reduction.voxel_size);
         Piece {
             part,
             method: if plan.reduction.is_some() && is_heap { Method::Heap } else { plan.method },
@@ -100,10 +101,7 @@ pub(super) fn groups(placements: &[PlacedCopy], plan: &Plan, context: &BakeConte
             seams: seams.get(&numbers[0]).cloned(),
             culls_hidden: plan.culls_hidden(),
             tolerance: plan.reduction.map_or(0.0, |reduction| reduction.error_pixels * pixel),
-            voxel: plan
-                .reduction
-                .and_then(|it| it.voxel_size)
-                .map(|metres| SizeStep::nearest(metres / plan.pixel * pixel)),
+            voxel: voxel_size.map(|metres| SizeStep::nearest(metres / plan.pixel * pixel)),
         }
     };
     let pieces: Vec<Piece> = members.iter().map(piece).collect();
@@ -116,18 +114,12 @@ pub(super) fn groups(placements: &[PlacedCopy], plan: &Plan, context: &BakeConte
         }
         context.memos(&pieces, Piece::key, |piece| piece.lod_chain(context))
     })?;
-    let groups = members.into_iter().zip(pieces).zip(lod_chains).map(|(((key, numbers), piece), lod_chain)| Group {
-        piece,
-        lod_chain,
-        visible_eighths: 8,
-        margin: if placements[numbers[0]].is_rounded() {
-            VisibilityMargin::OneVoxel
-        } else {
-            VisibilityMargin::TwoVoxels
-        },
-        detail: placements[numbers[0]].detail,
-        copies: numbers.into_iter().map(|number| (number, placements[number].transform)).collect(),
-        decals: key.host.map_or_else(Vec::new, |host| decals_of(&placements[host], placements)),
+    let groups = members.into_iter().zip(pieces).zip(lod_chains).map(|(((key, numbers), piece), lod_chain)| {
+        let first = &placements[numbers[0]];
+        let margin = if first.is_rounded() { VisibilityMargin::OneVoxel } else { VisibilityMargin::TwoVoxels };
+        let copies = numbers.into_iter().map(|number| (number, placements[number].transform)).collect();
+        let decals = key.host.map_or_else(Vec::new, |host| decals_of(&placements[host], placements));
+        Group { piece, lod_chain, detail: first.detail, copies, decals, visible_eighths: 8, margin }
     });
     Ok(groups.collect())
 }
@@ -158,8 +150,7 @@ impl Group {
         let lod = &lods[within];
         let mut visible = 0;
         self.copies.retain(|(_, transform)| {
-            let shows = assembly.visibility_test(transform, self.margin);
-            let count = (0..lod.triangles.len()).filter(|&it| shows(lod.corners(it), lod.is_two_sided(it))).count();
+            let count = assembly.visible_triangles(lod, transform, self.margin);
             let is_kept = count > 0 && !assembly.buries(&lod.positions, transform);
             visible += if is_kept { count } else { 0 };
             is_kept
@@ -171,11 +162,7 @@ impl Group {
 
     pub(super) fn visible_triangles(&self, lod: usize, assembly: &Assembly) -> usize {
         let lod = &self.lod_chain.lods[lod];
-        let count = |(_, transform): &(usize, DAffine3)| {
-            let shows = assembly.visibility_test(transform, self.margin);
-            (0..lod.triangles.len()).filter(|&it| shows(lod.corners(it), lod.is_two_sided(it))).count()
-        };
-        self.copies.iter().map(count).sum()
+        self.copies.iter().map(|(_, transform)| assembly.visible_triangles(lod, transform, self.margin)).sum()
     }
 
     fn mean_area_scale(&self) -> f32 {
@@ -193,20 +180,15 @@ impl Group {
         // To leave out a part of a larger mesh would tear a hole in that.
         let count = (self.lod_chain.lods.len() - usize::from(self.piece.seams.is_some())).max(1);
         let first = self.lod_chain.coarsest_within(error / self.scale()).min(count - 1);
-        let area = self.mean_area_scale();
-        let choices = self.lod_chain.lods[first..count]
-            .iter()
-            .map(|it| Choice { triangles: it.triangles.len(), visual_error: it.visual_error * area });
-        (
-            first,
-            Candidate { choices: choices.collect(), copies: self.copies.len(), visible_eighths: self.visible_eighths },
-        )
+        let lods = &self.lod_chain.lods[first..count];
+        (first, Candidate::new(lods, self.mean_area_scale(), self.copies.len(), self.visible_eighths))
     }
 
     pub(super) fn request(&self, lod: usize, plan: &Plan) -> PatchRequest<'_> {
         let part = &self.piece.part;
         let is_exact = matches!(self.lod_chain.lods[lod].kind, Kind::Exact);
         let pixel = SizeStep::nearest(plan.pixel / self.scale()).length();
+        let sliver_width = if is_exact { 0.0 } else { SLIVER_PIXELS * pixel };
         let own = PlacedPart { part: part.clone(), transform: glam::Affine3A::IDENTITY };
         PatchRequest {
             lod: &self.lod_chain.lods[lod],
@@ -217,10 +199,7 @@ impl Group {
             texel: SizeStep::nearest(plan.texel() / self.scale()),
             upright: self.piece.upright,
             is_skin: false,
-            charting: Charting {
-                sliver_width: if is_exact { 0.0 } else { SLIVER_PIXELS * pixel },
-                seen_from_above: false,
-            },
+            charting: Charting { sliver_width, seen_from_above: false },
         }
     }
 }

@@ -60,27 +60,30 @@ impl Plan {
     }
 }
 
+/// What the steps of one cell's proxy work from.
+#[derive(Clone, Copy)]
+pub(super) struct Cell<'a> {
+    pub(super) content: &'a Content,
+    pub(super) placements: &'a [PlacedCopy<'a>],
+    pub(super) landscape: Option<&'a Geometry>,
+    pub(super) plan: &'a Plan,
+    pub(super) context: &'a BakeContext<'a>,
+}
+
 /// Returns what a parent may bake from, where the builder simplifies.
-pub(super) fn build(
-    content: &Content,
-    placements: &[PlacedCopy],
-    landscape: Option<&Geometry>,
-    plan: &Plan,
-    context: &BakeContext,
-    output: &mut Output,
-) -> Result<Option<StandIn>> {
+pub(super) fn build(cell: Cell, output: &mut Output) -> Result<Option<StandIn>> {
+    let Cell { content, placements, plan, context, .. } = cell;
     if plan.method == Method::Exact {
         super::check_merged_size(placements.iter().map(|it| it.variant.model.triangles() as u64).sum())?;
     }
     let mut groups = pieces::groups(placements, plan, context)?;
     groups.iter().flat_map(|group| &group.lod_chain.warnings).for_each(|warning| output.warn(warning.clone()));
-    let assemble = |reduction| assemble(content, placements, landscape, reduction, plan.pixel, context, output);
-    let assembly = plan.reduction.map(assemble).transpose()?.flatten();
+    let assembly = assemble(cell, output)?;
     if let Some(assembly) = &assembly {
         context.pool.install(|| groups.par_iter_mut().for_each(|group| group.drop_hidden_copies(assembly)));
         groups.retain(|group| !group.copies.is_empty());
     }
-    let allocation = choose(&groups, assembly.as_ref(), plan, context, output);
+    let allocation = choose(cell, &groups, assembly.as_ref(), output);
     let placed =
         allocation.pieces.iter().map(|(group, lod)| group.lod_chain.lods[*lod].triangles.len() * group.copies.len());
     super::check_merged_size(placed.sum::<usize>() as u64)?;
@@ -113,11 +116,9 @@ pub(super) fn build(
     let (piece_meshes, block_meshes) = baked_atlas.meshes.split_at(allocation.pieces.len());
     let mut meshes: Vec<PlacedMesh> = Vec::new();
     for ((group, _), own) in allocation.pieces.iter().zip(piece_meshes) {
-        meshes.extend(own.iter().map(|mesh| PlacedMesh {
-            mesh,
-            transforms: group.copies.iter().map(|(_, transform)| *transform).collect(),
-            hider: assembly.as_ref().map(|assembly| (assembly, group.margin)),
-        }));
+        let transforms = || group.copies.iter().map(|(_, transform)| *transform).collect();
+        let hider = assembly.as_ref().map(|assembly| (assembly, group.margin));
+        meshes.extend(own.iter().map(|mesh| PlacedMesh { mesh, transforms: transforms(), hider }));
     }
     let corner = DAffine3::from_translation(assembly.as_ref().map_or(DVec3::ZERO, |it| it.grid.local_corner));
     meshes.extend(block_meshes.iter().flatten().map(|mesh| PlacedMesh { mesh, transforms: vec![corner], hider: None }));
@@ -131,28 +132,21 @@ pub(super) fn build(
         (details, counts) = context.pool.install(|| cluster_lod::build(&mut draws, &seams, plan.pixel));
         output.clusters = Some(counts);
     }
-    output.add_primitives_with(&draws, details, UvFormat::Unorm16);
+    output.add_primitives(&draws, details, UvFormat::Unorm16);
 
-    let of_blocks = assembly.as_ref().map(|assembly| compositions(content, placements, &allocation, assembly, context));
+    let of_blocks = assembly.as_ref().map(|assembly| compositions(cell, &allocation, assembly));
     let of_blocks = of_blocks.transpose()?.unwrap_or_default();
-    let of_piece = |(group, _): &(&Group, usize)| {
-        vec![(content.mesh_uses[placements[group.copies[0].0].origin.mesh_use].model, 1.0)]
-    };
-    let all_compositions: Vec<Composition> =
-        allocation.pieces.iter().map(of_piece).chain(of_blocks.iter().cloned()).collect();
+    let source_of = |group: &Group| content.mesh_uses[placements[group.copies[0].0].origin.mesh_use].model;
+    let of_pieces = allocation.pieces.iter().map(|(group, _)| vec![(source_of(group), 1.0)]);
+    let all_compositions: Vec<Composition> = of_pieces.chain(of_blocks.iter().cloned()).collect();
     charge(&baked_atlas, &all_compositions, &triangles, output.texels() - texels_before, output);
     let coarseness = SizeStep::nearest(1.0).plus(baked_atlas.shift).length().powi(2);
     output.analysis.wanted_texels =
         (baked_atlas.shift > 0).then_some((plan.textures.max_texels as f32 * coarseness) as u64);
 
-    let baked = assembly.as_ref().map(|assembly| BakedCell {
-        groups: &groups,
-        allocation: &allocation,
-        baked_atlas: &baked_atlas,
-        assembly,
-        compositions: of_blocks,
-    });
-    Ok(baked.and_then(|baked| stand_in(content, placements, baked, plan)))
+    let Some(assembly) = &assembly else { return Ok(None) };
+    let baked = BakedCell { groups: &groups, allocation: &allocation, baked_atlas: &baked_atlas, assembly };
+    Ok(stand_in(cell, baked, &of_blocks))
 }
 
 /// They are placed as the draws' vertices are, so that they have the same bits.
@@ -181,18 +175,17 @@ fn charge(baked_atlas: &Atlas, compositions: &[Composition], triangles: &[usize]
 
 fn block_request<'a>(assembly: &Assembly, block: &'a Block, lod: usize, plan: &Plan) -> PatchRequest<'a> {
     let (lod_key, sources) = assembly.sources_of(block, lod);
+    let is_skin = block.fill == Fill::Solid;
+    let upright = is_skin && plan.culls_hidden();
     PatchRequest {
         lod: &block.lod_chain.lods[lod],
         lod_key,
         fill: block.fill,
         sources,
         min_reach: assembly.reach(),
-        texel: SizeStep::nearest(plan.texel()).plus(if block.fill == Fill::Solid { 0 } else { CARD_TEXEL_STEPS }),
-        upright: block.fill == Fill::Solid && plan.culls_hidden(),
-        is_skin: block.fill == Fill::Solid,
-        charting: Charting {
-            sliver_width: SLIVER_PIXELS * plan.pixel,
-            seen_from_above: block.fill == Fill::Solid && plan.culls_hidden(),
-        },
+        texel: SizeStep::nearest(plan.texel()).plus(if is_skin { 0 } else { CARD_TEXEL_STEPS }),
+        upright,
+        is_skin,
+        charting: Charting { sliver_width: SLIVER_PIXELS * plan.pixel, seen_from_above: upright },
     }
 }

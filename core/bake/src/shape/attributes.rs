@@ -4,8 +4,8 @@ use meshopt::{SimplifyOptions, SimplifyVertex};
 use rustc_hash::FxHashMap;
 use wpd_scene::Geometry;
 
-use super::adapter;
 use super::seams::{MAX_SEAMED_ERROR_SHARE, Seams};
+use super::{adapter, bits};
 
 /// Normal, two UV sets, the tangent's sign and colour.
 const WIDTH: usize = 12;
@@ -20,7 +20,7 @@ pub(crate) fn collapse_with_attributes(geometry: &Geometry, error: f32, seams: O
     let error = if seams.is_some() { error.min(MAX_SEAMED_ERROR_SHARE * size) } else { error };
     let mut known = FxHashMap::default();
     let mut weld = |index: u32| {
-        let position = geometry.positions[index as usize].to_array().map(f32::to_bits);
+        let position = bits(geometry.positions[index as usize]);
         *known.entry((position, attributes(geometry, index as usize).map(f32::to_bits))).or_insert(index)
     };
     let mut welded = geometry.subset(&geometry.indices.iter().map(|&index| weld(index)).collect::<Vec<_>>());

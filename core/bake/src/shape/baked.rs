@@ -11,7 +11,7 @@ use wpd_scene::{AlphaMode, Geometry, Image, Library, Material, Mips, Shader, Tex
 
 use super::classification::Class;
 use super::components::Components;
-use super::{Fill, Lod, box_around};
+use super::{Fill, Lod, box_around, corners_of};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct BakedMesh {
@@ -61,11 +61,8 @@ impl BakedMesh {
 
     pub(super) fn shader(&self, material: &Material, library: &Library) -> Result<Shader, StoreError> {
         Shader::with_mips(material, |slot, texture| {
-            let map = if matches!(slot, TextureSlot::Occlusion | TextureSlot::Specular) {
-                TextureSlot::MetallicRoughness
-            } else {
-                slot
-            };
+            let is_packed = matches!(slot, TextureSlot::Occlusion | TextureSlot::Specular);
+            let map = if is_packed { TextureSlot::MetallicRoughness } else { slot };
             let key = Digest::of(&(self.look_digest, map as u8));
             library.memory.get_or_make(key, || Ok(Mips::new(Arc::new(self.crop(texture, library)?), slot.is_srgb())))
         })
@@ -86,9 +83,7 @@ impl BakedMesh {
     pub(super) fn classes(&self) -> Vec<Class> {
         let opacity = if self.fill == Fill::Solid { 1.0 } else { 0.4 };
         let class = Class { fill: Some(self.fill), thin_width: None, opacity, component: 0 };
-        let triangles = self.sides.iter().flat_map(|side| {
-            side.triangles().iter().map(|indices| (indices.map(|index| side.positions[index as usize]), false))
-        });
+        let triangles = self.sides.iter().flat_map(corners_of).map(|corners| (corners, false));
         if self.fill == Fill::Solid {
             return triangles.map(|_| class).collect();
         }

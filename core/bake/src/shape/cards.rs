@@ -6,7 +6,7 @@
 
 use glam::{Mat3, Vec2, Vec3};
 
-use super::{Kind, Lod, Part, box_around};
+use super::{Kind, Lod, Part, box_around, outer};
 
 const MAX_CARDS: usize = 256;
 /// Planes are fitted to at most this many leaves.
@@ -104,7 +104,6 @@ impl LeafCloud {
 
     /// One round of Lloyd's algorithm.
     fn refit(&mut self) {
-        let outer = |v: Vec3| Mat3::from_cols(v * v.x, v * v.y, v * v.z);
         let mut sums = vec![(0.0, Vec3::ZERO, Mat3::ZERO); self.cards.len()];
         for leaf in &self.leaves {
             let card = self.best_card(leaf).0;
@@ -133,26 +132,22 @@ impl LeafCloud {
         let mut shifted = 0.0;
         for (card, members) in self.cards.iter().zip(&members).filter(|(_, members)| !members.is_empty()) {
             for &number in members {
-                let off_plane =
-                    part.triangles[number].corners.map(|corner| (corner - card.centre).dot(card.normal).abs());
-                let shift = off_plane.iter().sum::<f32>() / 3.0;
+                let off_plane = |corner: Vec3| (corner - card.centre).dot(card.normal).abs();
+                let shift = part.triangles[number].corners.map(off_plane).iter().sum::<f32>() / 3.0;
                 let lost = 1.0 - leaves[number].normal.dot(card.normal).abs();
                 wrong += leaves[number].weight
                     * (SHIFT_VISUAL_ERROR * shift / (shift + 2.0 * pixel) + TILT_VISUAL_ERROR * lost);
                 shifted += leaves[number].weight * shift;
                 card_of[number] = lod.triangles.len() as u32;
             }
-            let first = lod.positions.len() as u32;
-            lod.positions.extend(
-                card.smallest_triangle(members.iter().flat_map(|&it| part.triangles[it].corners), 0.25 * pixel),
-            );
-            lod.triangles.push([first, first + 1, first + 2]);
+            let points = members.iter().flat_map(|&number| part.triangles[number].corners);
+            let triangle = card.smallest_triangle(points, 0.25 * pixel).map(|corner| lod.add_vertex(corner, true));
+            lod.triangles.push(triangle);
         }
         let weight = leaves.iter().map(|leaf| leaf.weight).sum::<f32>().max(f32::MIN_POSITIVE);
-        let two_sided = vec![true; lod.positions.len()];
         // A lone flat card has no shift at all, but a crown on too few cards vanishes from some sides.
         let error = (3.0 * shifted / weight).max(if wrong > 0.2 * weight { pixel } else { 0.0 });
-        Lod { two_sided, error, kind: Kind::Cards(card_of), visual_error: seen_area * wrong / weight, ..lod }
+        Lod { error, kind: Kind::Cards(card_of), visual_error: seen_area * wrong / weight, ..lod }
     }
 }
 

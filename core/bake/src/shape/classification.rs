@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 use wpd_base::Weigh;
 use wpd_scene::{AlphaMode, Geometry, Library, Material, Mesh, Model, Shader, StoredPrimitive, TextureSlot};
 
-use super::Fill;
 use super::components::{Component, Components};
 use super::welding::{Welding, geometry_key};
+use super::{Fill, box_around, corners_of, scattered};
 use crate::context::Result;
 
 /// Anything narrower would come out of a voxel grid in fragments.
@@ -59,14 +59,8 @@ pub(super) fn holes_of(material: &Material) -> Material {
     let base_color = [1.0, 1.0, 1.0, material.base_color[3]];
     let extensions = if material.opacity() < 1.0 { material.extensions.clone() } else { Vec::new() };
     let holes = Material { base_color, alpha: material.alpha, extensions, ..Material::default() };
-    material
-        .texture(TextureSlot::BaseColor)
-        .into_iter()
-        .fold(holes, |holes, texture| holes.with(TextureSlot::BaseColor, *texture))
-}
-
-fn corners(geometry: &Geometry) -> impl Iterator<Item = [Vec3; 3]> {
-    geometry.triangles().iter().map(|indices| indices.map(|index| geometry.positions[index as usize]))
+    let Some(&texture) = material.texture(TextureSlot::BaseColor) else { return holes };
+    holes.with(TextureSlot::BaseColor, texture)
 }
 
 pub(crate) fn area_of([a, b, c]: [Vec3; 3]) -> f32 {
@@ -78,7 +72,7 @@ impl TriangleClasses {
     pub(super) fn of(model: &Model, mesh: &Mesh, pixel: f32, library: &Library) -> Result<Self> {
         let _span = tracing::info_span!("classify").entered();
         let welding = Welding::of(model, mesh, library)?;
-        let triangles = || mesh.0.iter().flat_map(corners);
+        let triangles = || mesh.0.iter().flat_map(corners_of);
         let whole_area: f32 = triangles().map(area_of).sum();
         let solid = Class { fill: Some(Fill::Solid), thin_width: None, opacity: 1.0, component: 0 };
         let mut classes = Vec::with_capacity(model.triangles());
@@ -86,8 +80,7 @@ impl TriangleClasses {
             if may_have_holes(primitive) {
                 let shader = Shader::new(&holes_of(&primitive.material), library)?;
                 let welded = welding.lod(mesh, geometry.triangles().iter().map(|&indices| (number, indices, false)));
-                let fills = fills_by_alpha(geometry, &welded.components(), &shader, pixel, whole_area);
-                classes.extend(fills.into_iter().map(|(fill, opacity)| Class { fill, opacity, ..solid }));
+                classes.extend(fills_by_alpha(geometry, &welded.components(), &shader, pixel, whole_area));
             } else {
                 classes.extend(std::iter::repeat_n(solid, geometry.triangles().len()));
             }
@@ -167,30 +160,19 @@ fn probe(geometry: &Geometry, indices: [u32; 3], shader: &Shader, pixel: f32) ->
     let is_between = |alpha: f32| f32::from((0.06..0.94).contains(&alpha));
     let mut sums = AlphaShares::default();
     for number in 1..=count {
-        // No regular pattern lines up with these irrational offsets.
-        let at = (Vec2::new(0.754_877_7, 0.569_840_3) * number as f32).fract_gl();
-        let at = if at.x + at.y > 1.0 { 1.0 - at } else { at };
+        let at = scattered(number);
         let coverage = sharp.coverage_at(at);
         sums.opacity += coverage;
         sums.translucent += is_between(coverage);
         sums.blurred += if number <= 16 { is_between(filtered.alpha_at(at)) } else { 0.0 };
     }
-    AlphaShares {
-        opacity: sums.opacity / count as f32,
-        translucent: sums.translucent / count as f32,
-        blurred: sums.blurred / count.min(16) as f32,
-    }
+    let blurred = sums.blurred / count.min(16) as f32;
+    AlphaShares { opacity: sums.opacity / count as f32, translucent: sums.translucent / count as f32, blurred }
 }
 
 /// Gives each triangle's fill and opacity. A connected surface has one fill, since a leaf whose middle and rim simplified
 /// apart would tear.
-fn fills_by_alpha(
-    geometry: &Geometry,
-    components: &[u32],
-    shader: &Shader,
-    pixel: f32,
-    whole_area: f32,
-) -> Vec<(Option<Fill>, f32)> {
+fn fills_by_alpha(geometry: &Geometry, components: &[u32], shader: &Shader, pixel: f32, whole_area: f32) -> Vec<Class> {
     let probed: Vec<AlphaShares> =
         geometry.triangles().iter().map(|&indices| probe(geometry, indices, shader, pixel)).collect();
     let mut ranges: FxHashMap<u32, (f32, f32)> = FxHashMap::default();
@@ -200,12 +182,12 @@ fn fills_by_alpha(
         *max = max.max(probed.opacity);
     }
 
-    let areas = corners(geometry).map(area_of).zip(components);
+    let areas = corners_of(geometry).map(area_of).zip(components);
     let areas: Vec<f32> = areas.map(|(area, part)| if ranges[part].0 > NEARLY_OPAQUE { 0.0 } else { area }).collect();
     let area: f32 = areas.iter().sum();
     let total =
         |share: fn(&AlphaShares) -> f32| probed.iter().zip(&areas).map(|(it, area)| share(it) * area).sum::<f32>();
-    let (min, max) = super::box_around(geometry.positions.iter().copied());
+    let (min, max) = box_around(geometry.positions.iter().copied());
     let size = max - min;
     let is_single_layer = area <= MAX_SINGLE_LAYER * (size.x * size.y + size.y * size.z + size.z * size.x);
     let is_uniform = shader.material.texture(TextureSlot::BaseColor).is_none() && geometry.colors.is_empty();
@@ -221,5 +203,6 @@ fn fills_by_alpha(
         _ if is_glass || is_fine_mesh => Some(Fill::Blended),
         _ => Some(Fill::CutOut),
     };
-    components.iter().map(fill).zip(probed.iter().map(|it| it.opacity)).collect()
+    let class = |(fill, it): (_, &AlphaShares)| Class { fill, thin_width: None, opacity: it.opacity, component: 0 };
+    components.iter().map(fill).zip(&probed).map(class).collect()
 }

@@ -5,7 +5,7 @@ use meshopt::{SimplifyOptions, SimplifyVertex};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Lod, box_around};
+use super::{Lod, bits, halve_until};
 
 /// A mesh of several such chunks is first simplified chunk by chunk. That uses all cores, and stays in their caches.
 const CHUNK_TRIANGLES: usize = 1 << 15;
@@ -15,12 +15,23 @@ const PASS_ERROR_SHARE: f32 = std::f32::consts::FRAC_1_SQRT_2;
 
 /// Where open borders must stay, so that kit parts and tiles which meet there do not crack apart.
 #[derive(Default)]
-pub(super) struct LockedVertices(FxHashSet<[u32; 3]>);
+pub(crate) struct LockedVertices {
+    points: FxHashSet<[u32; 3]>,
+    /// Pruning would delete a seam's vertices, so nothing is pruned then.
+    are_seams: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Limits {
+    triangles: usize,
+    max_error: f32,
+    prunes: bool,
+}
 
 impl LockedVertices {
     /// The corners of the open borders that run along the upright sides of the mesh's box.
     pub(super) fn of(lod: &Lod) -> Self {
-        let (min, max) = lod.positions.iter().fold((Vec3::MAX, Vec3::MIN), |(min, max), &p| (min.min(p), max.max(p)));
+        let (min, max) = lod.bounds();
         let slack = Vec3::splat(min.distance(max) * 1e-4);
         // A flat mesh lies wholly on two sides, which says nothing about where it meets its neighbours.
         let thick = (max - min).cmpgt(slack).bitmask() & 0b101;
@@ -40,88 +51,44 @@ impl LockedVertices {
             }
         }
         let corners = directions.into_iter().filter(|(_, (count, sum))| *count != 2 || sum.length() > 1e-3);
-        Self(corners.map(|(vertex, _)| bits(lod.positions[vertex as usize])).collect())
+        Self { points: corners.map(|(vertex, _)| bits(lod.positions[vertex as usize])).collect(), are_seams: false }
     }
 
-    pub(super) fn at(positions: impl Iterator<Item = Vec3>) -> Self {
-        Self(positions.map(bits).collect())
-    }
-
-    fn flags(&self, lod: &Lod) -> Vec<SimplifyVertex> {
-        let flag = |is_locked: bool| if is_locked { SimplifyVertex::Lock } else { SimplifyVertex::None };
-        lod.positions.iter().map(|&position| flag(self.0.contains(&bits(position)))).collect()
+    /// Those of the mesh's vertices that are locked. They keep their exact positions.
+    pub(crate) fn of_seams(lod: &Lod, is_locked: &[bool]) -> Self {
+        let locked = lod.positions.iter().zip(is_locked).filter(|(_, is_locked)| **is_locked);
+        Self { points: locked.map(|(&position, _)| bits(position)).collect(), are_seams: true }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.points.is_empty()
     }
-}
-
-fn bits(position: Vec3) -> [u32; 3] {
-    position.to_array().map(f32::to_bits)
 }
 
 /// Stops at `triangles` or at `max_error`, whichever comes first, or where the topology allows no more.
-pub(super) fn collapse(lod: &Lod, locked: &LockedVertices, triangles: usize, max_error: f32) -> Lod {
-    let locks = (!locked.is_empty()).then(|| locked.flags(lod));
-    simplify(lod, locks.as_deref(), triangles, max_error, SimplifyOptions::Prune)
+pub(crate) fn collapse(lod: &Lod, locked: &LockedVertices, triangles: usize, max_error: f32) -> Lod {
+    let is_locked: Vec<bool> = lod.positions.iter().map(|&position| locked.points.contains(&bits(position))).collect();
+    simplify(lod, &is_locked, Limits { triangles, max_error, prunes: !locked.are_seams })
 }
 
-/// Stops at `triangles` or at `max_error`. The locked vertices keep their exact positions, and nothing is pruned.
-pub(super) fn collapse_within_seams(lod: &Lod, locked: &LockedVertices, triangles: usize, max_error: f32) -> Lod {
-    simplify(lod, Some(&locked.flags(lod)), triangles, max_error, SimplifyOptions::None)
-}
-
-/// Keeps every component, however small.
-pub(super) fn collapse_within(lod: &Lod, max_error: f32) -> Lod {
-    simplify(lod, None, 0, max_error, SimplifyOptions::None)
-}
-
-/// The vertices that are locked keep their exact positions. Pruning would delete them, so nothing is pruned.
+/// The vertices that are locked keep their exact positions, and every component stays, however small.
 pub(crate) fn collapse_locked(lod: &Lod, is_locked: &[bool], max_error: f32) -> Lod {
-    let flag = |&is_locked: &bool| if is_locked { SimplifyVertex::Lock } else { SimplifyVertex::None };
-    simplify(lod, Some(&is_locked.iter().map(flag).collect::<Vec<_>>()), 0, max_error, SimplifyOptions::None)
+    simplify(lod, is_locked, Limits { triangles: 0, max_error, prunes: false })
 }
 
-/// Halves the box of the items' places until no range has more than `most`. Each item ends in its number.
-pub(crate) fn halve_until(items: &mut [(Vec3, u32)], most: usize) -> Vec<&mut [(Vec3, u32)]> {
-    let mut ranges = Vec::new();
-    let mut pending = vec![items];
-    while let Some(range) = pending.pop() {
-        let count = range.len().div_ceil(most);
-        if count > 1 {
-            let (min, max) = box_around(range.iter().map(|(place, _)| *place));
-            let axis = (max - min).max_position();
-            let middle = range.len() * (count / 2) / count;
-            range.select_nth_unstable_by(middle, |a, b| a.0[axis].total_cmp(&b.0[axis]).then(a.1.cmp(&b.1)));
-            let (low, high) = range.split_at_mut(middle);
-            pending.extend([high, low]);
-        } else if count == 1 {
-            ranges.push(range);
-        }
+fn simplify(lod: &Lod, is_locked: &[bool], limits: Limits) -> Lod {
+    if limits.triangles > 0 || lod.triangles.len() < MIN_CHUNKS * CHUNK_TRIANGLES {
+        return simplify_whole(lod, is_locked, limits);
     }
-    ranges
-}
-
-fn simplify(
-    lod: &Lod,
-    locks: Option<&[SimplifyVertex]>,
-    triangles: usize,
-    max_error: f32,
-    options: SimplifyOptions,
-) -> Lod {
-    if triangles > 0 || lod.triangles.len() < MIN_CHUNKS * CHUNK_TRIANGLES {
-        return simplify_whole(lod, locks, triangles, max_error, options);
-    }
-    let error = PASS_ERROR_SHARE * max_error;
-    let (reduced, locks) = simplify_chunks(lod, locks, error);
-    simplify_whole(&reduced, Some(&locks), 0, error, options)
+    let limits = Limits { max_error: PASS_ERROR_SHARE * limits.max_error, ..limits };
+    let (reduced, is_locked) = simplify_chunks(lod, is_locked, Limits { prunes: false, ..limits });
+    simplify_whole(&reduced, &is_locked, limits)
 }
 
 /// The chunks' borders stay as they are. It also gives the result's own locks.
-fn simplify_chunks(lod: &Lod, locks: Option<&[SimplifyVertex]>, max_error: f32) -> (Lod, Vec<SimplifyVertex>) {
+fn simplify_chunks(lod: &Lod, is_locked: &[bool], limits: Limits) -> (Lod, Vec<bool>) {
     const RUN: usize = 16;
-    let lock_of = |vertex: u32| locks.map_or(SimplifyVertex::None, |locks| locks[vertex as usize]);
+    let lock_of = |vertex: u32| is_locked[vertex as usize];
     // Triangles that follow each other mostly lie together. Any that do not only lock more vertices.
     let mut runs: Vec<(Vec3, u32)> =
         (0..lod.triangles.len()).step_by(RUN).map(|first| (lod.corners(first)[0], first as u32)).collect();
@@ -135,9 +102,8 @@ fn simplify_chunks(lod: &Lod, locks: Option<&[SimplifyVertex]>, max_error: f32) 
         users[vertex as usize] = users[vertex as usize].saturating_add(1);
     }
     let reduce = |(mut chunk, origins): (Lod, Vec<u32>)| {
-        let flag = |&vertex: &u32| if users[vertex as usize] > 1 { SimplifyVertex::Lock } else { lock_of(vertex) };
-        let flags: Vec<SimplifyVertex> = origins.iter().map(flag).collect();
-        chunk.error = collapse_in_place(&mut chunk, Some(&flags), 0, max_error, SimplifyOptions::None);
+        let locks: Vec<bool> = origins.iter().map(|&vertex| users[vertex as usize] > 1 || lock_of(vertex)).collect();
+        chunk.error = collapse_in_place(&mut chunk, &locks, limits);
         (chunk, origins)
     };
     let mut whole = Lod { positions: lod.positions.clone(), two_sided: lod.two_sided.clone(), ..Lod::default() };
@@ -151,45 +117,34 @@ fn simplify_chunks(lod: &Lod, locks: Option<&[SimplifyVertex]>, max_error: f32) 
     (Lod { error, visual_error: lod.visual_error, ..reduced }, origins.into_iter().map(lock_of).collect())
 }
 
-fn simplify_whole(
-    lod: &Lod,
-    locks: Option<&[SimplifyVertex]>,
-    triangles: usize,
-    max_error: f32,
-    options: SimplifyOptions,
-) -> Lod {
+fn simplify_whole(lod: &Lod, is_locked: &[bool], limits: Limits) -> Lod {
     if lod.is_empty() {
         return lod.clone();
     }
-    let mut copy = Lod { positions: lod.positions.clone(), triangles: lod.triangles.clone(), ..Lod::default() };
-    let error = collapse_in_place(&mut copy, locks, triangles, max_error, options);
-    let compacted = lod.compacted(&copy.positions, copy.triangles.into_iter());
-    Lod { error: (lod.error * lod.error + error * error).sqrt(), ..compacted }
+    let mut copy = lod.clone();
+    let error = collapse_in_place(&mut copy, is_locked, limits);
+    Lod { error: (lod.error * lod.error + error * error).sqrt(), ..copy.compacted() }
 }
 
 /// The vertices keep their numbers. It returns the error that it has reached.
-fn collapse_in_place(
-    lod: &mut Lod,
-    locks: Option<&[SimplifyVertex]>,
-    triangles: usize,
-    max_error: f32,
-    options: SimplifyOptions,
-) -> f32 {
+fn collapse_in_place(lod: &mut Lod, is_locked: &[bool], limits: Limits) -> f32 {
     let _span = tracing::info_span!("collapse").entered();
     let mut error = 0.0;
     // The rim of a thin sheet is a fold. Unguarded, it would shrink to nothing at no error.
-    let options =
-        options | SimplifyOptions::ErrorAbsolute | SimplifyOptions::Permissive | SimplifyOptions::PreserveFolds;
-    let target = 3 * triangles.min(lod.triangles.len());
+    let mut options = SimplifyOptions::ErrorAbsolute | SimplifyOptions::Permissive | SimplifyOptions::PreserveFolds;
+    options.set(SimplifyOptions::Prune, limits.prunes);
+    let flag = |&is_locked: &bool| if is_locked { SimplifyVertex::Lock } else { SimplifyVertex::None };
+    let flags: Vec<SimplifyVertex> = is_locked.iter().map(flag).collect();
+    let target = 3 * limits.triangles.min(lod.triangles.len());
     let length = meshopt::simplify_with_update(
         lod.triangles.as_flattened_mut(),
         bytemuck::cast_slice_mut(&mut lod.positions),
         &mut [],
         &[],
         0,
-        locks,
+        Some(&flags),
         target,
-        max_error,
+        limits.max_error,
         options,
         Some(&mut error),
     );

@@ -5,9 +5,8 @@ use serde::{Deserialize, Serialize};
 use wpd_base::{Digest, Weigh};
 use wpd_scene::Library;
 
-use super::collapse::collapse_within;
 use super::components::HalfEdge;
-use super::{Lod, Part, PartRef, box_around};
+use super::{Lod, PartRef, box_around, collapse_locked};
 use crate::context::{Memo, Result, key};
 
 const ERROR_PIXELS: f32 = 0.3;
@@ -58,9 +57,9 @@ impl Hull {
     pub(crate) fn of(source: &PartRef, library: &Library) -> Result<Self> {
         let _span = tracing::info_span!("hull").entered();
         let part = source.load(library)?;
-        let mut bulk = welded(&part, false);
+        let mut bulk = part.welded(|triangle| triangle.thin_width.is_none()).compacted();
         if bulk.triangles.len() >= MIN_SIMPLIFIED && !source.is_baked() {
-            bulk = collapse_within(&bulk, ERROR_PIXELS * part.pixel);
+            bulk = collapse_locked(&bulk, &vec![false; bulk.positions.len()], ERROR_PIXELS * part.pixel);
         }
         let rim = |edge: &HalfEdge| {
             let [a, b, c] = bulk.corners(edge.triangle as usize);
@@ -69,13 +68,8 @@ impl Hull {
         };
         let edges = HalfEdge::all(&bulk);
         let rims = edges.chunk_by(HalfEdge::is_twin_of).filter(|twins| twins.len() == 1).map(|twins| rim(&twins[0]));
-        let thin = welded(&part, true);
+        let thin = part.welded(|triangle| triangle.thin_width.is_some()).compacted();
         let bounds = box_around(bulk.positions.iter().chain(&thin.positions).copied());
         Ok(Self { rims: rims.collect(), bulk: HullMesh::of(bulk), thin: HullMesh::of(thin), bounds })
     }
-}
-
-fn welded(part: &Part, thin: bool) -> Lod {
-    let mesh = part.welded(|triangle| triangle.thin_width.is_some() == thin);
-    mesh.compacted(&mesh.positions, mesh.triangles.iter().copied())
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use wpd_base::{Digest, Weigh};
 
 use super::welding::cube_of;
-use super::{DisjointSets, Renumbering, area_of};
+use super::{DisjointSets, Renumbering, area_of, box_around};
 use crate::context::Memo;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -59,15 +59,24 @@ impl Lod {
         let mut known = FxHashMap::with_capacity_and_hasher(triangles.size_hint().0, Default::default());
         for (corners, two_sided) in triangles {
             let triangle = corners.map(|corner| {
-                *known.entry((cube_of(corner, grain), two_sided)).or_insert_with(|| {
-                    lod.positions.push(corner);
-                    lod.two_sided.push(two_sided);
-                    lod.positions.len() as u32 - 1
-                })
+                *known.entry((cube_of(corner, grain), two_sided)).or_insert_with(|| lod.add_vertex(corner, two_sided))
             });
             lod.triangles.push(triangle);
         }
         lod
+    }
+
+    /// Returns its number.
+    #[inline]
+    pub(crate) fn add_vertex(&mut self, position: Vec3, two_sided: bool) -> u32 {
+        self.positions.push(position);
+        self.two_sided.push(two_sided);
+        self.positions.len() as u32 - 1
+    }
+
+    /// The least and the greatest corner.
+    pub(crate) fn bounds(&self) -> (Vec3, Vec3) {
+        box_around(self.positions.iter().copied())
     }
 
     /// It covers the triangles alone.
@@ -94,23 +103,16 @@ impl Lod {
         self.two_sided[self.triangles[triangle][0] as usize]
     }
 
-    /// An LOD of `triangles` over `positions`, without what has collapsed or is unused.
-    pub(crate) fn compacted(&self, positions: &[Vec3], triangles: impl Iterator<Item = [u32; 3]>) -> Self {
-        let mut lod = Self { error: self.error, visual_error: self.visual_error, ..Self::default() };
-        let mut new_index = vec![u32::MAX; positions.len()];
-        for triangle in triangles.filter(|[a, b, c]| a != b && b != c && c != a) {
-            let triangle = triangle.map(|old| {
-                let new = &mut new_index[old as usize];
-                if *new == u32::MAX {
-                    *new = lod.positions.len() as u32;
-                    lod.positions.push(positions[old as usize]);
-                    lod.two_sided.push(self.two_sided[old as usize]);
-                }
-                *new
-            });
-            lod.triangles.push(triangle);
-        }
-        lod
+    /// The same without what has collapsed or is unused.
+    pub(super) fn compacted(&self) -> Self {
+        self.filtered(|_| true)
+    }
+
+    /// Those of its triangles that are wanted, by their numbers, without what has collapsed or is unused.
+    pub(crate) fn filtered(&self, is_wanted: impl Fn(usize) -> bool) -> Self {
+        let proper = (0..).zip(&self.triangles).filter(|(_, [a, b, c])| a != b && b != c && c != a);
+        let (lod, _) = self.extract(proper.map(|(number, _)| number).filter(|&number| is_wanted(number as usize)));
+        Self { error: self.error, visual_error: self.visual_error, ..lod }
     }
 
     /// Those of its triangles as a mesh of their own, and the number here of each vertex of that.

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use wpd_base::{Digest, Weigh};
 
-use super::collapse::{LockedVertices, collapse, collapse_within_seams};
+use super::collapse::{LockedVertices, collapse};
 use super::seams::MAX_SEAMED_ERROR_SHARE;
 use super::viewer::Viewer;
 use super::{Fill, Kind, Lod, Part, PartRef, Seams, SizeStep, cards, voxels};
@@ -47,7 +47,7 @@ pub(crate) struct Piece {
     pub(crate) seams: Option<Seams>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct LodChain {
     /// They are sorted by falling triangle count and rising visual error. Unless it is exact, the last one is empty.
     pub(crate) lods: Vec<Lod>,
@@ -63,6 +63,13 @@ impl Weigh for LodChain {
 impl Memo for LodChain {}
 
 impl LodChain {
+    /// Adds the LOD, unless it saves no triangles against the last.
+    pub(crate) fn offer(&mut self, lod: Lod) {
+        if self.lods.last().is_none_or(|last| lod.triangles.len() < last.triangles.len()) {
+            self.lods.push(lod);
+        }
+    }
+
     pub(crate) fn coarsest_within(&self, tolerance: f32) -> usize {
         self.lods.iter().rposition(|lod| lod.error <= tolerance).unwrap_or(0)
     }
@@ -87,7 +94,7 @@ impl Piece {
         if self.method == Method::Exact || source.is_empty() {
             return Ok(LodChain { lods: vec![source], warnings });
         }
-        let source = source.compacted(&source.positions, source.triangles.iter().copied());
+        let source = source.compacted();
         let nothing = Lod { error: part.size(), ..Lod::default() };
         if source.is_empty() {
             return Ok(LodChain { lods: vec![nothing], warnings });
@@ -109,9 +116,8 @@ impl Piece {
         let viewer = Viewer::new(&finest, pixel, self.upright);
         let is_solid = part.fill == Fill::Solid;
         let mut meshes = if is_eroded && !is_solid { vec![finest] } else { descend(finest, &locked) };
-        if is_solid
-            && (is_eroded || self.method == Method::Heap || (self.method == Method::Voxels && locked.is_empty()))
-        {
+        let wants_skin = self.method == Method::Heap || (self.method == Method::Voxels && locked.is_empty());
+        if is_solid && (is_eroded || wants_skin) {
             meshes.extend(self.skins(&meshes[0], &mut warnings));
         }
         meshes.extend(within_octave);
@@ -142,23 +148,19 @@ impl Piece {
         // Only equal vertices are welded, since those of the seams must keep their bits.
         let mut source = Lod::welded(part.triangles.iter().map(|it| (it.corners, it.two_sided)), 1e-9);
         let is_locked = seams.straighten(&mut source.positions);
-        let locked =
-            source.positions.iter().zip(is_locked).filter_map(|(position, is_locked)| is_locked.then_some(*position));
-        let locked = LockedVertices::at(locked);
-        let source = source.compacted(&source.positions, source.triangles.iter().copied());
-        let mut meshes = vec![collapse_within_seams(&source, &locked, 0, self.tolerance)];
+        let locked = LockedVertices::of_seams(&source, &is_locked);
+        let mut meshes = vec![collapse(&source.compacted(), &locked, 0, self.tolerance)];
         if meshes[0].is_empty() {
             return meshes;
         }
         let max_error = MAX_SEAMED_ERROR_SHARE * part.size();
-        let mut count = meshes[0].triangles.len();
         loop {
+            let count = meshes[meshes.len() - 1].triangles.len();
             let from = &meshes[meshes.len().saturating_sub(3)];
-            let coarser = collapse_within_seams(from, &locked, (count as f32 * LOD_RATIO) as usize, max_error);
+            let coarser = collapse(from, &locked, (count as f32 * LOD_RATIO) as usize, max_error);
             if coarser.is_empty() || coarser.triangles.len() >= count {
                 break;
             }
-            count = coarser.triangles.len();
             meshes.push(coarser);
         }
         let viewer = Viewer::new(&meshes[0], self.part.pixel.length(), self.upright);

@@ -25,13 +25,14 @@ mod viewer;
 mod voxels;
 mod welding;
 
-use glam::{Vec2, Vec3};
+use glam::{Mat3, Vec2, Vec3};
+use wpd_scene::Geometry;
 
 pub(crate) use attributes::collapse_with_attributes;
 pub(crate) use baked::BakedMesh;
 pub(crate) use classification::{area_of, may_have_holes};
 pub(crate) use clusters::{Cluster, Clustering};
-pub(crate) use collapse::{collapse_locked, halve_until};
+pub(crate) use collapse::{LockedVertices, collapse, collapse_locked};
 pub use components::DisjointSets;
 pub use distance::distance_to_triangle;
 pub(crate) use hull::{Hull, HullMesh};
@@ -50,9 +51,14 @@ pub(crate) fn adapter(positions: &[Vec3]) -> meshopt::VertexDataAdapter<'_> {
     meshopt::VertexDataAdapter::new(bytemuck::cast_slice(positions), 12, 0).expect("positions are three floats each")
 }
 
+/// Unlike [`point_key`], it tells the signs of zeros apart.
+pub(crate) fn bits(position: Vec3) -> [u32; 3] {
+    position.to_array().map(f32::to_bits)
+}
+
 /// It is equal for equal positions, whatever the signs of their zeros.
 pub(crate) fn point_key(position: Vec3) -> [u32; 3] {
-    (position + 0.0).to_array().map(f32::to_bits)
+    bits(position + 0.0)
 }
 
 /// The least and the greatest corner.
@@ -60,10 +66,46 @@ pub(crate) fn box_around(points: impl IntoIterator<Item = Vec3>) -> (Vec3, Vec3)
     points.into_iter().fold((Vec3::MAX, Vec3::MIN), |(min, max), point| (min.min(point), max.max(point)))
 }
 
+/// Halves the box of the items' places until no range has more than `most`. Each item ends in its number.
+pub(crate) fn halve_until(items: &mut [(Vec3, u32)], most: usize) -> Vec<&mut [(Vec3, u32)]> {
+    let mut ranges = Vec::new();
+    let mut pending = vec![items];
+    while let Some(range) = pending.pop() {
+        let count = range.len().div_ceil(most);
+        if count > 1 {
+            let (min, max) = box_around(range.iter().map(|(place, _)| *place));
+            let axis = (max - min).max_position();
+            let middle = range.len() * (count / 2) / count;
+            range.select_nth_unstable_by(middle, |a, b| a.0[axis].total_cmp(&b.0[axis]).then(a.1.cmp(&b.1)));
+            let (low, high) = range.split_at_mut(middle);
+            pending.extend([high, low]);
+        } else if count == 1 {
+            ranges.push(range);
+        }
+    }
+    ranges
+}
+
+/// The corners of each triangle.
+pub(crate) fn corners_of(geometry: &Geometry) -> impl Iterator<Item = [Vec3; 3]> {
+    geometry.triangles().iter().map(|indices| indices.map(|index| geometry.positions[index as usize]))
+}
+
+fn outer(vector: Vec3) -> Mat3 {
+    Mat3::from_cols(vector * vector.x, vector * vector.y, vector * vector.z)
+}
+
+/// The point of this number in a triangle, as shares of two sides.
+///
+/// No regular pattern lines up with these irrational offsets.
+fn scattered(number: usize) -> Vec2 {
+    let at = (Vec2::new(0.754_877_7, 0.569_840_3) * number as f32).fract_gl();
+    if at.x + at.y > 1.0 { 1.0 - at } else { at }
+}
+
 /// Points spread evenly over the triangles' area, each with its normal. There must be a triangle.
-fn spread_points<const COUNT: usize>(triangles: impl Iterator<Item = [Vec3; 3]> + Clone) -> [(Vec3, Vec3); COUNT] {
+fn spread_points<const COUNT: usize>(mut triangles: impl Iterator<Item = [Vec3; 3]> + Clone) -> [(Vec3, Vec3); COUNT] {
     let whole: f64 = triangles.clone().map(|corners| f64::from(area_of(corners))).sum();
-    let mut triangles = triangles;
     let mut current = triangles.next().expect("there is a triangle");
     let mut passed = f64::from(area_of(current));
     std::array::from_fn(|number| {
@@ -73,8 +115,7 @@ fn spread_points<const COUNT: usize>(triangles: impl Iterator<Item = [Vec3; 3]> 
             current = next;
             passed += f64::from(area_of(next));
         }
-        let at = (Vec2::new(0.754_877_7, 0.569_840_3) * (number + 1) as f32).fract_gl();
-        let at = if at.x + at.y > 1.0 { 1.0 - at } else { at };
+        let at = scattered(number + 1);
         let [a, b, c] = current;
         (a + (b - a) * at.x + (c - a) * at.y, (b - a).cross(c - a).normalize_or_zero())
     })

@@ -2,17 +2,13 @@
 
 use glam::{Affine3A, Mat3, Vec3};
 
-use super::area_of;
+use super::{area_of, outer};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Moments {
     pub(crate) area: f32,
     pub(crate) centre: Vec3,
     covariance: Mat3,
-}
-
-fn outer(vector: Vec3) -> Mat3 {
-    Mat3::from_cols(vector * vector.x, vector * vector.y, vector * vector.z)
 }
 
 impl Moments {
@@ -34,11 +30,8 @@ impl Moments {
     /// The area is an estimate where the transform scales unevenly.
     pub(crate) fn placed(&self, transform: &Affine3A) -> Self {
         let linear = Mat3::from(transform.matrix3);
-        let placed = Self {
-            area: self.area,
-            centre: transform.transform_point3(self.centre),
-            covariance: linear * self.covariance * linear.transpose(),
-        };
+        let covariance = linear * self.covariance * linear.transpose();
+        let placed = Self { area: self.area, centre: transform.transform_point3(self.centre), covariance };
         let face = |moments: &Self| moments.spreads()[1] * moments.spreads()[2];
         Self { area: (self.area * face(&placed) / face(self).max(1e-20)).max(1e-20), ..placed }
     }
@@ -49,9 +42,8 @@ impl Moments {
         let matrix = self.covariance.as_dmat3();
         let mean = (matrix.x_axis.x + matrix.y_axis.y + matrix.z_axis.z) / 3.0;
         let shifted = matrix - glam::DMat3::IDENTITY * mean;
-        let squares =
-            shifted.x_axis.length_squared() + shifted.y_axis.length_squared() + shifted.z_axis.length_squared();
-        let scale = (squares / 6.0).sqrt();
+        let squares = |column: usize| shifted.col(column).length_squared();
+        let scale = ((squares(0) + squares(1) + squares(2)) / 6.0).sqrt();
         if scale < 1e-30 {
             return [mean.max(0.0).sqrt() as f32; 3];
         }

@@ -137,26 +137,16 @@ pub(super) fn classification_key(model: &Model, pixel: SizeStep) -> Digest {
 impl PartRef {
     pub(crate) fn of_model(model: &Arc<Model>, fill: Fill, pixel: SizeStep) -> Self {
         let shape_key = key("part", &(classification_key(model, pixel), fill));
-        Self {
-            content: Content::Model(model.clone()),
-            fill,
-            pixel,
-            bounds: model.bounds().unwrap_or(Bounds::point(glam::DVec3::ZERO)),
-            shape_key,
-            look_key: Digest::of(&(shape_key, &**model)),
-        }
+        let look_key = Digest::of(&(shape_key, &**model));
+        let bounds = model.bounds().unwrap_or(Bounds::point(glam::DVec3::ZERO));
+        Self { content: Content::Model(model.clone()), fill, pixel, bounds, shape_key, look_key }
     }
 
     pub(crate) fn of_baked(baked: &Arc<BakedMesh>, pixel: SizeStep) -> Self {
         let shape_key = key("baked part", &(baked.shape_digest, baked.fill, pixel));
-        Self {
-            content: Content::Baked(baked.clone()),
-            fill: baked.fill,
-            pixel,
-            bounds: baked.bounds(),
-            shape_key,
-            look_key: Digest::of(&(shape_key, baked.look_digest)),
-        }
+        let look_key = Digest::of(&(shape_key, baked.look_digest));
+        let content = Content::Baked(baked.clone());
+        Self { content, fill: baked.fill, pixel, bounds: baked.bounds(), shape_key, look_key }
     }
 
     pub(crate) fn is_baked(&self) -> bool {
@@ -210,22 +200,11 @@ impl PartRef {
         let mut classes = classes.iter();
         let mut triangles = Vec::with_capacity(count);
         for (primitive, (geometry, material)) in (0..).zip(mesh.0.iter().zip(self.materials())) {
-            for (&indices, &Class { fill, thin_width, opacity, component }) in
-                geometry.triangles().iter().zip(&mut classes)
-            {
-                if fill == Some(self.fill) {
-                    let corners = indices.map(|index| geometry.positions[index as usize]);
-                    let two_sided = material.two_sided;
-                    triangles.push(PartTriangle {
-                        corners,
-                        primitive,
-                        indices,
-                        two_sided,
-                        thin_width,
-                        opacity,
-                        component,
-                    });
-                }
+            let two_sided = material.two_sided;
+            let own = geometry.triangles().iter().zip(&mut classes).filter(|(_, class)| class.fill == Some(self.fill));
+            for (&indices, &Class { thin_width, opacity, component, .. }) in own {
+                let corners = indices.map(|index| geometry.positions[index as usize]);
+                triangles.push(PartTriangle { corners, primitive, indices, two_sided, thin_width, opacity, component });
             }
         }
         let size = self.bounds.size().length() as f32;

@@ -9,12 +9,12 @@ use wpd_base::{Digest, Weigh};
 use wpd_scene::{Library, Model};
 
 use super::part::classification_key;
-use super::{Fill, PartRef, SizeStep, area_of, spread_points};
+use super::{Fill, PartRef, SizeStep, area_of, outer, spread_points};
 use crate::context::{Memo, Result, key};
 
 const PROBES: usize = 64;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Profile {
     /// There is one for each fill.
     areas: [f32; 3],
@@ -48,16 +48,7 @@ impl Profile {
     pub(crate) fn of(model: &Arc<Model>, pixel: SizeStep, library: &Library) -> Result<Self> {
         let parts = Fill::ALL.map(|fill| PartRef::of_model(model, fill, pixel).load(library));
         let parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
-        let mut profile = Self {
-            areas: [0.0; 3],
-            thin_area: 0.0,
-            rod_length: 0.0,
-            components: 0,
-            faceted: 0.0,
-            facing: Mat3::ZERO,
-            probes: vec![],
-            extremes: vec![],
-        };
+        let mut profile = Self { facing: Mat3::ZERO, ..Self::default() };
         let mut by_direction: FxHashMap<i32, f32> = FxHashMap::default();
         for part in &parts {
             for triangle in &part.triangles {
@@ -65,15 +56,15 @@ impl Profile {
                 let area = area_of(triangle.corners);
                 let normal = (b - a).cross(c - a).normalize_or_zero();
                 let direction = normal * normal[normal.abs().max_position()].signum();
-                *by_direction.entry((direction * 16.0 + 32.5).as_ivec3().dot(IVec3::new(1, 64, 4096))).or_default() +=
-                    area;
+                let bin = (direction * 16.0 + 32.5).as_ivec3().dot(IVec3::new(1, 64, 4096));
+                *by_direction.entry(bin).or_default() += area;
                 profile.areas[part.fill as usize] += area;
                 if let Some(width) = triangle.thin_width {
                     profile.thin_area += area;
                     profile.rod_length += area / (std::f32::consts::PI * width.max(1e-12));
                 }
                 profile.components = profile.components.max(triangle.component as usize + 1);
-                profile.facing += Mat3::from_cols(normal * normal.x, normal * normal.y, normal * normal.z) * area;
+                profile.facing += outer(normal) * area;
             }
         }
         if profile.whole_area() > 0.0 {
@@ -103,15 +94,14 @@ impl Profile {
     /// It goes from 1 where all of it faces along `direction` or against it, to 0 where none does.
     pub(crate) fn facing(&self, for_normals: &Mat3, direction: Vec3) -> f32 {
         let placed = *for_normals * self.facing * for_normals.transpose();
-        direction.dot(placed * direction) / (placed.x_axis.x + placed.y_axis.y + placed.z_axis.z).max(1e-20)
+        direction.dot(placed * direction) / placed.diagonal().element_sum().max(1e-20)
     }
 
     /// It goes from 1 for a sheet or a slab, down to a third for a ball or a cube.
     pub(crate) fn flatness(&self, for_normals: &Mat3) -> f32 {
         let placed = *for_normals * self.facing * for_normals.transpose();
-        let squared = placed * placed;
-        let trace = |matrix: &Mat3| matrix.x_axis.x + matrix.y_axis.y + matrix.z_axis.z;
-        trace(&squared) / (trace(&placed) * trace(&placed)).max(1e-30)
+        let trace = placed.diagonal().element_sum();
+        (placed * placed).diagonal().element_sum() / (trace * trace).max(1e-30)
     }
 }
 

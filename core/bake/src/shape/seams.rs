@@ -52,12 +52,8 @@ impl Seams {
                 |digest: &Digest| sharers[digest].iter().filter(meets).any(|other| other.model != copy.model);
             let tolerance = SizeStep::below(error / (scale_of(copy.transform) * copy.detail));
             let tolerances: Vec<_> = digests.iter().map(|digest| is_inner(digest).then_some(tolerance)).collect();
-            let key = || Digest::of(&(digests, &tolerances));
-            (!digests.is_empty()).then(|| Self {
-                model: copy.model.clone(),
-                key: key(),
-                tolerances: tolerances.clone(),
-            })
+            let key = (!digests.is_empty()).then(|| Digest::of(&(digests, &tolerances)))?;
+            Some(Self { model: copy.model.clone(), tolerances, key })
         };
         copies.iter().zip(&digests).map(of_copy).collect()
     }

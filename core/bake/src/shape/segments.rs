@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use glam::Vec3;
 
-use super::{Cluster, Clustering, Fill, Moments, Part, box_around};
+use super::{Cluster, Clustering, Fill, Moments, Part, PartTriangle, box_around};
 
 /// A component no larger than this is never cut.
 const MAX_BENT_PIXELS: f32 = 12.0;
@@ -24,9 +24,8 @@ pub(super) fn of(part: &Part) -> Vec<Segment> {
     let _span = tracing::info_span!("segments").entered();
     let is_small = part.size() <= MAX_BENT_PIXELS * part.pixel;
     let mut components: BTreeMap<u32, Vec<u32>> = BTreeMap::new();
-    for (number, triangle) in
-        (0..).zip(&part.triangles).filter(|(_, it)| it.thin_width.is_some() || part.fill != Fill::Solid)
-    {
+    let needs_card = |triangle: &PartTriangle| triangle.thin_width.is_some() || part.fill != Fill::Solid;
+    for (number, triangle) in (0..).zip(&part.triangles).filter(|(_, triangle)| needs_card(triangle)) {
         // A whole plant is one segment of a canopy.
         let component = if is_small && part.fill == Fill::CutOut { 0 } else { triangle.component };
         components.entry(component).or_default().push(number);

@@ -8,7 +8,7 @@ use wpd_base::vectorised;
 use wpd_render::{Block, LANES, ScreenTriangle};
 use wpd_scene::rounded;
 
-use super::Lod;
+use super::{Lod, box_around};
 
 const EMPTY: f32 = f32::MIN;
 /// Visual error is an area, so sparse samples find it well enough.
@@ -47,8 +47,7 @@ struct DepthBuffer {
 
 impl Viewer {
     pub(super) fn new(reference: &Lod, pixel: f32, upright: bool) -> Self {
-        let (min, max) =
-            reference.positions.iter().fold((Vec3::MAX, Vec3::MIN), |(min, max), &p| (min.min(p), max.max(p)));
+        let (min, max) = reference.bounds();
         let size = min.distance(max).max(1e-12);
         let sample = size / (size / pixel * SAMPLES_A_PIXEL).clamp(SAMPLES_ACROSS.0, SAMPLES_ACROSS.1);
         let mut buffer = DepthBuffer::default();
@@ -58,18 +57,15 @@ impl Viewer {
                 let azimuth = (number as f32 + 0.17 + 0.41 * ring as f32) * std::f32::consts::TAU / count as f32;
                 let turn = Mat3::from_rotation_x(elevation.to_radians()) * Mat3::from_rotation_y(azimuth);
                 let linear = Mat3::from_diagonal(Vec3::new(1.0 / sample, -1.0 / sample, 1.0)) * turn;
-                let projected = reference.positions.iter().map(|&position| linear * position);
-                let (low, high) = projected.fold((Vec3::MAX, Vec3::MIN), |(min, max), p| (min.min(p), max.max(p)));
+                let (low, high) = box_around(reference.positions.iter().map(|&position| linear * position));
                 // The margin catches an LOD that bulges.
                 let low = low - 3.0;
                 let high = high + 3.0;
                 let [width, height] = (high - low).xy().to_array().map(|side| (side as usize).min(512) + 1);
-                let mut view = View {
-                    to_screen: Affine3A::from_mat3_translation(linear, -low),
-                    size: [width.next_multiple_of(LANES), height],
-                    weight: if upright { share } else { 1.0 / RINGS.len() as f32 } / count as f32,
-                    reference: Vec::new(),
-                };
+                let to_screen = Affine3A::from_mat3_translation(linear, -low);
+                let weight = if upright { share } else { 1.0 / RINGS.len() as f32 } / count as f32;
+                let size = [width.next_multiple_of(LANES), height];
+                let mut view = View { to_screen, size, weight, reference: Vec::new() };
                 buffer.draw(reference, &view);
                 view.reference = std::mem::take(&mut buffer.depth);
                 views.push(view);
@@ -108,21 +104,15 @@ impl Viewer {
                 },
             );
             visual_error += wrong as f32 / 1024.0 * view.weight;
-            for block in buffer
-                .nearest
-                .as_chunks::<LANES>()
-                .0
-                .iter()
-                .filter(|block| **block != [lod.triangles.len() as u32; LANES])
-            {
+            let blocks = buffer.nearest.as_chunks::<LANES>().0;
+            for block in blocks.iter().filter(|block| **block != [lod.triangles.len() as u32; LANES]) {
                 block.iter().for_each(|&triangle| seen[triangle as usize] = true);
             }
             for (triangle, seen) in seen[..lod.triangles.len()].iter_mut().enumerate().filter(|(_, seen)| !**seen) {
                 *seen = buffer.shows_centre(lod, triangle, view, self.sample * 0.5);
             }
         }
-        let visible = lod.triangles.iter().zip(seen).filter_map(|(triangle, seen)| seen.then_some(*triangle));
-        Lod { visual_error: visual_error * self.sample * self.sample, ..lod.compacted(&lod.positions, visible) }
+        Lod { visual_error: visual_error * self.sample * self.sample, ..lod.filtered(|triangle| seen[triangle]) }
     }
 }
 

@@ -19,9 +19,8 @@ pub(super) fn remesh(lod: &Lod, resolution: f32) -> Lod {
     let options = RemeshOptions::Solve;
     let corners = meshopt::remesh(lod.triangles.as_flattened(), &adapter(&lod.positions), resolution as u32, options);
     let triangles = corners.as_chunks::<3>().0.iter().map(|corners| (corners.map(Vec3::from), false));
-    let skin = Lod::welded(triangles, voxel * 1e-3);
     let error = (lod.error * lod.error + voxel * voxel * 0.0625).sqrt();
-    Lod { error, ..skin.compacted(&skin.positions, skin.triangles.iter().copied()) }
+    Lod { error, ..Lod::welded(triangles, voxel * 1e-3).compacted() }
 }
 
 pub(super) fn longest_side(lod: &Lod) -> f32 {

@@ -60,9 +60,7 @@ impl Welding {
             let triangle = indices.map(|index| {
                 let number = &mut numbers[points[index as usize] as usize][usize::from(mark)];
                 if *number == u32::MAX {
-                    *number = lod.positions.len() as u32;
-                    lod.positions.push(mesh.0[primitive as usize].positions[index as usize]);
-                    lod.two_sided.push(mark);
+                    *number = lod.add_vertex(mesh.0[primitive as usize].positions[index as usize], mark);
                 }
                 *number
             });
