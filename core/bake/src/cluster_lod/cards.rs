@@ -66,14 +66,22 @@ impl<'a> Card<'a> {
     /// Gives how far its corners lie from the other card, though at least `least`. None if that is more than `allowance`.
     fn distance_to(&self, other: &Self, least: f32, allowance: f32) -> Option<f32> {
         let numbers = self.triangles.as_flattened();
-        let mut worst = least.min(allowance);
-        for (index, &corner) in self.corners.as_flattened().iter().enumerate() {
+        let mut worst = least;
+        'corners: for (index, &corner) in self.corners.as_flattened().iter().enumerate() {
             if numbers[..index].contains(&numbers[index]) {
                 continue;
             }
-            let mut distances = other.corners.iter().map(|&triangle| distance_to_triangle(corner, triangle));
-            let beyond = distances.try_fold(f32::MAX, |nearest, own| (own > worst).then_some(nearest.min(own)));
-            worst = Some(beyond.unwrap_or(worst)).filter(|&worst| worst <= allowance)?;
+            let mut nearest = f32::MAX;
+            for &triangle in other.corners {
+                nearest = nearest.min(distance_to_triangle(corner, triangle));
+                if nearest <= worst {
+                    continue 'corners;
+                }
+            }
+            if nearest > allowance {
+                return None;
+            }
+            worst = nearest;
         }
         Some(worst)
     }
@@ -161,7 +169,7 @@ pub(super) fn merge(triangles: &mut [Triangle], round: &Round, simplified: &mut 
             };
             is_taken[index] = true;
             scale = needed;
-            simplified.error = least.max(distance);
+            simplified.error = distance;
         }
         if members.len() == 1 {
             simplified.triangles.extend(card.triangles);

@@ -28,8 +28,8 @@ const ERROR_RATIO: f32 = 2.0;
 const MAX_KEPT_SHARE: f32 = 0.8;
 /// What is measured may be so many times the error that a round aims for.
 const ERROR_ALLOWANCE: f32 = 2.0;
-/// A chart that is so many times as wide as the error keeps its corners. A quadric takes no account of area, and would let a
-/// lawn sink into its paving as readily as a doorstep.
+/// A chart keeps its corners while it is larger than a square of so many errors a side. The simplifier takes no account of
+/// area, and would let a lawn sink into its paving as readily as a doorstep.
 const MIN_HELD_CHART_ERRORS: f32 = 3.0;
 
 /// A sphere is a trifle larger than it must be, so that rounding never lets anything stick out.
