@@ -8,7 +8,7 @@ use std::sync::Arc;
 use glam::{DAffine3, DVec3};
 use serde::{Deserialize, Serialize};
 use wpd_base::{Blob, Digest, Scratch};
-use wpd_render::{Comparison, FOCAL_PIXELS, Reference, Scene};
+use wpd_render::{FOCAL_PIXELS, Reference, Scene};
 use wpd_scene::{Image, Library, Mesh, Primitive};
 
 use crate::context::{BakeContext, Result};
@@ -50,7 +50,7 @@ pub struct Subject {
     pub distance: f64,
 }
 
-/// The figures are those of a [`Comparison`].
+/// The figures are those of a [`wpd_render::Comparison`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {
     method: u32,
@@ -136,17 +136,24 @@ impl SourcePictures<'_> {
             add_primitives(&mut proxy, primitives, origin - self.source.origin, &library)?;
         }
         let comparison = context.pool.install(|| self.reference.compare(&proxy))?;
-        let Comparison { sheet, error, difference, lost, overlap, weight, lost_parts_share, .. } = comparison;
         let mut lost_copies: BTreeMap<Blob, u64> = BTreeMap::new();
         for &model in comparison.lost_parts.iter().filter_map(|&model| self.source.models.get(model)) {
             *lost_copies.entry(model).or_default() += 1;
         }
-        let lost_parts = lost_copies.into_iter().collect();
-        let seen_parts = comparison.seen_parts as u64;
-        let exact = Measurement::exact(self.distance);
-        let measurement =
-            Measurement { error, difference, lost, overlap, weight, seen_parts, lost_parts, lost_parts_share, ..exact };
-        Ok((measurement, sheet))
+        let measurement = Measurement {
+            method: METHOD,
+            distance: self.distance,
+            originals: None,
+            error: comparison.error,
+            difference: comparison.difference,
+            lost: comparison.lost,
+            overlap: comparison.overlap,
+            weight: comparison.weight,
+            seen_parts: comparison.seen_parts as u64,
+            lost_parts: lost_copies.into_iter().collect(),
+            lost_parts_share: comparison.lost_parts_share,
+        };
+        Ok((measurement, comparison.sheet))
     }
 }
 

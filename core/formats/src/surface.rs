@@ -165,7 +165,8 @@ impl ShaderInputs {
             _ => AlphaMode::Blend,
         };
         let base_color = self.base_color.0.extend(self.opacity.factor()).to_array().map(unit);
-        let [metallic, roughness] = [&self.metallic, &self.roughness].map(Scalar::factor);
+        let metallic = self.metallic.factor();
+        let roughness = self.roughness.factor();
         let emissive = self.emissive.0.to_array().map(|channel| if channel > 0.0 { channel.min(1e6) } else { 0.0 });
         let mut material = Material { base_color, metallic, roughness, emissive, alpha, ..Material::default() };
         let metallic_roughness = pack(None, &[(1, self.roughness.map()), (2, self.metallic.map())], library)?;

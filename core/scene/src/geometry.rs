@@ -154,7 +154,7 @@ impl Geometry {
             buffer.resize(buffer.len().next_multiple_of(4), 0);
             (!values.is_empty()).then_some(offset)
         }
-        let indices = if Layout::index_size(self.positions.len()) == 2 {
+        let indices = if Layout::has_short_indices(self.positions.len()) {
             push(buffer, &self.indices.iter().map(|&index| index as u16).collect::<Vec<_>>())
         } else {
             push(buffer, &self.indices)
@@ -181,9 +181,9 @@ impl Geometry {
 }
 
 impl Layout {
-    /// It is in bytes. glTF reserves the index 65,535.
-    pub(crate) fn index_size(vertex_count: usize) -> usize {
-        if vertex_count <= usize::from(u16::MAX) { 2 } else { 4 }
+    /// glTF reserves the index 65,535.
+    pub(crate) fn has_short_indices(vertex_count: usize) -> bool {
+        vertex_count <= usize::from(u16::MAX)
     }
 
     pub fn has_colors(&self) -> bool {
@@ -206,7 +206,7 @@ impl Layout {
             tangents: take(buffer, self.tangents, count),
             uvs: self.uvs.map(|offset| take(buffer, offset, count)),
             colors: take(buffer, self.colors, count),
-            indices: if Self::index_size(count) == 2 {
+            indices: if Self::has_short_indices(count) {
                 take::<u16>(buffer, Some(self.indices), self.index_count).into_iter().map(u32::from).collect()
             } else {
                 take(buffer, Some(self.indices), self.index_count)

@@ -198,16 +198,17 @@ impl Document {
 
     /// It is for `count` indices that lie in a buffer already.
     pub(crate) fn add_index_accessor(&mut self, buffer: usize, offset: usize, count: usize, vertices: usize) -> usize {
-        let size = Layout::index_size(vertices);
-        let component_type = if size == 2 { UNSIGNED_SHORT } else { UNSIGNED_INT };
+        let is_short = Layout::has_short_indices(vertices);
+        let length = count * if is_short { 2 } else { 4 };
+        let component_type = if is_short { UNSIGNED_SHORT } else { UNSIGNED_INT };
         let accessor = Accessor { component_type, count, r#type: "SCALAR".into(), ..Accessor::default() };
-        self.add_accessor(BufferView::new(buffer, offset, size * count, Some(INDEX_BUFFER)), accessor)
+        self.add_accessor(BufferView::new(buffer, offset, length, Some(INDEX_BUFFER)), accessor)
     }
 
     /// Appends them to the file's own buffer, and returns their accessor.
     pub fn add_indices(&mut self, indices: &[u32], vertex_count: usize, binary: &mut Vec<u8>) -> usize {
         let offset = binary.len();
-        let size = Layout::index_size(vertex_count);
+        let size = if Layout::has_short_indices(vertex_count) { 2 } else { 4 };
         indices.iter().for_each(|index| binary.extend(&index.to_le_bytes()[..size]));
         binary.resize(binary.len().next_multiple_of(4), 0);
         self.add_index_accessor(0, offset, indices.len(), vertex_count)

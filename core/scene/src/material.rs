@@ -159,8 +159,11 @@ impl Material {
 
     /// Numbers each texture's UV set by its place among `sets`, and drops the textures that use another.
     pub fn renumber_uv_sets(&mut self, sets: &[usize]) {
-        let place_of = |uv_set: usize| sets.iter().position(|&set| set == uv_set);
-        self.retain_textures(|texture| place_of(texture.uv_set).map(|place| texture.uv_set = place).is_some());
+        self.retain_textures(|texture| {
+            let Some(place) = sets.iter().position(|&set| set == texture.uv_set) else { return false };
+            texture.uv_set = place;
+            true
+        });
     }
 
     /// The alpha below which nothing is drawn, where the material is drawn as a cut-out.

@@ -203,7 +203,8 @@ impl GlbWriter {
             let Some(offset) = offset else { continue };
             let is_short = uv_format == UvFormat::Unorm16 && name.starts_with("TEXCOORD");
             let component_type = if is_short { glb::UNSIGNED_SHORT } else { glb::FLOAT };
-            let [min, max] = [layout.min, layout.max].map(|corner| (name == "POSITION").then_some(corner));
+            let min = (name == "POSITION").then_some(layout.min);
+            let max = (name == "POSITION").then_some(layout.max);
             let plain = floats(layout.vertex_count, width);
             let accessor = Accessor { component_type, normalized: is_short, min, max, ..plain };
             let length = layout.vertex_count * width * if is_short { 2 } else { 4 };

@@ -24,7 +24,7 @@ pub const VERSION: u32 = 2;
 /// A segment of a spline takes fewer copies of a mesh.
 pub const MAX_SEGMENT_COPIES: usize = 4096;
 
-/// The level of a cell, and a point of the world in that cell. Without one, each copy goes by where it stands.
+/// It is as in [`Fragment::cell`].
 type Home = Option<(u32, DVec3)>;
 
 /// One model or landscape tile of a result.
@@ -34,7 +34,8 @@ pub struct Fragment {
     pub bounds: Bounds,
     /// Each copy has one, which leads to the space of what it was derived from.
     pub transforms: Vec<DAffine3>,
-    pub cell: Home,
+    /// The level of its cell, and a point of the world in that cell. Without one, each copy goes by where it stands.
+    pub cell: Option<(u32, DVec3)>,
     /// The numbers of the original's primitives that it has nothing of.
     pub omitted: Vec<usize>,
 }

@@ -134,9 +134,14 @@ pub fn read_actor(bytes: &[u8]) -> Reading<Actor> {
     };
     let extras = written.extras.map(|extras| extras.to_string().into());
     let game_data = GameData { extras, light: written.light.map(|light| Value::Object(light).to_string().into()) };
-    let label = written.label.filter(|label| !label.trim().is_empty()).map(String::into_boxed_str);
-    let transform = transform::read_field(written.transform.as_ref(), &mut report)?;
-    let mut actor = Actor { label, levels: levels.into(), ..Actor::new(guid, "", transform, components) };
+    let mut actor = Actor {
+        guid,
+        label: written.label.filter(|label| !label.trim().is_empty()).map(String::into_boxed_str),
+        components: components.into(),
+        levels: levels.into(),
+        transform: transform::read_field(written.transform.as_ref(), &mut report)?,
+        rare: RareFields::Default,
+    };
     let grouping = Grouping { split: written.split, combined_from: combined_from(guid, written.combined) };
     if game_data == GameData::default() && grouping == Grouping::default() {
         actor.set_streaming(streaming);

@@ -119,7 +119,8 @@ pub(crate) fn read(written: WrittenLayer, base: &Settings, report: &mut Diagnost
         written.spatially_loaded.unwrap_or(is_sized || base.is_none_or(|base| base.spatially_loaded));
     let endless = (!spatially_loaded).then_some(Positive(f64::INFINITY));
     let WrittenLayer { origin, dimensions, .. } = written;
-    let [cell_size, loading_range] = [written.cell_size, written.loading_range].map(|own| endless.or(own));
+    let cell_size = endless.or(written.cell_size);
+    let loading_range = endless.or(written.loading_range);
     let grid = WrittenGrid { name: written.name, cell_size, loading_range, origin, dimensions };
     let grid = grid.read(name, base.map(|base| &base.grid), report)?;
     let inherited = base.and_then(|base| base.parent.clone()).filter(|_| spatially_loaded);
@@ -206,7 +207,8 @@ fn policy(written: &WrittenLayer, report: &mut Diagnostics) -> Result<RebuildPol
 fn budget(written: &WrittenBudget) -> Budget {
     let bytes = |mebibytes: NotNegative| (mebibytes.0 * f64::from(1 << 20)) as u64;
     let WrittenBudget { triangles, draw_calls, texture_mib, mesh_mib, error, steer } = *written;
-    let [texture_bytes, mesh_bytes] = [texture_mib, mesh_mib].map(|size| size.map(bytes));
+    let texture_bytes = texture_mib.map(bytes);
+    let mesh_bytes = mesh_mib.map(bytes);
     let error = error.map(|error| error.0 as f32);
     Budget { triangles, draw_calls, texture_bytes, mesh_bytes, error, steers: steer.unwrap_or(false) }
 }

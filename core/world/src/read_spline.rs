@@ -234,6 +234,7 @@ fn edit(written: WrittenEdit, report: &mut Diagnostics) -> Result<LandscapeEdit>
     let width = written.width.ok_or_else(|| report.at("width", "a spline's `landscape` needs a `width`"))?.0;
     let falloff = written.falloff.map_or(width, |falloff| falloff.0);
     let depth = written.depth.map_or(DEFAULT_DEPTH, |depth| depth.0);
-    let [raises, lowers] = [written.raise, written.lower].map(|flag| flag.unwrap_or(true));
+    let raises = written.raise.unwrap_or(true);
+    let lowers = written.lower.unwrap_or(true);
     Ok(LandscapeEdit { width, falloff, depth, raises, lowers, paint: written.paint.filter(|name| !name.is_empty()) })
 }

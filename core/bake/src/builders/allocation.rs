@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::Output;
 use super::budget::{self, Candidate};
 use super::pieces::Group;
-use super::proxy::Cell;
+use super::proxy::ProxyInputs;
 use crate::assembly::{Assembly, Block};
 use crate::shape::Fill;
 
@@ -19,7 +19,7 @@ pub(super) struct Allocation<'a> {
 }
 
 pub(super) fn choose<'a>(
-    Cell { plan, context, .. }: Cell,
+    ProxyInputs { plan, context, .. }: ProxyInputs,
     groups: &'a [Group],
     assembly: Option<&'a Assembly>,
     output: &mut Output,

@@ -8,7 +8,7 @@ use wpd_base::Bounds;
 
 use super::Output;
 use super::cell::{self, PlacedCopy, Treatment};
-use super::proxy::Cell;
+use super::proxy::ProxyInputs;
 use crate::assembly::{Assembly, AssemblyInputs, Grid, JoinedCopy, Membership};
 use crate::context::Result;
 use crate::shape::{Fill, PartRef, SizeStep};
@@ -19,11 +19,11 @@ const PIXELS_A_VOXEL: [f32; 2] = [2.0, 3.0];
 const MAX_FINELY_JOINED_PIXELS: f64 = 800_000.0;
 
 /// None if the builder keeps every triangle, or there is nothing to put in a grid.
-pub(super) fn assemble(cell: Cell, output: &mut Output) -> Result<Option<Assembly>> {
-    let Cell { content, placements, landscape, plan, context } = cell;
+pub(super) fn assemble(inputs: ProxyInputs, output: &mut Output) -> Result<Option<Assembly>> {
+    let ProxyInputs { content, placements, landscape, plan, context } = inputs;
     let Some(reduction) = plan.reduction else { return Ok(None) };
     let pixel = plan.pixel;
-    let members = members(cell)?;
+    let members = members(inputs)?;
     let bounds_of = |member: &JoinedCopy| member.part.bounds.placed(&member.transform);
     let boxes = placements.iter().map(|it| it.bounds).chain(members.iter().map(bounds_of));
     let Some(bounds) = Bounds::around(boxes) else { return Ok(None) };
@@ -42,17 +42,19 @@ pub(super) fn assemble(cell: Cell, output: &mut Output) -> Result<Option<Assembl
     {
         grid = Grid::around(&joined, content.origin, voxel);
         if grid.voxel > voxel {
-            let cause = format!("the cell is too large for voxels of {voxel:.2} m");
-            let effect = format!("so its parts are joined at {:.2} m", grid.voxel);
-            output.warn(format!("{cause}, {effect}; use smaller cells, or a longer loading range"));
+            output.warn(format!(
+                "the cell is too large for voxels of {voxel:.2} m, so its parts are joined at {:.2} m; \
+                 use smaller cells, or a longer loading range",
+                grid.voxel
+            ));
         }
     }
     let voxelises_inherited = reduction.voxel_size.is_some() || placements.iter().any(|it| it.is_on_inherited);
-    let inputs = AssemblyInputs { grid, members: &members, landscape, reduction, pixel, voxelises_inherited };
-    Assembly::build(&inputs, context).map(Some)
+    let to_join = AssemblyInputs { grid, members: &members, landscape, reduction, pixel, voxelises_inherited };
+    Assembly::build(&to_join, context).map(Some)
 }
 
-fn members(Cell { content, placements, plan, context, .. }: Cell) -> Result<Vec<JoinedCopy>> {
+fn members(ProxyInputs { content, placements, plan, context, .. }: ProxyInputs) -> Result<Vec<JoinedCopy>> {
     // What is thin follows from the middle scale, since a strut is stretched along its length.
     let pixel_in = |placement: &PlacedCopy| {
         let linear = placement.transform.matrix3.as_mat3();

@@ -6,7 +6,7 @@ use glam::Vec3;
 use wpd_base::{Blob, Bounds};
 
 use super::allocation::Allocation;
-use super::proxy::Cell;
+use super::proxy::ProxyInputs;
 use crate::assembly::Assembly;
 use crate::context::Result;
 use crate::copies::BakedCopy;
@@ -26,8 +26,12 @@ struct Contributor {
 }
 
 /// Gives one for each chosen block. Each probed triangle goes to the contributor with the nearest box, and then the smallest.
-pub(super) fn compositions(cell: Cell, allocation: &Allocation, assembly: &Assembly) -> Result<Vec<Composition>> {
-    let Cell { content, placements, context, .. } = cell;
+pub(super) fn compositions(
+    inputs: ProxyInputs,
+    allocation: &Allocation,
+    assembly: &Assembly,
+) -> Result<Vec<Composition>> {
+    let ProxyInputs { content, placements, context, .. } = inputs;
     let _span = tracing::info_span!("breakdown").entered();
     let contributor = |bounds: Bounds, fill: Option<Fill>, composition: Composition| {
         let [min, max] = [bounds.min, bounds.max].map(|corner| (corner - assembly.grid.local_corner).as_vec3());

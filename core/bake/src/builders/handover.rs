@@ -8,7 +8,7 @@ use glam::DAffine3;
 use super::allocation::Allocation;
 use super::cell::Treatment;
 use super::pieces::Group;
-use super::proxy::Cell;
+use super::proxy::ProxyInputs;
 use crate::assembly::{Assembly, Block};
 use crate::shape::{BakedMesh, Fill, SizeStep};
 use crate::stand_in::{Composition, KeptSource, StandIn};
@@ -43,8 +43,8 @@ pub(super) struct BakedCell<'a> {
 /// None where the sources serve as well, or where a parent needs them: for a farther LOD, or for what is lost here.
 ///
 /// There is a composition for each chosen block.
-pub(super) fn stand_in(cell: Cell, baked: BakedCell, compositions: &[Composition]) -> Option<StandIn> {
-    let Cell { content, placements, plan, .. } = cell;
+pub(super) fn stand_in(inputs: ProxyInputs, baked: BakedCell, compositions: &[Composition]) -> Option<StandIn> {
+    let ProxyInputs { content, placements, plan, .. } = inputs;
     let BakedCell { groups, allocation, baked_atlas, assembly } = baked;
     if assembly.blocks.is_empty() && placements.len() <= MAX_PLAIN_COPIES {
         return None;

@@ -135,7 +135,9 @@ fn decompose(transform: &DAffine3) -> Option<Instance> {
     let x = transform.matrix3.x_axis.try_normalize()?;
     let y = transform.matrix3.y_axis.try_normalize()?;
     let z = transform.matrix3.z_axis.try_normalize()?;
-    let square = [x.dot(y), y.dot(z), z.dot(x)].iter().all(|cosine| cosine.abs() < 1e-5);
-    let rotation = square.then(|| DQuat::from_mat3(&DMat3::from_cols(x, y, z)).normalize().as_quat())?;
+    if ![x.dot(y), y.dot(z), z.dot(x)].iter().all(|cosine| cosine.abs() < 1e-5) {
+        return None;
+    }
+    let rotation = DQuat::from_mat3(&DMat3::from_cols(x, y, z)).normalize().as_quat();
     Some(Instance { translation: transform.translation.as_vec3(), rotation, scale: scales_of(transform).as_vec3() })
 }

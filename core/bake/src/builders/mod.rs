@@ -24,7 +24,7 @@ use crate::shape::Method;
 use crate::stand_in::StandInOptions;
 use crate::{Baked, Builder, MinimumSize, Recipe, Shape, Source, landscape};
 use output::Output;
-use proxy::{Cell, Plan};
+use proxy::{Plan, ProxyInputs};
 
 /// None for a builder that bakes no atlas.
 fn plan_of(recipe: &Recipe, pixel: f32) -> Option<Plan> {
@@ -85,8 +85,9 @@ pub(crate) fn bake_for_pixel(recipe: &Recipe, pixel: f32, context: &BakeContext)
                 joining::join_crowds(&mut placements, reduction.max_triangles);
                 overlays::join_decals_with_their_hosts(&mut placements);
             }
-            let cell = Cell { content: &content, placements: &placements, landscape: ground.as_ref(), plan, context };
-            let stand_in = proxy::build(cell, &mut output)?;
+            let inputs =
+                ProxyInputs { content: &content, placements: &placements, landscape: ground.as_ref(), plan, context };
+            let stand_in = proxy::build(inputs, &mut output)?;
             sources.own.extend(stand_in.map(|it| Source::anonymous(Shape::StandIn(Arc::new(it)), Vec::new())));
         }
         (Builder::Instancing(minimum), _) => {

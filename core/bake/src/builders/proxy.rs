@@ -62,7 +62,7 @@ impl Plan {
 
 /// What the steps of one cell's proxy work from.
 #[derive(Clone, Copy)]
-pub(super) struct Cell<'a> {
+pub(super) struct ProxyInputs<'a> {
     pub(super) content: &'a Content,
     pub(super) placements: &'a [PlacedCopy<'a>],
     pub(super) landscape: Option<&'a Geometry>,
@@ -71,19 +71,19 @@ pub(super) struct Cell<'a> {
 }
 
 /// Returns what a parent may bake from, where the builder simplifies.
-pub(super) fn build(cell: Cell, output: &mut Output) -> Result<Option<StandIn>> {
-    let Cell { content, placements, plan, context, .. } = cell;
+pub(super) fn build(inputs: ProxyInputs, output: &mut Output) -> Result<Option<StandIn>> {
+    let ProxyInputs { content, placements, plan, context, .. } = inputs;
     if plan.method == Method::Exact {
         super::check_merged_size(placements.iter().map(|it| it.variant.model.triangles() as u64).sum())?;
     }
     let mut groups = pieces::groups(placements, plan, context)?;
     groups.iter().flat_map(|group| &group.lod_chain.warnings).for_each(|warning| output.warn(warning.clone()));
-    let assembly = assemble(cell, output)?;
+    let assembly = assemble(inputs, output)?;
     if let Some(assembly) = &assembly {
         context.pool.install(|| groups.par_iter_mut().for_each(|group| group.drop_hidden_copies(assembly)));
         groups.retain(|group| !group.copies.is_empty());
     }
-    let allocation = choose(cell, &groups, assembly.as_ref(), output);
+    let allocation = choose(inputs, &groups, assembly.as_ref(), output);
     let placed =
         allocation.pieces.iter().map(|(group, lod)| group.lod_chain.lods[*lod].triangles.len() * group.copies.len());
     super::check_merged_size(placed.sum::<usize>() as u64)?;
@@ -134,7 +134,7 @@ pub(super) fn build(cell: Cell, output: &mut Output) -> Result<Option<StandIn>> 
     }
     output.add_primitives(&draws, details, UvFormat::Unorm16);
 
-    let of_blocks = assembly.as_ref().map(|assembly| compositions(cell, &allocation, assembly));
+    let of_blocks = assembly.as_ref().map(|assembly| compositions(inputs, &allocation, assembly));
     let of_blocks = of_blocks.transpose()?.unwrap_or_default();
     let source_of = |group: &Group| content.mesh_uses[placements[group.copies[0].0].origin.mesh_use].model;
     let of_pieces = allocation.pieces.iter().map(|(group, _)| vec![(source_of(group), 1.0)]);
@@ -146,7 +146,7 @@ pub(super) fn build(cell: Cell, output: &mut Output) -> Result<Option<StandIn>> 
 
     let Some(assembly) = &assembly else { return Ok(None) };
     let baked = BakedCell { groups: &groups, allocation: &allocation, baked_atlas: &baked_atlas, assembly };
-    Ok(stand_in(cell, baked, &of_blocks))
+    Ok(stand_in(inputs, baked, &of_blocks))
 }
 
 /// They are placed as the draws' vertices are, so that they have the same bits.

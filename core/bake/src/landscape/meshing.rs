@@ -195,12 +195,12 @@ pub(super) fn mesh_tiles(
         Ok(TileMeshes { keys: tiles.iter().map(mesh_key).collect(), meshes, ..TileMeshes::default() })
     };
     let triangles_of = |meshes: &[Arc<TileMesh>]| meshes.iter().map(|it| it.geometry.triangles().len()).sum::<usize>();
-    let mut chosen = meshes_within(error, 0)?;
+    let finest = meshes_within(error, 0)?;
     let mut coarser = 0;
     // Most tiles are well within their cap, and need no curve.
-    if let Some(cap) = options.max_triangles.filter(|&cap| triangles_of(&chosen.meshes) + 2 > cap) {
+    let chosen = if let Some(cap) = options.max_triangles.filter(|&cap| triangles_of(&finest.meshes) + 2 > cap) {
         // They may be large, and should not wait in memory beside the coarser ones.
-        drop(chosen);
+        drop(finest);
         let curve_key = |tile: &LandscapeTile| key("terrain curve", &tile.mesh_key(tile.tolerance(error), limit));
         let curves = context.memos(tiles, curve_key, |tile| tile.curve(tile.tolerance(error), limit, library))?;
         let least_triangles = |coarser: i32| -> usize {
@@ -217,14 +217,17 @@ pub(super) fn mesh_tiles(
             tile.terrain.detail == TerrainDetail::Automatic && mesh.surface_indices > 6
         };
         // The skirts are known only once there is a mesh.
-        chosen = loop {
-            let TileMeshes { keys, meshes, rises, .. } = meshes_within(error, coarser)?;
-            if triangles_of(&meshes) <= cap || coarser >= MAX_COARSER || !tiles.iter().zip(&meshes).any(can_give) {
-                break TileMeshes { keys, meshes, rises, wanted_triangles };
+        loop {
+            let tried = meshes_within(error, coarser)?;
+            let fits = triangles_of(&tried.meshes) <= cap;
+            if fits || coarser >= MAX_COARSER || !tiles.iter().zip(&tried.meshes).any(can_give) {
+                break TileMeshes { wanted_triangles, ..tried };
             }
             coarser += 1;
-        };
-    }
+        }
+    } else {
+        finest
+    };
     let Some(next_error) = options.next_error else { return Ok(chosen) };
     // A child cannot wait for its parent's bake, so it takes the parent's cap to press as hard as its own.
     let next = meshes_within(next_error.max(error), coarser)?;

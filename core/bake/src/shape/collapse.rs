@@ -17,8 +17,8 @@ const PASS_ERROR_SHARE: f32 = std::f32::consts::FRAC_1_SQRT_2;
 #[derive(Default)]
 pub(crate) struct LockedVertices {
     points: FxHashSet<[u32; 3]>,
-    /// Pruning would delete a seam's vertices, so nothing is pruned then.
-    are_seams: bool,
+    /// Seams do, since pruning would delete their vertices.
+    forbids_pruning: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -51,13 +51,16 @@ impl LockedVertices {
             }
         }
         let corners = directions.into_iter().filter(|(_, (count, sum))| *count != 2 || sum.length() > 1e-3);
-        Self { points: corners.map(|(vertex, _)| bits(lod.positions[vertex as usize])).collect(), are_seams: false }
+        Self {
+            points: corners.map(|(vertex, _)| bits(lod.positions[vertex as usize])).collect(),
+            forbids_pruning: false,
+        }
     }
 
     /// Those of the mesh's vertices that are locked. They keep their exact positions.
     pub(crate) fn of_seams(lod: &Lod, is_locked: &[bool]) -> Self {
         let locked = lod.positions.iter().zip(is_locked).filter(|(_, is_locked)| **is_locked);
-        Self { points: locked.map(|(&position, _)| bits(position)).collect(), are_seams: true }
+        Self { points: locked.map(|(&position, _)| bits(position)).collect(), forbids_pruning: true }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -66,9 +69,10 @@ impl LockedVertices {
 }
 
 /// Stops at `triangles` or at `max_error`, whichever comes first, or where the topology allows no more.
+/// Small components are pruned, unless the locks are those of seams.
 pub(crate) fn collapse(lod: &Lod, locked: &LockedVertices, triangles: usize, max_error: f32) -> Lod {
     let is_locked: Vec<bool> = lod.positions.iter().map(|&position| locked.points.contains(&bits(position))).collect();
-    simplify(lod, &is_locked, Limits { triangles, max_error, prunes: !locked.are_seams })
+    simplify(lod, &is_locked, Limits { triangles, max_error, prunes: !locked.forbids_pruning })
 }
 
 /// The vertices that are locked keep their exact positions, and every component stays, however small.

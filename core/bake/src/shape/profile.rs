@@ -14,7 +14,7 @@ use crate::context::{Memo, Result, key};
 
 const PROBES: usize = 64;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Profile {
     /// There is one for each fill.
     areas: [f32; 3],
@@ -48,7 +48,16 @@ impl Profile {
     pub(crate) fn of(model: &Arc<Model>, pixel: SizeStep, library: &Library) -> Result<Self> {
         let parts = Fill::ALL.map(|fill| PartRef::of_model(model, fill, pixel).load(library));
         let parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
-        let mut profile = Self { facing: Mat3::ZERO, ..Self::default() };
+        let mut profile = Self {
+            areas: [0.0; 3],
+            thin_area: 0.0,
+            rod_length: 0.0,
+            components: 0,
+            faceted: 0.0,
+            facing: Mat3::ZERO,
+            probes: vec![],
+            extremes: vec![],
+        };
         let mut by_direction: FxHashMap<i32, f32> = FxHashMap::default();
         for part in &parts {
             for triangle in &part.triangles {

@@ -43,6 +43,9 @@ impl Seams {
             digests.iter().for_each(|&digest| sharers.entry(digest).or_default().push(copy));
         }
         let of_copy = |(copy, digests): (&SeamedCopy, &Vec<Digest>)| {
+            if digests.is_empty() {
+                return None;
+            }
             let meets = |other: &&&SeamedCopy| {
                 other.detail == copy.detail
                     && other.transform.matrix3 == copy.transform.matrix3
@@ -52,7 +55,7 @@ impl Seams {
                 |digest: &Digest| sharers[digest].iter().filter(meets).any(|other| other.model != copy.model);
             let tolerance = SizeStep::below(error / (scale_of(copy.transform) * copy.detail));
             let tolerances: Vec<_> = digests.iter().map(|digest| is_inner(digest).then_some(tolerance)).collect();
-            let key = (!digests.is_empty()).then(|| Digest::of(&(digests, &tolerances)))?;
+            let key = Digest::of(&(digests, &tolerances));
             Some(Self { model: copy.model.clone(), tolerances, key })
         };
         copies.iter().zip(&digests).map(of_copy).collect()

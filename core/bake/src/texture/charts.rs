@@ -107,17 +107,21 @@ pub(super) fn cut(lod: &Lod, charting: Charting) -> Charts {
             for (a, b) in edges(members[next]) {
                 let Some(&other) = owners.get(&(b, a)).filter(|&&other| !taken[other as usize]) else { continue };
                 let alignment = areas[other as usize].normalize_or(facing).dot(facing);
-                let flat = (alignment >= MIN_FACING).then(|| flatten(other));
-                let joins = match &flat {
-                    Some(flat) => !flats.iter().any(|known| known.overlaps(flat)),
+                if alignment < MIN_FACING {
                     // It grows only from a triangle that faces the chart, or slivers would lead it around corners.
-                    None => faces_chart[next] && alignment > MIN_SLIVER_FACING && is_sliver(other),
-                };
-                if joins {
+                    if faces_chart[next] && alignment > MIN_SLIVER_FACING && is_sliver(other) {
+                        taken[other as usize] = true;
+                        members.push(other);
+                        faces_chart.push(false);
+                    }
+                    continue;
+                }
+                let flat = flatten(other);
+                if !flats.iter().any(|known| known.overlaps(&flat)) {
                     taken[other as usize] = true;
                     members.push(other);
-                    faces_chart.push(flat.is_some());
-                    flats.extend(flat);
+                    faces_chart.push(true);
+                    flats.push(flat);
                 }
             }
             next += 1;

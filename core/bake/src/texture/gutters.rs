@@ -54,7 +54,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_texel_takes_its_nearest_and_nothing_leaves_the_window() {
+    fn each_bare_texel_takes_the_nearest_known_one() {
         let mut texels = [0, 1, 0, 0, 0, 0, 2, 0];
         assert!(flood(&mut texels[1..7], UVec2::new(6, 1), |&texel| texel != 0, |from, to| *to = *from));
         assert_eq!(texels, [0, 1, 1, 1, 2, 2, 2, 0]);

@@ -40,7 +40,9 @@ fn distinct<K: Eq + Hash, T>(keyed: impl Iterator<Item = (K, T)>) -> (Vec<T>, Ve
     let mut numbers = Vec::new();
     for (key, item) in keyed {
         let number = *known.entry(key).or_insert(firsts.len());
-        firsts.extend((number == firsts.len()).then_some(item));
+        if number == firsts.len() {
+            firsts.push(item);
+        }
         numbers.push(number);
     }
     (firsts, numbers)

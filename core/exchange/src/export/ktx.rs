@@ -27,8 +27,11 @@ pub(super) fn add(
     shared: &mut SharedFiles,
     image: impl FnOnce() -> Result<Arc<Image>>,
 ) -> Result<Option<String>> {
-    let key = shared.options.ktx2.then(|| Digest::of(&(super::VERSION, key, encoding)));
-    key.map(|key| shared.add("textures", key, "ktx2", || Ok(encode(image()?, encoding)))).transpose()
+    if !shared.options.ktx2 {
+        return Ok(None);
+    }
+    let key = Digest::of(&(super::VERSION, key, encoding));
+    shared.add("textures", key, "ktx2", || Ok(encode(image()?, encoding))).map(Some)
 }
 
 /// GPUs take only whole blocks. Padding would shift the texture on its mesh, so it is stretched.

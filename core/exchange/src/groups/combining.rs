@@ -86,7 +86,10 @@ fn warnings(world: &Path, parts: &[&Node]) -> Vec<String> {
     let placed = placed.map(|part| format!("{} is not among an export's placements while it is combined", named(part)));
     let folders: BTreeSet<&str> = parts.iter().filter_map(|part| part.path.split('/').nth(1)).collect();
     let has_ledger = |folder: &&str| LEDGERS.iter().any(|name| world.join("Meshes").join(folder).join(name).exists());
-    let danger = "is written from a scene, which brings its parts back unless they leave it too";
-    let written = folders.into_iter().filter(has_ledger).map(|folder| format!("{ACTORS_FOLDER}/{folder} {danger}"));
+    let written = folders.into_iter().filter(has_ledger).map(|folder| {
+        format!(
+            "{ACTORS_FOLDER}/{folder} is written from a scene, which brings its parts back unless they leave it too"
+        )
+    });
     placed.chain(written).collect()
 }

@@ -163,7 +163,9 @@ fn guess(parameters: &Parameters, layer: &str) -> Inputs {
         parameters.values.iter().find(|(name, _)| is_called(name, words)).map(|(_, &value)| constant(value))
     };
     let base_color = find(&["basecolor", "albedo", "diffuse", "diffusecolor", "color"]);
-    let [normal, metallic, roughness] = ["normal", "metallic", "roughness"].map(|word| find(&[word]));
+    let normal = find(&["normal"]);
+    let metallic = find(&["metallic"]);
+    let roughness = find(&["roughness"]);
     Inputs { lacks_color: base_color.is_none(), base_color, normal, metallic, roughness, ..Inputs::default() }
 }
 
