@@ -12,10 +12,11 @@ pub(crate) fn find_world(named: Option<&Path>, map: Option<&str>) -> Result<Worl
     let mut candidates = start.ancestors().take(if is_exact { 1 } else { usize::MAX });
     let found = candidates.find_map(|folder| wpd_engine::find_world(folder, map).transpose());
     let start = start.display();
-    let remedy = "use -C WORLD, `wpd import`, `wpd init` or `wpd demo`";
     found.transpose()?.with_context(|| match named {
         Some(_) => format!("{start} has no {SETTINGS_FILE}, and is no Unreal project; `wpd init` makes one"),
-        None => format!("no {SETTINGS_FILE} in {start} or above it; {remedy}"),
+        None => {
+            format!("no {SETTINGS_FILE} in {start} or above it; use -C WORLD, `wpd import`, `wpd init` or `wpd demo`")
+        }
     })
 }
 

@@ -14,7 +14,7 @@ use crate::holds::Holds;
 use crate::http::{self, ServerState};
 use crate::identity::Pinned;
 use crate::locks::{Address, Locks};
-use crate::messages::Message;
+use crate::messages::{Admission, Message};
 use crate::protocol::{Endpoint, Notice, Reply, Request, VERSION};
 use crate::session::{DaemonState, End, Session};
 use crate::timers::{Backoff, Watching};
@@ -132,7 +132,7 @@ fn refuse_until(deadline: Instant, cause: String, state: &mut DaemonState) -> Op
                 if matches!(request, Request::Collect(_)) && wpd_engine::drop_memos(&state.world.cache_folder()) {
                     break;
                 }
-                let _ = client.send(Err(Reply::Refused(cause.clone())));
+                let _ = client.send(Admission::Answered(Reply::Refused(cause.clone())));
             }
             Message::Hint(_) | Message::Link(_) => {}
         }

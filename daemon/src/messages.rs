@@ -27,8 +27,12 @@ pub(crate) enum Hint {
     OutOfWatches,
 }
 
-/// A request that is refused, or needs no engine, gets its reply in place of a permit.
-pub(crate) type Admission = Result<Permit, Reply>;
+#[expect(clippy::large_enum_variant, reason = "there is one for each request")]
+pub(crate) enum Admission {
+    Granted(Permit),
+    /// The request is refused, or needs no engine.
+    Answered(Reply),
+}
 
 pub(crate) struct Permit {
     pub(crate) link: Link,

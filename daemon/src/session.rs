@@ -55,7 +55,7 @@ impl DaemonState<'_> {
             None => {}
         }
         self.holds.paused_until = length.and_then(|length| Instant::now().checked_add(length));
-        let _ = client.send(Err(Reply::Noted));
+        let _ = client.send(Admission::Answered(Reply::Noted));
     }
 
     pub(crate) fn set_fault(&mut self, fault: Option<Problem>) {
@@ -315,7 +315,7 @@ impl<'a, 'daemon> Session<'a, 'daemon> {
         self.daemon.builds += usize::from(request.bakes());
         let is_paused = self.daemon.holds.paused_until.is_some();
         let build = request.bakes().then(|| self.daemon.server.messages.clone());
-        let _ = client.send(Ok(Permit { link: self.runner.link(), needs_sweep, is_paused, build }));
+        let _ = client.send(Admission::Granted(Permit { link: self.runner.link(), needs_sweep, is_paused, build }));
     }
 
     fn publish(&mut self) {

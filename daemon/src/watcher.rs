@@ -151,8 +151,11 @@ fn hints(root: &Path, markers: &str, event: notify::Result<Event>) -> Vec<Hint> 
             if event.kind == EventKind::Modify(ModifyKind::Any) {
                 event.paths.retain(|path| !path.is_dir());
             }
-            let is_in_place = |kind| matches!(kind, ModifyKind::Data(_) | ModifyKind::Metadata(_) | ModifyKind::Any);
-            (event.paths, !matches!(event.kind, EventKind::Modify(kind) if is_in_place(kind)))
+            let in_place = matches!(
+                event.kind,
+                EventKind::Modify(ModifyKind::Data(_) | ModifyKind::Metadata(_) | ModifyKind::Any)
+            );
+            (event.paths, !in_place)
         }
         Err(error) if matches!(error.kind, ErrorKind::MaxFilesWatch) => return vec![Hint::OutOfWatches],
         // Not as reshaped: to watch it again would raise the same error, for ever.

@@ -174,12 +174,11 @@ pub(crate) fn import(global: &Global, import: Import) -> Result<ExitCode> {
 
 pub(crate) fn tile(global: &Global, world: &Path, tiling: &Tiling) -> Result<ExitCode> {
     check_not_unreal(world)?;
-    let Tiled { folder, tiles, added, changed, removed, warnings } = tile_heightmap(world, tiling)?;
-    let summary =
-        format!("{} in {folder}: {added} added, {changed} changed, {removed} removed.", counted(tiles, "tile"));
-    let text = warning_lines(&warnings) + &summary;
-    let answer = json!({ "folder": folder, "tiles": tiles, "added": added, "changed": changed, "removed": removed, "warnings": warnings });
-    print_either(global.json, &answer, &text);
+    let tiled = tile_heightmap(world, tiling)?;
+    let Tiled { folder, added, changed, removed, .. } = &tiled;
+    let tiles = counted(tiled.tiles, "tile");
+    let summary = format!("{tiles} in {folder}: {added} added, {changed} changed, {removed} removed.");
+    print_either(global.json, &json!(tiled), &(warning_lines(&tiled.warnings) + &summary));
     Ok(ExitCode::SUCCESS)
 }
 

@@ -50,7 +50,8 @@ pub fn trim(sharing: &Sharing, retention: &Retention) -> Result<Trimming> {
     // It is opened as a reader's, so that a mistyped folder is not made.
     let remote = Remote::new(Sharing { writable: false, ..sharing.clone() });
     let pool = rayon::ThreadPoolBuilder::new().num_threads(REQUESTS_AT_ONCE).build();
-    pool.map_err(|error| SharedError::Unusable(error.to_string()))?.install(|| run(&remote, retention, &|| ()))
+    let pool = pool.map_err(|error| SharedError::Unusable(error.to_string()))?;
+    pool.install(|| run(&remote, retention, &|| ()))
 }
 
 /// `before_deleting_blobs` lets a test act as a writer at the worst moment.

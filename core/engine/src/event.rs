@@ -32,13 +32,13 @@ pub enum Event {
     Exported(wpd_exchange::Exported),
     /// It comes with the first bake that could use a GPU, and whenever that changes.
     Backend(BackendInUse),
-    /// A problem has come up.
+    /// It comes once, however many assets or HLODs share the problem.
     Problem(Problem),
     /// An earlier problem is gone.
     Resolved(Problem),
     /// The daemon starts no work for this long, or until it is resumed.
     Paused { seconds: u64 },
-    /// The pause is over.
+    /// `wpd resume` has ended the pause, or its time has run out.
     Resumed,
     /// The first build, or a later change that touched an HLOD, is wholly dealt with.
     Idle,

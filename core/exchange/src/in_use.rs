@@ -4,7 +4,8 @@ use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
 
 const MAX_WAIT: Duration = Duration::from_secs(2);
-const SHARING_VIOLATION: i32 = 32;
+/// Windows's code for a file that another program has open, and does not share.
+pub const SHARING_VIOLATION: i32 = 32;
 
 /// Tries again for as long as a reader is likely to take.
 pub(crate) fn retry_while_in_use(change: impl Fn() -> io::Result<()>) -> io::Result<()> {

@@ -16,6 +16,7 @@ pub use export::{
 };
 pub use groups::{ActorName, Combining, Regrouped, Separating, combine, split};
 pub use import::{Imported, Importing, Split, import_scene, split_scene};
+pub use in_use::SHARING_VIOLATION;
 pub use tile::{Tiled, Tiling, tile_heightmap};
 
 pub fn manifest_schema() -> serde_json::Value {

@@ -41,6 +41,7 @@ pub struct Tiling {
     pub overwrite: bool,
 }
 
+#[derive(serde::Serialize)]
 pub struct Tiled {
     /// It is from the world's root.
     pub folder: String,

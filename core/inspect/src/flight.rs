@@ -97,9 +97,9 @@ fn fly(streamer: Streamer, path: &[[f64; 3]], flight: &Flight, weigh: WeighFile)
     let seconds = |is_so: bool| if is_so { TICK_SECONDS } else { 0.0 };
     source.blocks = flight.blocks;
     loop {
-        report.peak_triangles = report.peak_triangles.max(loader.content.triangles);
-        report.peak_draw_calls = report.peak_draw_calls.max(loader.content.draw_calls);
-        report.peak_memory_bytes = report.peak_memory_bytes.max(loader.content.memory_bytes);
+        report.peak_triangles = report.peak_triangles.max(loader.residency.triangles);
+        report.peak_draw_calls = report.peak_draw_calls.max(loader.residency.draw_calls);
+        report.peak_memory_bytes = report.peak_memory_bytes.max(loader.residency.memory_bytes);
         let Some(position) = point_along(path, flown) else { break };
         source.position = position.into();
         loader.tick(std::slice::from_ref(&source))?;
@@ -122,5 +122,5 @@ fn fly(streamer: Streamer, path: &[[f64; 3]], flight: &Flight, weigh: WeighFile)
         flown += seconds(!was_blocked) * flight.speed;
     }
     let seconds = loader.seconds() - report.start_seconds;
-    Ok(FlightReport { seconds, holes: holes.len(), bytes_read: loader.content.bytes_read, ..report })
+    Ok(FlightReport { seconds, holes: holes.len(), bytes_read: loader.residency.bytes_read, ..report })
 }

@@ -33,12 +33,12 @@ pub(crate) struct Loader<'a> {
     weigh: WeighFile<'a>,
     bytes_per_tick: f64,
     ticks: u64,
-    pub(crate) content: Content,
+    pub(crate) residency: Residency,
 }
 
 /// What has been asked for, and what it costs.
 #[derive(Default)]
-pub(crate) struct Content {
+pub(crate) struct Residency {
     files: BTreeMap<Ticket, Weight>,
     /// Each has the bytes that it still needs.
     queue: VecDeque<(Ticket, f64)>,
@@ -52,7 +52,7 @@ pub(crate) struct Content {
 impl<'a> Loader<'a> {
     pub(crate) fn new(streamer: Streamer, mebibytes_per_second: f64, weigh: WeighFile<'a>) -> Self {
         let bytes_per_tick = mebibytes_per_second * f64::from(1 << 20) * TICK_SECONDS;
-        Self { streamer, weigh, bytes_per_tick, ticks: 0, content: Content::default() }
+        Self { streamer, weigh, bytes_per_tick, ticks: 0, residency: Residency::default() }
     }
 
     pub(crate) fn seconds(&self) -> f64 {
@@ -74,9 +74,9 @@ impl<'a> Loader<'a> {
             return Err(InspectError::TooLong);
         }
         let mut budget = self.bytes_per_tick;
-        while let Some((ticket, bytes)) = self.content.queue.pop_front() {
+        while let Some((ticket, bytes)) = self.residency.queue.pop_front() {
             if bytes > budget {
-                self.content.queue.push_front((ticket, bytes - budget));
+                self.residency.queue.push_front((ticket, bytes - budget));
                 break;
             }
             budget -= bytes;
@@ -86,36 +86,36 @@ impl<'a> Loader<'a> {
     }
 
     fn carry_out(&mut self, action: Action) -> Result<()> {
-        let content = &mut self.content;
+        let residency = &mut self.residency;
         match action {
             Action::Load { ticket, file, .. } => {
                 let weight = (self.weigh)(&file).map_err(InspectError::Weighing)?;
-                let before = content.bytes_read;
+                let before = residency.bytes_read;
                 for part in &weight.parts {
-                    if *content.users.entry(part.id).and_modify(|users| *users += 1).or_insert(1) == 1 {
-                        content.memory_bytes += part.memory_bytes;
-                        content.bytes_read += part.file_bytes;
+                    if *residency.users.entry(part.id).and_modify(|users| *users += 1).or_insert(1) == 1 {
+                        residency.memory_bytes += part.memory_bytes;
+                        residency.bytes_read += part.file_bytes;
                     }
                 }
-                content.queue.push_back((ticket, (content.bytes_read - before) as f64));
-                content.files.insert(ticket, weight);
+                residency.queue.push_back((ticket, (residency.bytes_read - before) as f64));
+                residency.files.insert(ticket, weight);
             }
             Action::Unload { ticket } => {
-                for part in content.files.remove(&ticket).unwrap_or_default().parts {
-                    if *content.users.entry(part.id).and_modify(|users| *users -= 1).or_default() == 0 {
-                        content.memory_bytes -= part.memory_bytes;
+                for part in residency.files.remove(&ticket).unwrap_or_default().parts {
+                    if *residency.users.entry(part.id).and_modify(|users| *users -= 1).or_default() == 0 {
+                        residency.memory_bytes -= part.memory_bytes;
                     }
                 }
-                content.queue.retain(|&(queued, _)| queued != ticket);
+                residency.queue.retain(|&(queued, _)| queued != ticket);
             }
             Action::WarmUp { ticket } => self.streamer.warmed_up(ticket),
             Action::Show { ticket } => {
-                content.triangles += content.files[&ticket].triangles;
-                content.draw_calls += content.files[&ticket].draw_calls;
+                residency.triangles += residency.files[&ticket].triangles;
+                residency.draw_calls += residency.files[&ticket].draw_calls;
             }
             Action::Hide { ticket } => {
-                content.triangles -= content.files[&ticket].triangles;
-                content.draw_calls -= content.files[&ticket].draw_calls;
+                residency.triangles -= residency.files[&ticket].triangles;
+                residency.draw_calls -= residency.files[&ticket].draw_calls;
             }
             Action::SetInstance { .. } => {}
         }

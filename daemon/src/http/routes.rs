@@ -68,7 +68,7 @@ fn router(state: Arc<ServerState>) -> Router {
         .route("/v1/cells", asking(Request::Cells))
         .route("/v1/stats", asking(Request::Stats(StatsRequest::default(), Measuring::Skip)))
         .route("/v1/explain", get(|state, Query(ExplainQuery { subject })| answer(state, Request::Explain(subject))))
-        .route("/v1/world", get(async |State(state): Shared| Json(state.world.clone())))
+        .route("/v1/world", get(async |State(state): Shared| Json(state.world_address.clone())))
         .route("/v1/search", get(|state, Query(query)| blocking(state, |state| search(state, query))))
         .route("/v1/pick", get(|state, Query(query)| blocking(state, |state| pick(state, query))))
         .route("/v1/events", get(events))

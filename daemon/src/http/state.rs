@@ -20,7 +20,7 @@ use wpd_engine::{Engine, EngineError, Event, Options, Snapshot, lower_priority};
 use wpd_streaming::{Source, Streamer};
 
 use super::detail::StreamedFiles;
-use crate::messages::Message;
+use crate::messages::{Admission, Message};
 use crate::protocol::{Answer, Endpoint, Notice, Reply, Request};
 use crate::requests::Responder;
 
@@ -32,7 +32,8 @@ pub(crate) struct ServerState {
     /// Only this one opens the local routes, which can write files. No browser ever gets it.
     pub(crate) local_token: String,
     pub(crate) options: Options,
-    pub(super) world: Value,
+    /// It is the answer of `/v1/world`: the world's root, and the command that opens its page again.
+    pub(super) world_address: Value,
     pub(crate) messages: Sender<Message>,
     pub(super) events: broadcast::Sender<Event>,
     engine_revision: AtomicU64,
@@ -108,7 +109,7 @@ impl ServerState {
             endpoint: Endpoint { port, token: new_token()? },
             local_token: new_token()?,
             options,
-            world: world_address(root)?,
+            world_address: world_address(root)?,
             messages,
             events: broadcast::Sender::new(BACKLOG),
             engine_revision: AtomicU64::new(0),
@@ -135,8 +136,8 @@ impl ServerState {
         let (sender, admission) = crossbeam_channel::bounded(1);
         self.messages.send(Message::Request(request.clone(), sender)).ok()?;
         let permit = match admission.recv().ok()? {
-            Ok(permit) => permit,
-            Err(reply) => return Some(reply),
+            Admission::Granted(permit) => permit,
+            Admission::Answered(reply) => return Some(reply),
         };
         // These two mostly wait, and someone waits for them in turn.
         if !matches!(request, Request::Status | Request::Rebuild(_)) {

@@ -62,9 +62,10 @@ pub fn plan(snapshot: &Snapshot, builders: usize) -> Result<Manifest> {
 pub fn select_workload(snapshot: &Snapshot, workload: &Workload) -> Result<HlodSet> {
     if digest_of(snapshot, &workload.hlods) != workload.sources {
         let error = snapshot.problems.errors().next().map(|error| format!(" ({}: {})", error.path, error.message));
-        let suspects = format!("the world{} or wpd", error.unwrap_or_default());
-        let cause = format!("{suspects} is not the one that the manifest was planned with; run `wpd plan` again");
-        return Err(refused(cause));
+        let error = error.unwrap_or_default();
+        return Err(refused(format!(
+            "the world{error} or wpd is not the one that the manifest was planned with; run `wpd plan` again"
+        )));
     }
     Ok(HlodSet::of(workload.hlods.iter().filter_map(|planned| Some(snapshot.hlod_named(&planned.name)?.id))))
 }
@@ -76,15 +77,21 @@ pub fn finalize(snapshot: &Snapshot, manifest: &Manifest) -> Finalized {
         let has_changed = std::cell::LazyCell::new(|| digest_of(snapshot, &workload.hlods) != workload.sources);
         let stage = Some(workload.stage);
         let builder = Some(workload.builder);
-        for Planned { name, label, .. } in workload.hlods.iter().cloned() {
-            let cause = match snapshot.hlod_named(&name) {
+        for Planned { name, label, .. } in &workload.hlods {
+            let cause = match snapshot.hlod_named(name) {
                 Some(hlod) if hlod.is_baked() => None,
                 Some(hlod) if !*has_changed && hlod.recipe == RecipeState::Waiting => Some(MissingCause::Child),
                 Some(_) if !*has_changed => Some(MissingCause::Absent),
                 _ => Some(MissingCause::Changed),
             };
             adopted += usize::from(cause.is_none());
-            missing.extend(cause.map(|cause| Missing { name, label, stage, builder, cause }));
+            missing.extend(cause.map(|cause| Missing {
+                name: name.clone(),
+                label: label.clone(),
+                stage,
+                builder,
+                cause,
+            }));
         }
     }
     let planned: BTreeSet<&str> = manifest.workloads.iter().flat_map(|it| &it.hlods).map(|it| &*it.name).collect();

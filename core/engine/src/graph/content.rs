@@ -91,7 +91,7 @@ impl CellContent {
 fn in_full_detail(member: &Member) -> impl Iterator<Item = Source> {
     let content = member.components().filter(|(component, _)| component.role == Role::Content);
     content.filter_map(|(component, assets)| {
-        let mut source = source_of((member, component, assets), &INSTANCING)?;
+        let mut source = source_of(member, component, assets, &INSTANCING)?;
         if let Shape::Mesh(mesh) = &mut source.shape {
             *mesh = MeshUse { tint: mesh.tint, ..MeshUse::plain(assets[0].content?) };
         }
@@ -113,10 +113,17 @@ pub(super) fn drawn_components(members: &[Arc<Member>], kind: LayerType) -> impl
 pub(crate) fn sources_of<'a>(members: &'a [Arc<Member>], layer: &Layer) -> Vec<(&'a Member, Source)> {
     let builder = builder_of(layer);
     let drawn = drawn_components(members, layer.kind);
-    drawn.filter_map(|drawn @ (member, ..)| Some((member, source_of(drawn, &builder)?))).collect()
+    drawn
+        .filter_map(|(member, component, assets)| Some((member, source_of(member, component, assets, &builder)?)))
+        .collect()
 }
 
-pub(super) fn source_of((member, component, assets): DrawnComponent, builder: &Builder) -> Option<Source> {
+pub(super) fn source_of(
+    member: &Member,
+    component: &Component,
+    assets: &[Arc<LoadedAsset>],
+    builder: &Builder,
+) -> Option<Source> {
     let options = component.options();
     let data = &options.instance_data;
     // No ancestor instances what has once been simplified.

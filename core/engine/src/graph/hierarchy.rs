@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxBuildHasher;
 use wpd_bake::{Builder, Measurement, Recipe, Sources};
 use wpd_base::{Blob, Bounds, Digest};
+/// An HLOD's state. It is `wpd_inspect::BuildState`, so that the debug map takes it as it is.
 pub use wpd_inspect::BuildState as State;
 use wpd_partition::CellKey;
 use wpd_world::{Layer, LayerType, RebuildPolicy, Settings};
@@ -158,7 +159,7 @@ impl ReadyRecipe {
     pub(crate) fn recipe(&self) -> Recipe {
         let builder = self.builder();
         let drawn = drawn_components(&self.members, self.layer_type);
-        let own = drawn.filter_map(|drawn| source_of(drawn, &builder));
+        let own = drawn.filter_map(|(member, component, assets)| source_of(member, component, assets, &builder));
         let mut recipe = self.without_actors.clone();
         recipe.sources.own.splice(..0, own);
         recipe

@@ -87,7 +87,7 @@ pub(super) fn recipe(db: &dyn Db, hlod: HlodInput) -> RecipeState {
     let mut needs = Needs::default();
     for (member, component, assets) in drawn_components(&setup.members, layer.kind) {
         blockers.extend(assets.iter().filter_map(|asset| asset.broken_by.clone()));
-        let Some(source) = source_of((member, component, assets), &builder) else { continue };
+        let Some(source) = source_of(member, component, assets, &builder) else { continue };
         needs.landscape_options |= matches!(source.shape, Shape::Landscape(..));
         needs.distance |= matches!(&source.shape, Shape::Mesh(mesh) if !mesh.lods.is_empty());
         needs.batch_size |= component.options().force_instancing;

@@ -188,8 +188,10 @@ impl Graph {
         journal: &mut Journal,
     ) -> Result<()> {
         let Some(hlod) = self.hierarchy.hlod(id) else { return Ok(()) };
-        let find_reasons = || Reasons::of(hlod, &self.hierarchy, actors, &journal.index);
-        let reasons = reasons.map_or_else(find_reasons, |known| Ok(*known))?;
+        let reasons = match reasons {
+            Some(known) => *known,
+            None => Reasons::of(hlod, &self.hierarchy, actors, &journal.index)?,
+        };
         let row = HlodRow { label: hlod.label.clone(), level: hlod.level, recipe, waiver: None };
         journal.index.put(Table::Hlods, &hlod.name, &row)?;
         journal.index.put(Table::Reasons, &hlod.name, &reasons)?;

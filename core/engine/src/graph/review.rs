@@ -9,7 +9,7 @@ use wpd_cache::Index;
 use wpd_world::RebuildPolicy;
 
 use super::db::Slot;
-use super::hierarchy::{Appearance, Hlod, HlodId, RecipeState, State};
+use super::hierarchy::{Appearance, Hlod, HlodId, ReadyRecipe, RecipeState, State};
 use super::originals::digest_of_originals;
 use super::queries::{Freshness, baked, recipe};
 use super::reasons::Reasons;
@@ -67,7 +67,7 @@ impl Graph {
                 let Some(stored) = stored.filter(|(_, result)| self.accepts(result)) else {
                     let hlod = self.hierarchy.hlod(id).expect("only an HLOD that stands for something has a recipe");
                     let priority = Priority { save: Reverse(entry.save), level: hlod.level, hlod: id };
-                    let policy = self.policy_check(hlod, actors, &journal.index)?;
+                    let policy = self.policy_check(hlod, &ready, actors, &journal.index)?;
                     self.requests.push(JobRequest::Bake(BakeJob { priority, ready, redone, policy }));
                     return Ok(State::Stale);
                 };
@@ -81,8 +81,13 @@ impl Graph {
     }
 
     /// None if the HLOD is to be baked whatever it looks like: a policy has no say over new settings, or a forced bake.
-    fn policy_check(&self, hlod: &Hlod, actors: &dyn FindActor, index: &Index) -> Result<Option<PolicyCheck>> {
-        let Some(ready) = hlod.ready_recipe() else { return Ok(None) };
+    fn policy_check(
+        &self,
+        hlod: &Hlod,
+        ready: &ReadyRecipe,
+        actors: &dyn FindActor,
+        index: &Index,
+    ) -> Result<Option<PolicyCheck>> {
         let has_say = |last: &BakeResult| ready.policy != RebuildPolicy::Hash && last.settings == ready.settings();
         let Some(last) = hlod.last_result().filter(|last| !hlod.is_forced && has_say(last)) else { return Ok(None) };
         Ok(match &ready.policy {

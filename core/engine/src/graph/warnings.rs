@@ -55,8 +55,9 @@ fn layer_warnings(hlod: &Hlod, hierarchy: &Hierarchy, allows_commands: bool) -> 
         ));
     }
     if layer.spatially_loaded && hlod.streams_in.square.is_none() {
-        let cause = format!("{} lies across an axis of its layer's grid", hlod.label);
-        warnings.push(format!("{cause}, so it never unloads and has no parent"));
+        let label = &hlod.label;
+        warnings
+            .push(format!("{label} lies across an axis of its layer's grid, so it never unloads and has no parent"));
     }
     if matches!(layer.rebuild_policy, RebuildPolicy::Command(_)) && !allows_commands {
         warnings.push(format!(
@@ -99,8 +100,8 @@ fn overweight_warning(hlod: &Hlod, hierarchy: &Hierarchy, analysis: &Analysis) -
 
 /// A layer with a budget for error has said what it accepts.
 fn wrong_look(measurement: &Measurement, cost: Cost, analysis: &Analysis, layer: &Layer) -> Option<String> {
-    let is_refused = layer.budget.error.is_none_or(|limit| measurement.error > limit || limit < VISIBLE_ERROR);
-    if !(measurement.is_visibly_wrong() && is_refused) {
+    let is_within_budget = layer.budget.error.is_some_and(|limit| measurement.error <= limit && limit >= VISIBLE_ERROR);
+    if !measurement.is_visibly_wrong() || is_within_budget {
         return None;
     }
     let goal = 0.6 * measurement.error.min(VISIBLE_ERROR);
@@ -110,6 +111,9 @@ fn wrong_look(measurement: &Measurement, cost: Cost, analysis: &Analysis, layer:
     } else {
         Advice::sentence(&advice, layer.name())
     };
-    let lost = format!("{} of {} visible parts lost", measurement.lost_part_count(), measurement.seen_parts);
-    Some(format!("the proxy is visibly wrong, with an error of {:.3} and {lost}; {remedy}", measurement.error))
+    let Measurement { error, seen_parts, .. } = measurement;
+    let lost = measurement.lost_part_count();
+    Some(format!(
+        "the proxy is visibly wrong, with an error of {error:.3} and {lost} of {seen_parts} visible parts lost; {remedy}"
+    ))
 }

@@ -110,6 +110,7 @@ impl Bakes {
             && let Some((priority, job)) = self.queue.pop_first()
         {
             self.queued.remove(&priority.hlod);
+            // A ticket may be used again once it has left `running`, since its bake has then made its only report.
             let ticket = self.running.last_key_value().map_or(0, |(last, _)| last + 1);
             let cancelled = Arc::new(AtomicBool::new(false));
             self.running.insert(ticket, RunningBake { job: job.clone(), cancelled: cancelled.clone() });

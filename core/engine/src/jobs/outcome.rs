@@ -17,11 +17,11 @@ pub(super) enum JobReport {
     Bake { ticket: u64, outcome: Box<BakeOutcome>, backend: Option<BackendInUse> },
     /// A cancelled one reports too.
     Measurement(HlodId, Measured),
-    /// It is a lookup or an upload.
+    /// A lookup reports even if it finds nothing, since a bake may be waiting for its answer.
     Transfer(Transfer),
     /// The load with this ticket has turned out to be large, and goes on.
     LargeLoad(u64),
-    /// The load with this ticket has ended.
+    /// It follows any `LargeLoad` with the same ticket, which is then free.
     Load(u64, LoadOutcome),
 }
 

@@ -82,6 +82,7 @@ impl Jobs {
 
     /// Each load has threads of its own, so that a small one never waits behind a large one.
     pub(crate) fn load(&mut self, job: LoadJob) -> Result<()> {
+        // A ticket may be used again once it has left `loads`, since its load has then made its last report.
         let ticket = self.loads.last_key_value().map_or(0, |(last, _)| last + 1);
         self.loads.insert(ticket, false);
         let pool = self.workers.new_pool("loader", job.len().min(self.workers.options.jobs))?;

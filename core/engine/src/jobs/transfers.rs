@@ -138,8 +138,9 @@ impl Transfers {
         let Transfer { direction, hlod, recipe, .. } = transfer;
         self.queues[direction as usize].pending -= 1;
         let is_current = self.published.get(&hlod) == Some(&recipe);
-        let was_evicted = !is_current && matches!(transfer.result, Err(SharedError::Local(StoreError::Lost(_))));
-        if direction == Direction::Up && was_evicted {
+        let is_lost = matches!(transfer.result, Err(SharedError::Local(StoreError::Lost(_))));
+        let was_evicted = direction == Direction::Up && !is_current && is_lost;
+        if was_evicted {
             return None;
         }
         self.note_fault(&transfer, problems);

@@ -105,8 +105,11 @@ impl<'a> Clusters<'a> {
             Some(format!("it refers to {label} ({}), {cause}, so the two do not stream together", target.path))
         };
         let twin = member.actor.combined_from().iter().find_map(|&guid| self.actors.actor(guid)).map(|part| {
-            let cause = format!("its part {} is in the world too ({})", part.label(), part.path);
-            format!("{cause}, and so is drawn twice; `wpd split` undoes the combining")
+            let label = part.label();
+            let path = &part.path;
+            format!(
+                "its part {label} is in the world too ({path}), and so is drawn twice; `wpd split` undoes the combining"
+            )
         });
         member.actor.streaming().references.iter().filter_map(warning).chain(twin).collect()
     }

@@ -6,13 +6,12 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use wpd_base::Bounds;
 use wpd_partition::{Assignment, CellKey, Lattice};
-use wpd_world::Guid;
+use wpd_world::{Guid, Settings};
 
 use super::derivation::{Deriver, Requests};
 use super::ground_map::GroundMap;
-use super::member::{CellEdits, Destination, Member};
+use super::member::{CellEdits, Destination, FindActor, Member};
 use super::parts::{self, Drafts};
-use super::stage::Placer;
 use crate::problems::{Owner, Problems};
 use crate::sources::{AssetId, Assets, LoadedAsset};
 
@@ -41,6 +40,15 @@ struct Inputs {
     derived: Vec<Arc<LoadedAsset>>,
 }
 
+/// What the rest of the stage has, and takes.
+pub(super) struct Surroundings<'a> {
+    pub(super) actors: &'a dyn FindActor,
+    pub(super) settings: &'a Settings,
+    pub(super) assets: &'a mut Assets,
+    pub(super) edits: &'a mut CellEdits,
+    pub(super) problems: &'a mut Problems,
+}
+
 impl Divisions {
     /// Whether its cell cannot hold it as it is, even if it streams whole.
     pub(super) fn is_derived(&self, member: &Member) -> bool {
@@ -58,28 +66,19 @@ impl Divisions {
         assets.remove_user(guid, derived);
         problems.clear(Owner::Division(guid));
     }
-}
 
-impl Placer {
     /// `home` is the cell of its cluster, which takes all of it unless it `is_split`.
     ///
     /// The actor uses what it asks for, and so is placed again once that has been made.
-    pub(super) fn divide(
-        &mut self,
-        member: &Arc<Member>,
-        home: Option<CellKey>,
-        is_split: bool,
-        assets: &mut Assets,
-        problems: &mut Problems,
-    ) {
+    pub(super) fn divide(&mut self, member: &Arc<Member>, home: Option<CellKey>, is_split: bool, around: Surroundings) {
         let _span = tracing::info_span!("divide").entered();
-        let Self { actors, settings, divisions, edits, .. } = self;
+        let Surroundings { actors, settings, assets, edits, problems } = around;
         let guid = member.actor.guid;
         let lattice = is_split.then(|| Assignment::of(&member.actor, settings, &mut Vec::new()).lattice(settings));
-        let mut deriver = Deriver::new(actors, &divisions.ground_map, settings, assets);
+        let mut deriver = Deriver::new(actors, &self.ground_map, settings, assets);
         let mut drafts = parts::draft(member, lattice, &mut deriver);
         let Requests { ids, loaded, is_pending, warnings } = deriver.requests;
-        let division = divisions.by_actor.entry(guid).or_default();
+        let division = self.by_actor.entry(guid).or_default();
         assets.add_user(guid, ids.iter().copied());
         if is_pending {
             division.derived.extend(ids);

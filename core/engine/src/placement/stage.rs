@@ -8,7 +8,7 @@ use wpd_partition::{Assignment, Node, Reason, Representation, Splitting, represe
 use wpd_world::{Grid, Guid, Settings};
 
 use super::clusters::{Clusters, Links};
-use super::division::Divisions;
+use super::division::{Divisions, Surroundings};
 use super::expansion::{ChangedNode, Instances};
 use super::kept_bounds::KeptBounds;
 use super::member::{CellEdits, Destination, FindActor, Member};
@@ -19,7 +19,7 @@ use crate::sources::{Assets, LoadedAsset, Sources};
 
 /// An actor has no destination until its cluster has been found, nor while its cells hold it as parts.
 #[derive(Default)]
-pub(super) struct PlacedActors(FxHashMap<Guid, (Arc<Member>, Option<Destination>)>);
+struct PlacedActors(FxHashMap<Guid, (Arc<Member>, Option<Destination>)>);
 
 impl FindActor for PlacedActors {
     fn actor(&self, guid: Guid) -> Option<&Arc<Member>> {
@@ -29,18 +29,18 @@ impl FindActor for PlacedActors {
 
 #[derive(Default)]
 pub(crate) struct Placer {
-    pub(super) settings: Arc<Settings>,
-    pub(super) actors: PlacedActors,
+    settings: Arc<Settings>,
+    actors: PlacedActors,
     links: Links,
     instances: Instances,
     kept_bounds: KeptBounds,
-    pub(super) divisions: Divisions,
+    divisions: Divisions,
     /// These actors of the world stay as they were until their assets have been loaded.
     awaiting_assets: Vec<Guid>,
     to_expand: Vec<Guid>,
     /// These name grids or layers that broken settings may well have, so they get no warning until those are mended.
     awaiting_settings: Vec<Guid>,
-    pub(super) edits: CellEdits,
+    edits: CellEdits,
 }
 
 /// The settings that can move any actor. A layer's own are not among them.
@@ -283,20 +283,22 @@ impl Placer {
         assets: &mut Assets,
         problems: &mut Problems,
     ) {
-        let Some((member, known)) = self.actors.0.get_mut(&guid) else { return };
-        if is_split || self.divisions.is_derived(member) {
+        let Self { actors, settings, divisions, edits, .. } = self;
+        let Some((member, known)) = actors.0.get_mut(&guid) else { return };
+        if is_split || divisions.is_derived(member) {
             let member = member.clone();
-            known.take().into_iter().for_each(|known| self.divisions.hold(known, member.clone()));
-            return self.divide(&member, (**destination).clone(), is_split, assets, problems);
+            known.take().into_iter().for_each(|known| divisions.hold(known, member.clone()));
+            let around = Surroundings { actors, settings, assets, edits, problems };
+            return divisions.divide(&member, (**destination).clone(), is_split, around);
         }
-        self.divisions.remove(guid, assets, &mut self.edits, problems);
+        divisions.remove(guid, assets, edits, problems);
         if known.as_ref() == Some(destination) {
             return;
         }
         if let Some(old) = known.replace(destination.clone()) {
-            self.edits.entry(old).or_default().push((guid, None));
+            edits.entry(old).or_default().push((guid, None));
         }
-        self.edits.entry(destination.clone()).or_default().push((guid, Some(member.clone())));
+        edits.entry(destination.clone()).or_default().push((guid, Some(member.clone())));
     }
 }
 

@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex};
 use icu_normalizer::ComposingNormalizerBorrowed;
 use rustc_hash::FxHashMap;
 use wpd_base::locked;
+use wpd_exchange::SHARING_VIOLATION;
 
 use crate::world::{is_within, resolved};
 
@@ -65,7 +66,6 @@ impl WorldFolder {
 
     /// Call it with each failure to read the file at `path`.
     pub(super) fn note_failure(&self, path: &str, error: &io::Error) {
-        const SHARING_VIOLATION: i32 = 32;
         const LOCK_VIOLATION: i32 = 33;
         if cfg!(windows) && matches!(error.raw_os_error(), Some(SHARING_VIOLATION | LOCK_VIOLATION)) {
             locked(&self.in_use).insert(path.into());

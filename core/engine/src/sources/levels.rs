@@ -27,7 +27,7 @@ struct LevelEntry {
 pub(crate) struct Levels {
     source: Arc<dyn WorldSource>,
     folder: Arc<WorldFolder>,
-    pub(super) files: ActorFiles,
+    files: ActorFiles,
     entries: BTreeMap<String, LevelEntry>,
     to_read: BTreeSet<String>,
     /// Whether any level may have lost its last user.
@@ -48,6 +48,15 @@ impl Levels {
     pub(super) fn change_source(&mut self, source: Arc<dyn WorldSource>) {
         self.source = source;
         self.to_read.extend(self.entries.keys().cloned());
+    }
+
+    pub(super) fn files(&self) -> &ActorFiles {
+        &self.files
+    }
+
+    /// Whether a layer has got its first actor or lost its last, since this was last asked.
+    pub(super) fn take_names_other_layers(&mut self) -> bool {
+        std::mem::take(&mut self.files.names_other_layers)
     }
 
     /// Whether a change at `path` may change a level.

@@ -21,7 +21,7 @@ use crate::problems::{Problem, Severity};
 pub(crate) struct AssetId(pub(crate) usize);
 
 /// An asset as later stages see it. Another is made only when something in it differs, so they compare by address.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct LoadedAsset {
     pub(crate) id: AssetId,
     /// The file that users know it by.
@@ -51,9 +51,16 @@ impl LoadedAsset {
         let kept = numbered.filter(|(number, _)| !fragment.omitted.contains(number));
         let material_names = kept.map(|(_, name)| name.clone()).collect();
         let mesh_name = self.companions.mesh_name.clone();
-        let companions = Companions { material_names, mesh_name, ..Companions::default() };
-        let content = Some(fragment.record);
-        Self { content, bounds: Some(fragment.bounds), companions, is_derived: true, ..self.clone() }
+        Self {
+            id: self.id,
+            path: self.path.clone(),
+            content: Some(fragment.record),
+            bounds: Some(fragment.bounds),
+            companions: Companions { material_names, mesh_name, ..Companions::default() },
+            is_derived: true,
+            broken_by: self.broken_by.clone(),
+            files: self.files.clone(),
+        }
     }
 }
 

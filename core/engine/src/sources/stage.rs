@@ -238,14 +238,13 @@ impl Sources {
 
     /// Levels are read while actors are placed, and may name layers that the settings do not have yet.
     pub(crate) fn add_layers_of_levels(&mut self, journal: &mut Journal) -> Result<()> {
-        let names_other_layers = std::mem::take(&mut self.levels.files.names_other_layers);
-        if names_other_layers { self.read_settings(journal) } else { Ok(()) }
+        if self.levels.take_names_other_layers() { self.read_settings(journal) } else { Ok(()) }
     }
 
     fn read_settings(&mut self, journal: &mut Journal) -> Result<()> {
         self.actor_files.names_other_layers = false;
         let pass = ReadPass::new(&self.folder);
-        let named = [&self.actor_files.named_layers, &self.levels.files.named_layers];
+        let named = [&self.actor_files.named_layers, &self.levels.files().named_layers];
         let base = self.source.base_settings(named, &pass, &journal.index)?;
         self.settings_files = base.as_ref().map(|base| base.files.clone()).unwrap_or_default();
         let settings = settings_file::read(base, &self.folder, journal)?;
@@ -291,7 +290,7 @@ impl Sources {
         self.folder.forget_listings();
         let of_world = (Table::Actors, self.source.clone(), self.roots.clone());
         let of_levels = (Table::LevelActors, self.levels.source().clone(), self.levels.paths());
-        let unreadable = self.actor_files.unreadable.iter().chain(&self.levels.files.unreadable).cloned().collect();
+        let unreadable = self.actor_files.unreadable.iter().chain(&self.levels.files().unreadable).cloned().collect();
         SourceSweep { assets: self.load_job(self.assets.in_use()), actors: vec![of_world, of_levels], unreadable }
     }
 

@@ -108,7 +108,8 @@ pub fn audit(snapshot: &Snapshot) -> Result<Audit> {
         sources.filter_map(|source| judge_source(snapshot, source, hlod, cells_compared)).collect()
     };
     let mut findings: Vec<Vec<Finding>> = built.iter().map(judge).collect();
-    let uncovered = if map.streams { add_missing(snapshot, map, &built, &mut findings) } else { Vec::new() };
+    let uncovered =
+        if map.streams { add_missing(snapshot, map, cells_compared, &built, &mut findings) } else { Vec::new() };
     let records_bounds = map.is_partitioned && map.settings.runtime_hash == RuntimeHash::HashSet;
     for ((_, hlod), findings) in built.iter().zip(&mut findings).filter(|(_, findings)| findings.is_empty()) {
         findings.extend(edited(snapshot, hlod, records_bounds).into_iter().flatten());
@@ -190,10 +191,15 @@ fn edited(snapshot: &Snapshot, hlod: &BuiltHlod, records_bounds: bool) -> Option
 }
 
 /// An HLOD is for the cell and layer of those of its sources that are in place. Returns the actors that none is for.
-fn add_missing(snapshot: &Snapshot, map: &Map, built: &[BuiltFile], findings: &mut [Vec<Finding>]) -> Vec<Finding> {
-    let cells_compared = compares_cells(snapshot, map);
-    let counts = |name: &&str| *name != FALLBACK_LAYER || !map.is_partitioned && !built.is_empty();
-    let default = map.settings.default_hlod_layer.as_deref().filter(counts);
+fn add_missing(
+    snapshot: &Snapshot,
+    map: &Map,
+    cells_compared: bool,
+    built: &[BuiltFile],
+    findings: &mut [Vec<Finding>],
+) -> Vec<Finding> {
+    let is_real_default = |name: &&str| *name != FALLBACK_LAYER || !map.is_partitioned && !built.is_empty();
+    let default = map.settings.default_hlod_layer.as_deref().filter(is_real_default);
     let group_of = |guid: Guid| {
         let member = snapshot.actor(guid)?;
         Some((needs_hlod(snapshot, member)?, member.actor.streaming().hlod_layer.as_deref().or(default)?))
