@@ -92,10 +92,15 @@ impl Copies {
     }
 }
 
+/// How much `transform` stretches each of the model's axes.
+pub(crate) fn scales_of(transform: &DAffine3) -> DVec3 {
+    let linear = transform.matrix3;
+    DVec3::new(linear.x_axis.length(), linear.y_axis.length(), linear.z_axis.length())
+}
+
 /// The most that `transform` stretches one of the model's axes.
 pub(crate) fn scale_of(transform: &DAffine3) -> f32 {
-    let linear = transform.matrix3;
-    linear.x_axis.length().max(linear.y_axis.length()).max(linear.z_axis.length()) as f32
+    scales_of(transform).max_element() as f32
 }
 
 /// LODs are chosen for `distance`. A child's stand-in takes the place of its sources if it meets the `options`.

@@ -32,7 +32,7 @@ pub use recipe::{
     ActorId, Attribution, BakeReport, Baked, Batching, Builder, Channels, Cost, LandscapeOptions, MeshUse, MinimumSize,
     Recipe, Reduction, Shape, Source, SourceLod, Sources, Target, TextureOptions, TextureSize, VERSION,
 };
-pub use shape::{DisjointSets, distance_to_triangle};
+pub use shape::{DisjointSets, distance_to_triangle, point_key};
 pub use stand_in::StandIn;
 pub use steering::bake;
 pub use wpd_render::FOCAL_PIXELS;

@@ -13,6 +13,7 @@ pub struct Primitive {
 }
 
 /// The geometry of a [`Model`], in the order of its primitives.
+#[derive(Serialize, Deserialize)]
 pub struct Mesh(pub Vec<Geometry>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +46,12 @@ impl Model {
     pub fn blobs(&self) -> impl Iterator<Item = Blob> {
         let textures = self.primitives.iter().flat_map(|primitive| primitive.material.all_textures());
         textures.map(|texture| texture.image.blob).chain([self.buffer])
+    }
+}
+
+impl Mesh {
+    pub fn triangles(&self) -> usize {
+        self.0.iter().map(|geometry| geometry.triangles().len()).sum()
     }
 }
 

@@ -8,12 +8,12 @@ use std::collections::BTreeMap;
 use glam::{DAffine3, DVec3};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use wpd_bake::DisjointSets;
+use wpd_bake::{DisjointSets, point_key};
 use wpd_base::Bounds;
 use wpd_scene::{Geometry, Library, Material, Primitive};
 use wpd_world::{CellGrid, PlacedRecord};
 
-use crate::clip::{CellIndex, PointKey, clip, point_key};
+use crate::clip::{CellIndex, PointKey, clip};
 use crate::{Result, Shaped, seams};
 
 /// A component that is no wider than this share of a cell stays whole.
@@ -107,13 +107,10 @@ impl PlacedMesh<'_> {
             geometry.positions.iter().map(number_of).collect()
         };
         let welded: Vec<Vec<u32>> = self.primitives.iter().map(|(geometry, _)| weld(geometry)).collect();
-        let mut sets = DisjointSets::new(known.len());
-        for ((geometry, _), welded) in self.primitives.iter().zip(&welded) {
-            for [a, b, c] in geometry.triangles().iter().map(|triangle| triangle.map(|index| welded[index as usize])) {
-                sets.join(a, b);
-                sets.join(a, c);
-            }
-        }
+        let triangles = self.primitives.iter().zip(&welded).flat_map(|((geometry, _), welded)| {
+            geometry.triangles().iter().map(|triangle| triangle.map(|index| welded[index as usize]))
+        });
+        let mut sets = DisjointSets::of_triangles(known.len(), triangles);
         let mut boxes: FxHashMap<u32, Bounds> = FxHashMap::default();
         for ((geometry, _), welded) in self.primitives.iter().zip(&welded) {
             for (position, &vertex) in geometry.positions.iter().zip(welded) {

@@ -15,10 +15,6 @@ const SNAP: f64 = 2e-5;
 pub(crate) type PointKey = [u32; 3];
 pub(crate) type CellIndex = [i64; 3];
 
-pub(crate) fn point_key(position: Vec3) -> PointKey {
-    (position + 0.0).to_array().map(f32::to_bits)
-}
-
 #[derive(Clone, Copy)]
 struct Corner {
     in_cells: DVec3,

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use glam::Vec3;
 use rustc_hash::{FxHashMap, FxHashSet};
+use wpd_bake::point_key;
 use wpd_scene::Geometry;
 
-use crate::clip::{PointKey, point_key};
+use crate::clip::PointKey;
 
 /// Its lesser end comes first.
 type Edge = [PointKey; 2];

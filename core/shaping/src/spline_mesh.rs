@@ -7,12 +7,13 @@ use std::collections::BTreeSet;
 
 use glam::{DAffine3, DMat3, DVec3, Vec3};
 use rustc_hash::FxHashSet;
+use wpd_bake::point_key;
 use wpd_base::Bounds;
 use wpd_scene::{Geometry, Library, Orientation};
 use wpd_world::{CellGrid, CurveSegment, Fitting, Ground, PlacedRecord};
 
 use crate::cells::{PlacedMesh, level_for};
-use crate::clip::{PointKey, clip, point_key};
+use crate::clip::{PointKey, clip};
 use crate::curve::Path;
 use crate::ground::GroundHeights;
 use crate::{MAX_SEGMENT_COPIES, Result, Shaped, ShapingError};

@@ -11,6 +11,7 @@ use super::cell::{self, PlacedCopy, Treatment};
 use super::proxy::ProxyInputs;
 use crate::assembly::{Assembly, AssemblyInputs, Grid, JoinedCopy, Membership};
 use crate::context::Result;
+use crate::copies::scales_of;
 use crate::shape::{Fill, PartRef, SizeStep};
 
 /// The finer voxels keep small parts in shape. The coarser ones keep a save quick where the boxes of the joined parts
@@ -29,7 +30,7 @@ pub(super) fn assemble(inputs: ProxyInputs, output: &mut Output) -> Result<Optio
     let Some(bounds) = Bounds::around(boxes) else { return Ok(None) };
     let joined = members.iter().filter(|it| it.membership == Membership::Joined && it.part.fill == Fill::Solid);
     let box_area = |member: &JoinedCopy| {
-        let sides = member.part.bounds.size() * cell::scales_of(&member.transform);
+        let sides = member.part.bounds.size() * scales_of(&member.transform);
         2.0 * (sides.x * sides.y + sides.y * sides.z + sides.z * sides.x)
     };
     let is_large = joined.map(box_area).sum::<f64>() > MAX_FINELY_JOINED_PIXELS * f64::from(pixel * pixel);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use glam::{DAffine3, DVec3, Mat3, Vec3};
+use glam::{DAffine3, Mat3, Vec3};
 use wpd_base::Bounds;
 use wpd_scene::{Model, Orientation};
 
@@ -44,12 +44,6 @@ pub(super) struct PlacedCopy<'a> {
     pub(super) decals: Vec<usize>,
     /// Whether it lies on a child's skin.
     pub(super) is_on_inherited: bool,
-}
-
-/// How much `transform` stretches each of the model's axes.
-pub(super) fn scales_of(transform: &DAffine3) -> DVec3 {
-    let linear = transform.matrix3;
-    DVec3::new(linear.x_axis.length(), linear.y_axis.length(), linear.z_axis.length())
 }
 
 /// Gives each distinct model and pixel among those given, with its profile.

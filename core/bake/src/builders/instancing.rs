@@ -9,11 +9,10 @@ use wpd_base::{Bounds, Digest};
 use wpd_scene::glb::BatchExtras;
 use wpd_scene::{Batch, Instance, Library, Model};
 
-use super::cell::scales_of;
 use super::{Output, kept_materials};
 use crate::MinimumSize;
 use crate::context::Result;
-use crate::copies::{Copies, Origin};
+use crate::copies::{Copies, Origin, scales_of};
 use crate::shape::box_around;
 
 /// Games may keep fingerprints. Raise it with any change to what a [`BatchKey`] holds, or to how it is encoded.

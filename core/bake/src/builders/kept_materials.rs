@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use glam::DAffine3;
-use serde::{Deserialize, Serialize};
-use wpd_base::{Digest, Weigh};
-use wpd_scene::{Geometry, Library, Model, Primitive, UvFormat};
+use wpd_base::Digest;
+use wpd_scene::{Geometry, Library, Mesh, Model, Primitive, UvFormat};
 
 use super::Output;
 use crate::Reduction;
@@ -47,22 +46,7 @@ pub(super) fn merge(meshes: &[Copies], library: &Library, output: &mut Output) -
     Ok(())
 }
 
-#[derive(Serialize, Deserialize)]
-struct Simplified(Vec<Geometry>);
-
-impl Simplified {
-    fn triangles(&self) -> usize {
-        self.0.iter().map(|geometry| geometry.triangles().len()).sum()
-    }
-}
-
-impl Weigh for Simplified {
-    fn weight(&self) -> usize {
-        self.0.iter().map(Geometry::byte_size).sum()
-    }
-}
-
-impl Memo for Simplified {}
+impl Memo for Mesh {}
 
 /// The copies of one model that are simplified alike.
 struct Group {
@@ -109,10 +93,10 @@ pub(super) fn simplify(
         context.memos(&groups, key, |Group { step, copies, seams }| {
             let mesh = context.library.mesh(&copies.model)?;
             let error = step.plus(coarser).length();
-            Ok(Simplified(mesh.0.iter().map(|it| collapse_with_attributes(it, error, seams.as_ref())).collect()))
+            Ok(Mesh(mesh.0.iter().map(|it| collapse_with_attributes(it, error, seams.as_ref())).collect()))
         })
     };
-    let triangles = |simplified: &[Arc<Simplified>]| -> usize {
+    let triangles = |simplified: &[Arc<Mesh>]| -> usize {
         simplified.iter().zip(&groups).map(|(mesh, group)| mesh.triangles() * group.copies.transforms.len()).sum()
     };
     // A mesh vanishes once the error exceeds its size, so only what has seams is left at the coarsest.
@@ -122,7 +106,7 @@ pub(super) fn simplify(
         output.warn_of_seams(fewest, cap);
     }
     let cap = reduction.max_triangles.map_or(usize::MAX, |cap| cap.max(fewest));
-    let fits = |simplified: &[Arc<Simplified>]| triangles(simplified) <= cap;
+    let fits = |simplified: &[Arc<Mesh>]| triangles(simplified) <= cap;
 
     let mut too_fine = -1;
     let mut coarser = 0;

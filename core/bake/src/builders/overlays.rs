@@ -15,7 +15,7 @@ use super::neighbours::{Neighbours, overlap};
 use crate::context::{BakeContext, Result};
 use crate::copies::{BakedCopy, scale_of};
 use crate::landscape::{LandscapeTile, OVERLAY_REACH_PIXELS, Relief};
-use crate::shape::{Fill, Part, PlacedPart, area_of};
+use crate::shape::{Fill, Part, PlacedPart, area_of, area_vector};
 
 /// Within this many pixels above a host, a surface needs no geometry.
 const FLUSH_PIXELS: f32 = 1.0;
@@ -231,9 +231,8 @@ fn has_floor_near(part: &Part, transform: &DAffine3, relief: &Relief, pixel: f32
     let transform = transform.as_affine3a();
     let reach = OVERLAY_REACH_PIXELS * pixel;
     let lies = |&[a, b, c]: &[Vec3; 3]| {
-        let clearance = relief.clearance((a + b + c) / 3.0, 0.0);
-        clearance
-            .is_some_and(|(height, up)| height.abs() <= reach && (b - a).cross(c - a).normalize_or_zero().dot(up) > 0.9)
+        let Some((height, up)) = relief.clearance((a + b + c) / 3.0, 0.0) else { return false };
+        height.abs() <= reach && area_vector([a, b, c]).normalize_or_zero().dot(up) > 0.9
     };
     let triangles = part.triangles.iter().map(|triangle| triangle.corners.map(|it| transform.transform_point3(it)));
     triangles.filter(lies).map(area_of).sum::<f32>() > 64.0 * pixel * pixel

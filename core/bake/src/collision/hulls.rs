@@ -6,18 +6,14 @@ use glam::Vec3;
 use wpd_base::Bounds;
 use wpd_scene::Geometry;
 
-use crate::shape::DisjointSets;
+use crate::shape::{DisjointSets, bits};
 
 /// It is also the most points that a hull has. Physics engines take up to 255.
 pub(super) const HULL_DIRECTIONS: usize = 128;
 
 /// The points of each. Its equal vertices must have been welded.
 pub(super) fn connected_parts(geometry: &Geometry) -> Vec<Vec<Vec3>> {
-    let mut sets = DisjointSets::new(geometry.positions.len());
-    for &[a, b, c] in geometry.triangles() {
-        sets.join(a, b);
-        sets.join(a, c);
-    }
+    let mut sets = DisjointSets::of_triangles(geometry.positions.len(), geometry.triangles().iter().copied());
     let mut parts: BTreeMap<u32, Vec<Vec3>> = BTreeMap::new();
     for (index, &point) in geometry.positions.iter().enumerate() {
         parts.entry(sets.root(index as u32)).or_default().push(point);
@@ -44,7 +40,7 @@ fn outermost(points: &[Vec3], centre: Vec3, size: Vec3) -> Vec<Vec3> {
         points.iter().copied().max_by(|a, b| reach(a).total_cmp(&reach(b)))
     };
     let mut corners: Vec<Vec3> = (0..HULL_DIRECTIONS).filter_map(farthest).collect();
-    corners.sort_by_key(|corner| corner.to_array().map(f32::to_bits));
+    corners.sort_by_key(|corner| bits(*corner));
     corners.dedup();
     corners
 }

@@ -132,17 +132,15 @@ pub fn stored_collision(colliders: &[Collider], store: &dyn Store) -> Option<(Di
 impl BodyShape {
     /// `tolerance` is in the model's units.
     fn of(shape: ColliderShape, tolerance: SizeStep, library: &Library) -> Result<Vec<Self>> {
-        let positions = |record: Blob| -> Result<Vec<Geometry>> {
-            let bare = |it: &Geometry| Geometry {
-                positions: it.positions.clone(),
-                indices: it.indices.clone(),
-                ..Geometry::default()
-            };
-            Ok(library.mesh(&*library.model(record)?)?.0.iter().map(bare).collect())
+        let mesh_of = |record: Blob| library.mesh(&*library.model(record)?);
+        let bare = |it: &Geometry| Geometry {
+            positions: it.positions.clone(),
+            indices: it.indices.clone(),
+            ..Geometry::default()
         };
         let whole = |record: Blob| -> Result<Option<Geometry>> {
             let mut whole = Geometry::default();
-            positions(record)?.iter().for_each(|geometry| whole.append(geometry, &DAffine3::IDENTITY));
+            mesh_of(record)?.0.iter().for_each(|geometry| whole.append(&bare(geometry), &DAffine3::IDENTITY));
             Ok((!whole.indices.is_empty()).then_some(whole))
         };
         Ok(match shape {
@@ -162,7 +160,8 @@ impl BodyShape {
                 Vec::from_iter(whole(record)?.map(|it| Self::ConvexHull(hull(&it.positions))))
             }
             ColliderShape::ConvexParts(record) => {
-                let parts = positions(record)?.into_iter().flat_map(|geometry| connected_parts(&geometry.optimised()));
+                let mesh = mesh_of(record)?;
+                let parts = mesh.0.iter().flat_map(|geometry| connected_parts(&bare(geometry).optimised()));
                 parts.map(|points| Self::ConvexHull(hull(&points))).collect()
             }
             ColliderShape::TriangleMesh(record) => {

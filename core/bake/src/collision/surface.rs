@@ -9,17 +9,14 @@ use wpd_scene::{Geometry, Library, Model};
 
 use crate::context::Result;
 use crate::shape::{
-    Fill, PartRef, Profile, SizeStep, Tree, adapter, area_of, box_around, distance_to_triangle, may_have_holes,
+    Fill, PartRef, Profile, SizeStep, Tree, adapter, area_of, box_around, corners_of, distance_to_triangle,
+    may_have_holes,
 };
 
 /// Each asks the simplifier for half the error of the one before.
 const ATTEMPTS: i32 = 5;
 /// Cut-out surfaces that face one way more than this are a fence or a grate. Others are leaves or grass.
 const MIN_FENCE_FLATNESS: f32 = 0.55;
-
-fn corners(mesh: &Geometry) -> impl Iterator<Item = [Vec3; 3]> {
-    mesh.triangles().iter().map(|triangle| triangle.map(|index| mesh.positions[index as usize]))
-}
 
 /// None if it has no foliage. `tolerance` is in the model's units.
 pub(super) fn without_foliage(model: &Arc<Model>, tolerance: SizeStep, library: &Library) -> Result<Option<Geometry>> {
@@ -32,9 +29,8 @@ pub(super) fn without_foliage(model: &Arc<Model>, tolerance: SizeStep, library: 
     }
     let mut rest = Geometry::default();
     for fill in [Fill::Solid, Fill::Blended] {
-        rest.positions.extend(
-            PartRef::of_model(model, fill, tolerance).load(library)?.triangles.iter().flat_map(|it| it.corners),
-        );
+        let part = PartRef::of_model(model, fill, tolerance).load(library)?;
+        rest.positions.extend(part.triangles.iter().flat_map(|triangle| triangle.corners));
     }
     rest.indices = (0..rest.positions.len() as u32).collect();
     Ok(Some(rest))
@@ -47,8 +43,8 @@ pub(super) fn as_box(mesh: &Geometry, tolerance: f32) -> Option<(Vec3, Vec3)> {
     let lies_on_a_side =
         |[a, b, c]: [Vec3; 3]| (a.max(b).max(c) - min).min(max - a.min(b).min(c)).min_element() <= tolerance;
     let box_area = 2.0 * (size.x * size.y + size.y * size.z + size.z * size.x);
-    let area: f32 = corners(mesh).map(area_of).sum();
-    (corners(mesh).all(lies_on_a_side) && (area - box_area).abs() <= 0.01 * box_area).then_some((min, max))
+    let area: f32 = corners_of(mesh).map(area_of).sum();
+    (corners_of(mesh).all(lies_on_a_side) && (area - box_area).abs() <= 0.01 * box_area).then_some((min, max))
 }
 
 /// Open borders keep their vertices, so that parts and tiles still meet.
@@ -77,22 +73,21 @@ struct Surface {
 
 impl Surface {
     fn new(mesh: &Geometry) -> Self {
-        Self { triangles: corners(mesh).collect(), tree: Tree::new(corners(mesh)) }
+        Self { triangles: corners_of(mesh).collect(), tree: Tree::new(corners_of(mesh)) }
     }
 
     /// Whether the vertices of `other`, and the middles of its edges and triangles, all lie within the tolerance.
     fn covers(&self, other: &Geometry, tolerance: f32) -> bool {
-        let middles =
-            corners(other).flat_map(|[a, b, c]| [(a + b) / 2.0, (b + c) / 2.0, (c + a) / 2.0, (a + b + c) / 3.0]);
+        let middles = |[a, b, c]: [Vec3; 3]| [(a + b) / 2.0, (b + c) / 2.0, (c + a) / 2.0, (a + b + c) / 3.0];
         let mut last = 0;
-        other.positions.iter().copied().chain(middles).all(|point| {
+        other.positions.iter().copied().chain(corners_of(other).flat_map(middles)).all(|point| {
             let is_near = |&triangle: &u32| distance_to_triangle(point, self.triangles[triangle as usize]) <= tolerance;
             // Points that follow each other are mostly near the same triangle.
             if is_near(&last) {
                 return true;
             }
-            let found =
-                self.tree.near(&Affine3A::IDENTITY, point - tolerance, point + tolerance).into_iter().find(is_near);
+            let near = self.tree.near(&Affine3A::IDENTITY, point - tolerance, point + tolerance);
+            let found = near.into_iter().find(is_near);
             last = found.unwrap_or(last);
             found.is_some()
         })

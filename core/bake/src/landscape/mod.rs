@@ -17,6 +17,7 @@ use wpd_scene::{Detail, Geometry, Primitive, TextureSlot};
 use wpd_streaming::TileSide;
 
 use crate::context::{BakeContext, BakeError, Result, key};
+use crate::copies::scales_of;
 use crate::shape::{PartRef, PlacedPart, SizeStep};
 use crate::texture::{self, AtlasLayout, Decals, MAX_ATLAS_SIDE, Maps, PATCH_GRID};
 use crate::{LandscapeOptions, MeshShare, TextureOptions, TextureSize};
@@ -56,9 +57,8 @@ impl LandscapeTile {
     /// It is meshed and painted at its final scale, so that the normals are those of the slopes as they are seen.
     /// Rounded, so that turning a tile does not change it.
     fn scale(&self) -> Vec3 {
-        let linear = self.transform.matrix3;
         let rounded = |length: f64| f32::from_bits(((length as f32).max(1e-6).to_bits() + 0x80) & !0xFF);
-        Vec3::from([linear.x_axis, linear.y_axis, linear.z_axis].map(|axis| rounded(axis.length())))
+        Vec3::from(scales_of(&self.transform).to_array().map(rounded))
     }
 
     /// It leads from the space of its mesh.

@@ -9,7 +9,7 @@ use wpd_scene::{AlphaMode, Geometry, Library, Material, Mesh, Model, Shader, Sto
 
 use super::components::{Component, Components};
 use super::welding::{Welding, geometry_key};
-use super::{Fill, box_around, corners_of, scattered};
+use super::{Fill, area_of, box_around, corners_of, scattered};
 use crate::context::Result;
 
 /// Anything narrower would come out of a voxel grid in fragments.
@@ -61,10 +61,6 @@ pub(super) fn holes_of(material: &Material) -> Material {
     let holes = Material { base_color, alpha: material.alpha, extensions, ..Material::default() };
     let Some(&texture) = material.texture(TextureSlot::BaseColor) else { return holes };
     holes.with(TextureSlot::BaseColor, texture)
-}
-
-pub(crate) fn area_of([a, b, c]: [Vec3; 3]) -> f32 {
-    (b - a).cross(c - a).length() * 0.5
 }
 
 impl TriangleClasses {

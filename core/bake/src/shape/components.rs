@@ -8,8 +8,8 @@ use std::f32::consts::PI;
 use glam::Vec3;
 use wpd_base::Weigh;
 
-use super::Lod;
 use super::threads::tabulate;
+use super::{Lod, area_vector};
 
 pub(super) struct Component {
     pub(super) area: f32,
@@ -94,7 +94,7 @@ impl DisjointSets {
     }
 
     /// The corners of each triangle are joined.
-    pub(crate) fn of_triangles(count: usize, triangles: impl Iterator<Item = [u32; 3]>) -> Self {
+    pub fn of_triangles(count: usize, triangles: impl Iterator<Item = [u32; 3]>) -> Self {
         let mut sets = Self::new(count);
         for [a, b, c] in triangles {
             sets.join(a, b);
@@ -121,10 +121,7 @@ impl DisjointSets {
 impl Components {
     pub(super) fn of(mesh: &Lod) -> Self {
         let count = mesh.triangles.len();
-        let faces = tabulate(count, |triangle| {
-            let [a, b, c] = mesh.corners(triangle);
-            (b - a).cross(c - a)
-        });
+        let faces = tabulate(count, |triangle| area_vector(mesh.corners(triangle)));
         let edges = HalfEdge::all(mesh);
         let is_twin = |number: usize, other: usize| edges.get(other).is_some_and(|it| it.is_twin_of(&edges[number]));
         // The first of each edge's halves has its curvature.

@@ -6,7 +6,7 @@ use wpd_base::{Digest, Weigh};
 use wpd_scene::Library;
 
 use super::components::HalfEdge;
-use super::{Lod, PartRef, box_around, collapse_locked};
+use super::{Lod, PartRef, area_vector, box_around, collapse_locked};
 use crate::context::{Memo, Result, key};
 
 const ERROR_PIXELS: f32 = 0.3;
@@ -62,9 +62,8 @@ impl Hull {
             bulk = collapse_locked(&bulk, &vec![false; bulk.positions.len()], ERROR_PIXELS * part.pixel);
         }
         let rim = |edge: &HalfEdge| {
-            let [a, b, c] = bulk.corners(edge.triangle as usize);
             let [from, to] = edge.ends(&bulk);
-            [from, to, (b - a).cross(c - a).normalize_or_zero()]
+            [from, to, area_vector(bulk.corners(edge.triangle as usize)).normalize_or_zero()]
         };
         let edges = HalfEdge::all(&bulk);
         let rims = edges.chunk_by(HalfEdge::is_twin_of).filter(|twins| twins.len() == 1).map(|twins| rim(&twins[0]));

@@ -30,7 +30,7 @@ use wpd_scene::Geometry;
 
 pub(crate) use attributes::collapse_with_attributes;
 pub(crate) use baked::BakedMesh;
-pub(crate) use classification::{area_of, may_have_holes};
+pub(crate) use classification::may_have_holes;
 pub(crate) use clusters::{Cluster, Clustering};
 pub(crate) use collapse::{LockedVertices, collapse, collapse_locked};
 pub use components::DisjointSets;
@@ -57,7 +57,8 @@ pub(crate) fn bits(position: Vec3) -> [u32; 3] {
 }
 
 /// It is equal for equal positions, whatever the signs of their zeros.
-pub(crate) fn point_key(position: Vec3) -> [u32; 3] {
+#[inline]
+pub fn point_key(position: Vec3) -> [u32; 3] {
     bits(position + 0.0)
 }
 
@@ -91,6 +92,15 @@ pub(crate) fn corners_of(geometry: &Geometry) -> impl Iterator<Item = [Vec3; 3]>
     geometry.triangles().iter().map(|indices| indices.map(|index| geometry.positions[index as usize]))
 }
 
+/// Twice a triangle's area, along its normal.
+pub(crate) fn area_vector([a, b, c]: [Vec3; 3]) -> Vec3 {
+    (b - a).cross(c - a)
+}
+
+pub(crate) fn area_of(corners: [Vec3; 3]) -> f32 {
+    area_vector(corners).length() * 0.5
+}
+
 fn outer(vector: Vec3) -> Mat3 {
     Mat3::from_cols(vector * vector.x, vector * vector.y, vector * vector.z)
 }
@@ -117,6 +127,6 @@ fn spread_points<const COUNT: usize>(mut triangles: impl Iterator<Item = [Vec3; 
         }
         let at = scattered(number + 1);
         let [a, b, c] = current;
-        (a + (b - a) * at.x + (c - a) * at.y, (b - a).cross(c - a).normalize_or_zero())
+        (a + (b - a) * at.x + (c - a) * at.y, area_vector(current).normalize_or_zero())
     })
 }

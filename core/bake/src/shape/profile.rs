@@ -9,7 +9,7 @@ use wpd_base::{Digest, Weigh};
 use wpd_scene::{Library, Model};
 
 use super::part::classification_key;
-use super::{Fill, PartRef, SizeStep, area_of, outer, spread_points};
+use super::{Fill, PartRef, SizeStep, area_of, area_vector, outer, spread_points};
 use crate::context::{Memo, Result, key};
 
 const PROBES: usize = 64;
@@ -61,9 +61,8 @@ impl Profile {
         let mut by_direction: FxHashMap<i32, f32> = FxHashMap::default();
         for part in &parts {
             for triangle in &part.triangles {
-                let [a, b, c] = triangle.corners;
                 let area = area_of(triangle.corners);
-                let normal = (b - a).cross(c - a).normalize_or_zero();
+                let normal = area_vector(triangle.corners).normalize_or_zero();
                 let direction = normal * normal[normal.abs().max_position()].signum();
                 let bin = (direction * 16.0 + 32.5).as_ivec3().dot(IVec3::new(1, 64, 4096));
                 *by_direction.entry(bin).or_default() += area;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use wpd_base::Weigh;
 
 use crate::context::Memo;
-use crate::shape::{Kind, Lod};
+use crate::shape::{Kind, Lod, area_vector};
 
 /// Bounds the overlap test, which is quadratic.
 const MAX_TRIANGLES: usize = 512;
@@ -49,12 +49,6 @@ impl Chart {
     }
 }
 
-/// Twice the area, along the normal.
-pub(super) fn area_vector(lod: &Lod, triangle: u32) -> Vec3 {
-    let [a, b, c] = lod.corners(triangle as usize);
-    (b - a).cross(c - a)
-}
-
 #[derive(Clone, Copy, Serialize)]
 pub(crate) struct Charting {
     /// A triangle narrower than this joins its neighbour's chart whichever way it faces, and borrows its texels.
@@ -66,7 +60,7 @@ pub(crate) struct Charting {
 pub(super) fn cut(lod: &Lod, charting: Charting) -> Charts {
     let _span = tracing::info_span!("chart").entered();
     let count = lod.triangles.len() as u32;
-    let areas: Vec<Vec3> = (0..count).map(|triangle| area_vector(lod, triangle)).collect();
+    let areas: Vec<Vec3> = (0..count as usize).map(|triangle| area_vector(lod.corners(triangle))).collect();
     if let Kind::Cards(_) | Kind::Clusters(_) = lod.kind {
         let each = if let Kind::Cards(_) = lod.kind { 1 } else { 2 };
         let card =

@@ -6,9 +6,9 @@ use glam::{Affine3A, UVec2, Vec3};
 use rustc_hash::FxHashMap;
 use wpd_render::ScreenTriangle;
 
-use super::charts::{Chart, area_vector};
+use super::charts::Chart;
 use super::subject::{Opacity, PatchSource, SourceCopy, SourceTriangle};
-use crate::shape::{CardCluster, Kind, Lod, Part, box_around};
+use crate::shape::{CardCluster, Kind, Lod, Part, area_vector, box_around};
 
 const TILE_SIDE: u32 = 64;
 
@@ -121,14 +121,14 @@ pub(super) fn corner_normals(lod: &Lod, part: Option<&Part>, chart: &Chart) -> V
         let of_source = |&number: &u32| {
             let triangle = &part.triangles[number as usize];
             let normals = &part.mesh.0[triangle.primitive as usize].normals;
-            let flat = area_vector(lod, number).normalize_or(chart.facing());
+            let flat = area_vector(lod.corners(number as usize)).normalize_or(chart.facing());
             triangle.indices.map(|index| normals.get(index as usize).copied().unwrap_or(flat))
         };
         return chart.triangles.iter().map(of_source).collect();
     }
     let mut sums: FxHashMap<u32, Vec3> = FxHashMap::default();
     for &triangle in &chart.triangles {
-        let area = area_vector(lod, triangle);
+        let area = area_vector(lod.corners(triangle as usize));
         lod.triangles[triangle as usize].iter().for_each(|&vertex| *sums.entry(vertex).or_default() += area);
     }
     let smooth =
