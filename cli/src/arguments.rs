@@ -162,7 +162,7 @@ impl Rebuild {
     pub(crate) fn request(self, global: &Global) -> RebuildRequest {
         let Self { selectors, force, report_only, rescan, .. } = self;
         let selection = selectors.into();
-        let backend = global.backend();
+        let backend = global.backend;
         RebuildRequest { selection, force, report_only, rescan, backend, publish: global.shared_write }
     }
 }

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use clap::{Args, ValueEnum};
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use wpd_daemon::Watching;
 use wpd_engine::{Backend, Location, Options, Sharing, World};
 
@@ -37,8 +38,8 @@ pub(crate) struct Global {
     #[arg(long, global = true, value_name = "MiB", default_value = "1024")]
     pub(crate) memory: NonZeroU32,
     /// Where textures are baked; `auto` takes a GPU once a daemon has measured it to be faster [default: auto]
-    #[arg(long, global = true, value_enum)]
-    backend: Option<BackendName>,
+    #[arg(long, global = true, value_parser = by_name::<Backend>())]
+    pub(crate) backend: Option<Backend>,
     /// Let the programs that world.toml names as a `rebuild_command` run; only for a world that you trust
     #[arg(long, global = true)]
     allow_commands: bool,
@@ -68,25 +69,17 @@ pub(crate) struct Global {
     pub(crate) trace: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum BackendName {
-    Auto,
-    Cpu,
-    Gpu,
+/// Parses an enum of another crate, which knows nothing of clap, by the names of its variants.
+pub(crate) fn by_name<T>() -> impl TypedValueParser<Value = T>
+where
+    T: strum::VariantNames + std::str::FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse::<T>())
 }
 
 impl Global {
     pub(crate) fn find_world(&self) -> Result<World> {
         paths::find_world(self.world.as_deref(), self.map.as_deref())
-    }
-
-    /// None unless it was given.
-    pub(crate) fn backend(&self) -> Option<Backend> {
-        self.backend.map(|name| match name {
-            BackendName::Auto => Backend::Auto,
-            BackendName::Cpu => Backend::Cpu,
-            BackendName::Gpu => Backend::Gpu,
-        })
     }
 
     /// These are the options for a command that is of no use without a shared cache.
@@ -124,7 +117,7 @@ impl Global {
         Ok(Options {
             jobs: self.jobs.map_or(defaults.jobs, usize::from),
             memory: u64::from(self.memory.get()) << 20,
-            backend: self.backend().unwrap_or(Backend::Auto),
+            backend: self.backend.unwrap_or(Backend::Auto),
             background,
             allow_commands: self.allow_commands,
             allowed_folders: self.allow_folder.clone(),
@@ -142,8 +135,7 @@ impl Global {
     pub(crate) fn engine_flags(&self) -> Result<Vec<OsString>> {
         let mut flags = vec!["--memory".into(), self.memory.to_string().into()];
         flags.extend(self.jobs.into_iter().flat_map(|jobs| ["--jobs".into(), jobs.to_string().into()]));
-        let backend = self.backend.and_then(|name| name.to_possible_value());
-        flags.extend(backend.iter().flat_map(|name| ["--backend".into(), name.get_name().into()]));
+        flags.extend(self.backend.iter().flat_map(|backend| ["--backend".into(), backend.to_string().into()]));
         flags.push(format!("--cache-size={}", self.cache_size).into());
         let location = self.sharing()?.map_or("none".into(), |sharing| sharing.location.to_string());
         flags.push(format!("--shared-cache={location}").into());

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use resvg::{tiny_skia, usvg};
 use serde_json::json;
 use wpd_daemon::{Answer, Request};
@@ -14,7 +14,7 @@ use wpd_streaming::{CellState, DataLayerState, Settings, Shape, Source};
 
 use crate::asking::{exit_status, fetch};
 use crate::console::print_either;
-use crate::global::Global;
+use crate::global::{Global, by_name};
 use crate::paths::{check_writable, write};
 
 #[derive(Args)]
@@ -50,8 +50,8 @@ pub(crate) struct Map {
     /// An SVG or PNG file
     #[arg(short, long, value_name = "FILE", default_value = "map.svg")]
     out: PathBuf,
-    #[arg(long, value_enum, default_value = "streaming")]
-    color: ColorName,
+    #[arg(long, value_parser = by_name::<Coloring>(), default_value = "streaming")]
+    color: Coloring,
     /// A streaming source; give one for each [default: the middle of the world, all of which is then shown]
     #[arg(long, value_name = "X,Y,Z", value_parser = point, allow_hyphen_values = true)]
     at: Vec<[f64; 3]>,
@@ -87,14 +87,6 @@ pub(crate) struct Map {
     cell: Option<String>,
     #[command(flatten)]
     runtime: Runtime,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum ColorName {
-    Streaming,
-    Build,
-    DataLayer,
-    Priority,
 }
 
 fn number(text: &str) -> Result<f64, String> {
@@ -152,7 +144,6 @@ pub(crate) fn map(global: &Global, world: &World, map: Map) -> Result<ExitCode> 
     };
     let moment = after.map(|seconds| (seconds, runtime.load_speed));
     let scene = MapScene { sources: at.into_iter().map(source).collect(), settings: runtime.settings(), moment };
-    let color = [Coloring::Streaming, Coloring::Build, Coloring::DataLayer, Coloring::Priority][color as usize];
     let options = MapOptions { color, whole, size, grid, level, state, data_layer, cell, ..MapOptions::default() };
     let (response, _) = fetch(global, world, &Request::Map(Box::new((scene, options))))?;
     let Answer::Map(svg) = response.answer else { bail!("the daemon gave another answer than a map") };

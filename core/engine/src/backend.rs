@@ -7,8 +7,20 @@ use serde::{Deserialize, Serialize};
 use wpd_bake::{Gpu, GpuError};
 use wpd_base::{Digest, Store, locked};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Backend {
     /// The CPU, until a real GPU has been measured to be faster.
     Auto,
