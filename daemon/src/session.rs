@@ -1,13 +1,12 @@
 //! One engine's time in the daemon. Its thread tells the engine where to look, and admits requests. It answers none.
 
 use std::collections::VecDeque;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use crossbeam_channel::{Receiver, Sender};
 use wpd_engine::tasks::{SweepScope, sweep};
-use wpd_engine::{Backend, Event, HlodSet, Problem, Runner, SETTINGS_FILE, World, lower_priority};
+use wpd_engine::{Backend, Event, HlodSet, Problem, Runner, SETTINGS_FILE, TaskEnd, World};
 
 use crate::changes::{Changes, Kind};
 use crate::holds::Holds;
@@ -97,8 +96,7 @@ pub(crate) struct Session<'a, 'daemon> {
     last_marker: u64,
     progress: Progress,
     next_sweep: Option<Instant>,
-    /// The running sweep sends how long it took.
-    sweep_ended: Receiver<Duration>,
+    sweep_ended: TaskEnd,
     next_retry: Option<Instant>,
     quiet_from: Option<Instant>,
     backoff: Backoff,
@@ -232,21 +230,6 @@ impl<'a, 'daemon> Session<'a, 'daemon> {
         self.next_sweep = Watching { poll: self.watcher.is_polling(), ..self.daemon.watching }.next_sweep(last_took);
     }
 
-    fn start_sweep(&mut self) -> Result<()> {
-        let (sender, ended) = crossbeam_channel::bounded(1);
-        self.sweep_ended = ended;
-        let link = self.runner.link();
-        let options = self.daemon.server.options.clone();
-        thread::Builder::new().name("sweep".into()).spawn(move || {
-            lower_priority(&options);
-            let started = Instant::now();
-            let _ = link.escalate(sweep(&link, SweepScope::Everything));
-            // As a call, it also wakes the session.
-            link.call(move |_| Ok(sender.send(started.elapsed())))
-        })?;
-        Ok(())
-    }
-
     fn apply_holds(&mut self) -> Result<()> {
         if self.daemon.holds.paused_until.is_some_and(|until| until <= Instant::now()) {
             self.daemon.holds.paused_until = None;
@@ -286,7 +269,7 @@ impl<'a, 'daemon> Session<'a, 'daemon> {
             // It does not start in the middle of a save.
             self.next_sweep = self.changes.due();
             if self.next_sweep.is_none() {
-                self.start_sweep()?;
+                self.sweep_ended = self.runner.spawn("sweep", |link| sweep(link, SweepScope::Everything).map(drop))?;
             }
         }
         if is_due(self.next_retry) {

@@ -40,7 +40,7 @@ pub use journal::Query;
 pub use link::Link;
 pub use options::Options;
 pub use problems::{Problem, Severity};
-pub use runner::Runner;
+pub use runner::{Runner, TaskEnd};
 pub use selection::{Selection, select};
 pub use snapshot::Snapshot;
 pub use world::World;

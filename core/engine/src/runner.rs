@@ -1,9 +1,7 @@
 //! Runs an engine on the calling thread, and starts the tasks that nobody has to ask for.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Select};
 
@@ -15,6 +13,9 @@ use crate::options::Options;
 use crate::tasks;
 use crate::world::World;
 
+/// It is empty while a task runs, and then has how long that took.
+pub type TaskEnd = Receiver<Duration>;
+
 /// Dropping it waits for all work that uses the cache, so the cache's lock must outlive it.
 pub struct Runner {
     /// These two come before the engine, whose end waits for threads that may be waiting in a call.
@@ -22,8 +23,9 @@ pub struct Runner {
     calls: Vec<Call>,
     engine: Engine,
     link: Link,
-    is_tidying: Arc<AtomicBool>,
-    is_recovering: Arc<AtomicBool>,
+    /// These two are None until their tasks first start.
+    tidying: Option<TaskEnd>,
+    recovery: Option<TaskEnd>,
 }
 
 impl Runner {
@@ -33,7 +35,7 @@ impl Runner {
         let link = Link(sender.clone());
         let report = Box::new(move |finished| drop(sender.send(Message::Finished(finished))));
         let engine = Engine::open(world, options, report)?;
-        Ok(Self { mailbox, calls: Vec::new(), engine, link, is_tidying: Arc::default(), is_recovering: Arc::default() })
+        Ok(Self { mailbox, calls: Vec::new(), engine, link, tidying: None, recovery: None })
     }
 
     pub fn engine(&mut self) -> &mut Engine {
@@ -103,39 +105,35 @@ impl Runner {
     }
 
     fn start_tasks(&mut self) -> Result<()> {
+        let is_running = |task: &Option<TaskEnd>| task.as_ref().is_some_and(Receiver::is_empty);
         if let Some(snapshot) = self.engine.start_exports()? {
-            self.spawn("export", Arc::default(), |link| tasks::write_named_exports(link, snapshot))?;
+            self.spawn("export", |link| tasks::write_named_exports(link, snapshot))?;
         }
         let missed = self.engine.graph.awaiting_sweep();
-        if !missed.is_empty() && !self.is_recovering.load(Ordering::Relaxed) {
-            self.spawn("recovery", self.is_recovering.clone(), |link| tasks::recover(link, missed))?;
+        if !missed.is_empty() && !is_running(&self.recovery) {
+            self.recovery = Some(self.spawn("recovery", |link| tasks::recover(link, missed))?);
         }
         // A command that runs alone tidies once, when it has its answer.
-        let may_tidy = self.engine.jobs.workers().options.background && !self.is_tidying.load(Ordering::Relaxed);
+        let may_tidy = self.engine.jobs.workers().options.background && !is_running(&self.tidying);
         if may_tidy && (self.engine.budget.is_unknown() || self.engine.budget.is_exceeded()) {
-            self.spawn("eviction", self.is_tidying.clone(), tasks::tidy)?;
+            self.tidying = Some(self.spawn("eviction", tasks::tidy)?);
         }
         Ok(())
     }
 
-    fn spawn(
-        &self,
-        name: &str,
-        is_running: Arc<AtomicBool>,
-        task: impl FnOnce(&Link) -> Result<()> + Send + 'static,
-    ) -> Result<()> {
-        is_running.store(true, Ordering::Relaxed);
+    /// Starts a task that no save waits for.
+    pub fn spawn(&self, name: &str, task: impl FnOnce(&Link) -> Result<()> + Send + 'static) -> Result<TaskEnd> {
+        let (sender, ended) = crossbeam_channel::bounded(1);
         let link = self.link();
         let options = self.engine.jobs.workers().options.clone();
         let run = move || {
             lower_priority(&options);
+            let started = Instant::now();
             let _ = link.escalate(task(&link));
             // As a call, it also wakes the runner, which may have the same task to start again.
-            link.call(move |_| {
-                is_running.store(false, Ordering::Relaxed);
-                Ok(())
-            })
+            link.call(move |_| Ok(sender.send(started.elapsed())))
         };
-        thread::Builder::new().name(name.into()).spawn(run).map(drop).map_err(EngineError::Threads)
+        thread::Builder::new().name(name.into()).spawn(run).map_err(EngineError::Threads)?;
+        Ok(ended)
     }
 }
