@@ -95,19 +95,13 @@ pub(crate) fn builder_of(layer: &Layer) -> Builder {
 }
 
 /// It is as `world.toml` spells it.
-pub(crate) fn type_name(kind: LayerType) -> &'static str {
-    match kind {
-        LayerType::Instancing => "instancing",
-        LayerType::MeshMerge => "mesh_merge",
-        LayerType::MeshSimplify => "mesh_simplify",
-        LayerType::MeshApproximate => "mesh_approximate",
-        LayerType::Custom => "custom",
-    }
+pub(crate) fn type_name(kind: LayerType) -> String {
+    serde_json::json!(kind).as_str().expect("a type is written as its name").into()
 }
 
 /// The settings that the layer's builder heeds, by their names in `world.toml`.
 pub(crate) fn heeded_settings(layer: &Layer, needs: Needs) -> Vec<(&'static str, String)> {
-    let mut heeded = vec![("type", type_name(layer.kind).to_owned())];
+    let mut heeded = vec![("type", type_name(layer.kind))];
     let has_landscape = needs.landscape_options;
     let has_batches = needs.batch_size || matches!(builder_of(layer), Builder::Instancing(_));
     heeded.extend(has_batches.then(|| ("max_batch_instances", layer.max_batch_instances.to_string())));

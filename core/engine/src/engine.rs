@@ -14,7 +14,7 @@ use crate::event::Event;
 use crate::export_schedule::ExportSchedule;
 use crate::formats;
 use crate::graph::{Graph, HlodSet};
-use crate::jobs::{Finished, Jobs, Outcome, Reporter, Workers};
+use crate::jobs::{Direction, Finished, Jobs, Outcome, Reporter, Workers};
 use crate::journal::{Journal, Query, QueryLog};
 use crate::options::Options;
 use crate::placement::Placer;
@@ -53,9 +53,10 @@ impl Engine {
     pub(crate) fn open(world: &World, options: &Options, report: Reporter) -> Result<Self> {
         let cache = wpd_cache::prepare_folder(world.cache_folder())?;
         let index = Index::open(&cache)?;
-        let mut journal =
-            Journal { index, problems: Problems::default(), events: Vec::new(), queries: QueryLog::default() };
         let workers = Arc::new(Workers::new(FileStore::open(&cache)?, options, report));
+        let files = workers.files.clone();
+        let mut journal =
+            Journal { index, files, problems: Problems::default(), events: Vec::new(), queries: QueryLog::default() };
         let folder = WorldFolder::new(&world.root, &options.allowed_folders);
         let jobs = Jobs::new(&world.root, workers.clone())?;
         let (sources, first_scan) =
@@ -65,12 +66,12 @@ impl Engine {
             jobs,
             sources,
             placer: Placer::open(&journal.index)?,
-            graph: Graph::open(&world.cache, workers.files.clone(), options.allow_commands, &journal)?,
+            graph: Graph::open(&world.cache, options.allow_commands, &journal)?,
             budget: CacheBudget::open(&journal.index, options.cache_size)?,
             journal,
             exports: ExportSchedule::default(),
             only_restores: false,
-            outbox: Outbox::default(),
+            outbox: Outbox { owes_idle: true, ..Outbox::default() },
         };
         engine.graph.take_gpu_results(options.backend != Backend::Cpu);
         // Most of the world is as it was, and is set up while its folders are still being walked.
@@ -132,7 +133,7 @@ impl Engine {
                 self.send_events();
             }
             Some(Outcome::Measurement(id, measured)) => self.graph.finish_measurement(id, measured, journal)?,
-            Some(Outcome::Download(id, found)) => self.graph.finish_download(id, found, &journal.index)?,
+            Some(Outcome::Download(id, found)) => self.graph.finish_download(id, found, journal)?,
             Some(Outcome::Load(outcome)) => {
                 self.sources.assets_mut().finish_load(outcome, journal)?;
                 self.placer.resume();
@@ -229,7 +230,7 @@ impl Engine {
 
     /// How many of the HLODs are yet to be dealt with. It is not 0 while loads, exports or uploads are to follow.
     pub fn remaining(&self, demanded: &HlodSet) -> usize {
-        self.count_unfinished(demanded).max(self.jobs.pending_uploads())
+        self.count_unfinished(demanded).max(self.jobs.pending_transfers(Direction::Up))
     }
 
     fn count_unfinished(&self, set: &HlodSet) -> usize {
@@ -301,7 +302,7 @@ impl Engine {
     }
 
     pub fn pending_transfers(&self) -> usize {
-        self.jobs.pending_downloads() + self.jobs.pending_uploads()
+        self.jobs.pending_transfers(Direction::Down) + self.jobs.pending_transfers(Direction::Up)
     }
 
     /// Fails unless the shared cache has taken every upload and, if those are needed, answered every lookup.

@@ -3,13 +3,15 @@
 use std::sync::{Arc, Mutex};
 
 use wpd_base::locked;
-use wpd_cache::Index;
+use wpd_cache::{FileStore, Index};
 
 use crate::event::Event;
 use crate::problems::Problems;
 
 pub(crate) struct Journal {
     pub(crate) index: Index,
+    /// A row of the index counts only while the files that it names are here.
+    pub(crate) files: Arc<FileStore>,
     pub(crate) problems: Problems,
     pub(crate) events: Vec<Event>,
     pub(crate) queries: QueryLog,

@@ -1,4 +1,4 @@
-//! The salsa database and its inputs. There is an input for each cell and none for an actor, which keeps actors small.
+//! The salsa database's inputs. There is an input for each cell and none for an actor, which keeps actors small.
 
 use std::sync::Arc;
 
@@ -15,6 +15,8 @@ pub(super) struct WorldInput {
     /// These are only the settings that shape the hierarchy. A builder's are in its layer's input.
     pub(super) structure: Settings,
     pub(super) broken_by: Option<String>,
+    /// It is never set again, so reading it makes no query run again.
+    pub(super) log: QueryLog,
 }
 
 #[salsa::input(debug)]
@@ -58,33 +60,4 @@ pub(super) struct Slot {
     pub(super) failed: Option<Digest>,
     /// It is to be baked again although nothing changed.
     pub(super) forced: bool,
-}
-
-#[salsa::db]
-pub(super) trait Db: salsa::Database {
-    fn log(&self) -> &QueryLog;
-}
-
-#[salsa::db]
-pub(super) struct Database {
-    storage: salsa::Storage<Self>,
-    log: QueryLog,
-}
-
-impl Database {
-    pub(super) fn new(log: QueryLog) -> Self {
-        let db = Self { storage: salsa::Storage::default(), log };
-        WorldInput::new(&db, Settings::default(), None);
-        db
-    }
-}
-
-#[salsa::db]
-impl salsa::Database for Database {}
-
-#[salsa::db]
-impl Db for Database {
-    fn log(&self) -> &QueryLog {
-        &self.log
-    }
 }

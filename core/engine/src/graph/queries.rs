@@ -5,11 +5,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use salsa::Database;
 use wpd_bake::{Builder, Recipe, Shape, Source, Sources};
 use wpd_base::{Bounds, Digest};
 
 use super::content::{drawn_components, source_of};
-use super::db::{CellInput, Db, HlodInput, WorldInput};
+use super::db::{CellInput, HlodInput, WorldInput};
 use super::hierarchy::{Members, ReadyRecipe, RecipeState, Setup};
 use super::rows::BakeResult;
 use crate::builder::{Needs, builder_of, has_clusters, landscape_options_of, target_of};
@@ -26,7 +27,7 @@ pub(super) enum Freshness {
 
 /// A cell's actors by layer, with their bounds. It reads no settings, so a change of those visits no actor.
 #[salsa::tracked]
-fn layer_groups(db: &dyn Db, cell: CellInput) -> Vec<(Arc<str>, Members, Bounds)> {
+fn layer_groups(db: &dyn Database, cell: CellInput) -> Vec<(Arc<str>, Members, Bounds)> {
     let mut groups: BTreeMap<&Arc<str>, Vec<Arc<Member>>> = BTreeMap::new();
     for (layer, member) in cell.members(db).iter().filter_map(|member| Some((member.layer.as_ref()?, member))) {
         groups.entry(layer).or_default().push(member.clone());
@@ -40,10 +41,10 @@ fn layer_groups(db: &dyn Db, cell: CellInput) -> Vec<(Arc<str>, Members, Bounds)
 
 /// An HLOD for each layer that the cell's actors belong to, or for the parent of its HLODs. None if it never unloads.
 #[salsa::tracked]
-pub(super) fn cell_setup(db: &dyn Db, cell: CellInput) -> Vec<Arc<Setup>> {
+pub(super) fn cell_setup(db: &dyn Database, cell: CellInput) -> Vec<Arc<Setup>> {
     let settings = WorldInput::get(db).structure(db);
     let key = cell.key(db);
-    db.log().note(|| Query::CellSetup(key.name(settings)));
+    WorldInput::get(db).log(db).note(|| Query::CellSetup(key.name(settings)));
     if key.square.is_none() {
         return Vec::new();
     }
@@ -69,14 +70,14 @@ pub(super) fn cell_setup(db: &dyn Db, cell: CellInput) -> Vec<Arc<Setup>> {
 
 /// None once the HLOD stands for nothing.
 #[salsa::tracked]
-fn setup(db: &dyn Db, hlod: HlodInput) -> Option<Arc<Setup>> {
-    db.log().note(|| Query::Setup(hlod.label(db).clone()));
+fn setup(db: &dyn Database, hlod: HlodInput) -> Option<Arc<Setup>> {
+    WorldInput::get(db).log(db).note(|| Query::Setup(hlod.label(db).clone()));
     cell_setup(db, hlod.source(db)).iter().find(|setup| setup.name == *hlod.name(db)).cloned()
 }
 
 #[salsa::tracked]
-pub(super) fn recipe(db: &dyn Db, hlod: HlodInput) -> RecipeState {
-    db.log().note(|| Query::Recipe(hlod.label(db).clone()));
+pub(super) fn recipe(db: &dyn Database, hlod: HlodInput) -> RecipeState {
+    WorldInput::get(db).log(db).note(|| Query::Recipe(hlod.label(db).clone()));
     let Some(setup) = setup(db, hlod) else { return RecipeState::Waiting };
     let layer = hlod.layer(db).layer(db);
     let builder = builder_of(layer);
@@ -145,8 +146,8 @@ pub(super) fn recipe(db: &dyn Db, hlod: HlodInput) -> RecipeState {
 }
 
 #[salsa::tracked]
-pub(super) fn baked(db: &dyn Db, hlod: HlodInput) -> Freshness {
-    db.log().note(|| Query::Baked(hlod.label(db).clone()));
+pub(super) fn baked(db: &dyn Database, hlod: HlodInput) -> Freshness {
+    WorldInput::get(db).log(db).note(|| Query::Baked(hlod.label(db).clone()));
     let slot = hlod.slot(db);
     let outdated = || Freshness::Outdated(slot.result.as_ref().map(|(_, result)| result.clone()));
     match (recipe(db, hlod), &slot.result) {

@@ -12,7 +12,7 @@ use super::db::Slot;
 use super::hierarchy::{HlodId, HlodSet, State};
 use super::reasons::Reasons;
 use super::requests::{BakeOutcome, Download, JobRequest, RedoneMemos};
-use super::rows::{BakeResult, HlodRow, ResultRow};
+use super::rows::{BakeResult, HlodRow, RecipeResult, ResultRow};
 use super::state::Graph;
 use crate::error::Result;
 use crate::event::{Change, Event};
@@ -111,8 +111,7 @@ impl Graph {
     ) -> Result<()> {
         let id = job.priority.hlod;
         let ready = job.ready;
-        let reasons = self.hlods[id.0].reasons.take();
-        self.mark(id);
+
         if is_wanted {
             self.hlods[id.0].policy_fault = policy_fault.map(|cause| (ready.waiver, cause));
         }
@@ -125,9 +124,9 @@ impl Graph {
                 let row = ResultRow { result, references, analysis: Some(analysis), measurement, clusters };
                 if is_wanted {
                     row.put(ready.digest, &journal.index)?;
-                    self.adopt(id, (ready.digest, row.result), false, reasons, actors, journal)?;
+                    self.adopt(id, (ready.digest, row.result), false, actors, journal)?;
                 } else {
-                    self.store_if_absent(ready.digest, &row, &journal.index)?;
+                    self.store_if_absent(ready.digest, &row, journal)?;
                 }
             }
             _ if !is_wanted => {}
@@ -144,12 +143,14 @@ impl Graph {
                 self.set_slot(id, Slot { result, failed: Some(ready.digest), ..Slot::default() });
             }
         }
+        // This comes last, since it drops the reasons that were found during the bake.
+        self.mark(id);
         Ok(())
     }
 
-    pub(crate) fn finish_download(&mut self, id: HlodId, found: Option<Download>, index: &Index) -> Result<()> {
+    pub(crate) fn finish_download(&mut self, id: HlodId, found: Option<Download>, journal: &Journal) -> Result<()> {
         if let Some((recipe, row)) = found
-            && self.store_if_absent(recipe, &row, index)?
+            && self.store_if_absent(recipe, &row, journal)?
         {
             self.hlods[id.0].downloaded = Some(recipe);
         }
@@ -158,11 +159,11 @@ impl Graph {
     }
 
     /// Of a bake and a download, the later must not replace what the HLOD has taken.
-    fn store_if_absent(&mut self, recipe: Digest, row: &ResultRow, index: &Index) -> Result<bool> {
-        let known = self.cache.find_result(recipe, index)?.filter(|(_, known)| self.accepts(known));
-        let is_new = known.is_none() && self.cache.is_whole(row);
+    fn store_if_absent(&mut self, recipe: Digest, row: &ResultRow, journal: &Journal) -> Result<bool> {
+        let known = self.cache.find_result(recipe, journal)?.filter(|(_, known)| self.accepts(known));
+        let is_new = known.is_none() && self.cache.is_whole(row, &*journal.files);
         if is_new {
-            row.put(recipe, index)?;
+            row.put(recipe, &journal.index)?;
         }
         Ok(is_new)
     }
@@ -181,14 +182,13 @@ impl Graph {
     pub(super) fn adopt(
         &mut self,
         id: HlodId,
-        (recipe, result): (Digest, Arc<BakeResult>),
+        (recipe, result): RecipeResult,
         cached: bool,
-        reasons: Option<Box<Reasons>>,
         actors: &dyn FindActor,
         journal: &mut Journal,
     ) -> Result<()> {
         let Some(hlod) = self.hierarchy.hlod(id) else { return Ok(()) };
-        let reasons = match reasons {
+        let reasons = match self.hlods[id.0].reasons.take() {
             Some(known) => *known,
             None => Reasons::of(hlod, &self.hierarchy, actors, &journal.index)?,
         };
@@ -223,12 +223,12 @@ impl Graph {
     }
 
     /// Makes those of the suspects stale whose files are indeed gone, and returns their names.
-    pub(crate) fn drop_lost_results(&mut self, suspects: &[HlodId], index: &Index) -> Result<Vec<String>> {
+    pub(crate) fn drop_lost_results(&mut self, suspects: &[HlodId], journal: &Journal) -> Result<Vec<String>> {
         let mut lost = Vec::new();
         for &id in suspects {
             if let Some(hlod) = self.hierarchy.hlod(id)
                 && let Some((recipe, _)) = hlod.result
-                && self.cache.find_result(recipe, index)?.is_none()
+                && self.cache.find_result(recipe, journal)?.is_none()
             {
                 lost.push(hlod.name.to_string());
                 self.set_slot(id, Slot { result: None, ..self.slot(id).clone() });

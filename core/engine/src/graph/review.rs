@@ -62,8 +62,7 @@ impl Graph {
             (Freshness::Pending, RecipeState::Ready(ready)) if may_start => {
                 let ready = ready.clone();
                 let redone = entry.redone.clone().filter(|_| self.slot(id).forced);
-                let stored =
-                    if redone.is_none() { self.cache.find_result(ready.digest, &journal.index)? } else { None };
+                let stored = if redone.is_none() { self.cache.find_result(ready.digest, journal)? } else { None };
                 let Some(stored) = stored.filter(|(_, result)| self.accepts(result)) else {
                     let hlod = self.hierarchy.hlod(id).expect("only an HLOD that stands for something has a recipe");
                     let priority = Priority { save: Reverse(entry.save), level: hlod.level, hlod: id };
@@ -71,7 +70,7 @@ impl Graph {
                     self.requests.push(JobRequest::Bake(BakeJob { priority, ready, redone, policy }));
                     return Ok(State::Stale);
                 };
-                self.adopt(id, stored, true, None, actors, journal)?;
+                self.adopt(id, stored, true, actors, journal)?;
                 State::Fresh
             }
             (Freshness::Pending, _) => State::Stale,

@@ -23,6 +23,9 @@ pub(crate) struct BakeResult {
     pub(crate) seconds: f32,
 }
 
+/// A result, after the digest of its recipe.
+pub(super) type RecipeResult = (Digest, Arc<BakeResult>);
+
 /// What a recipe baked into.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ResultRow {

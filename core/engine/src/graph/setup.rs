@@ -185,7 +185,7 @@ impl Graph {
     fn revive(&mut self, id: HlodId, setup: &Setup, source: CellId, journal: &Journal) -> Result<Slot> {
         let mut slot = Slot::default();
         if let Some(row) = Arc::make_mut(&mut self.hierarchy).orphans.remove(&setup.name) {
-            slot = Slot { result: self.cache.find_result(row.recipe, &journal.index)?, waiver: row.waiver, ..slot };
+            slot = Slot { result: self.cache.find_result(row.recipe, journal)?, waiver: row.waiver, ..slot };
         }
         if let Some(known) = self.hlods.get_mut(id.0) {
             *known = HlodTracking::default();

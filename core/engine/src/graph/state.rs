@@ -4,16 +4,17 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use salsa::Setter;
+use salsa::{DatabaseImpl, Setter};
 use wpd_base::{Blob, Digest, Store};
-use wpd_cache::{Index, Table};
+use wpd_cache::Table;
 use wpd_partition::CellKey;
+use wpd_world::Settings;
 
-use super::db::{CellInput, Database, HlodInput, LayerInput, Slot, WorldInput};
+use super::db::{CellInput, HlodInput, LayerInput, Slot, WorldInput};
 use super::hierarchy::{Cell, CellId, Hierarchy, Hlod, HlodId, HlodSet};
 use super::reasons::Reasons;
 use super::requests::{JobRequest, RedoneMemos};
-use super::rows::{BakeResult, ResultRow};
+use super::rows::{RecipeResult, ResultRow};
 use crate::error::Result;
 use crate::journal::Journal;
 
@@ -33,8 +34,9 @@ pub(super) struct HlodTracking {
 }
 
 /// No cell, layer or HLOD is ever removed, since salsa cannot delete an input. Each is used again if it returns.
+#[derive(Default)]
 pub(crate) struct Graph {
-    pub(super) db: Database,
+    pub(super) db: DatabaseImpl,
     pub(super) hierarchy: Arc<Hierarchy>,
     pub(super) layers: FxHashMap<Arc<str>, LayerInput>,
     pub(super) cells: Vec<CellInput>,
@@ -74,18 +76,18 @@ pub(super) struct Recovery {
     pub(super) unstored: BTreeSet<HlodId>,
 }
 
+#[derive(Default)]
 pub(super) struct CacheView {
     /// It is from the world's root.
     pub(super) folder: String,
-    store: Arc<dyn Store>,
     /// These were found since the last review ended. Many artifacts share their files.
     pub(super) present: FxHashSet<Blob>,
 }
 
 impl CacheView {
-    pub(super) fn is_whole(&mut self, row: &ResultRow) -> bool {
+    pub(super) fn is_whole(&mut self, row: &ResultRow, files: &dyn Store) -> bool {
         for blob in row.blobs() {
-            if !self.present.contains(&blob) && !self.store.contains(blob) {
+            if !self.present.contains(&blob) && !files.contains(blob) {
                 return false;
             }
             self.present.insert(blob);
@@ -94,38 +96,21 @@ impl CacheView {
     }
 
     /// None unless all its files are still there.
-    pub(super) fn find_result(&mut self, recipe: Digest, index: &Index) -> Result<Option<(Digest, Arc<BakeResult>)>> {
-        Ok(ResultRow::get(recipe, index)?.filter(|row| self.is_whole(row)).map(|row| (recipe, row.result)))
+    pub(super) fn find_result(&mut self, recipe: Digest, journal: &Journal) -> Result<Option<RecipeResult>> {
+        let row = ResultRow::get(recipe, &journal.index)?;
+        Ok(row.filter(|row| self.is_whole(row, &*journal.files)).map(|row| (recipe, row.result)))
     }
 }
 
 impl Graph {
-    pub(crate) fn open(cache: &str, store: Arc<dyn Store>, allows_commands: bool, journal: &Journal) -> Result<Self> {
+    pub(crate) fn open(cache: &str, allows_commands: bool, journal: &Journal) -> Result<Self> {
         let mut hierarchy = Hierarchy::default();
         journal.index.for_each(Table::Hlods, |name, row| _ = hierarchy.orphans.insert(name.into(), row))?;
-        Ok(Self {
-            db: Database::new(journal.queries.clone()),
-            hierarchy: Arc::new(hierarchy),
-            layers: FxHashMap::default(),
-            cells: Vec::new(),
-            cells_by_key: FxHashMap::default(),
-            hlod_inputs: Vec::new(),
-            hlods: Vec::new(),
-            hlods_by_name: FxHashMap::default(),
-            dirty_cells: BTreeSet::new(),
-            dirty_hlods: BTreeSet::new(),
-            stale: FxHashSet::default(),
-            wanted: HlodSet::of([]),
-            is_held: false,
-            requests: Vec::new(),
-            recovery: Recovery::default(),
-            cache: CacheView { folder: cache.into(), store, present: FxHashSet::default() },
-            allows_commands,
-            takes_gpu_results: true,
-            saves: 0,
-            content_revision: 0,
-            owes_idle: true,
-        })
+        let hierarchy = Arc::new(hierarchy);
+        let cache = CacheView { folder: cache.into(), present: FxHashSet::default() };
+        let graph = Self { hierarchy, wanted: HlodSet::of([]), cache, allows_commands, ..Self::default() };
+        WorldInput::new(&graph.db, Settings::default(), None, journal.queries.clone());
+        Ok(graph)
     }
 
     pub(crate) fn hierarchy(&self) -> &Arc<Hierarchy> {

@@ -14,7 +14,7 @@ mod transfers;
 mod workers;
 
 pub(crate) use leases::Lease;
-pub(crate) use outcome::{Finished, Outcome, Reporter};
+pub(crate) use outcome::{Direction, Finished, Outcome, Reporter};
 pub use priority::lower_priority;
 pub(crate) use stage::Jobs;
 pub(crate) use workers::Workers;

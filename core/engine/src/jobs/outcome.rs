@@ -26,7 +26,7 @@ pub(super) enum JobReport {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Direction {
+pub(crate) enum Direction {
     Down,
     Up,
 }

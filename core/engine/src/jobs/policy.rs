@@ -17,15 +17,7 @@ use crate::graph::PolicyCheck;
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum NoVerdict {
-    #[error(transparent)]
-    Pictures(#[from] BakeError),
-    #[error("`{0}` {1}")]
-    Program(String, ProgramError),
-}
-
-#[derive(Debug, thiserror::Error)]
-pub(super) enum ProgramError {
+enum ProgramError {
     #[error("cannot run: {0}")]
     Start(#[from] io::Error),
     #[error("failed ({0})")]
@@ -36,8 +28,8 @@ pub(super) enum ProgramError {
     Unclear,
 }
 
-/// It is true if the last artifact may stand.
-type Verdict = Result<bool, NoVerdict>;
+/// It is true if the last artifact may stand. An error says why there is no verdict.
+type Verdict = Result<bool, Box<dyn std::error::Error>>;
 
 pub(super) fn keeps(check: &PolicyCheck, recipe: &Recipe, root: &Path, context: &BakeContext) -> Verdict {
     match check {
@@ -46,7 +38,7 @@ pub(super) fn keeps(check: &PolicyCheck, recipe: &Recipe, root: &Path, context: 
             Ok(wpd_bake::difference(&old, recipe, *distance, context)? < *threshold)
         }
         PolicyCheck::Program { words, question } => {
-            ask(words, root, question, context.cancelled).map_err(|error| NoVerdict::Program(words[0].clone(), error))
+            ask(words, root, question, context.cancelled).map_err(|error| format!("`{}` {error}", words[0]).into())
         }
     }
 }

@@ -162,12 +162,8 @@ impl Jobs {
         self.measurements.is_quiet = true;
     }
 
-    pub(crate) fn pending_downloads(&self) -> usize {
-        self.transfers.as_ref().map_or(0, |transfers| transfers.pending(Direction::Down))
-    }
-
-    pub(crate) fn pending_uploads(&self) -> usize {
-        self.transfers.as_ref().map_or(0, |transfers| transfers.pending(Direction::Up))
+    pub(crate) fn pending_transfers(&self, direction: Direction) -> usize {
+        self.transfers.as_ref().map_or(0, |transfers| transfers.pending(direction))
     }
 
     /// It is for work that is of no use unless the shared cache takes uploads and, if need be, gives downloads.

@@ -77,7 +77,7 @@ fn explain_hlod(snapshot: &Snapshot, hlod: &Hlod) -> Result<HlodExplanation> {
     let entry = hlod_entry(snapshot, hlod);
     let blockers = snapshot.problems().into_iter().filter(|problem| entry.blocked_by.contains(&problem.path));
     Ok(HlodExplanation {
-        builder: type_name(snapshot.hierarchy.layer(hlod).kind).into(),
+        builder: type_name(snapshot.hierarchy.layer(hlod).kind),
         last_changes: last_changes(snapshot, hlod)?,
         pending_changes: pending_changes(snapshot, hlod)?,
         causes,

@@ -46,7 +46,7 @@ pub fn sweep(link: &Link, scope: SweepScope) -> Result<Vec<String>> {
             engine.exports.distrust();
         }
         engine.sources.follow_up(suspects, &mut engine.journal)?;
-        let dropped = engine.graph.drop_lost_results(&incomplete, &engine.journal.index)?;
+        let dropped = engine.graph.drop_lost_results(&incomplete, &engine.journal)?;
         engine.advance().map(|()| dropped)
     })
 }
