@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use glam::{DAffine3, DVec3};
 use serde::{Deserialize, Serialize};
-use wpd_base::{Blob, Digest, Scratch};
+use wpd_base::{Blob, Digest, MemoryStore};
 use wpd_render::{FOCAL_PIXELS, Reference, Scene};
 use wpd_scene::{Image, Library, Mesh, Primitive};
 
@@ -202,7 +202,7 @@ fn instances_of(content: &Content, recipe: &Recipe) -> Vec<Digest> {
 }
 
 fn scratch_library(library: &Library) -> Library {
-    Library::new(Arc::new(Scratch::over(library.store.clone())), SCRATCH_MEMORY)
+    Library::new(Arc::new(MemoryStore::over(library.store.clone())), SCRATCH_MEMORY)
 }
 
 fn scene_of(

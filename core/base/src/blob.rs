@@ -90,59 +90,40 @@ pub trait Store: Send + Sync {
     fn write_memo(&self, key: Digest, bytes: &[u8]);
 }
 
-/// A store that touches no disk, and keeps no memos.
+/// A store that writes to no disk, and keeps no memos.
 #[derive(Default)]
-pub struct MemoryStore(Mutex<HashMap<Blob, Vec<u8>>>);
+pub struct MemoryStore {
+    written: Mutex<HashMap<Blob, Vec<u8>>>,
+    below: Option<Arc<dyn Store>>,
+}
+
+impl MemoryStore {
+    /// It also has all that `below` has, and leaves that as it is.
+    pub fn over(below: Arc<dyn Store>) -> Self {
+        Self { written: Mutex::default(), below: Some(below) }
+    }
+}
 
 impl Store for MemoryStore {
     fn read(&self, blob: Blob) -> Result<Vec<u8>, StoreError> {
-        locked(&self.0).get(&blob).cloned().ok_or(StoreError::Lost(blob))
+        if let Some(bytes) = locked(&self.written).get(&blob) {
+            return Ok(bytes.clone());
+        }
+        self.below.as_ref().ok_or(StoreError::Lost(blob))?.read(blob)
     }
 
     fn write(&self, kind: BlobKind, bytes: &[u8]) -> Result<Blob, StoreError> {
         let blob = Blob::of(kind, bytes);
-        locked(&self.0).insert(blob, bytes.to_vec());
+        locked(&self.written).insert(blob, bytes.to_vec());
         Ok(blob)
     }
 
     fn contains(&self, blob: Blob) -> bool {
-        locked(&self.0).contains_key(&blob)
-    }
-
-    fn read_memo(&self, _: Digest) -> Option<Vec<u8>> {
-        None
-    }
-
-    fn write_memo(&self, _: Digest, _: &[u8]) {}
-}
-
-/// A store that reads through to another, and keeps what is written to it in memory.
-pub struct Scratch {
-    below: Arc<dyn Store>,
-    written: MemoryStore,
-}
-
-impl Scratch {
-    pub fn over(below: Arc<dyn Store>) -> Self {
-        Self { below, written: MemoryStore::default() }
-    }
-}
-
-impl Store for Scratch {
-    fn read(&self, blob: Blob) -> Result<Vec<u8>, StoreError> {
-        self.written.read(blob).or_else(|_| self.below.read(blob))
-    }
-
-    fn write(&self, kind: BlobKind, bytes: &[u8]) -> Result<Blob, StoreError> {
-        self.written.write(kind, bytes)
-    }
-
-    fn contains(&self, blob: Blob) -> bool {
-        self.written.contains(blob) || self.below.contains(blob)
+        locked(&self.written).contains_key(&blob) || self.below.as_ref().is_some_and(|below| below.contains(blob))
     }
 
     fn read_memo(&self, key: Digest) -> Option<Vec<u8>> {
-        self.below.read_memo(key)
+        self.below.as_ref()?.read_memo(key)
     }
 
     fn write_memo(&self, _: Digest, _: &[u8]) {}

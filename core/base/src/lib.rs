@@ -10,7 +10,7 @@ mod pattern;
 mod vector;
 
 pub use appended::appended;
-pub use blob::{Blob, BlobKind, MemoryStore, Scratch, Store, StoreError};
+pub use blob::{Blob, BlobKind, MemoryStore, Store, StoreError};
 pub use bounds::Bounds;
 pub use digest::{Digest, decode, encode};
 pub use lock::locked;

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use wpd_bake::{BakeContext, BakeError, Gpu, Recipe};
-use wpd_base::Scratch;
+use wpd_base::MemoryStore;
 use wpd_scene::Library;
 
 use super::workers::Workers;
@@ -29,7 +29,7 @@ pub(super) fn run_if_due(hlod: &Hlod, workers: &Workers, context: &BakeContext) 
 
 /// The times on the CPU and on the GPU. None if the bake has no work for a GPU. Nothing is written to the cache.
 fn times(recipe: &Recipe, gpu: &Gpu, context: &BakeContext) -> Result<Option<[Duration; 2]>, BakeError> {
-    let library = &Library::new(Arc::new(Scratch::over(context.library.store.clone())), MEMORY);
+    let library = &Library::new(Arc::new(MemoryStore::over(context.library.store.clone())), MEMORY);
     let time = |gpu: Option<&Gpu>| {
         let started = Instant::now();
         let baked = wpd_bake::bake(recipe, &BakeContext { library, gpu, redone: Some(&Mutex::default()), ..*context });
@@ -46,7 +46,6 @@ mod tests {
 
     use glam::DAffine3;
     use wpd_bake::{Builder, MeshUse, MinimumSize, Shape, Source, Sources};
-    use wpd_base::MemoryStore;
     use wpd_fixtures::Solid;
     use wpd_scene::Material;
     use wpd_world::{Layer, LayerType, Settings};
