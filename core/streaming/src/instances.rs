@@ -1,7 +1,6 @@
 //! Hides and moves single instances. A change belongs to the actor, so it is made again in each file that has that instance.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fmt;
 
 use crate::files::{Files, Resident, Stage};
 use crate::layout::Layout;
@@ -22,25 +21,16 @@ impl InstanceHandle {
 }
 
 /// Why an instance cannot be changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum InstanceError {
     /// No batch of any cell has it.
+    #[error("no batch has that instance")]
     Unknown,
     /// Its batch would no longer be culled rightly.
+    #[error("that position is outside the bounds of the instance's batch")]
     OutOfBounds,
 }
-
-impl fmt::Display for InstanceError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Unknown => "no batch has that instance",
-            Self::OutOfBounds => "that position is outside the bounds of the instance's batch",
-        })
-    }
-}
-
-impl std::error::Error for InstanceError {}
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct Change {

@@ -1,22 +1,14 @@
 //! One manifest, indexed: each cell's files, the cells above it, and what the sources want of it.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::sync::Arc;
 
 use crate::{DataLayerState, FORMAT, File, FileKind, Hlod, Manifest, Model, Settings, Source, Target};
 
 /// Why a manifest cannot be streamed.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
 pub struct ManifestError(String);
-
-impl fmt::Display for ManifestError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for ManifestError {}
 
 /// One file of a cell.
 pub(crate) struct Unit {

@@ -3,8 +3,6 @@
 //! A side has all the vertices that a coarser neighbour's has. So the finer of the two can lay its other vertices on
 //! the coarser one's line, whatever their levels and however far each has morphed.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use crate::{Source, Streamer, Target};
@@ -45,17 +43,10 @@ pub struct Terrain {
 }
 
 /// The parts of a [`Terrain`] do not fit each other.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
+#[error("a landscape's sides or its morph do not fit its vertices")]
 pub struct TerrainError;
-
-impl fmt::Display for TerrainError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a landscape's sides or its morph do not fit its vertices")
-    }
-}
-
-impl std::error::Error for TerrainError {}
 
 /// Where the vertices of a [`Terrain`] are to be drawn.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

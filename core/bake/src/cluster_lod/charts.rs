@@ -70,11 +70,8 @@ impl Projection {
         let normal = vertices.iter().map(|it| it.normal).sum::<Vec3>().normalize_or(vertices[0].normal);
         let [x, y, z, sign] = vertices[0].tangent;
         let tangent = crate::texture::tangent(normal, Vec3::new(x, y, z)).extend(sign).to_array();
-        Self {
-            middle: Vertex { position, uv, normal, tangent, ..*vertices[0] },
-            gradients: moments.map(|moment| inverse * (moment * scale)),
-            uv_box,
-        }
+        let middle = Vertex { position, uv, normal, tangent, ..*vertices[0] };
+        Self { middle, gradients: moments.map(|moment| inverse * (moment * scale)), uv_box }
     }
 }
 
@@ -126,14 +123,8 @@ impl Charts {
         let mut members = Lists::new(charts.len());
         (0..).zip(&*vertices).for_each(|(number, vertex)| members.push(vertex.chart, number));
         let neighbours = neighbours(vertices, triangles, &charts);
-        Self {
-            regions: DisjointSets::new(charts.len()),
-            roots: (0..charts.len() as u32).collect(),
-            charts,
-            members,
-            neighbours,
-            extents,
-        }
+        let roots = (0..charts.len() as u32).collect();
+        Self { regions: DisjointSets::new(charts.len()), roots, charts, members, neighbours, extents }
     }
 
     pub(super) fn get(&self, chart: u32) -> &Chart {

@@ -162,11 +162,8 @@ impl<'a> CoarseSurface<'a> {
     fn removed_points(&self) -> Vec<u32> {
         let mut is_kept = vec![false; self.mesh.positions.len()];
         self.triangles.iter().flat_map(|it| self.mesh.points(it)).for_each(|point| is_kept[point as usize] = true);
-        (0..)
-            .zip(&self.mesh.twins)
-            .filter(|&(wedge, &twin)| wedge == twin && !is_kept[twin as usize])
-            .map(|it| it.0)
-            .collect()
+        let is_removed = |&wedge: &u32| self.mesh.twins[wedge as usize] == wedge && !is_kept[wedge as usize];
+        (0..is_kept.len() as u32).filter(is_removed).collect()
     }
 
     fn points_beyond(mut self, allowance: f32) -> Vec<u32> {

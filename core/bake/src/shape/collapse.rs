@@ -51,10 +51,8 @@ impl LockedVertices {
             }
         }
         let corners = directions.into_iter().filter(|(_, (count, sum))| *count != 2 || sum.length() > 1e-3);
-        Self {
-            points: corners.map(|(vertex, _)| bits(lod.positions[vertex as usize])).collect(),
-            forbids_pruning: false,
-        }
+        let points = corners.map(|(vertex, _)| bits(lod.positions[vertex as usize])).collect();
+        Self { points, forbids_pruning: false }
     }
 
     /// Those of the mesh's vertices that are locked. They keep their exact positions.

@@ -79,19 +79,15 @@ pub fn finalize(snapshot: &Snapshot, manifest: &Manifest) -> Finalized {
         let builder = Some(workload.builder);
         for Planned { name, label, .. } in &workload.hlods {
             let cause = match snapshot.hlod_named(name) {
-                Some(hlod) if hlod.is_baked() => None,
-                Some(hlod) if !*has_changed && hlod.recipe == RecipeState::Waiting => Some(MissingCause::Child),
-                Some(_) if !*has_changed => Some(MissingCause::Absent),
-                _ => Some(MissingCause::Changed),
+                Some(hlod) if hlod.is_baked() => {
+                    adopted += 1;
+                    continue;
+                }
+                Some(hlod) if !*has_changed && hlod.recipe == RecipeState::Waiting => MissingCause::Child,
+                Some(_) if !*has_changed => MissingCause::Absent,
+                _ => MissingCause::Changed,
             };
-            adopted += usize::from(cause.is_none());
-            missing.extend(cause.map(|cause| Missing {
-                name: name.clone(),
-                label: label.clone(),
-                stage,
-                builder,
-                cause,
-            }));
+            missing.push(Missing { name: name.clone(), label: label.clone(), stage, builder, cause });
         }
     }
     let planned: BTreeSet<&str> = manifest.workloads.iter().flat_map(|it| &it.hlods).map(|it| &*it.name).collect();

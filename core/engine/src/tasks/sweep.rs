@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use wpd_base::{Blob, Store, locked};
 use wpd_cache::{FileStore, Table};
 
+use crate::engine::Engine;
 use crate::error::Result;
 use crate::graph::{HlodId, ResultRow};
 use crate::link::Link;
@@ -63,13 +64,11 @@ pub fn recheck(link: &Link) -> Result<()> {
 /// Stores again what the bakes of these HLODs have missed, and lets them go on.
 pub(crate) fn recover(link: &Link, missed: Vec<HlodId>) -> Result<()> {
     sweep(link, SweepScope::Cache)?;
-    link.call_when(
-        |engine| !engine.is_loading(),
-        move |engine| {
-            engine.graph.resume_after_sweep(&missed);
-            engine.advance()
-        },
-    )
+    let resume = move |engine: &mut Engine| {
+        engine.graph.resume_after_sweep(&missed);
+        engine.advance()
+    };
+    link.call_when(|engine| !engine.is_loading(), resume)
 }
 
 /// Many results share their files, so each is looked for once.

@@ -6,7 +6,7 @@ use std::io;
 use std::sync::{Mutex, OnceLock};
 
 use base64::Engine;
-use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use wpd_base::locked;
 
 use super::compression::MeshoptView;
@@ -32,12 +32,9 @@ pub(super) fn unescape(uri: &str) -> String {
 
 /// The bytes of a data URI, or `None` for any other.
 pub(super) fn embedded(uri: &str) -> Option<Result<Vec<u8>>> {
-    const ANY_PADDING: GeneralPurposeConfig =
-        GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
-    const LENIENT: GeneralPurpose = GeneralPurpose::new(&base64::alphabet::STANDARD, ANY_PADDING);
     let (header, payload) = uri.strip_prefix("data:")?.split_once(',').unwrap_or_default();
     Some(if header.ends_with(";base64") {
-        LENIENT.decode(payload).or_else(|error| invalid(format!("a data URI is damaged: {error}")))
+        STANDARD_PAD_INDIFFERENT.decode(payload).or_else(|error| invalid(format!("a data URI is damaged: {error}")))
     } else {
         Ok(percent_encoding::percent_decode_str(payload).collect())
     })
