@@ -4,7 +4,10 @@
 //! onto its card. Collapsing edges cannot do this, since it can only delete whole leaves. A card is one triangle, which
 //! has a third more area than a quad around a crown, and so buys twice the planes.
 
+use std::array::from_fn;
+
 use glam::{Mat3, Vec2, Vec3};
+use wpd_base::vectorised;
 
 use super::{Kind, Lod, Part, box_around, outer};
 
@@ -24,6 +27,8 @@ const TILT_VISUAL_ERROR: f32 = 0.6;
 const LOW_LEAF_EXPOSURE: f32 = 0.3;
 /// Outlines are measured along this many directions.
 const DIRECTIONS: usize = 24;
+/// So many leaves are compared with a card at once.
+const LANES: usize = 32;
 
 #[derive(Clone, Copy)]
 struct Leaf {
@@ -77,26 +82,52 @@ fn leaves(part: &Part, upright: bool) -> Vec<Leaf> {
 }
 
 impl LeafCloud {
-    fn cost(&self, leaf: &Leaf, card: &Card) -> f32 {
-        let offset = leaf.centre - card.centre;
+    /// It is for a leaf of this centre and normal.
+    #[inline(always)]
+    fn cost(&self, centre: Vec3, normal: Vec3, card: &Card) -> f32 {
+        let offset = centre - card.centre;
         let off_plane = offset.dot(card.normal);
-        let aligned = leaf.normal.dot(card.normal);
+        let aligned = normal.dot(card.normal);
         off_plane * off_plane + self.tilt_cost * (1.0 - aligned * aligned) + CENTRE_PULL * offset.length_squared()
     }
 
-    fn best_card(&self, leaf: &Leaf) -> (usize, f32) {
-        let costs = self.cards.iter().map(|card| self.cost(leaf, card)).enumerate();
-        costs.fold((0, f32::MAX), |best, next| if next.1 < best.1 { next } else { best })
+    /// Gives each leaf the number of its best card, and the cost there.
+    fn best_cards(&self, leaves: &[Leaf]) -> Vec<(u32, f32)> {
+        let mut best = Vec::with_capacity(leaves.len());
+        for batch in leaves.chunks(LANES) {
+            // Each coordinate has an array of its own, so that the loop over the lanes is vectorised.
+            let leaf = |lane: usize| &batch[lane.min(batch.len() - 1)];
+            let centres = [0, 1, 2].map(|axis| from_fn(|lane| leaf(lane).centre[axis]));
+            let normals = [0, 1, 2].map(|axis| from_fn(|lane| leaf(lane).normal[axis]));
+            let in_lane = |[x, y, z]: &[[f32; LANES]; 3], lane: usize| Vec3::new(x[lane], y[lane], z[lane]);
+            let mut numbers = [0; LANES];
+            let mut least = [f32::MAX; LANES];
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (number, card) in (0..).zip(&self.cards) {
+                        for lane in 0..LANES {
+                            let cost = self.cost(in_lane(&centres, lane), in_lane(&normals, lane), card);
+                            numbers[lane] = if cost < least[lane] { number } else { numbers[lane] };
+                            least[lane] = if cost < least[lane] { cost } else { least[lane] };
+                        }
+                    }
+                },
+            );
+            best.extend(numbers.into_iter().zip(least).take(batch.len()));
+        }
+        best
     }
 
     /// Each new card starts at the leaf that is served worst.
     fn add_cards(&mut self, count: usize) {
-        let mut costs: Vec<f32> = self.leaves.iter().map(|leaf| self.best_card(leaf).1 * leaf.weight).collect();
+        let best = self.leaves.iter().zip(self.best_cards(&self.leaves));
+        let mut costs: Vec<f32> = best.map(|(leaf, (_, cost))| cost * leaf.weight).collect();
         for _ in 0..count {
             let worst = (0..costs.len()).max_by(|&a, &b| costs[a].total_cmp(&costs[b])).unwrap_or(0);
             let card = Card { centre: self.leaves[worst].centre, normal: self.leaves[worst].normal };
             for (cost, leaf) in costs.iter_mut().zip(&self.leaves) {
-                *cost = cost.min(self.cost(leaf, &card) * leaf.weight);
+                *cost = cost.min(self.cost(leaf.centre, leaf.normal, &card) * leaf.weight);
             }
             self.cards.push(card);
         }
@@ -105,10 +136,9 @@ impl LeafCloud {
     /// One round of Lloyd's algorithm.
     fn refit(&mut self) {
         let mut sums = vec![(0.0, Vec3::ZERO, Mat3::ZERO); self.cards.len()];
-        for leaf in &self.leaves {
-            let card = self.best_card(leaf).0;
-            let (weight, shift, cost) = &mut sums[card];
-            let offset = leaf.centre - self.cards[card].centre;
+        for (leaf, (card, _)) in self.leaves.iter().zip(self.best_cards(&self.leaves)) {
+            let (weight, shift, cost) = &mut sums[card as usize];
+            let offset = leaf.centre - self.cards[card as usize].centre;
             *weight += leaf.weight;
             *shift += offset * leaf.weight;
             *cost += (outer(offset) + (Mat3::IDENTITY - outer(leaf.normal)) * self.tilt_cost) * leaf.weight;
@@ -125,7 +155,7 @@ impl LeafCloud {
 
     fn lod(&self, part: &Part, leaves: &[Leaf], seen_area: f32, pixel: f32) -> Lod {
         let mut members = vec![Vec::new(); self.cards.len()];
-        leaves.iter().enumerate().for_each(|(number, leaf)| members[self.best_card(leaf).0].push(number));
+        (0..).zip(self.best_cards(leaves)).for_each(|(number, (card, _))| members[card as usize].push(number));
         let mut lod = Lod::default();
         let mut card_of = vec![0; leaves.len()];
         let mut wrong = 0.0;
