@@ -6,8 +6,13 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+/// It is stored as bytes, and held as numbers, which compare without a call to the C library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Guid([u8; 16]);
+#[serde(from = "[u8; 16]", into = "[u8; 16]")]
+pub struct Guid {
+    high: u64,
+    low: u64,
+}
 
 impl Guid {
     /// The identity of an actor of a level, in the `copy`-th level instance of the actor `self`.
@@ -23,17 +28,29 @@ impl Guid {
     /// The same for the same `seed`.
     pub fn derived(seed: &impl Serialize) -> Self {
         let digest = wpd_base::Digest::of(seed);
-        Self(std::array::from_fn(|index| digest.0[index]))
+        Self::from(std::array::from_fn::<u8, 16, _>(|index| digest.0[index]))
     }
 
     pub fn bytes(self) -> [u8; 16] {
-        self.0
+        (u128::from(self.high) << 64 | u128::from(self.low)).to_be_bytes()
     }
 }
 
 impl From<u128> for Guid {
     fn from(number: u128) -> Self {
-        Self(number.to_be_bytes())
+        Self { high: (number >> 64) as u64, low: number as u64 }
+    }
+}
+
+impl From<[u8; 16]> for Guid {
+    fn from(bytes: [u8; 16]) -> Self {
+        u128::from_be_bytes(bytes).into()
+    }
+}
+
+impl From<Guid> for [u8; 16] {
+    fn from(guid: Guid) -> Self {
+        guid.bytes()
     }
 }
 
@@ -55,6 +72,19 @@ impl FromStr for Guid {
 
 impl fmt::Display for Guid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:032X}", u128::from_be_bytes(self.0))
+        write!(f, "{:016X}{:016X}", self.high, self.low)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_is_stored_and_ordered_as_its_bytes_are() {
+        let guid: Guid = "000102030405060708090A0B0C0D0E0F".parse().unwrap();
+        assert_eq!(wpd_base::encode(&guid), Vec::from_iter(0..16));
+        assert_eq!(wpd_base::decode(&Vec::from_iter(0..16)), Some(guid));
+        assert!(Guid::from(u128::from(u64::MAX)) < Guid::from(1 << 64));
     }
 }
