@@ -71,6 +71,9 @@ pub fn tidy(link: &Link) -> Result<()> {
             engine.advance()
         })?;
     }
+    // A bake stores its memos after it has reported, and a command that ends now would never count those.
+    workers.await_earlier_work();
+    link.call(|engine| engine.advance())?;
     if link.call(|engine| Ok(engine.budget.is_exceeded()))? {
         evict(link, &workers, workers.options.cache_size / 5 * 4)?;
     }
