@@ -164,10 +164,13 @@ fn split() {
 }
 
 fn memory() {
-    for (side, budget) in [(4, "64"), (10, "64"), (10, "1024")] {
-        let world = World::town(&Town { side, unique_houses: true, ..Town::default() });
-        world
-            .watch(&["--memory", budget])
-            .report_memory(&format!("{} cells of unique houses, --memory {budget}", side * side));
+    let houses = Town { side: 10, unique_houses: true, ..Town::default() };
+    let city = Town { side: 4, district_period: Some(1), ..Town::default() };
+    for (what, town) in [("100 cells of unique houses", houses), ("16 cells of modular buildings", city)] {
+        for (budget, jobs) in [("64", "1"), ("64", "2"), ("64", "4"), ("1024", "2")] {
+            let world = World::town(&town);
+            let daemon = world.watch(&["--memory", budget, "--jobs", jobs]);
+            daemon.report_memory(&format!("{what}, --memory {budget} --jobs {jobs}"));
+        }
     }
 }
