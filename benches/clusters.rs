@@ -92,4 +92,7 @@ pub(crate) fn cost() {
     let bytes = mesh_bytes(&towns[1]).unwrap() / mesh_bytes(&towns[0]).unwrap();
     report("the demo town from nothing", median(runs.len(), |run| runs[run][0][0]));
     println!("  with clusters: {time:.2}x the time, {cpu:.2}x the CPU time, and {bytes:.2}x Near's mesh bytes");
+    for (town, what) in towns.iter().zip(["a move", "a move, with clusters"]) {
+        town.watch(&[]).report_saves(what, 9, |step| town.lift_landmark(step));
+    }
 }
