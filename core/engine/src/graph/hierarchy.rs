@@ -13,7 +13,6 @@ use wpd_partition::CellKey;
 use wpd_world::{Layer, LayerType, RebuildPolicy, Settings};
 
 use super::content::{CellContent, drawn_components, source_of};
-use super::requests::Measured;
 use super::rows::{BakeResult, HlodRow};
 use crate::builder::Needs;
 use crate::placement::Member;
@@ -108,6 +107,8 @@ pub(crate) struct ReadyRecipe {
     /// A digest of all that the policy's verdict depends on, apart from the last result.
     pub(crate) waiver: Digest,
 }
+
+pub(crate) type Measured = Result<Measurement, wpd_bake::BakeError>;
 
 /// What is known of how a fresh HLOD's result looks.
 #[derive(Clone)]

@@ -19,10 +19,10 @@ mod warnings;
 
 pub(crate) use colliders::colliders;
 pub(crate) use content::{CellContent, sources_of};
-pub(crate) use hierarchy::{Cell, CellId, Hierarchy, Hlod, HlodId, RecipeState};
+pub(crate) use hierarchy::{Cell, CellId, Hierarchy, Hlod, HlodId, Measured, RecipeState};
 pub use hierarchy::{HlodSet, State};
 pub(crate) use originals::subject_of;
 pub(crate) use reasons::Reasons;
-pub(crate) use requests::{BakeJob, BakeOutcome, Download, JobRequest, Measured, PolicyCheck, Priority};
+pub(crate) use requests::{BakeJob, BakeOutcome, Download, JobRequest, PolicyCheck, Priority};
 pub(crate) use rows::{BakeResult, HlodRow, ResultRow};
 pub(crate) use state::Graph;

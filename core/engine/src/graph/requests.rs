@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
-use wpd_bake::{BakeError, Baked, Measurement};
+use wpd_bake::{BakeError, Baked};
 use wpd_base::{Blob, Digest};
 
 use super::hierarchy::{HlodId, ReadyRecipe};
@@ -49,8 +49,6 @@ pub(crate) enum PolicyCheck {
     /// It runs the layer's `rebuild_command`, with the question as its input.
     Program { words: Vec<String>, question: String },
 }
-
-pub(crate) type Measured = Result<Measurement, BakeError>;
 
 /// The digest of a recipe, and what the shared cache had for it.
 pub(crate) type Download = (Digest, Box<ResultRow>);

@@ -9,11 +9,11 @@ use wpd_cache::Index;
 use wpd_world::RebuildPolicy;
 
 use super::db::Slot;
-use super::hierarchy::{Appearance, Hlod, HlodId, ReadyRecipe, RecipeState, State};
+use super::hierarchy::{Appearance, Hlod, HlodId, Measured, ReadyRecipe, RecipeState, State};
 use super::originals::digest_of_originals;
 use super::queries::{Freshness, baked, recipe};
 use super::reasons::Reasons;
-use super::requests::{BakeJob, JobRequest, Measured, PolicyCheck, Priority};
+use super::requests::{BakeJob, JobRequest, PolicyCheck, Priority};
 use super::rows::{BakeResult, ResultRow};
 use super::state::Graph;
 use super::warnings::{own_problem, warnings_of};
