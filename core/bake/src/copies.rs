@@ -249,7 +249,7 @@ pub fn add_source_blobs(record: Blob, library: &Library, blobs: &mut BTreeSet<Bl
                 blobs.extend(library.record::<Terrain>(record).iter().flat_map(Terrain::blobs).chain([record]));
             }
             Shape::Artifact(artifact) => {
-                blobs.extend(library.store.read(artifact).iter().flat_map(|bytes| wpd_scene::references(bytes)));
+                blobs.extend(library.artifact(artifact).iter().flat_map(|glb| glb.document.references()));
                 blobs.insert(artifact);
             }
             Shape::StandIn(stand_in) => blobs.extend(stand_in.images()),

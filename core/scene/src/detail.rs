@@ -1,10 +1,9 @@
 //! Reads from an artifact what the runtime needs to choose its detail.
 
 use wpd_base::Weigh;
-use wpd_streaming::{ClusterHierarchy, Terrain};
+use wpd_streaming::{ClusterHierarchy, Terrain, TerrainError};
 
-use crate::glb::MORPH;
-use crate::{ReadError, open_artifact};
+use crate::glb::{Glb, MORPH};
 
 pub struct ArtifactDetail {
     pub origin: [f64; 3],
@@ -15,8 +14,7 @@ pub struct ArtifactDetail {
 }
 
 impl ArtifactDetail {
-    pub fn of(artifact: &[u8]) -> Result<Self, ReadError> {
-        let (document, binary) = open_artifact(artifact)?;
+    pub fn of(Glb { document, binary }: &Glb) -> Result<Self, TerrainError> {
         let mut detail = Self { origin: document.origin().into(), hierarchies: Vec::new(), terrain: None, bytes: 0 };
         for primitive in document.meshes.iter().flat_map(|mesh| &mesh.primitives) {
             let Some(extras) = primitive.extras.clone().map(|extras| extras.wpd) else { continue };
@@ -30,8 +28,7 @@ impl ArtifactDetail {
                 bytemuck::pod_collect_to_vec(bytes.unwrap_or_default())
             });
             detail.bytes += 2 * size_of_val(&positions[..]);
-            let terrain = Terrain::new(detail.origin, positions, displacements, extras.sides);
-            detail.terrain = Some(terrain.map_err(|error| ReadError::Invalid(error.to_string()))?);
+            detail.terrain = Some(Terrain::new(detail.origin, positions, displacements, extras.sides)?);
         }
         Ok(detail)
     }

@@ -2,12 +2,12 @@
 //!
 //! They are not the `gltf` crate's, which has no room for a translation in double precision.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use glam::{DQuat, DVec3, Vec2, Vec3};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
-use wpd_base::Bounds;
+use wpd_base::{Blob, Bounds};
 use wpd_streaming::{ClusterHierarchy, TileSide};
 
 use crate::Layout;
@@ -88,6 +88,13 @@ objects! {
     Sampler { mag_filter: u32, min_filter: u32, wrap_s: u32, wrap_t: u32 }
     Image { uri: String; mime_type: String, extras: Option<Extras<ImageExtras>> }
     ImageExtras { ktx2: String }
+}
+
+/// A whole file.
+pub struct Glb {
+    pub document: Document,
+    /// It is the file's own buffer.
+    pub binary: Vec<u8>,
 }
 
 /// A material's extensions are passed on whether or not wpd knows them.
@@ -243,9 +250,18 @@ impl Document {
             named.into_iter().map(|(name, old)| Material { name, ..self.materials[old].clone() }).collect();
     }
 
-    pub fn to_glb(&self, binary: &[u8]) -> Vec<u8> {
+    /// The other blobs that an artifact refers to.
+    pub fn references(&self) -> BTreeSet<Blob> {
+        let buffers = self.buffers.iter().filter_map(|buffer| buffer.uri.as_ref());
+        buffers.chain(self.images.iter().map(|image| &image.uri)).filter_map(|uri| Blob::from_name(uri)).collect()
+    }
+}
+
+impl Glb {
+    pub fn to_bytes(&self) -> Vec<u8> {
         // As a value, its keys are sorted and its floats are exact in double precision too.
-        container(serde_json::to_value(self).expect("its keys are strings").to_string().into_bytes(), binary)
+        let json = serde_json::to_value(&self.document).expect("its keys are strings");
+        container(json.to_string().into_bytes(), &self.binary)
     }
 }
 

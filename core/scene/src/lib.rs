@@ -2,6 +2,7 @@
 //!
 //! Whatever this crate returns is safe to hand to C++: indices are in range and numbers are finite.
 
+mod artifacts;
 mod conventions;
 mod detail;
 mod field;
@@ -29,6 +30,6 @@ pub use material::{AlphaMode, Extension, ImageRef, Material, Sampler, Texture, T
 pub use mips::Mips;
 pub use model::{Mesh, Model, Primitive, StoredPrimitive};
 pub use outline::{Children, CollisionHelper, MeshFile, Outline, OutlineMesh, OutlineNode, largest_scale};
-pub use read::{Files, ReadError, invalid, open_artifact, read_artifact, read_gltf, read_outline, references};
+pub use read::{Files, ReadError, invalid, read_artifact, read_gltf, read_outline};
 pub use shading::{Corner, Shader, Surface, SurfaceTriangle};
 pub use write::{Batch, Detail, GlbWriter, Instance, NodeId};

@@ -8,9 +8,13 @@ use wpd_base::{Blob, BlobKind, Digest, Memory, Store, StoreError};
 
 use crate::{Field, Image, ImageError, ImageRef, Mesh, Mips, Model, Primitive, StoredPrimitive, UvFormat};
 
+/// Artifacts' documents have a budget of their own, since a large world's would fill all memory.
+const DOCUMENT_BYTES: u64 = 16 << 20;
+
 pub struct Library {
     pub store: Arc<dyn Store>,
     pub memory: Memory,
+    pub(crate) documents: Memory,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -23,7 +27,7 @@ pub enum LibraryError {
 
 impl Library {
     pub fn new(store: Arc<dyn Store>, memory_budget: u64) -> Self {
-        Self { store, memory: Memory::new(memory_budget) }
+        Self { store, memory: Memory::new(memory_budget), documents: Memory::new(DOCUMENT_BYTES) }
     }
 
     pub fn add_record(&self, value: &impl Serialize) -> Result<Blob, StoreError> {

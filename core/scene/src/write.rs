@@ -8,8 +8,8 @@ use wpd_base::{Blob, Digest};
 use wpd_streaming::{ClusterHierarchy, TileSide};
 
 use crate::glb::{
-    self, Accessor, BatchExtras, BufferView, ExtensionField, Extras, INSTANCING, Node, NodeExtras, PrimitiveExtras,
-    SPECULAR, TextureInfo, VERTEX_BUFFER, index_of,
+    self, Accessor, BatchExtras, BufferView, ExtensionField, Extras, Glb, INSTANCING, Node, NodeExtras,
+    PrimitiveExtras, SPECULAR, TextureInfo, VERTEX_BUFFER, index_of,
 };
 use crate::{AlphaMode, Layout, Material, Model, Primitive, Texture, TextureSlot, UvFormat, Wrap};
 
@@ -138,7 +138,7 @@ impl GlbWriter {
     }
 
     /// The file, with `children` under a root node at `origin`. `uri` says how it finds each other blob.
-    pub fn finish(mut self, origin: DVec3, children: &[NodeId], uri: impl Fn(Blob) -> String) -> Vec<u8> {
+    pub fn finish(mut self, origin: DVec3, children: &[NodeId], uri: impl Fn(Blob) -> String) -> Glb {
         let children = children.iter().map(|child| child.0).collect();
         self.document.nodes.push(Node { translation: Some(origin), children, ..Node::default() });
         let own = (!self.binary.is_empty()).then_some((None, self.binary.len()));
@@ -153,7 +153,7 @@ impl GlbWriter {
             buffers: buffers.map(|(uri, byte_length)| glb::Buffer { uri, byte_length, ..Default::default() }).collect(),
             ..self.document
         };
-        document.to_glb(&self.binary)
+        Glb { document, binary: self.binary }
     }
 
     fn add_detail(&mut self, primitive: &mut glb::Primitive, vertex_count: usize, detail: Detail) {

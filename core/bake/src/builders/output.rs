@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use glam::DVec3;
-use wpd_base::{Blob, BlobKind};
+use wpd_base::Blob;
 use wpd_scene::{Batch, Detail, Geometry, GlbWriter, Material, Model, NodeId, Primitive, UvFormat};
 
 use crate::context::{BakeContext, Result};
@@ -121,10 +121,9 @@ impl Output {
         analysis.meshes = shares.into_values().collect();
         analysis.comparable = [report.source.without(of_source), report.proxy.without(of_proxy)];
         let references = writer.references();
-        let file = writer.finish(origin, &nodes, |blob| blob.uri());
+        let glb = writer.finish(origin, &nodes, |blob| blob.uri());
         let library = context.library;
-        let (artifact, sources) =
-            context.pool.join(|| library.store.write(BlobKind::Glb, &file), || library.add_record(sources));
+        let (artifact, sources) = context.pool.join(|| library.add_artifact(glb), || library.add_record(sources));
         Ok(Baked { artifact: artifact?, sources: sources?, references, report, analysis, clusters, measurement: None })
     }
 

@@ -150,7 +150,7 @@ impl Proxy<'_> {
     }
 
     pub(crate) fn detail(&self) -> ArtifactDetail {
-        ArtifactDetail::of(&self.file()).unwrap()
+        ArtifactDetail::of(&self.baker.library.artifact(self.baked.artifact).unwrap()).unwrap()
     }
 
     /// It is the same proxy with another file, seen from another distance.

@@ -61,7 +61,7 @@ impl LiveWorld {
             Some((_, made)) => made.get().copied().or_else(|| Some(self.make(uri).ok()??.artifact))?,
             None => Blob::from_name(uri)?,
         };
-        let read = || ArtifactDetail::of(&self.library.store.read(blob).map_err(drop)?).map_err(drop);
+        let read = || ArtifactDetail::of(&self.library.artifact(blob).map_err(drop)?).map_err(drop);
         self.library.memory.get_or_make(blob.digest, read).ok()
     }
 
@@ -85,14 +85,14 @@ impl LiveWorld {
     fn weigh(&self, file: &File) -> Result<Weight> {
         let info = self.make(&file.uri)?.ok_or(refused("the manifest has no such file"))?;
         let ArtifactInfo { artifact, triangles, draw_calls, .. } = info;
-        let read = |blob: Blob| self.library.store.read(blob).map_err(refused);
         let part = |blob: Blob| {
-            let bytes = read(blob)?;
+            let bytes = self.library.store.read(blob).map_err(refused)?;
             let texels = Image::dimensions(&bytes).map(|(width, height)| u64::from(width) * u64::from(height));
             let file_bytes = bytes.len() as u64;
             Ok(Part { id: blob.digest, file_bytes, memory_bytes: texels.map_or(file_bytes, |texels| texels * 16 / 3) })
         };
-        let blobs = wpd_scene::references(&read(artifact)?).into_iter().chain([artifact]);
+        let blobs =
+            self.library.artifact(artifact).map_err(refused)?.document.references().into_iter().chain([artifact]);
         Ok(Weight { triangles, draw_calls, parts: blobs.map(part).collect::<Result<_>>()? })
     }
 }

@@ -229,12 +229,11 @@ fn write(planned: &PlannedFile, folder: &Folder, options: ExportOptions, library
         return Ok(entry);
     }
     let ArtifactInfo { artifact, triangles, draw_calls, texture_bytes } = (planned.make)()?;
-    let bytes = library.store.read(artifact)?;
     let mut shared = folder.shared(if is_collision { "collision" } else { "content" }, library, options);
     let (bytes, batches) = if is_collision {
-        (collision(&bytes, &mut shared)?, Vec::new())
+        (collision(&library.store.read(artifact)?, &mut shared)?, Vec::new())
     } else {
-        model::convert(&bytes, &name, &names, planned.landscape, &mut shared)?
+        model::convert(library.artifact(artifact)?, &name, &names, planned.landscape, &mut shared)?
     };
     folder.put(&uri, &bytes)?;
     let file = wpd_streaming::File { uri, hash: Digest::of_bytes(&bytes).to_string(), bytes: bytes.len() as u64 };

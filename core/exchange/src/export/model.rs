@@ -3,7 +3,7 @@
 use anyhow::Result;
 use glam::DVec3;
 use wpd_base::Digest;
-use wpd_scene::glb::{BatchExtras, Extras, Node, NodeExtras};
+use wpd_scene::glb::{BatchExtras, Extras, Glb, Node, NodeExtras};
 use wpd_streaming::{Batch, Bounds};
 
 use super::folder::SharedFiles;
@@ -11,13 +11,12 @@ use super::names::{self, Names};
 use super::{buffers, instances, lods, textures};
 
 pub(super) fn convert(
-    glb: &[u8],
+    Glb { mut document, mut binary }: Glb,
     file_name: &str,
     names: &Names,
     landscape: Option<Digest>,
     shared: &mut SharedFiles,
 ) -> Result<(Vec<u8>, Vec<Batch>)> {
-    let (mut document, binary) = wpd_scene::open_artifact(glb)?;
     let origin = document.origin();
     let batches = document.nodes.iter().enumerate().filter_map(|(index, node)| batch(index, node, origin)).collect();
     if let Some(digest) = landscape {
@@ -25,15 +24,14 @@ pub(super) fn convert(
     }
     names::apply(&mut document, file_name, names);
     if !shared.options.instancing {
-        instances::expand(&mut document, binary, names);
+        instances::expand(&mut document, &binary, names);
     }
-    let mut binary = binary.to_vec();
     if shared.options.lods {
         lods::replace_clusters(&mut document, &mut binary);
     }
     let binary = buffers::repack(&mut document, &binary, shared)?;
     textures::export(&mut document, shared)?;
-    Ok((document.to_glb(&binary), batches))
+    Ok((Glb { document, binary }.to_bytes(), batches))
 }
 
 fn batch(index: usize, node: &Node, origin: DVec3) -> Option<Batch> {

@@ -208,7 +208,7 @@ fn mesh_files(split: &Split, folder: &str, library: &Library) -> Result<BTreeMap
                 entry.insert(library.store.read(image)?);
             }
         }
-        files.insert(path.clone(), writer.finish(DVec3::ZERO, node.as_slice(), uri));
+        files.insert(path.clone(), writer.finish(DVec3::ZERO, node.as_slice(), uri).to_bytes());
     }
     Ok(files)
 }

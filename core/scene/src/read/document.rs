@@ -110,7 +110,7 @@ fn check_requirements(json: &Value) -> Result<()> {
     }
 }
 
-pub(super) fn split_glb(bytes: &[u8]) -> Result<(&[u8], Option<&[u8]>)> {
+pub(crate) fn split_glb(bytes: &[u8]) -> Result<(&[u8], Option<&[u8]>)> {
     let word = |at: usize| bytes.get(at..)?.first_chunk().map(|&word| u32::from_le_bytes(word) as usize);
     let length = word(8).unwrap_or(20);
     if length > bytes.len() {

@@ -13,12 +13,12 @@ mod source;
 mod specular_glossiness;
 mod textures;
 
-use std::collections::BTreeSet;
 use std::io;
 
 use wpd_base::{Blob, StoreError};
 
 use crate::{Conventions, Library, MeshFile, OutlineMesh, Primitive};
+pub(crate) use document::split_glb;
 pub use outline::read_outline;
 
 /// The files beside a model.
@@ -66,20 +66,6 @@ fn read_document(document: &document::Document, files: &dyn Files, library: &Lib
     let materials = materials::read_used(&source, &draws)?;
     let OutlineMesh { name, primitives, material_names } = primitives::flatten(&source, &draws, &materials)?;
     Ok(MeshFile { name, primitives, material_names, warnings: source.into_warnings(), ..MeshFile::default() })
-}
-
-/// The document and the binary chunk of a GLB that wpd has written.
-pub fn open_artifact(artifact: &[u8]) -> Result<(crate::glb::Document, &[u8])> {
-    let (json, binary) = document::split_glb(artifact)?;
-    let document = serde_json::from_slice(json).map_err(|error| ReadError::Invalid(error.to_string()))?;
-    Ok((document, binary.unwrap_or_default()))
-}
-
-/// The other blobs that an artifact refers to, each once.
-pub fn references(artifact: &[u8]) -> BTreeSet<Blob> {
-    let Ok((document, _)) = open_artifact(artifact) else { return BTreeSet::new() };
-    let buffers = document.buffers.iter().filter_map(|buffer| buffer.uri.as_ref());
-    buffers.chain(document.images.iter().map(|image| &image.uri)).filter_map(|uri| Blob::from_name(uri)).collect()
 }
 
 /// An artifact's primitives, relative to its root node, and where that node stands.
