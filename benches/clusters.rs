@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::json;
-use wpd_fixtures::{Town, with_cut};
+use wpd_fixtures::{LANDMARK_FILE, PANEL_FILE, Town, with_cut};
 use wpd_streaming::View;
 
 use crate::harness::{World, median, report};
@@ -92,7 +92,15 @@ pub(crate) fn cost() {
     let bytes = mesh_bytes(&towns[1]).unwrap() / mesh_bytes(&towns[0]).unwrap();
     report("the demo town from nothing", median(runs.len(), |run| runs[run][0][0]));
     println!("  with clusters: {time:.2}x the time, {cpu:.2}x the CPU time, and {bytes:.2}x Near's mesh bytes");
-    for (town, what) in towns.iter().zip(["a move", "a move, with clusters"]) {
-        town.watch(&[]).report_saves(what, 9, |step| town.lift_landmark(step));
+    for (what, file) in [("a tower", LANDMARK_FILE), ("a wall panel", PANEL_FILE)] {
+        for (town, how) in towns.iter().zip(["", ", with clusters"]) {
+            let lift = |step: usize| {
+                town.edit(file, |actor| {
+                    let height = &mut actor["transform"]["translation"][1];
+                    *height = json!(height.as_f64().unwrap() + if step.is_multiple_of(2) { 3.0 } else { -2.99 });
+                });
+            };
+            town.watch(&[]).report_saves(&format!("{what} moved{how}"), 25, lift);
+        }
     }
 }

@@ -10,7 +10,7 @@ use wpd_base::{Blob, Digest};
 use crate::{Analysis, ClusterCounts, Measurement, StandIn};
 
 /// Raise it with any change to what a recipe bakes into. It is part of every recipe's and memo's key.
-pub const VERSION: u32 = 9;
+pub const VERSION: u32 = 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Recipe {

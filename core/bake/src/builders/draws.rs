@@ -2,11 +2,14 @@
 //!
 //! Lamps that need an emissive strength of their own are a fourth.
 
+use std::sync::Arc;
+
 use glam::{DAffine3, Vec3};
 use rayon::prelude::*;
 use wpd_scene::{AlphaMode, Geometry, Material, Primitive};
 
 use crate::assembly::{Assembly, VisibilityMargin};
+use crate::cluster_lod::DrawnCopy;
 use crate::shape::{BakedMesh, Fill, area_of, corners_of};
 
 /// Blended surfaces are worth a draw if they are this share of the whole, or one copy has this many square pixels.
@@ -43,8 +46,15 @@ fn is_blending_worth_a_draw(meshes: &[PlacedMesh], pixel: f32) -> bool {
             || area >= MIN_BLENDED_SHARE * meshes.iter().flat_map(PlacedMesh::areas).sum::<f32>())
 }
 
-/// Also says how many triangles each mesh came to. `pixel` is in metres.
-pub(super) fn gather(meshes: &[PlacedMesh], material: &Material, pixel: f32) -> (Vec<Primitive>, Vec<usize>) {
+pub(super) struct Draws<'a> {
+    pub(super) primitives: Vec<Primitive>,
+    pub(super) copies: Vec<DrawnCopy<'a>>,
+    /// It says how many each mesh came to.
+    pub(super) triangles: Vec<usize>,
+}
+
+/// `pixel` is in metres.
+pub(super) fn gather<'a>(meshes: &[PlacedMesh<'a>], material: &Material, pixel: f32) -> Draws<'a> {
     const BLENDED: usize = 2;
     const LAMPS: usize = 3;
     let _span = tracing::info_span!("place pieces").entered();
@@ -55,15 +65,17 @@ pub(super) fn gather(meshes: &[PlacedMesh], material: &Material, pixel: f32) -> 
     };
     let opaque = |two_sided: bool| empty(two_sided, AlphaMode::Opaque);
     let mut draws = [opaque(false), opaque(true), empty(false, AlphaMode::Blend), opaque(false)];
-    let geometries: Vec<[Geometry; 2]> =
-        meshes.par_iter().map(|placed| [0, 1].map(|side| placed.mesh.in_atlas(side).optimised())).collect();
+    let geometries: Vec<[Arc<Geometry>; 2]> =
+        meshes.par_iter().map(|placed| [0, 1].map(|side| Arc::new(placed.mesh.to_draw(side)))).collect();
+    let mut copies = Vec::new();
     let mut triangles = vec![0; meshes.len()];
     for ((PlacedMesh { mesh, transforms, hider }, sides), count) in meshes.iter().zip(geometries).zip(&mut triangles) {
         for (side, geometry) in sides.iter().enumerate().filter(|(_, geometry)| !geometry.indices.is_empty()) {
             let is_blended = blends && mesh.fill == Fill::Blended;
             let is_lamp = mesh.material.emissive != material.emissive;
             let by_surface = if is_blended { BLENDED } else { side };
-            let draw = &mut draws[if is_lamp { LAMPS } else { by_surface }];
+            let number = if is_lamp { LAMPS } else { by_surface };
+            let draw = &mut draws[number];
             draw.material.emissive = mesh.material.emissive;
             draw.material.two_sided |= side == 1;
             if is_blended {
@@ -71,21 +83,35 @@ pub(super) fn gather(meshes: &[PlacedMesh], material: &Material, pixel: f32) -> 
             } else if mesh.fill != Fill::Solid && draw.material.alpha == AlphaMode::Opaque {
                 draw.material.alpha = AlphaMode::Mask { cutoff: 0.5 };
             }
-            for transform in transforms {
-                let shows = hider.map(|(assembly, margin)| assembly.visibility_test(transform, margin));
+            for &transform in transforms {
+                let shows = hider.map(|(assembly, margin)| assembly.visibility_test(&transform, margin));
                 let visible = shows.and_then(|shows| visible_part(geometry, side == 1, shows));
-                let visible = visible.as_ref().unwrap_or(geometry);
-                *count += visible.triangles().len();
-                draw.geometry.append(visible, transform);
+                let (geometry, is_shown) = visible.unwrap_or_else(|| (geometry.clone(), Vec::new()));
+                if geometry.indices.is_empty() {
+                    continue;
+                }
+                *count += geometry.triangles().len();
+                let first_vertex = draw.geometry.positions.len();
+                draw.geometry.append(&geometry, &transform);
+                draw.geometry.uvs[0].iter_mut().skip(first_vertex).for_each(|uv| *uv = mesh.uv_in_atlas(*uv));
+                copies.push(DrawnCopy { mesh, side, is_shown, geometry, transform, draw: number, first_vertex });
             }
         }
     }
-    (draws.into(), triangles)
+    Draws { primitives: draws.into(), copies, triangles }
 }
 
-/// None if that is all of it.
-fn visible_part(geometry: &Geometry, two_sided: bool, shows: impl Fn([Vec3; 3], bool) -> bool) -> Option<Geometry> {
-    let is_shown = |triangle: &&[u32; 3]| shows(triangle.map(|index| geometry.positions[index as usize]), two_sided);
-    let indices: Vec<u32> = geometry.triangles().iter().filter(is_shown).flatten().copied().collect();
-    (indices.len() < geometry.indices.len()).then(|| geometry.subset(&indices))
+/// It also says of each triangle whether it shows. None if all do.
+fn visible_part(
+    geometry: &Geometry,
+    two_sided: bool,
+    shows: impl Fn([Vec3; 3], bool) -> bool,
+) -> Option<(Arc<Geometry>, Vec<bool>)> {
+    let is_shown: Vec<bool> = corners_of(geometry).map(|corners| shows(corners, two_sided)).collect();
+    if !is_shown.contains(&false) {
+        return None;
+    }
+    let shown = geometry.triangles().iter().zip(&is_shown).filter(|(_, is_shown)| **is_shown);
+    let indices: Vec<u32> = shown.flat_map(|(triangle, _)| *triangle).collect();
+    Some((Arc::new(geometry.subset(&indices)), is_shown))
 }

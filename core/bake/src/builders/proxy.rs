@@ -11,7 +11,7 @@ use super::allocation::choose;
 use super::assembling::assemble;
 use super::breakdown::compositions;
 use super::cell::{PlacedCopy, Treatment};
-use super::draws::{self, PlacedMesh};
+use super::draws::{self, Draws, PlacedMesh};
 use super::handover::{BakedCell, stand_in};
 use super::pieces::{self, Group};
 use crate::assembly::{Assembly, Block};
@@ -122,17 +122,17 @@ pub(super) fn build(inputs: ProxyInputs, output: &mut Output) -> Result<Option<S
     }
     let corner = DAffine3::from_translation(assembly.as_ref().map_or(DVec3::ZERO, |it| it.grid.local_corner));
     meshes.extend(block_meshes.iter().flatten().map(|mesh| PlacedMesh { mesh, transforms: vec![corner], hider: None }));
-    let (mut draws, triangles) =
+    let Draws { mut primitives, copies, triangles } =
         context.pool.install(|| draws::gather(&meshes, &baked_atlas.material, plan.finest_detail()));
     let texels_before = output.texels();
     let mut details = Vec::new();
     if plan.clusters {
         let seams = seam_points(placements);
         let counts;
-        (details, counts) = context.pool.install(|| cluster_lod::build(&mut draws, &seams, plan.pixel));
+        (details, counts) = cluster_lod::build(&mut primitives, &copies, &seams, plan.pixel, context)?;
         output.clusters = Some(counts);
     }
-    output.add_primitives(&draws, details, UvFormat::Unorm16);
+    output.add_primitives(&primitives, details, UvFormat::Unorm16);
 
     let of_blocks = assembly.as_ref().map(|assembly| compositions(inputs, &allocation, assembly));
     let of_blocks = of_blocks.transpose()?.unwrap_or_default();

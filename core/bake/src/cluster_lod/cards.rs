@@ -7,12 +7,15 @@ use std::f32::consts::PI;
 use glam::{Vec3, Vec3A};
 use rustc_hash::FxHashMap;
 
-use super::{ERROR_ALLOWANCE, Round, Simplified, Triangle, Vertex};
+use super::Triangle;
+use super::round::{Round, Simplified, Vertex};
 use crate::distance_to_triangle;
 use crate::shape::{area_of, box_around};
 
 /// A card covers this share of its area on screen: half, as it turns, of the nearly half that is not cut out.
 const COVERAGE: f32 = 0.22;
+/// A card may lie so many times the round's error from the one that stands for it.
+const ERROR_ALLOWANCE: f32 = 2.0;
 
 struct Card<'a> {
     triangles: &'a [Triangle],
@@ -147,6 +150,7 @@ pub(super) fn merge(triangles: &mut [Triangle], round: &Round, simplified: &mut 
         near
     };
     let mut is_taken = vec![false; cards.len()];
+    let mut remaining = cards.len();
     for (number, card) in cards.iter().enumerate() {
         if is_taken[number] {
             continue;
@@ -155,7 +159,7 @@ pub(super) fn merge(triangles: &mut [Triangle], round: &Round, simplified: &mut 
         let mut scale = 1.0;
         for index in if card.radius.is_finite() { smaller_near(number, &is_taken) } else { Vec::new() } {
             let other = &cards[index];
-            if !other.may_lie_within(card, allowance) {
+            if remaining <= round.min_cards || !other.may_lie_within(card, allowance) {
                 continue;
             }
             members.push(other);
@@ -168,6 +172,7 @@ pub(super) fn merge(triangles: &mut [Triangle], round: &Round, simplified: &mut 
                 continue;
             };
             is_taken[index] = true;
+            remaining -= 1;
             scale = needed;
             simplified.error = distance;
         }

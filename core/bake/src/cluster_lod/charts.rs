@@ -8,7 +8,8 @@ use std::sync::OnceLock;
 use glam::{Mat3, Vec2, Vec3};
 use rustc_hash::FxHashMap;
 
-use super::{Triangle, Vertex};
+use super::Triangle;
+use super::round::Vertex;
 use crate::shape::{DisjointSets, Lists};
 
 /// An open surface of more triangles is no card.
@@ -131,6 +132,10 @@ impl Charts {
         &self.charts[chart as usize]
     }
 
+    pub(super) fn a_vertex_of(&self, chart: u32) -> u32 {
+        self.members.of(chart).next().expect("each chart has a vertex")
+    }
+
     fn vertices_of<'a>(&self, chart: u32, all: &'a [Vertex]) -> Vec<&'a Vertex> {
         self.members.of(chart).map(|number| &all[number as usize]).collect()
     }
@@ -144,7 +149,7 @@ impl Charts {
         Vertex { position: other.position, point: other.point, uv, ..middle }
     }
 
-    /// Gives four points that span each solid chart that is larger than a square of this side, in metres.
+    /// Gives four points that span each solid chart that is larger than a square of this side.
     pub(super) fn corners_of_larger(&self, side: f32, all: &[Vertex]) -> impl Iterator<Item = u32> {
         let large = (0..).zip(&self.charts).filter(move |(_, chart)| chart.card.is_none() && chart.area > side * side);
         large.flat_map(|(number, chart)| corners(&self.vertices_of(number, all), chart.normal))
@@ -154,7 +159,6 @@ impl Charts {
         self.roots[chart as usize]
     }
 
-    /// `width` is in metres.
     pub(super) fn merge_regions_narrower_than(&mut self, width: f32) {
         self.neighbours.retain(|pair| {
             let [first, second] = pair.map(|chart| self.regions.root(chart));

@@ -4,8 +4,9 @@ use glam::Vec3;
 use meshopt::{SimplifyOptions, SimplifyVertex};
 use rustc_hash::FxHashMap;
 
+use super::Triangle;
 use super::distance::TriangleSet;
-use super::{ERROR_ALLOWANCE, Round, Simplified, Triangle};
+use super::round::{Round, Simplified};
 use crate::shape::{DisjointSets, Lists, Renumbering, adapter};
 
 /// A group with one vertex, a *wedge*, for each point and region. So its only seams are the borders of regions.
@@ -109,8 +110,8 @@ impl WedgeMesh {
         coarse.extend(self.collapsed(&fine, error));
     }
 
-    /// Gives each point the radius of its connected surface if nothing is left of that, and otherwise infinity.
-    fn vanished_radii(&self, coarse: &[Triangle]) -> Vec<f32> {
+    /// Gives each point the size of its connected surface if nothing is left of that, and otherwise infinity.
+    fn vanished_sizes(&self, coarse: &[Triangle]) -> Vec<f32> {
         let mut boxes = vec![[Vec3::MAX, Vec3::MIN]; self.positions.len()];
         for (&component, &position) in self.components.iter().zip(&self.positions) {
             let [min, max] = &mut boxes[component as usize];
@@ -118,7 +119,7 @@ impl WedgeMesh {
             *max = max.max(position);
         }
         coarse.iter().for_each(|it| boxes[self.components[it[0] as usize] as usize][1] = Vec3::INFINITY);
-        self.components.iter().map(|&it| boxes[it as usize]).map(|[min, max]| min.distance(max) / 2.0).collect()
+        self.components.iter().map(|&it| boxes[it as usize]).map(|[min, max]| min.distance(max)).collect()
     }
 
     /// Of the charts at a new triangle's corners, it takes one that is large and faces as the triangle does.
@@ -143,20 +144,20 @@ impl WedgeMesh {
 struct CoarseSurface<'a> {
     mesh: &'a WedgeMesh,
     triangles: &'a [Triangle],
-    vanished_radii: Vec<f32>,
+    vanished_sizes: Vec<f32>,
     set: TriangleSet,
 }
 
 impl<'a> CoarseSurface<'a> {
     fn of(mesh: &'a WedgeMesh, triangles: &'a [Triangle]) -> Self {
         let set = TriangleSet::of(triangles.iter().map(|triangle| mesh.corners(triangle)));
-        Self { mesh, triangles, vanished_radii: mesh.vanished_radii(triangles), set }
+        Self { mesh, triangles, vanished_sizes: mesh.vanished_sizes(triangles), set }
     }
 
     /// `at` lies on the fine surface that `wedge` belongs to. A result below `enough` is only a bound.
     fn distance(&mut self, at: Vec3, wedge: u32, enough: f32) -> f32 {
-        let radius = self.vanished_radii[wedge as usize];
-        if radius <= enough { radius } else { self.set.distance(at, enough).min(radius) }
+        let size = self.vanished_sizes[wedge as usize];
+        if size <= enough { size } else { self.set.distance(at, enough).min(size) }
     }
 
     fn removed_points(&self) -> Vec<u32> {
@@ -207,7 +208,7 @@ pub(super) fn collapse(triangles: &[Triangle], limit: usize, round: &Round, simp
         return None;
     }
     // To a quadric, the tip of a pole is worth no more than the pole is thick.
-    let strays = CoarseSurface::of(&mesh, &coarse).points_beyond(ERROR_ALLOWANCE * round.error);
+    let strays = CoarseSurface::of(&mesh, &coarse).points_beyond(round.error);
     if !strays.is_empty() {
         mesh.collapse_again(&mut coarse, &strays, round.error);
     }

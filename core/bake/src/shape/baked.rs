@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use glam::UVec2;
+use glam::{UVec2, Vec2};
 use serde::{Deserialize, Serialize};
 use wpd_base::{Bounds, Digest, StoreError};
 use wpd_scene::{AlphaMode, Geometry, Image, Library, Material, Mips, Shader, Texture, TextureSlot};
@@ -38,16 +38,17 @@ impl BakedMesh {
         self.sides.iter().map(|side| side.triangles().len()).sum()
     }
 
-    /// It has the UVs of the whole atlas, and only the attributes that its material reads.
-    pub(crate) fn in_atlas(&self, side: usize) -> Geometry {
-        let mut geometry = self.sides[side].clone();
+    /// It is ordered for a GPU, and has only the attributes that its material reads.
+    pub(crate) fn to_draw(&self, side: usize) -> Geometry {
+        let geometry = &self.sides[side];
         if self.material.all_textures().next().is_none() {
-            geometry.uvs[0] = Vec::new();
+            return Geometry { uvs: Default::default(), ..geometry.clone() }.optimised();
         }
-        for uv in &mut geometry.uvs[0] {
-            *uv = (self.patch_corner.as_vec2() + *uv * self.patch_size.as_vec2()) / self.atlas_size.as_vec2();
-        }
-        geometry
+        geometry.optimised()
+    }
+
+    pub(crate) fn uv_in_atlas(&self, in_patch: Vec2) -> Vec2 {
+        (self.patch_corner.as_vec2() + in_patch * self.patch_size.as_vec2()) / self.atlas_size.as_vec2()
     }
 
     pub(super) fn materials(&self) -> [Material; 2] {

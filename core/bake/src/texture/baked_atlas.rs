@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use bytemuck::cast_slice;
 use glam::{UVec2, Vec2, Vec3Swizzles};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -117,11 +118,13 @@ fn make(requests: &[PatchRequest], keys: &[Digest], options: &TextureOptions, co
             if material.texture(TextureSlot::Normal).is_none() {
                 sides.iter_mut().for_each(|geometry| geometry.tangents = Vec::new());
             }
-            let shapes = sides.each_ref().map(|side| {
-                [bytemuck::cast_slice(&side.positions), bytemuck::cast_slice(&side.indices)].map(Digest::of_bytes)
-            });
+            let shapes = sides
+                .each_ref()
+                .map(|side| [cast_slice(&side.positions), cast_slice(&side.indices)].map(Digest::of_bytes));
             let shape_digest = Digest::of(&shapes);
-            let uvs = sides.each_ref().map(|side| Digest::of_bytes(bytemuck::cast_slice(&side.uvs[0])));
+            let attributes = sides.each_ref().map(|side| {
+                [cast_slice(&side.uvs[0]), cast_slice(&side.normals), cast_slice(&side.tangents)].map(Digest::of_bytes)
+            });
             BakedMesh {
                 sides,
                 fill: *fill,
@@ -130,7 +133,7 @@ fn make(requests: &[PatchRequest], keys: &[Digest], options: &TextureOptions, co
                 patch_corner: fit.atlas.corners[n],
                 patch_size: patch.size,
                 shape_digest,
-                look_digest: Digest::of(&(shape_digest, uvs, patch.digest, factors)),
+                look_digest: Digest::of(&(shape_digest, attributes, patch.digest, factors)),
             }
         };
         Ok(variants.iter().map(mesh).filter(|mesh| mesh.triangles() > 0).map(Arc::new).collect())

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use glam::{DAffine3, DVec3, Vec2, Vec3};
 use wpd_bake::*;
 use wpd_fixtures::{Solid, with_cut};
-use wpd_scene::{Material, TextureSlot};
+use wpd_scene::{Material, Primitive, TextureSlot};
 use wpd_streaming::View;
 
 use crate::baker::*;
@@ -55,6 +55,14 @@ fn boulder(baker: &TestBaker) -> Vec<Source> {
         baker.source(&[cuboid([0.0; 3], [0.1, 15.0, 0.1]).with(grey())], &[at(-14.0, 0.0, 0.0)]),
         baker.source(&[cuboid([0.0; 3], [0.7; 3]).with(grey())], &crates),
     ]
+}
+
+/// It has few enough triangles to share its clusters with others.
+fn rock() -> Primitive {
+    let mut rock = Solid::default().blob([0.0; 3], [5.0; 3], 0.2, 12).take().with(grey());
+    // Its seam and its poles must have the very same points.
+    rock.geometry.positions.iter_mut().for_each(|position| *position = (*position * 256.0).round() / 256.0 + 0.0);
+    rock
 }
 
 fn open_edges(triangles: &[[Vec3; 3]]) -> usize {
@@ -124,28 +132,97 @@ fn every_cut_of_a_closed_mesh_is_closed() {
 }
 
 #[test]
+fn no_crack_opens_between_meshes_that_are_closed_only_together() {
+    let baker = TestBaker::new();
+    let rock = rock();
+    let half = |is_upper: bool, colour: [f32; 4]| {
+        let is_own = |triangle: &&[u32; 3]| (rock.geometry.positions[triangle[0] as usize].y > 0.0) == is_upper;
+        let indices: Vec<u32> = rock.geometry.triangles().iter().filter(is_own).flatten().copied().collect();
+        Primitive { geometry: rock.geometry.subset(&indices), material: Material::matte(colour) }
+    };
+    let places: Vec<DAffine3> = (0..6).map(|number| at(f64::from(number) * 16.0, 0.0, 0.0)).collect();
+    let lower = half(false, [0.0, 0.0, 1.0, 1.0]);
+    // The two-sided halves are in another draw.
+    for two_sided in [false, true] {
+        let mut upper = half(true, [1.0, 0.0, 0.0, 1.0]);
+        upper.material.two_sided = two_sided;
+        let halves = [upper, lower.clone()].map(|half| baker.source(&[half], &places));
+        let proxy = clustered(&baker, MERGE, &halves);
+        assert_eq!(proxy.primitives.len(), 1 + usize::from(two_sided));
+        let cuts: Vec<_> = views(30).map(|view| cut(&proxy, &view, DISTANCE).corners()).collect();
+        assert!(cuts.iter().all(|triangles| open_edges(triangles) == 0));
+        assert!(cuts.iter().any(|triangles| (triangles.len() as u64) < proxy.triangles() / 3));
+    }
+}
+
+#[test]
+fn turned_mirrored_and_stretched_copies_keep_their_error_and_face_outward() {
+    let baker = TestBaker::new();
+    let scales = [[1.0; 3], [2.3; 3], [-1.0, 1.0, 1.0], [1.0, 3.0, 0.7], [0.8, 2.0, -1.0]].map(DVec3::from);
+    let place = |(number, scale): (u8, DVec3)| {
+        let turn = DAffine3::from_rotation_y(number.into());
+        at(f64::from(number) * 25.0, 0.0, 0.0) * turn * DAffine3::from_scale(scale)
+    };
+    let places: Vec<DAffine3> = (0..).zip(scales).map(place).collect();
+    let proxy = clustered(&baker, MERGE, &[baker.source(&[rock()], &places)]);
+    let worst_share = worst_share_of_error(&proxy, |_| f32::MAX);
+    assert!((0.1..=1.0).contains(&worst_share), "{worst_share}");
+    let coarse = proxy.redrawn(&with_cut(&proxy.file(), |it, _| it.cut_within(2.0)), DISTANCE);
+    assert!(coarse.corners().len() as u64 <= proxy.triangles() / 2);
+    for place in places {
+        // With its faces turned inward, the ray would hit the far side.
+        let hit = coarse.look(place.translation + DVec3::Y * 50.0, Vec3::NEG_Y).unwrap();
+        assert!(hit.distance < 50.0 && hit.surface.normal.y > 0.0, "{place}");
+    }
+}
+
+#[test]
+fn after_edits_that_reuse_its_islands_a_hierarchy_equals_a_clean_one() {
+    let scene = |baker: &TestBaker, step: u32| {
+        let mut sources = boulder(baker);
+        sources[2].transforms[0].translation.y += f64::from(step);
+        sources.push(baker.source(&[crown(baker)], &[at(0.0, 20.0, 0.0), at(9.0, 20.0, f64::from(step))]));
+        // Its patch moves the others in the atlas.
+        let stripes = baker.texture(64, |x, _| [(x % 2 * 255) as u8; 4]);
+        let sign = card(1.0 + 9.0 * step as f32).with(Material::matte([1.0; 4]).with(TextureSlot::BaseColor, stripes));
+        sources.push(baker.source(&[sign], &[at(-40.0, 0.0, 0.0)]));
+        sources
+    };
+    let baker = TestBaker::new();
+    for builder in [MERGE, SIMPLIFY] {
+        clustered(&baker, builder, &scene(&baker, 0));
+        let clean = TestBaker::new();
+        let [edited, fresh] = [&baker, &clean].map(|baker| clustered(baker, builder, &scene(baker, 1)).baked);
+        assert_eq!(edited, fresh);
+    }
+}
+
+#[test]
 fn the_error_on_screen_stays_within_what_was_asked() {
     let baker = TestBaker::new();
     let proxy = clustered(&baker, MERGE, &boulder(&baker));
+    let worst_share = worst_share_of_error(&proxy, |point| if point.x > 13.0 { 0.7 * 3f32.sqrt() } else { f32::MAX });
+    assert!((0.1..=1.0).contains(&worst_share), "{worst_share}");
+}
+
+/// A thing may vanish once it fits in the error, so `size_at` gives that of the one at a point.
+fn worst_share_of_error(proxy: &Proxy, size_at: impl Fn(Vec3) -> f32) -> f64 {
     let full = proxy.corners();
     let mut random = fastrand::Rng::with_seed(3);
     let mut worst_share = 0f64;
     for view in views(16) {
-        let coarse = cut(&proxy, &view, DISTANCE).corners();
+        let coarse = cut(proxy, &view, DISTANCE).corners();
         for (from, to) in [(&full, &coarse), (&coarse, &full)] {
             for _ in 0..150 {
                 let [a, b, c] = from[random.usize(..from.len())];
                 let point = a.lerp(b.lerp(c, random.f32()), random.f32());
                 let stray = to.iter().map(|&corners| distance_to_triangle(point, corners)).fold(f32::MAX, f32::min);
                 let pixel = point.as_dvec3().distance(view.position.into()) / view.focal_pixels;
-                // A crate may vanish once it fits in the error.
-                let is_of_crate = point.x > 13.0;
-                let stray = if is_of_crate { stray.min(0.35 * 3f32.sqrt()) } else { stray };
-                worst_share = worst_share.max(f64::from(stray) / pixel / view.error_pixels);
+                worst_share = worst_share.max(f64::from(stray.min(size_at(point))) / pixel / view.error_pixels);
             }
         }
     }
-    assert!((0.1..=1.0).contains(&worst_share), "{worst_share}");
+    worst_share
 }
 
 #[test]

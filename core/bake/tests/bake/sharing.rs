@@ -131,3 +131,41 @@ fn five_levels_over_four_kilometres_never_go_back_to_the_actors() {
         assert!(probes(90.0).take(40).any(|(dx, z)| top.look([x + 140.0 + dx, 200.0, z], Vec3::NEG_Y).is_some()));
     }
 }
+
+#[test]
+fn a_bake_hands_on_the_very_document_that_its_file_holds() {
+    /// Its artifacts' JSON cannot be parsed.
+    struct WithoutJson(Arc<dyn Store>);
+    impl Store for WithoutJson {
+        fn read(&self, blob: Blob) -> Result<Vec<u8>, StoreError> {
+            let mut file = self.0.read(blob)?;
+            file[20] = b'?';
+            Ok(file)
+        }
+
+        fn write(&self, kind: BlobKind, bytes: &[u8]) -> Result<Blob, StoreError> {
+            self.0.write(kind, bytes)
+        }
+
+        fn contains(&self, blob: Blob) -> bool {
+            self.0.contains(blob)
+        }
+
+        fn read_memo(&self, _: Digest) -> Option<Vec<u8>> {
+            None
+        }
+
+        fn write_memo(&self, _: Digest, _: &[u8]) {}
+    }
+    for builder in EVERY_BUILDER {
+        let mut baker = TestBaker::new();
+        let sources =
+            [hut(&baker, at(0.1, 0.0, 1e6 / 3.0)), baker.source(&[crown(&baker)], &[at(9.0, 3.0, 1e6 / 3.0)])];
+        let artifact = baker.follow(Recipe { clusters: true, ..baker.recipe(builder, &sources) }).baked.artifact;
+        let from_file = Library::new(baker.library.store.clone(), 0).artifact(artifact).unwrap();
+        baker.library.store = Arc::new(WithoutJson(baker.library.store.clone()));
+        let handed_on = baker.library.artifact(artifact).unwrap();
+        assert!(handed_on.document == from_file.document && handed_on.binary == from_file.binary, "{builder:?}");
+        assert!(Library::new(baker.library.store.clone(), 0).artifact(artifact).is_err());
+    }
+}
