@@ -34,7 +34,8 @@ fn layer_groups(db: &dyn Database, cell: CellInput) -> Vec<(Arc<str>, Members, B
     }
     let with_bounds = |(layer, members): (&Arc<str>, Vec<Arc<Member>>)| {
         let bounds = Bounds::around(members.iter().map(|member| member.placement_bounds()))?;
-        Some((layer.clone(), members.into(), bounds))
+        let all = cell.members(db);
+        Some((layer.clone(), if members.len() == all.len() { all.clone() } else { members.into() }, bounds))
     };
     groups.into_iter().filter_map(with_bounds).collect()
 }

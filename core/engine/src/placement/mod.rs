@@ -12,6 +12,7 @@ mod ground_map;
 mod kept_bounds;
 mod member;
 mod parts;
+mod placed_actors;
 mod stage;
 
 pub(crate) use clusters::{Clusters, Links};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use wpd_cache::Index;
 use wpd_partition::{Assignment, Node, Reason, Representation, Splitting, represent};
 use wpd_world::{Grid, Guid, Settings};
@@ -12,20 +12,11 @@ use super::division::{Divisions, Surroundings};
 use super::expansion::{ChangedNode, Instances};
 use super::kept_bounds::KeptBounds;
 use super::member::{CellEdits, Destination, FindActor, Member};
+use super::placed_actors::{PlacedActor, PlacedActors};
 use crate::error::Result;
 use crate::journal::{Journal, Query};
 use crate::problems::{Owner, Problem, Problems, Severity};
 use crate::sources::{Assets, LoadedAsset, Sources};
-
-/// An actor has no destination until its cluster has been found, nor while its cells hold it as parts.
-#[derive(Default)]
-struct PlacedActors(FxHashMap<Guid, (Arc<Member>, Option<Destination>)>);
-
-impl FindActor for PlacedActors {
-    fn actor(&self, guid: Guid) -> Option<&Arc<Member>> {
-        self.0.get(&guid).map(|(member, _)| member)
-    }
-}
 
 #[derive(Default)]
 pub(crate) struct Placer {
@@ -103,8 +94,7 @@ impl Placer {
             }
             next += 1;
         }
-        guids.sort_unstable();
-        guids.dedup();
+        keep_first_of_each(guids);
     }
 
     /// It also places the actors whose assets or settings have changed.
@@ -121,7 +111,7 @@ impl Placer {
         }
         let _span = (!expanded.is_empty() || !affected.is_empty()).then(|| tracing::info_span!("place").entered());
         let mut to_cluster = Vec::with_capacity(expanded.len());
-        self.actors.0.reserve(expanded.len().saturating_sub(self.actors.0.len()));
+        self.actors.make_room_for(expanded.len());
         affected.sort_unstable();
         affected.dedup();
         let as_it_is = |guid| Some(ChangedNode { guid, root: guid, node: Some(self.actors.actor(guid)?.node.clone()) });
@@ -158,13 +148,12 @@ impl Placer {
             return Vec::new();
         }
         if global_rules(&old) != global_rules(new) {
-            return self.actors.0.keys().copied().collect();
+            return self.actors.members().map(|member| member.actor.guid).collect();
         }
         let retyped =
             old.layers.iter().zip(&new.layers).filter(|(old, new)| old.kind.instances() != new.kind.instances());
-        let members_of =
-            |name| self.actors.0.iter().filter(move |(_, (member, _))| member.layer.as_ref() == Some(name));
-        retyped.flat_map(|(layer, _)| members_of(layer.name())).map(|(guid, _)| *guid).collect()
+        let members_of = |name| self.actors.members().filter(move |member| member.layer.as_ref() == Some(name));
+        retyped.flat_map(|(layer, _)| members_of(layer.name())).map(|member| member.actor.guid).collect()
     }
 
     fn member_of(
@@ -226,7 +215,7 @@ impl Placer {
         if self.actors.actor(guid).zip(new.as_ref()).is_some_and(|(old, new)| old.has_same_content(new)) {
             return;
         }
-        if let Some((old, destination)) = self.actors.0.remove(&guid) {
+        if let Some(PlacedActor { member: old, destination }) = self.actors.remove(guid) {
             assets.remove_user(guid, old.assets.iter().map(|asset| asset.id));
             self.links.remove(&old);
             to_cluster.extend(old.actor.links());
@@ -244,13 +233,12 @@ impl Placer {
             assets.add_user(guid, new.assets.iter().map(|asset| asset.id));
             self.links.add(&new);
             self.divisions.ground_map.add(&new);
-            self.actors.0.insert(guid, (Arc::new(new), None));
+            self.actors.insert(new);
         }
     }
 
     fn cluster(&mut self, mut touched: Vec<Guid>, assets: &mut Assets, problems: &mut Problems) {
-        touched.sort_unstable();
-        touched.dedup();
+        keep_first_of_each(&mut touched);
         let mut done = FxHashSet::default();
         for guid in touched {
             let Some(member) = self.actors.actor(guid).filter(|_| !done.contains(&guid)) else { continue };
@@ -284,7 +272,7 @@ impl Placer {
         problems: &mut Problems,
     ) {
         let Self { actors, settings, divisions, edits, .. } = self;
-        let Some((member, known)) = actors.0.get_mut(&guid) else { return };
+        let Some(PlacedActor { member, destination: known }) = actors.get_mut(guid) else { return };
         if is_split || divisions.is_derived(member) {
             let member = member.clone();
             known.take().into_iter().for_each(|known| divisions.hold(known, member.clone()));
@@ -300,6 +288,12 @@ impl Placer {
         }
         edits.entry(destination.clone()).or_default().push((guid, Some(member.clone())));
     }
+}
+
+/// It does not sort them: in the order in which they were read, actors lie side by side in memory.
+fn keep_first_of_each(guids: &mut Vec<Guid>) {
+    let mut seen = FxHashSet::with_capacity_and_hasher(guids.len(), Default::default());
+    guids.retain(|&guid| seen.insert(guid));
 }
 
 /// None unless all have been loaded. Those that have not are asked for.

@@ -1,4 +1,4 @@
-//! Every actor file's last good descriptor, and which file speaks for each GUID.
+//! Every actor file's last good descriptor.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use wpd_cache::Table;
-use wpd_partition::Node;
 use wpd_world::{Actor, Diagnostic, Guid};
 
+use super::claims::Claims;
 use super::component_pool::ComponentPool;
 use super::folder::WorldFolder;
 use super::reader::ReadPass;
@@ -27,8 +27,7 @@ const BATCH: usize = 8192;
 pub(super) struct ActorFiles {
     table: Table,
     files: BTreeMap<Arc<str>, ActorFile>,
-    /// Each has the actor, and whether its file is broken.
-    claims: BTreeMap<(Guid, Arc<str>), (Arc<Actor>, bool)>,
+    pub(super) claims: Claims,
     pub(super) unreadable: BTreeSet<String>,
     /// These actors' files have changed, come or gone.
     pub(super) changed: Vec<Guid>,
@@ -44,31 +43,30 @@ fn folder_owner(path: &str) -> Owner {
     Owner::Path(format!("{path}/").into())
 }
 
-fn claims_of(path: &Arc<str>, file: &ActorFile) -> impl Iterator<Item = ((Guid, Arc<str>), (Arc<Actor>, bool))> {
-    file.actors().iter().map(|actor| ((actor.guid, path.clone()), (actor.clone(), file.is_broken)))
-}
-
 impl ActorFiles {
     /// What the index remembers, which is yet to be compared with the disk.
     pub(super) fn recall(table: Table, journal: &mut Journal) -> Result<Self> {
         let mut files: Vec<(Arc<str>, ActorFile)> = Vec::new();
         let mut components = ComponentPool::default();
         journal.index.for_each(table, |path, file| components.share(&mut files.push_mut((path.into(), file)).1))?;
-        let claims: BTreeMap<_, _> = files.iter().flat_map(|(path, file)| claims_of(path, file)).collect();
         let mut recalled = Self {
             table,
             files: BTreeMap::new(),
-            changed: claims.keys().map(|(guid, _)| *guid).collect(),
+            changed: Vec::with_capacity(files.len()),
             components,
-            claims,
+            claims: Claims::with_capacity(files.len()),
             unreadable: BTreeSet::new(),
             dependents: BTreeSet::new(),
             named_layers: NamedLayers::default(),
             names_other_layers: false,
         };
-        for (path, file) in files.iter().filter(|(_, file)| !file.diagnostics.is_empty() || file.provenance.is_some()) {
-            journal.problems.set(Owner::Path(path.clone()), file.problems(path));
-            recalled.change_provenance(path, None, Some(file));
+        for (path, file) in &files {
+            recalled.claims.add(path, file);
+            recalled.changed.extend(file.actors().iter().map(|actor| actor.guid));
+            if !file.diagnostics.is_empty() || file.provenance.is_some() {
+                journal.problems.set(Owner::Path(path.clone()), file.problems(path));
+                recalled.change_provenance(path, None, Some(file));
+            }
         }
         Ok(Self { files: files.into_iter().collect(), ..recalled })
     }
@@ -80,16 +78,6 @@ impl ActorFiles {
 
     pub(super) fn actor_in(&self, path: &str) -> Option<&Arc<Actor>> {
         self.files.get(path)?.actor.as_ref()
-    }
-
-    /// They come by path, so the first is the one that counts.
-    pub(super) fn claims(&self, guid: Guid) -> impl Iterator<Item = Node> {
-        let claims = self.claims.range((guid, Arc::default())..).take_while(move |((claimed, _), _)| *claimed == guid);
-        claims.map(|((_, path), (actor, is_broken))| Node {
-            actor: actor.clone(),
-            path: path.clone(),
-            broken_by: is_broken.then(|| path.clone()),
-        })
     }
 
     /// The actor files that were read with the file at `path`, or one under it.
@@ -134,7 +122,7 @@ impl ActorFiles {
             }
             let mut known = self.under(scanned).peekable();
             let mut vanished = Vec::new();
-            for (path, stamp) in files {
+            for (path, stamp) in files.into_files() {
                 vanished.extend(std::iter::from_fn(|| known.next_if(|(known, _)| ***known < *path)));
                 let last = known.next_if(|(known, _)| ***known == *path);
                 // A file that was named itself has been written to, whatever its stamp says.
@@ -190,12 +178,9 @@ impl ActorFiles {
         }
         let earlier = self.files.remove(&path);
         self.change_provenance(&path, earlier.as_ref(), file.as_ref());
-        for actor in earlier.iter().flat_map(ActorFile::actors) {
-            self.claims.remove(&(actor.guid, path.clone()));
-            self.changed.push(actor.guid);
-        }
-        self.claims.extend(file.iter().flat_map(|file| claims_of(&path, file)));
-        self.changed.extend(file.iter().flat_map(ActorFile::actors).map(|actor| actor.guid));
+        earlier.iter().for_each(|earlier| self.claims.remove(&path, earlier));
+        file.iter().for_each(|file| self.claims.add(&path, file));
+        self.changed.extend(earlier.iter().chain(&file).flat_map(ActorFile::actors).map(|actor| actor.guid));
         self.files.extend(file.map(|file| (path, file)));
         Ok(())
     }

@@ -93,7 +93,7 @@ impl Levels {
             let mut listing = scan(&self.folder, &path, &path, &*self.source);
             let is_known = |level: &&str| *level == path || self.entries.contains_key(*level);
             let is_used = |file: &str| enclosing(file).filter(is_known).any(|it| self.source.is_in_level(it, file));
-            listing.files.retain(|(file, _)| is_used(file));
+            listing.files = listing.files.into_files().filter(|(file, _)| is_used(file)).collect();
             if self.source.keeps_empty_levels()
                 && listing.files.is_empty()
                 && listing.unreadable.is_empty()

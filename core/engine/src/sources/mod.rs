@@ -3,9 +3,11 @@
 
 mod actor_files;
 mod assets;
+mod claims;
 mod component_pool;
 mod folder;
 mod levels;
+mod listed_files;
 mod load_job;
 mod load_landscape;
 mod load_scene;

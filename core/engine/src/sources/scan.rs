@@ -2,11 +2,13 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::folder::{WorldFolder, is_missing};
+use super::listed_files::ListedFiles;
 use super::stamp::{Stamp, describe};
 use super::world_source::WorldSource;
 use crate::world::is_within;
@@ -17,7 +19,7 @@ const MAX_NESTED_LINKS: usize = 3;
 #[derive(Default)]
 pub(super) struct Listing {
     /// They are sorted by path.
-    pub(super) files: Vec<(String, Stamp)>,
+    pub(super) files: ListedFiles,
     /// Each has its cause. What they held before is not known to be gone.
     pub(super) unreadable: Vec<(String, String)>,
 }
@@ -31,23 +33,21 @@ fn is_tool_folder(name: &str) -> bool {
 }
 
 impl Listing {
-    fn join(mut self, mut other: Self) -> Self {
-        self.files.append(&mut other.files);
+    fn append(&mut self, mut other: Self) {
+        self.files.append(other.files);
         self.unreadable.append(&mut other.unreadable);
-        self
-    }
-
-    fn sorted(mut self) -> Self {
-        self.files.par_sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        self
     }
 }
 
 /// Lists all under `root` or, if `only` is given, those of these files that lie there.
 pub(super) fn scan_root(world: &WorldFolder, root: &str, only: Option<&[String]>, source: &dyn WorldSource) -> Listing {
     let Some(paths) = only else { return scan(world, root, root, source) };
-    let listings = paths.par_iter().filter(|path| is_within(path, root)).map(|path| scan(world, root, path, source));
-    listings.reduce(Listing::default, Listing::join).sorted()
+    let mut paths: Vec<&String> = paths.iter().filter(|path| is_within(path, root)).collect();
+    paths.sort_unstable();
+    let listings: Vec<Listing> = paths.par_iter().map(|path| scan(world, root, path, source)).collect();
+    let mut whole = Listing::default();
+    listings.into_iter().for_each(|listing| whole.append(listing));
+    whole
 }
 
 /// `path` is `folder`, which may be in any letter case, or lies under it and is spelled as on disk.
@@ -69,10 +69,8 @@ pub(super) fn scan(world: &WorldFolder, folder: &str, path: &str, source: &dyn W
     });
     match found {
         Ok((_, true, _)) => {}
-        Ok((metadata, _, place)) if metadata.is_dir() => {
-            return Walk { world, source }.folder(&place, path, 0).sorted();
-        }
-        Ok((metadata, ..)) if source.is_actor_path(path) => listing.files.push((path.into(), Stamp::of(&metadata))),
+        Ok((metadata, _, place)) if metadata.is_dir() => return Walk { world, source }.folder(&place, path, 0),
+        Ok((metadata, ..)) if source.is_actor_path(path) => listing.files.push(path, Stamp::of(&metadata)),
         Err(error) if !is_missing(&error) && (rest.is_empty() || may_hold_actors(world, path, source)) => {
             listing.unreadable.push((path.into(), describe(&error)));
         }
@@ -92,10 +90,18 @@ struct Walk<'a> {
     source: &'a dyn WorldSource,
 }
 
+struct Subfolder {
+    place: PathBuf,
+    /// It ends in a slash, so that it sorts among files as its own files do.
+    prefix: String,
+    links: usize,
+}
+
 impl Walk<'_> {
     /// `links` is how many the walk has followed to get here.
     fn folder(&self, place: &Path, folder: &str, links: usize) -> Listing {
         let mut listing = Listing::default();
+        let mut files = Vec::new();
         let mut folders = Vec::new();
         let entries = match fs::read_dir(place).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
             Ok(entries) => entries,
@@ -118,9 +124,13 @@ impl Walk<'_> {
                 Ok(metadata) if metadata.is_dir() && is_link && links == MAX_NESTED_LINKS => {
                     listing.unreadable.push((path, format!("links to folders nest past the limit of {links}")));
                 }
-                Ok(metadata) if metadata.is_dir() => folders.push((entry.path(), path, links + usize::from(is_link))),
+                Ok(metadata) if metadata.is_dir() => folders.push(Subfolder {
+                    place: entry.path(),
+                    prefix: path + "/",
+                    links: links + usize::from(is_link),
+                }),
                 Ok(metadata) if metadata.is_file() && self.source.is_actor_path(&path) => {
-                    listing.files.push((path, Stamp::of(&metadata)))
+                    files.push((path, Stamp::of(&metadata)))
                 }
                 Err(error) if !is_missing(&error) && may_hold_actors(self.world, &path, self.source) => {
                     listing.unreadable.push((path, describe(&error)))
@@ -128,8 +138,17 @@ impl Walk<'_> {
                 _ => {}
             }
         }
-        let inside = folders.par_iter().map(|(place, folder, links)| self.folder(place, folder, *links));
-        listing.join(inside.reduce(Listing::default, Listing::join))
+        files.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        folders.sort_unstable_by(|a, b| a.prefix.cmp(&b.prefix));
+        let list = |it: &Subfolder| self.folder(&it.place, it.prefix.trim_end_matches('/'), it.links);
+        let insides: Vec<Listing> = folders.par_iter().map(list).collect();
+        let mut files = files.into_iter().peekable();
+        for (folder, inside) in folders.iter().zip(insides) {
+            listing.files.append(files.peeking_take_while(|(path, _)| *path < folder.prefix).collect());
+            listing.append(inside);
+        }
+        listing.files.append(files.collect());
+        listing
     }
 }
 

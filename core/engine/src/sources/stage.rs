@@ -266,7 +266,7 @@ impl Sources {
 
     /// The descriptors that have this GUID. The first is the one that counts.
     pub(crate) fn claims(&self, guid: Guid) -> impl Iterator<Item = Node> {
-        self.actor_files.claims(guid).chain(self.scenes.claims(guid))
+        self.actor_files.claims.of(guid).chain(self.scenes.claims(guid))
     }
 
     /// The label of the world's actor in the file at `path`.

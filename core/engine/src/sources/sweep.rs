@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use itertools::Itertools;
 use wpd_cache::{Index, Table};
 use wpd_world::SETTINGS_FILE;
 
@@ -38,21 +38,26 @@ impl SourceSweep {
         paths.insert(SETTINGS_FILE.into());
         let pass = ReadPass::new(&self.assets.folder);
         for (table, source, folders) in &self.actors {
-            let mut listed = FxHashMap::default();
+            let mut of_folders = Vec::new();
             for folder in folders {
                 let listing = scan(pass.folder, folder, folder, &**source);
                 // An empty folder may have just come or gone.
                 paths.extend(listing.files.is_empty().then(|| folder.clone()));
                 paths.extend(listing.unreadable.into_iter().map(|(path, _)| path));
-                listed.extend(listing.files.into_iter().filter(|(path, _)| source.is_in_level(folder, path)));
+                of_folders.push(listing.files.into_files().filter(|(path, _)| source.is_in_level(folder, path)));
             }
+            // Levels may lie within each other.
+            let listed = of_folders.into_iter().kmerge_by(|a, b| a.0 < b.0).dedup_by(|a, b| a.0 == b.0);
+            let mut listed = listed.peekable();
             let context = source.context();
             index.for_each(*table, |path, file: ActorFile| {
-                if !listed.remove(path).is_some_and(|stamp| file.is_current(stamp, context, &pass)) {
+                paths.extend(listed.peeking_take_while(|(new, _)| **new < *path).map(|(new, _)| new));
+                let found = listed.next_if(|(listed, _)| listed == path);
+                if !found.is_some_and(|(_, stamp)| file.is_current(stamp, context, &pass)) {
                     paths.insert(path.into());
                 }
             })?;
-            paths.extend(listed.into_keys());
+            paths.extend(listed.map(|(new, _)| new));
         }
         Ok(Suspects { paths, ..self.check_assets() })
     }
