@@ -26,7 +26,8 @@ const BATCH: usize = 8192;
 
 pub(super) struct ActorFiles {
     table: Table,
-    files: BTreeMap<Arc<str>, ActorFile>,
+    /// They are boxed, since the tree's nodes are often half empty.
+    files: BTreeMap<Arc<str>, Box<ActorFile>>,
     pub(super) claims: Claims,
     pub(super) unreadable: BTreeSet<String>,
     /// These actors' files have changed, come or gone.
@@ -46,7 +47,7 @@ fn folder_owner(path: &str) -> Owner {
 impl ActorFiles {
     /// What the index remembers, which is yet to be compared with the disk.
     pub(super) fn recall(table: Table, journal: &mut Journal) -> Result<Self> {
-        let mut files: Vec<(Arc<str>, ActorFile)> = Vec::new();
+        let mut files: Vec<(Arc<str>, Box<ActorFile>)> = Vec::new();
         let mut components = ComponentPool::default();
         journal.index.for_each(table, |path, file| components.share(&mut files.push_mut((path.into(), file)).1))?;
         let mut recalled = Self {
@@ -101,7 +102,7 @@ impl ActorFiles {
         // `0` is the character after the slash.
         let end = format!("{path}0");
         let inside = self.files.range::<str, _>((Bound::Included(&*first), Bound::Excluded(&*end)));
-        self.files.get_key_value(path).into_iter().chain(inside)
+        self.files.get_key_value(path).into_iter().chain(inside).map(|(path, file)| (path, &**file))
     }
 
     /// Each listing is of a file or a folder, there or gone. None lies under another.
@@ -153,7 +154,7 @@ impl ActorFiles {
     /// None if the file has gone since it was listed.
     fn read(&self, path: &str, source: &dyn WorldSource, pass: &ReadPass) -> Option<ActorFile> {
         let blank = ActorFile::default();
-        let last = self.files.get(path).unwrap_or(&blank);
+        let last = self.files.get(path).map_or(&blank, Box::as_ref);
         let is_missing = |read: &io::Result<_>| read.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound);
         let mut read = source.read_actor(&pass.folder.root().join(path), path, last, pass);
         if is_missing(&read) {
@@ -166,7 +167,7 @@ impl ActorFiles {
     }
 
     fn replace(&mut self, path: Arc<str>, mut file: Option<ActorFile>, journal: &mut Journal) -> Result<()> {
-        if self.files.get(&path) == file.as_ref() {
+        if self.files.get(&path).map(Box::as_ref) == file.as_ref() {
             return Ok(());
         }
         file.iter_mut().for_each(|file| self.components.share(file));
@@ -176,12 +177,12 @@ impl ActorFiles {
             Some(file) => journal.index.put(self.table, &path, file)?,
             None => journal.index.remove(self.table, &path)?,
         }
-        let earlier = self.files.remove(&path);
+        let earlier = self.files.remove(&path).map(|earlier| *earlier);
         self.change_provenance(&path, earlier.as_ref(), file.as_ref());
         earlier.iter().for_each(|earlier| self.claims.remove(&path, earlier));
         file.iter().for_each(|file| self.claims.add(&path, file));
         self.changed.extend(earlier.iter().chain(&file).flat_map(ActorFile::actors).map(|actor| actor.guid));
-        self.files.extend(file.map(|file| (path, file)));
+        self.files.extend(file.map(|file| (path, Box::new(file))));
         Ok(())
     }
 
