@@ -58,7 +58,15 @@ impl Index {
 
     /// It is for another thread of the process that has it open. It sees what has been committed, and delays no writer.
     pub fn open_for_reading(folder: &Path) -> Result<Self> {
-        let path = folder.join(INDEX_FILE);
+        Self::read_from(folder.join(INDEX_FILE))
+    }
+
+    /// It is as [`Self::open_for_reading`] gives it.
+    pub fn reader(&self) -> Result<Self> {
+        Self::read_from(self.path.clone())
+    }
+
+    fn read_from(path: PathBuf) -> Result<Self> {
         // One that is opened as read-only would not share the process's lock.
         let opened = open_file(&path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE);
         match opened.and_then(|connection| connection.pragma_update(None, "query_only", true).map(|()| connection)) {

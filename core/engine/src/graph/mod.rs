@@ -10,6 +10,7 @@ mod originals;
 mod queries;
 mod reasons;
 mod requests;
+mod restart;
 mod results;
 mod review;
 mod rows;

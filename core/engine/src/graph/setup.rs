@@ -44,6 +44,10 @@ impl Graph {
             return Ok(());
         }
         let _span = tracing::info_span!("setup").entered();
+        let is_first = self.saves == 0;
+        if is_first {
+            self.recall_results(journal)?;
+        }
         if !has_same_settings {
             self.change_settings(settings);
         }
@@ -71,6 +75,10 @@ impl Graph {
             for (_, cell) in level {
                 self.set_up_cell(cell, journal)?;
             }
+        }
+        if is_first {
+            self.cache.recalled = Default::default();
+            self.prepare_recipes();
         }
         self.saves += 1;
         self.content_revision += 1;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use salsa::{DatabaseImpl, Setter};
 use wpd_base::{Blob, Digest, Store};
-use wpd_cache::Table;
+use wpd_cache::{Index, Table};
 use wpd_partition::CellKey;
 use wpd_world::Settings;
 
@@ -14,7 +14,7 @@ use super::db::{CellInput, HlodInput, LayerInput, Slot, WorldInput};
 use super::hierarchy::{Cell, CellId, Hierarchy, Hlod, HlodId, HlodSet};
 use super::reasons::Reasons;
 use super::requests::{JobRequest, RedoneMemos};
-use super::rows::{RecipeResult, ResultRow};
+use super::rows::{BakeResult, RecipeResult, ResultRow};
 use crate::error::Result;
 use crate::journal::Journal;
 
@@ -82,6 +82,8 @@ pub(super) struct CacheView {
     pub(super) folder: String,
     /// These were found since the last review ended. Many artifacts share their files.
     pub(super) present: FxHashSet<Blob>,
+    /// It has the results that were whole as the first update began, until that ends.
+    pub(super) recalled: FxHashMap<Digest, Arc<BakeResult>>,
 }
 
 impl CacheView {
@@ -97,8 +99,20 @@ impl CacheView {
 
     /// None unless all its files are still there.
     pub(super) fn find_result(&mut self, recipe: Digest, journal: &Journal) -> Result<Option<RecipeResult>> {
-        let row = ResultRow::get(recipe, &journal.index)?;
-        Ok(row.filter(|row| self.is_whole(row, &*journal.files)).map(|row| (recipe, row.result)))
+        match self.recalled.get(&recipe) {
+            Some(result) => Ok(Some((recipe, result.clone()))),
+            None => self.read_result(recipe, &journal.index, &*journal.files),
+        }
+    }
+
+    pub(super) fn read_result(
+        &mut self,
+        recipe: Digest,
+        index: &Index,
+        files: &dyn Store,
+    ) -> Result<Option<RecipeResult>> {
+        let row = ResultRow::get(recipe, index)?;
+        Ok(row.filter(|row| self.is_whole(row, files)).map(|row| (recipe, row.result)))
     }
 }
 
@@ -107,7 +121,7 @@ impl Graph {
         let mut hierarchy = Hierarchy::default();
         journal.index.for_each(Table::Hlods, |name, row| _ = hierarchy.orphans.insert(name.into(), row))?;
         let hierarchy = Arc::new(hierarchy);
-        let cache = CacheView { folder: cache.into(), present: FxHashSet::default() };
+        let cache = CacheView { folder: cache.into(), ..CacheView::default() };
         let graph = Self { hierarchy, wanted: HlodSet::of([]), cache, allows_commands, ..Self::default() };
         WorldInput::new(&graph.db, Settings::default(), None, journal.queries.clone());
         Ok(graph)
