@@ -8,6 +8,7 @@ use wpd_base::Weigh;
 use wpd_scene::{AlphaMode, Geometry, Library, Material, Mesh, Model, Shader, StoredPrimitive, TextureSlot};
 
 use super::components::{Component, Components};
+use super::threads::map_chunks;
 use super::welding::{Welding, geometry_key};
 use super::{Fill, area_of, box_around, corners_of, scattered};
 use crate::context::Result;
@@ -69,7 +70,11 @@ impl TriangleClasses {
         let _span = tracing::info_span!("classify").entered();
         let welding = Welding::of(model, mesh, library)?;
         let triangles = || mesh.0.iter().flat_map(corners_of);
-        let whole_area: f32 = triangles().map(area_of).sum();
+        let area_of_primitive = |geometry: &Geometry| {
+            let corners = |indices: &[u32; 3]| indices.map(|index| geometry.positions[index as usize]);
+            map_chunks(geometry.triangles(), |chunk| chunk.iter().map(corners).map(area_of).sum::<f32>())
+        };
+        let whole_area: f32 = mesh.0.iter().flat_map(area_of_primitive).sum();
         let solid = Class { fill: Some(Fill::Solid), thin_width: None, opacity: 1.0, component: 0 };
         let mut classes = Vec::with_capacity(model.triangles());
         for (number, (primitive, geometry)) in (0..).zip(model.primitives.iter().zip(&mesh.0)) {
@@ -93,19 +98,20 @@ impl TriangleClasses {
             true => library.memory.get_or_make(geometry_key(model), find_components)?,
             false => Arc::new(find_components()?),
         };
+        let widths: Vec<f32> = components.all.iter().map(Component::width).collect();
+        let mut is_thin = vec![false; components.all.len()];
         for (class, &component) in classes.iter_mut().zip(&components.of_triangle) {
             class.component = component;
-            let width = components.all[component as usize].width();
+            let width = widths[component as usize];
             class.thin_width = (is_solid(class) && width < THIN_PIXELS * pixel).then_some(width);
+            is_thin[component as usize] = class.thin_width.is_some();
         }
 
-        let mut is_thin = vec![false; components.all.len()];
-        classes.iter().for_each(|class| is_thin[class.component as usize] = class.thin_width.is_some());
         let thin_components = is_thin.iter().filter(|&&is_thin| is_thin).count();
         let thin = components.all.iter().zip(is_thin).filter_map(|(component, is_thin)| is_thin.then_some(component));
         let cut_out = classes.iter().zip(triangles()).filter(|(class, _)| class.fill == Some(Fill::CutOut));
-        let cut_out_area: f32 = cut_out.map(|(_, corners)| area_of(corners)).sum();
-        if cut_out_area > 0.5 * whole_area || are_loose_leaves(thin, whole_area) {
+        let is_mostly_cut_out = || cut_out.map(|(_, corners)| area_of(corners)).sum::<f32>() > 0.5 * whole_area;
+        if thin_components > 0 && (is_mostly_cut_out() || are_loose_leaves(thin, whole_area)) {
             // Twigs and modelled leaves go onto the cards with the rest of the crown.
             for class in classes.iter_mut().filter(|class| class.thin_width.is_some()) {
                 *class = Class { fill: Some(Fill::CutOut), thin_width: None, ..*class };

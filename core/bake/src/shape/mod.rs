@@ -113,20 +113,18 @@ fn scattered(number: usize) -> Vec2 {
     if at.x + at.y > 1.0 { 1.0 - at } else { at }
 }
 
-/// Points spread evenly over the triangles' area, each with its normal. There must be a triangle.
-fn spread_points<const COUNT: usize>(mut triangles: impl Iterator<Item = [Vec3; 3]> + Clone) -> [(Vec3, Vec3); COUNT] {
-    let whole: f64 = triangles.clone().map(|corners| f64::from(area_of(corners))).sum();
-    let mut current = triangles.next().expect("there is a triangle");
-    let mut passed = f64::from(area_of(current));
+/// Points spread evenly over triangles of these areas, each with its normal. There must be a triangle.
+fn spread_points<const COUNT: usize>(areas: &[f32], corners: impl Fn(usize) -> [Vec3; 3]) -> [(Vec3, Vec3); COUNT] {
+    let whole: f64 = areas.iter().copied().map(f64::from).sum();
+    let mut triangle = 0;
+    let mut passed = f64::from(areas[0]);
     std::array::from_fn(|number| {
-        while passed < whole * (number as f64 + 0.5) / COUNT as f64
-            && let Some(next) = triangles.next()
-        {
-            current = next;
-            passed += f64::from(area_of(next));
+        while passed < whole * (number as f64 + 0.5) / COUNT as f64 && triangle + 1 < areas.len() {
+            triangle += 1;
+            passed += f64::from(areas[triangle]);
         }
         let at = scattered(number + 1);
-        let [a, b, c] = current;
-        (a + (b - a) * at.x + (c - a) * at.y, area_vector(current).normalize_or_zero())
+        let [a, b, c] = corners(triangle);
+        (a + (b - a) * at.x + (c - a) * at.y, area_vector([a, b, c]).normalize_or_zero())
     })
 }

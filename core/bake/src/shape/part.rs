@@ -2,13 +2,14 @@
 
 use std::sync::{Arc, OnceLock};
 
-use glam::{Affine3A, Vec3};
+use glam::{Affine3A, Vec2, Vec3};
 use serde::{Deserialize, Serialize};
 use wpd_base::{Bounds, Digest, Weigh};
 use wpd_scene::{Library, Material, Mesh, Model, Shader};
 
 use super::classification::{Class, TriangleClasses, holes_of, may_have_holes};
 use super::segments::{self, Segment};
+use super::threads::map_chunks;
 use super::tree::Tree;
 use super::welding::Welding;
 use super::{BakedMesh, Lod, SizeStep, area_of};
@@ -230,8 +231,9 @@ impl Part {
 
     /// The share of its area that is not cut away.
     pub(super) fn opacity(&self) -> f32 {
-        let area: f32 = self.triangles.iter().map(|triangle| area_of(triangle.corners)).sum();
-        let covered: f32 = self.triangles.iter().map(|triangle| area_of(triangle.corners) * triangle.opacity).sum();
+        let areas_of = |triangle: &PartTriangle| area_of(triangle.corners) * Vec2::new(1.0, triangle.opacity);
+        let sums = map_chunks(&self.triangles, |chunk| chunk.iter().map(areas_of).sum::<Vec2>());
+        let [area, covered] = sums.iter().sum::<Vec2>().to_array();
         if area > 0.0 { covered / area } else { 1.0 }
     }
 

@@ -9,7 +9,8 @@ use wpd_base::{Digest, Weigh};
 use wpd_scene::{Library, Model};
 
 use super::part::classification_key;
-use super::{Fill, PartRef, SizeStep, area_of, area_vector, outer, spread_points};
+use super::threads::map_chunks;
+use super::{Fill, PartRef, PartTriangle, SizeStep, area_of, area_vector, outer, spread_points};
 use crate::context::{Memo, Result, key};
 
 const PROBES: usize = 64;
@@ -59,20 +60,18 @@ impl Profile {
             extremes: vec![],
         };
         let mut by_direction: FxHashMap<i32, f32> = FxHashMap::default();
+        let mut triangle_areas = Vec::new();
+        let mut farthest = Vec::new();
         for part in &parts {
-            for triangle in &part.triangles {
-                let area = area_of(triangle.corners);
-                let normal = area_vector(triangle.corners).normalize_or_zero();
-                let direction = normal * normal[normal.abs().max_position()].signum();
-                let bin = (direction * 16.0 + 32.5).as_ivec3().dot(IVec3::new(1, 64, 4096));
-                *by_direction.entry(bin).or_default() += area;
-                profile.areas[part.fill as usize] += area;
-                if let Some(width) = triangle.thin_width {
-                    profile.thin_area += area;
-                    profile.rod_length += area / (std::f32::consts::PI * width.max(1e-12));
-                }
-                profile.components = profile.components.max(triangle.component as usize + 1);
-                profile.facing += outer(normal) * area;
+            for sums in map_chunks(&part.triangles, Sums::of) {
+                sums.by_direction.into_iter().for_each(|(bin, area)| *by_direction.entry(bin).or_default() += area);
+                profile.areas[part.fill as usize] += sums.triangle_areas.iter().sum::<f32>();
+                profile.thin_area += sums.thin_area;
+                profile.rod_length += sums.rod_length;
+                profile.components = profile.components.max(sums.components);
+                profile.facing += sums.facing;
+                triangle_areas.extend(sums.triangle_areas);
+                farthest.extend(sums.extremes);
             }
         }
         if profile.whole_area() > 0.0 {
@@ -80,9 +79,10 @@ impl Profile {
             let mut areas: Vec<f32> = by_direction.into_values().collect();
             areas.sort_by(|a, b| b.total_cmp(a));
             profile.faceted = areas.iter().take(8).sum::<f32>() / profile.whole_area();
-            let triangles = parts.iter().flat_map(|part| &part.triangles).map(|triangle| triangle.corners);
-            profile.probes = spread_points::<PROBES>(triangles.clone()).into();
-            profile.extremes = extremes(triangles.flatten());
+            let triangle = |number: usize| parts.iter().flat_map(|part| &part.triangles).nth(number);
+            let corners = |number: usize| triangle(number).expect("each area is a triangle's").corners;
+            profile.probes = spread_points::<PROBES>(&triangle_areas, corners).into();
+            profile.extremes = extremes(farthest.into_iter());
         }
         Ok(profile)
     }
@@ -110,6 +110,46 @@ impl Profile {
         let placed = *for_normals * self.facing * for_normals.transpose();
         let trace = placed.diagonal().element_sum();
         (placed * placed).diagonal().element_sum() / (trace * trace).max(1e-30)
+    }
+}
+
+/// What some of a part's triangles add to its profile.
+struct Sums {
+    triangle_areas: Vec<f32>,
+    by_direction: FxHashMap<i32, f32>,
+    thin_area: f32,
+    rod_length: f32,
+    components: usize,
+    facing: Mat3,
+    extremes: Vec<Vec3>,
+}
+
+impl Sums {
+    fn of(triangles: &[PartTriangle]) -> Self {
+        let mut sums = Self {
+            triangle_areas: Vec::with_capacity(triangles.len()),
+            by_direction: FxHashMap::default(),
+            thin_area: 0.0,
+            rod_length: 0.0,
+            components: 0,
+            facing: Mat3::ZERO,
+            extremes: extremes(triangles.iter().flat_map(|triangle| triangle.corners)),
+        };
+        for triangle in triangles {
+            let area = area_of(triangle.corners);
+            let normal = area_vector(triangle.corners).normalize_or_zero();
+            let direction = normal * normal[normal.abs().max_position()].signum();
+            let bin = (direction * 16.0 + 32.5).as_ivec3().dot(IVec3::new(1, 64, 4096));
+            *sums.by_direction.entry(bin).or_default() += area;
+            sums.triangle_areas.push(area);
+            if let Some(width) = triangle.thin_width {
+                sums.thin_area += area;
+                sums.rod_length += area / (std::f32::consts::PI * width.max(1e-12));
+            }
+            sums.components = sums.components.max(triangle.component as usize + 1);
+            sums.facing += outer(normal) * area;
+        }
+        sums
     }
 }
 

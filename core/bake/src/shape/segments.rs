@@ -50,7 +50,9 @@ pub(super) fn of(part: &Part) -> Vec<Segment> {
     let segment = |(Cluster { moments, .. }, members): (Cluster, Vec<u32>)| {
         let triangles: Vec<u32> = members.iter().flat_map(|&member| &sets[member as usize].1).copied().collect();
         let corners = box_corners(part, &triangles, &moments);
-        let probes = super::spread_points(triangles.iter().map(|&number| part.triangles[number as usize].corners));
+        let corners_at = |own: usize| part.triangles[triangles[own] as usize].corners;
+        let areas: Vec<f32> = (0..triangles.len()).map(|own| super::area_of(corners_at(own))).collect();
+        let probes = super::spread_points(&areas, corners_at);
         Segment { triangles, moments, corners, probes: probes.map(|(point, _)| point) }
     };
     clustering.clusters().into_iter().map(segment).collect()

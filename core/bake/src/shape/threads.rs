@@ -31,3 +31,13 @@ pub(super) fn tabulate<T: Clone + Default + Send>(count: usize, value: impl Fn(u
     });
     values
 }
+
+/// Gives `value` of each chunk of the items. The chunks are the same at any thread count, so sums of floats are too.
+pub(super) fn map_chunks<I: Sync, T: Send>(items: &[I], value: impl Fn(&[I]) -> T + Sync) -> Vec<T> {
+    let mut chunks: Vec<(&[I], Option<T>)> = items.chunks(MIN_ITEMS_A_THREAD).map(|chunk| (chunk, None)).collect();
+    let share = chunks.len().div_ceil(threads_for(items.len())).max(1);
+    each_on_a_thread(chunks.chunks_mut(share), |own| {
+        own.iter_mut().for_each(|(chunk, result)| *result = Some(value(chunk)));
+    });
+    chunks.into_iter().filter_map(|(_, result)| result).collect()
+}

@@ -49,7 +49,7 @@ pub(super) fn draw(
     let tiles_of = |number: usize| subject.tiles(number, &charts[number], sizes[number]);
     let finish = |number: usize, tiles: Vec<TexelTile>, from_gpu: Vec<Option<Vec<Texel>>>| {
         context.check()?;
-        let rest = tiles.par_iter().zip(from_gpu).with_min_len(2);
+        let rest = tiles.par_iter().zip(from_gpu).with_min_len(if subject.is_dense() { 1 } else { 2 });
         let projected = rest.map(|(tile, done)| done.unwrap_or_else(|| project(subject, tile))).collect();
         Ok(chart_image(sizes[number], &tiles, projected))
     };

@@ -13,6 +13,7 @@ use crate::shape::{Fill, Kind, Lod, Part, PartRef, PartTriangle, PlacedPart};
 
 /// A child's texels are filtered already, and a whole footprint on top of that would blur them.
 const BAKED_FOOTPRINT: f32 = 0.6;
+const MIN_DENSE_TRIANGLES: usize = 1 << 17;
 
 pub(crate) struct PatchSource<'a> {
     pub(crate) fill: Fill,
@@ -95,6 +96,11 @@ impl<'a> PatchSource<'a> {
             Kind::Exact | Kind::Cards(_) | Kind::Clusters(_) => f32::MAX,
         };
         Ok(Self { fill, lod, parts, copies, reach, decal_slack: 0.05 * min_reach })
+    }
+
+    /// Whether a single chart or tile is work enough for a thread.
+    pub(super) fn is_dense(&self) -> bool {
+        self.parts.iter().any(|it| it.part.triangles.len() >= MIN_DENSE_TRIANGLES)
     }
 
     pub(crate) fn lookup(&self, source: SourceTriangle) -> (&PartTriangle, &Geometry, &Shader) {

@@ -3,6 +3,7 @@
 //! A tile is the unit of per-texel work, and holds all that a back end needs for it.
 
 use glam::{Affine3A, UVec2, Vec3};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use wpd_render::ScreenTriangle;
 
@@ -106,6 +107,9 @@ impl PatchSource<'_> {
             sources.sort_by_key(|&(_, source)| self.cover(source) == Opacity::Translucent);
             Some(TexelTile { corner: offset, size, right: chart.right(), gain, sources, proxy })
         };
+        if self.is_dense() {
+            return Vec::from_iter(offsets).into_par_iter().filter_map(tile).collect();
+        }
         offsets.filter_map(tile).collect()
     }
 }

@@ -37,6 +37,11 @@ impl PlacedActors {
         self.0.reserve(total.saturating_sub(self.0.len()), hash_of);
     }
 
+    /// Looks these up in one tight loop, whose misses of the processor's cache overlap. Later lookups then hit it.
+    pub(super) fn prefetch(&self, guids: &[Guid]) {
+        std::hint::black_box(guids.iter().filter(|&&guid| self.actor(guid).is_some()).count());
+    }
+
     pub(super) fn get_mut(&mut self, guid: Guid) -> Option<&mut PlacedActor> {
         self.0.find_mut(FxBuildHasher.hash_one(guid), has_guid(guid))
     }

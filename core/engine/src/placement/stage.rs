@@ -18,6 +18,9 @@ use crate::journal::{Journal, Query};
 use crate::problems::{Owner, Problem, Problems, Severity};
 use crate::sources::{Assets, LoadedAsset, Sources};
 
+/// So many actors are looked up ahead.
+const PREFETCHED: usize = 64;
+
 #[derive(Default)]
 pub(crate) struct Placer {
     settings: Arc<Settings>,
@@ -240,7 +243,10 @@ impl Placer {
     fn cluster(&mut self, mut touched: Vec<Guid>, assets: &mut Assets, problems: &mut Problems) {
         keep_first_of_each(&mut touched);
         let mut done = FxHashSet::default();
-        for guid in touched {
+        for (number, &guid) in touched.iter().enumerate() {
+            if number.is_multiple_of(PREFETCHED) {
+                self.actors.prefetch(&touched[number..touched.len().min(number + PREFETCHED)]);
+            }
             let Some(member) = self.actors.actor(guid).filter(|_| !done.contains(&guid)) else { continue };
             let clusters = Clusters { actors: &self.actors, links: &self.links, settings: &self.settings };
             let members = clusters.around(member);
