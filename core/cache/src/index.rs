@@ -61,7 +61,7 @@ impl Index {
         Self::read_from(folder.join(INDEX_FILE))
     }
 
-    /// It is as [`Self::open_for_reading`] gives it.
+    /// Opens the same file again, for another thread to read.
     pub fn reader(&self) -> Result<Self> {
         Self::read_from(self.path.clone())
     }

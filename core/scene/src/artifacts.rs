@@ -33,7 +33,7 @@ impl Library {
         self.documents.get_or_make(blob.digest, || Ok(kept)).map(|_| blob)
     }
 
-    /// The document is the bake's own. Only one that another process baked, or that has left memory, comes from the file.
+    /// The document is the bake's own, unless another process baked it or memory has no room for it.
     pub fn artifact(&self, blob: Blob) -> Result<Glb, StoreError> {
         let file = self.store.read(blob)?;
         let (json, binary) = split_glb(&file).map_err(|_| StoreError::Lost(blob))?;

@@ -28,22 +28,33 @@ pub(super) struct Island<'a> {
     shared_transform: Option<DAffine3>,
     /// They are the least and the greatest corner, in the draw.
     pub(super) bounds: [Vec3; 2],
+    /// It is the diagonal of its box, in its own space.
+    size: f32,
     pinned: Vec<u32>,
     may_have_cards: bool,
 }
 
 impl<'a> Island<'a> {
-    fn of(copies: Vec<&'a DrawnCopy>, draw: &Primitive, pinned: Option<&PinnedPoints>) -> Self {
+    fn of(
+        copies: Vec<&'a DrawnCopy>,
+        draw: &Primitive,
+        pinned: Option<&PinnedPoints>,
+        meets_by_rounding: bool,
+    ) -> Self {
         let positions = || {
             let of_copy = |it: &&DrawnCopy| &draw.geometry.positions[it.first_vertex..][..it.geometry.positions.len()];
             copies.iter().flat_map(of_copy)
         };
-        let grow = |[min, max]: [Vec3A; 2], at: &Vec3| [min.min((*at).into()), max.max((*at).into())];
         let transform = copies[0].transform;
-        let is_shared = keeps_shapes(&transform) && copies.iter().all(|copy| copy.transform == transform);
+        let is_shared =
+            !meets_by_rounding && keeps_shapes(&transform) && copies.iter().all(|copy| copy.transform == transform);
+        let bounds = box_of(positions());
+        let [min, max] =
+            if is_shared { box_of(copies.iter().flat_map(|copy| &copy.geometry.positions)) } else { bounds };
         Self {
             shared_transform: is_shared.then_some(transform),
-            bounds: positions().fold([Vec3A::MAX, Vec3A::MIN], grow).map(Vec3::from),
+            bounds,
+            size: min.distance(max),
             pinned: pinned.map(|pinned| pinned.among(positions())).unwrap_or_default(),
             may_have_cards: may_have_cards(draw),
             copies,
@@ -67,12 +78,11 @@ impl<'a> Island<'a> {
         self.shared_transform.is_none().then_some(copy.transform)
     }
 
-    /// The scale is rounded, so that copies of about one size share their levels.
+    /// The scale is rounded, so that copies of about one size share their levels. The rounds end at the island's own
+    /// size, so that a small one's key stays as the draw grows.
     fn own_schedule(&self, of_draw: Schedule) -> Schedule {
-        Schedule {
-            first_error: of_draw.first_error / SizeStep::nearest(scale_of(&self.transform())).length(),
-            ..of_draw
-        }
+        let first_error = of_draw.first_error / SizeStep::nearest(scale_of(&self.transform())).length();
+        Schedule { first_error, ..of_draw }.until_past(self.size)
     }
 
     pub(super) fn key(&self, schedule: Schedule) -> Digest {
@@ -93,6 +103,11 @@ impl<'a> Island<'a> {
     }
 }
 
+fn box_of<'a>(points: impl Iterator<Item = &'a Vec3>) -> [Vec3; 2] {
+    let grow = |[min, max]: [Vec3A; 2], at: &Vec3| [min.min((*at).into()), max.max((*at).into())];
+    points.fold([Vec3A::MAX, Vec3A::MIN], grow).map(Vec3::from)
+}
+
 /// Whether it stretches all directions alike, so that an error scales by one factor.
 fn keeps_shapes(transform: &DAffine3) -> bool {
     let squared = transform.matrix3.transpose() * transform.matrix3;
@@ -107,17 +122,23 @@ pub(super) fn find<'a>(
 ) -> (Vec<Island<'a>>, PinnedPoints) {
     let _span = tracing::info_span!("find islands").entered();
     let mut positions = seams.to_vec();
+    let mut own_positions = seams.to_vec();
     let mut starts = Vec::with_capacity(copies.len());
     for copy in copies {
         starts.push(positions.len());
+        own_positions.extend(&copy.geometry.positions);
         positions.extend(&draws[copy.draw].geometry.positions[copy.first_vertex..][..copy.geometry.positions.len()]);
     }
     let firsts = meshopt::generate_position_remap(&adapter(&positions));
     let mut sets = DisjointSets::new(copies.len());
     let mut pinned = PinnedPoints(seams.iter().copied().map(point_key).collect());
     let mut has_pins = vec![false; copies.len()];
+    // Points that differ until they are placed would be two borders in their own space, and could drift apart.
+    let mut meets_by_rounding = vec![false; copies.len()];
     for (number, (copy, &start)) in copies.iter().zip(&starts).enumerate() {
         let own = firsts[start..][..copy.geometry.positions.len()].iter().map(|&first| first as usize);
+        meets_by_rounding[number] =
+            own.clone().zip(&copy.geometry.positions).any(|(first, at)| own_positions[first] != *at);
         for first in own.filter(|&first| first < start) {
             let owner = starts.partition_point(|&start| start <= first).checked_sub(1);
             if let Some(owner) = owner.filter(|&owner| copies[owner].draw == copy.draw) {
@@ -133,7 +154,8 @@ pub(super) fn find<'a>(
     let island = |members: &[(u32, usize)]| {
         let own: Vec<&DrawnCopy> = members.iter().map(|&(_, number)| &copies[number]).collect();
         let draw = &draws[own[0].draw];
-        Island::of(own, draw, members.iter().any(|&(_, number)| has_pins[number]).then_some(&pinned))
+        let holds_for_any = |flags: &[bool]| members.iter().any(|&(_, number)| flags[number]);
+        Island::of(own, draw, holds_for_any(&has_pins).then_some(&pinned), holds_for_any(&meets_by_rounding))
     };
     (by_root.chunk_by(|a, b| a.0 == b.0).map(island).collect(), pinned)
 }

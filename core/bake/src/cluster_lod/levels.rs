@@ -45,6 +45,12 @@ impl Schedule {
         schedule
     }
 
+    /// It ends with the first round whose error is larger than `size`.
+    pub(super) fn until_past(self, size: f32) -> Self {
+        let last = (0..self.rounds).find(|&round| self.error(round) > size);
+        Self { rounds: last.map_or(self.rounds, |round| round + 1), ..self }
+    }
+
     pub(super) fn error(self, round: u32) -> f32 {
         libm::ldexpf(self.first_error, round as i32)
     }
@@ -110,11 +116,11 @@ impl Levels {
         let errors = vec![0.0; clusters.len()];
         let mut builder = Builder { form, vertices, clusters, errors, roots, groups: Vec::new() };
         let (min, max) = box_around(geometry.positions.iter().copied());
-        for round in 0..schedule.rounds {
+        for round in 0..schedule.until_past(min.distance(max)).rounds {
             let error = schedule.error(round);
             charts.merge_regions_narrower_than(MIN_CHART_WIDTH_ERRORS * error);
             builder.run_round(&charts, mesh.pinned, round, error);
-            if builder.roots.is_empty() || error > min.distance(max) {
+            if builder.roots.is_empty() {
                 break;
             }
         }

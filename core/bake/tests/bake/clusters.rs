@@ -140,17 +140,18 @@ fn no_crack_opens_between_meshes_that_are_closed_only_together() {
         let indices: Vec<u32> = rock.geometry.triangles().iter().filter(is_own).flatten().copied().collect();
         Primitive { geometry: rock.geometry.subset(&indices), material: Material::matte(colour) }
     };
-    let places: Vec<DAffine3> = (0..6).map(|number| at(f64::from(number) * 16.0, 0.0, 0.0)).collect();
+    let places = [-132.0, -116.0, -100.0, 100.0, 116.0, 132.0].map(|x| at(x, 0.0, 0.0));
     let lower = half(false, [0.0, 0.0, 1.0, 1.0]);
-    // The two-sided halves are in another draw.
-    for two_sided in [false, true] {
+    // The two-sided halves are in another draw. The shifted ones meet the others only once they have been placed.
+    for (two_sided, shift) in [(false, 0.0), (true, 0.0), (false, 1e-6)] {
         let mut upper = half(true, [1.0, 0.0, 0.0, 1.0]);
+        upper.geometry.positions.iter_mut().for_each(|position| position.x += shift);
         upper.material.two_sided = two_sided;
         let halves = [upper, lower.clone()].map(|half| baker.source(&[half], &places));
         let proxy = clustered(&baker, MERGE, &halves);
         assert_eq!(proxy.primitives.len(), 1 + usize::from(two_sided));
         let cuts: Vec<_> = views(30).map(|view| cut(&proxy, &view, DISTANCE).corners()).collect();
-        assert!(cuts.iter().all(|triangles| open_edges(triangles) == 0));
+        assert!(cuts.iter().all(|triangles| open_edges(triangles) == 0), "{two_sided}, {shift}");
         assert!(cuts.iter().any(|triangles| (triangles.len() as u64) < proxy.triangles() / 3));
     }
 }

@@ -46,7 +46,7 @@ impl SourceSweep {
                 paths.extend(listing.unreadable.into_iter().map(|(path, _)| path));
                 of_folders.push(listing.files.into_files().filter(|(path, _)| source.is_in_level(folder, path)));
             }
-            // Levels may lie within each other.
+            // Listings and the index are both in the order of paths. Levels may lie within each other.
             let listed = of_folders.into_iter().kmerge_by(|a, b| a.0 < b.0).dedup_by(|a, b| a.0 == b.0);
             let mut listed = listed.peekable();
             let context = source.context();
