@@ -13,9 +13,11 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use wpd_base::locked;
 
 /// Beyond so many, one writer waits for the disk.
-const BATCH: usize = 256;
+const BATCH: usize = 1024;
 /// Beyond so many, all do, so that the program's end need not wait long.
 const MAX_UNSYNCED: usize = 4 * BATCH;
+/// A save writes fewer, and should not make the disk write what other programs have pending.
+const MAX_SYNCED_ONE_BY_ONE: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct Seals {
@@ -91,7 +93,8 @@ impl Seals {
     fn sync_batch(&self) {
         let _span = tracing::info_span!("sync blobs").entered();
         let batch = locked(&self.unsynced).clone();
-        let is_all_sent = batch.len() > BATCH && batch.iter().next().is_some_and(|it| sync_file_system(it));
+        let is_all_sent =
+            batch.len() > MAX_SYNCED_ONE_BY_ONE && batch.iter().next().is_some_and(|it| sync_file_system(it));
         let is_sent = |path: &&PathBuf| is_all_sent || open(path).and_then(|it| send_to_drive(&it)).is_ok();
         let sent: Vec<&PathBuf> = batch.iter().filter(is_sent).collect();
         let empty_drive_cache = |path: &&PathBuf| open(path).and_then(|file| file.sync_all()).is_ok();
