@@ -62,8 +62,13 @@ impl Ground {
         if level.is_empty() {
             return ground;
         }
-        for solid in level {
-            solid.triangles(&solid.hull.bulk, ground.window(), |triangle, _| ground.lower(triangle));
+        // Going upwards, the floors of a building's upper storeys need not be drawn.
+        let mut level: Vec<_> = level.iter().map(|solid| (solid, solid.placed.place_box(solid.hull.bounds))).collect();
+        level.sort_by(|(_, (one, _)), (_, (other, _))| one.y.total_cmp(&other.y));
+        for (solid, (min, max)) in level {
+            if !ground.lies_under(min, max) {
+                solid.triangles(&solid.hull.bulk, ground.window(), |triangle, _| ground.lower(triangle));
+            }
         }
         let width = ground.width() as usize;
         let mut sets = DisjointSets::new(ground.heights.len());
@@ -115,6 +120,15 @@ impl Ground {
         let window = Window { first: IVec3::new(0, -1 << 20, 0), ..self.window() };
         self.hiding = [Vec2::MIN, Vec2::MAX];
         triangles.filter_map(|corners| GridTriangle::near(corners, 1.0, window)).for_each(|it| self.lower(&it));
+    }
+
+    /// Whether every column of the box already has a height well below it.
+    fn lies_under(&self, min: Vec3, max: Vec3) -> bool {
+        let window = self.window();
+        let first = min.as_ivec3().clamp(window.first, window.last);
+        let last = max.as_ivec3().clamp(window.first, window.last);
+        let row = |z: i32| &self.heights[(z * self.width()) as usize..][first.x as usize..=last.x as usize];
+        (first.z..=last.z).flat_map(row).all(|&height| height < min.y - 1.0)
     }
 
     fn lower(&mut self, triangle: &GridTriangle) {
