@@ -64,6 +64,8 @@ pub(crate) struct Content {
     pub(crate) meshes: Vec<Copies>,
     pub(crate) tiles: Vec<LandscapeTile>,
     pub(crate) baked: Vec<BakedCopy>,
+    /// All that the children's stand-ins have baked.
+    pub(crate) child_meshes: Vec<Arc<BakedMesh>>,
     /// It counts the actors, also those that stand-ins have replaced.
     pub(crate) tally: Tally,
     /// How each of the meshes is used.
@@ -176,6 +178,7 @@ impl Gatherer<'_> {
 
     fn add_stand_in(&mut self, stand_in: &StandIn, options: StandInOptions) -> Result<()> {
         self.content.tally.add(&stand_in.tally);
+        self.content.child_meshes.extend(stand_in.meshes().cloned());
         self.content.baked.extend(stand_in.joined.iter().map(|(mesh, composition)| BakedCopy {
             composition: composition.clone(),
             part: Arc::new(PartRef::of_baked(mesh, SizeStep::nearest(options.pixel))),

@@ -55,8 +55,11 @@ impl StandIn {
         self.error <= MAX_ERROR_PIXELS * options.pixel && (options.culls_hidden || !self.culls_hidden)
     }
 
+    pub(crate) fn meshes(&self) -> impl Iterator<Item = &Arc<BakedMesh>> {
+        self.joined.iter().map(|(mesh, _)| mesh).chain(self.kept.iter().flat_map(|kept| &kept.proxy))
+    }
+
     pub(crate) fn images(&self) -> impl Iterator<Item = Blob> {
-        let meshes = self.joined.iter().map(|(mesh, _)| mesh).chain(self.kept.iter().flat_map(|kept| &kept.proxy));
-        meshes.flat_map(|mesh| mesh.material.all_textures()).map(|texture| texture.image.blob)
+        self.meshes().flat_map(|mesh| mesh.material.all_textures()).map(|texture| texture.image.blob)
     }
 }

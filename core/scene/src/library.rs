@@ -56,6 +56,11 @@ impl Library {
             .get_or_make(blob.digest, || Image::decode(&self.store.read(blob)?).map_err(|_| StoreError::Lost(blob)))
     }
 
+    /// Frees the decoded image. It stays in the store.
+    pub fn forget_image(&self, blob: Blob) {
+        self.memory.forget::<Image>(blob.digest);
+    }
+
     pub fn mips(&self, blob: Blob, srgb: bool) -> Result<Arc<Mips>, StoreError> {
         self.memory.get_or_make(Digest::of(&(blob, srgb)), || Ok(Mips::new(self.image(blob)?, srgb)))
     }

@@ -100,6 +100,8 @@ pub(crate) fn bake_for_pixel(recipe: &Recipe, pixel: f32, context: &BakeContext)
         (Builder::Approximate(..), None) => unreachable!("it always bakes an atlas"),
     }
 
+    // They are quick to decode again, and every save would leave more of them behind.
+    content.child_meshes.iter().for_each(|mesh| mesh.forget_maps(library));
     context.check()?;
     output.finish(content.origin, &sources, context)
 }

@@ -62,11 +62,25 @@ impl BakedMesh {
 
     pub(super) fn shader(&self, material: &Material, library: &Library) -> Result<Shader, StoreError> {
         Shader::with_mips(material, |slot, texture| {
-            let is_packed = matches!(slot, TextureSlot::Occlusion | TextureSlot::Specular);
-            let map = if is_packed { TextureSlot::MetallicRoughness } else { slot };
-            let key = Digest::of(&(self.look_digest, map as u8));
-            library.memory.get_or_make(key, || Ok(Mips::new(Arc::new(self.crop(texture, library)?), slot.is_srgb())))
+            let make = || Ok(Mips::new(Arc::new(self.crop(texture, library)?), slot.is_srgb()));
+            library.memory.get_or_make(self.map_key(slot), make)
         })
+    }
+
+    /// Frees the atlas and the patch that its shaders have decoded.
+    pub(crate) fn forget_maps(&self, library: &Library) {
+        for slot in TextureSlot::ALL {
+            if let Some(texture) = self.material.texture(slot) {
+                library.forget_image(texture.image.blob);
+                library.memory.forget::<Mips>(self.map_key(slot));
+            }
+        }
+    }
+
+    fn map_key(&self, slot: TextureSlot) -> Digest {
+        let is_packed = matches!(slot, TextureSlot::Occlusion | TextureSlot::Specular);
+        let map = if is_packed { TextureSlot::MetallicRoughness } else { slot };
+        Digest::of(&(self.look_digest, map as u8))
     }
 
     fn crop(&self, texture: &Texture, library: &Library) -> Result<Image, StoreError> {

@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use glam::{DAffine3, DVec3, Vec3};
 use wpd_bake::{Builder, Recipe, Source, Sources};
-use wpd_base::{Blob, BlobKind, Digest, MemoryStore, Store, StoreError};
+use wpd_base::{Blob, BlobKind, Digest, Lookup, MemoryStore, Store, StoreError};
 use wpd_fixtures::Solid;
-use wpd_scene::{Library, Material};
+use wpd_scene::{Image, Library, Material};
 
 use crate::assemblies::hut;
 use crate::baker::*;
@@ -85,6 +85,21 @@ fn a_moved_panel_redoes_only_the_bricks_around_it_and_equals_a_clean_bake() {
     assert!(again > 0 && again * 4 < cold, "{again} of {cold} steps");
     let clean = TestBaker::new();
     assert_eq!(moved, clean.bake(SIMPLIFY, &street(&clean, 0.3)).baked);
+}
+
+#[test]
+fn a_parent_leaves_no_decoded_atlas_of_its_child_in_memory() {
+    let baker = TestBaker::new();
+    let sources = [hut(&baker, at(0.0, 0.0, 0.0)), baker.source(&[crown(&baker)], &[at(12.0, 3.0, 0.0)])];
+    let child = baker.bake(SIMPLIFY, &sources).baked;
+    let mut maps = baker.library.artifact(child.artifact).unwrap().document.references();
+    maps.retain(|blob| baker.library.image(*blob).is_ok());
+    let is_decoded = |map: &Blob| matches!(baker.library.memory.lookup::<Image>(map.digest, false), Lookup::Found(_));
+    assert!(!maps.is_empty() && maps.iter().all(is_decoded));
+
+    let sources = Sources { own: Vec::new(), inherited: vec![child.sources] };
+    baker.follow(Recipe { distance: 2.0 * DISTANCE, sources, ..baker.recipe(SIMPLIFY, &[]) });
+    assert!(!maps.iter().any(is_decoded));
 }
 
 #[test]
