@@ -13,7 +13,7 @@ pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
     if *BASELINE_ONLY { work() } else { widest(work) }
 }
 
-#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2"))]
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
 fn widest<R>(work: impl FnOnce() -> R) -> R {
     work()
 }

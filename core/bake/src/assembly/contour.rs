@@ -154,6 +154,7 @@ impl<'a> Faces<'a> {
         (self.lines[line].0 >> voxel[axis] & 1 == 1).then(|| &self.all[self.number(line, voxel[axis])])
     }
 
+    #[inline(always)]
     fn sample_solid(&mut self, solid: &Solid, has_dense: bool) {
         let transform = &solid.placed.transform;
         let (min, max) = solid.placed.place_box(solid.hull.bounds);
@@ -162,9 +163,15 @@ impl<'a> Faces<'a> {
             return;
         }
         let window = self.voxels.window(REACH - 1.0);
-        solid.triangles(&solid.hull.bulk, window, |triangle, two_sided| self.sample(triangle, two_sided, false));
-        if has_dense {
-            solid.triangles(&solid.hull.thin, window, |triangle, two_sided| self.sample(triangle, two_sided, true));
+        for (mesh, is_thin) in [(&solid.hull.bulk, false), (&solid.hull.thin, true)] {
+            if has_dense || !is_thin {
+                solid.triangles(
+                    mesh,
+                    window,
+                    #[inline(always)]
+                    |triangle, two_sided| self.sample(triangle, two_sided, is_thin),
+                );
+            }
         }
         // A sheet counts as a slab without thickness, so that its outline is kept as a corner is.
         let orientation = Orientation::of(transform);
@@ -198,34 +205,42 @@ impl<'a> Faces<'a> {
             return;
         }
         for axis in (0..3).filter(|&axis| triangle.normal[axis].abs() > 0.1) {
-            triangle.crossings(axis, self.voxels.window(MAX_MISS), |crossing| {
-                let depth = crossing.depth.max(triangle.min[axis]).min(triangle.max[axis]);
-                let nearest = voxel_at(depth) - origin[axis];
-                if !(0..SIDE).contains(&nearest) {
-                    return;
-                }
-                for towards_positive in [false, true] {
-                    let direction = 2 * axis + usize::from(towards_positive);
-                    let line =
-                        line_of(direction, crossing.u - origin[(axis + 1) % 3], crossing.v - origin[(axis + 2) % 3]);
-                    let is_front = two_sided || (triangle.normal[axis] > 0.0) == towards_positive;
-                    for voxel in set_bits(self.lines[line].0 & (0b111 << nearest >> 1)) {
-                        let within = depth - (voxel + origin[axis]) as f32;
-                        let behind = if towards_positive { 1.0 - within } else { within };
-                        // The first surface in the voxel is best, then one just in front of it, then one behind it.
-                        let by_depth = 0.2 * behind.abs() + (behind - 1.0).max(0.0);
-                        let rank = by_depth + crossing.miss + if is_front { 0.0 } else { BACK_RANK };
-                        let number = self.number(line, voxel);
-                        let face = &mut self.all[number];
-                        if rank < face.rank && (!is_thin || is_set(&self.voxels.dense, face.voxel)) {
-                            face.rank = rank;
-                            face.point =
-                                on_line(axis, crossing.depth, crossing.u as f32 + 0.5, crossing.v as f32 + 0.5);
-                            face.normal = triangle.normal;
+            triangle.crossings(
+                axis,
+                self.voxels.window(MAX_MISS),
+                #[inline(always)]
+                |crossing| {
+                    let depth = crossing.depth.max(triangle.min[axis]).min(triangle.max[axis]);
+                    let nearest = voxel_at(depth) - origin[axis];
+                    if !(0..SIDE).contains(&nearest) {
+                        return;
+                    }
+                    for towards_positive in [false, true] {
+                        let direction = 2 * axis + usize::from(towards_positive);
+                        let line = line_of(
+                            direction,
+                            crossing.u - origin[(axis + 1) % 3],
+                            crossing.v - origin[(axis + 2) % 3],
+                        );
+                        let is_front = two_sided || (triangle.normal[axis] > 0.0) == towards_positive;
+                        for voxel in set_bits(self.lines[line].0 & (0b111 << nearest >> 1)) {
+                            let within = depth - (voxel + origin[axis]) as f32;
+                            let behind = if towards_positive { 1.0 - within } else { within };
+                            // The first surface in the voxel is best, then one just in front of it, then one behind it.
+                            let by_depth = 0.2 * behind.abs() + (behind - 1.0).max(0.0);
+                            let rank = by_depth + crossing.miss + if is_front { 0.0 } else { BACK_RANK };
+                            let number = self.number(line, voxel);
+                            let face = &mut self.all[number];
+                            if rank < face.rank && (!is_thin || is_set(&self.voxels.dense, face.voxel)) {
+                                face.rank = rank;
+                                face.point =
+                                    on_line(axis, crossing.depth, crossing.u as f32 + 0.5, crossing.v as f32 + 0.5);
+                                face.normal = triangle.normal;
+                            }
                         }
                     }
-                }
-            });
+                },
+            );
         }
     }
 
@@ -283,7 +298,11 @@ pub(super) fn surface(voxels: &Neighbourhood, solids: &[&Solid]) -> (Lod, Vec<bo
     if !faces.all.is_empty() {
         vectorised(
             #[inline(always)]
-            || solids.iter().for_each(|solid| faces.sample_solid(solid, has_dense)),
+            || {
+                for solid in solids {
+                    faces.sample_solid(solid, has_dense);
+                }
+            },
         );
     }
 

@@ -127,14 +127,19 @@ impl Marks {
             #[inline(always)]
             || {
                 for solid in solids {
-                    solid.triangles(&solid.hull.bulk, window, |triangle, _| {
-                        for axis in 0..3 {
-                            // A steep triangle's plane soon leaves the triangle behind.
-                            let grows = are_joined && triangle.normal[axis].abs() > 0.4;
-                            let margin = if grows { GAP_CLOSING } else { 0.0 };
-                            mark(&mut bulk, triangle, axis, Window { margin, ..window });
-                        }
-                    });
+                    solid.triangles(
+                        &solid.hull.bulk,
+                        window,
+                        #[inline(always)]
+                        |triangle, _| {
+                            for axis in 0..3 {
+                                // A steep triangle's plane soon leaves the triangle behind.
+                                let grows = are_joined && triangle.normal[axis].abs() > 0.4;
+                                let margin = if grows { GAP_CLOSING } else { 0.0 };
+                                mark(&mut bulk, triangle, axis, Window { margin, ..window });
+                            }
+                        },
+                    );
                     if are_joined {
                         solid.triangles(&solid.hull.thin, window, |triangle, _| {
                             let margin = (JOINT_SHARE * triangle.width()).min(GAP_CLOSING);
