@@ -12,7 +12,7 @@ use wpd_base::{Digest, vectorised};
 use wpd_scene::Orientation;
 
 use super::bits::{Bits, spread};
-use super::crossings::{GridTriangle, Window, voxel_at};
+use super::crossings::{Crossing, GridTriangle, Window, voxel_at};
 use super::occupancy::Solid;
 use super::set_bits;
 use crate::shape::Lod;
@@ -200,7 +200,6 @@ impl<'a> Faces<'a> {
     /// Offers the triangle to each face whose line it crosses in or near the face's voxel.
     #[inline(always)]
     fn sample(&mut self, triangle: &GridTriangle, two_sided: bool, is_thin: bool) {
-        let origin = self.voxels.first;
         if !self.has_face_near(triangle.min, triangle.max) {
             return;
         }
@@ -209,38 +208,44 @@ impl<'a> Faces<'a> {
                 axis,
                 self.voxels.window(MAX_MISS),
                 #[inline(always)]
-                |crossing| {
-                    let depth = crossing.depth.max(triangle.min[axis]).min(triangle.max[axis]);
-                    let nearest = voxel_at(depth) - origin[axis];
-                    if !(0..SIDE).contains(&nearest) {
-                        return;
-                    }
-                    for towards_positive in [false, true] {
-                        let direction = 2 * axis + usize::from(towards_positive);
-                        let line = line_of(
-                            direction,
-                            crossing.u - origin[(axis + 1) % 3],
-                            crossing.v - origin[(axis + 2) % 3],
-                        );
-                        let is_front = two_sided || (triangle.normal[axis] > 0.0) == towards_positive;
-                        for voxel in set_bits(self.lines[line].0 & (0b111 << nearest >> 1)) {
-                            let within = depth - (voxel + origin[axis]) as f32;
-                            let behind = if towards_positive { 1.0 - within } else { within };
-                            // The first surface in the voxel is best, then one just in front of it, then one behind it.
-                            let by_depth = 0.2 * behind.abs() + (behind - 1.0).max(0.0);
-                            let rank = by_depth + crossing.miss + if is_front { 0.0 } else { BACK_RANK };
-                            let number = self.number(line, voxel);
-                            let face = &mut self.all[number];
-                            if rank < face.rank && (!is_thin || is_set(&self.voxels.dense, face.voxel)) {
-                                face.rank = rank;
-                                face.point =
-                                    on_line(axis, crossing.depth, crossing.u as f32 + 0.5, crossing.v as f32 + 0.5);
-                                face.normal = triangle.normal;
-                            }
-                        }
-                    }
-                },
+                |crossing| self.sample_crossing(triangle, axis, crossing, two_sided, is_thin),
             );
+        }
+    }
+
+    #[inline(always)]
+    fn sample_crossing(
+        &mut self,
+        triangle: &GridTriangle,
+        axis: usize,
+        crossing: Crossing,
+        two_sided: bool,
+        is_thin: bool,
+    ) {
+        let origin = self.voxels.first;
+        let depth = crossing.depth.max(triangle.min[axis]).min(triangle.max[axis]);
+        let nearest = voxel_at(depth) - origin[axis];
+        if !(0..SIDE).contains(&nearest) {
+            return;
+        }
+        for towards_positive in [false, true] {
+            let direction = 2 * axis + usize::from(towards_positive);
+            let line = line_of(direction, crossing.u - origin[(axis + 1) % 3], crossing.v - origin[(axis + 2) % 3]);
+            let is_front = two_sided || (triangle.normal[axis] > 0.0) == towards_positive;
+            for voxel in set_bits(self.lines[line].0 & (0b111 << nearest >> 1)) {
+                let within = depth - (voxel + origin[axis]) as f32;
+                let behind = if towards_positive { 1.0 - within } else { within };
+                // The first surface in the voxel is best, then one just in front of it, then one behind it.
+                let by_depth = 0.2 * behind.abs() + (behind - 1.0).max(0.0);
+                let rank = by_depth + crossing.miss + if is_front { 0.0 } else { BACK_RANK };
+                let number = self.number(line, voxel);
+                let face = &mut self.all[number];
+                if rank < face.rank && (!is_thin || is_set(&self.voxels.dense, face.voxel)) {
+                    face.rank = rank;
+                    face.point = on_line(axis, crossing.depth, crossing.u as f32 + 0.5, crossing.v as f32 + 0.5);
+                    face.normal = triangle.normal;
+                }
+            }
         }
     }
 
