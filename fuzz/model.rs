@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use wpd_formats::{ModelFile, read_mesh};
-use wpd_scene::{Conventions, Files, Library};
+use wpd_scene::{Conventions, Sidecars, Library};
 
 /// It is whatever file the model names.
 struct Companion<'a>(&'a [u8]);
 
-impl Files for Companion<'_> {
+impl Sidecars for Companion<'_> {
     fn read(&self, _: &str) -> std::io::Result<Vec<u8>> {
         Ok(self.0.into())
     }

@@ -7,13 +7,13 @@ use clap::{Args, Parser, Subcommand};
 use wpd_daemon::RebuildRequest;
 
 use crate::commands::background::DaemonCommand;
-use crate::commands::exchange::{Export, Import, SchemaName, TileArgs};
-use crate::commands::farm::{Builder, Farm, Finalize, Plan};
-use crate::commands::gc::Gc;
-use crate::commands::groups::{Combine, Split};
-use crate::commands::quality::{MeasuringArgs, Preview, Report, Stats};
+use crate::commands::exchange::{ExportArgs, ImportArgs, SchemaName, TileArgs};
+use crate::commands::farm::{BuilderArgs, FarmArgs, FinalizeArgs, PlanArgs};
+use crate::commands::gc::GcArgs;
+use crate::commands::groups::{CombineArgs, SplitArgs};
+use crate::commands::quality::{MeasuringArgs, PreviewArgs, ReportArgs, StatsArgs};
 use crate::commands::selectors::Selectors;
-use crate::commands::streaming::{Map, Simulate};
+use crate::commands::streaming::{MapArgs, SimulateArgs};
 use crate::global::Global;
 
 const EXIT_STATUS: &str = "Exit status: 0 fine; 1 the world has errors or a check failed; 2 wpd could not run.";
@@ -57,9 +57,9 @@ pub(crate) enum Command {
         folder: Option<PathBuf>,
     },
     /// Split a glTF, FBX, OBJ or USD scene into actors and shared meshes; creates the world if there is none
-    Import(Import),
+    Import(ImportArgs),
     /// Write the HLODs, the cells and a manifest for an engine
-    Export(Export),
+    Export(ExportArgs),
     /// Keep every HLOD fresh, in the foreground
     Watch,
     /// Keep every HLOD fresh, in the background
@@ -74,24 +74,24 @@ pub(crate) enum Command {
     /// End a pause
     Resume,
     /// Make the HLODs fresh, and wait for it
-    Rebuild(Rebuild),
+    Rebuild(RebuildArgs),
     /// Split what is stale into workloads for a farm, and write their manifest
-    Plan(Plan),
+    Plan(PlanArgs),
     /// Adopt what a manifest's builders have baked, or name what is missing
-    Finalize(Finalize),
+    Finalize(FinalizeArgs),
     /// Plan, bake on Slurm, and finalize
-    Farm(Farm),
+    Farm(FarmArgs),
     /// Say which HLODs a build would create, reuse, dirty and delete
     Setup,
     /// Delete HLODs' artifacts, so that the next build makes them again
     Delete(Selectors),
     /// Show how wrong the HLODs look and what they cost to draw, beside their sources
-    Stats(Stats),
+    Stats(StatsArgs),
     /// Fail if anything is stale, broken or over its layer's budget
     #[command(after_long_help = settings_help())]
     Check(MeasuringArgs),
     /// Write one HTML page with the worst HLODs, their pictures, and the costs by layer
-    Report(Report),
+    Report(ReportArgs),
     /// Fail if any HLOD that Unreal built is out of date
     Audit,
     /// Make the cells' collision artifacts, and list them
@@ -114,7 +114,7 @@ pub(crate) enum Command {
         subject: String,
     },
     /// Draw HLODs beside their sources, from the distance at which they take over
-    Preview(Preview),
+    Preview(PreviewArgs),
     /// Fly through the world in a browser, and watch saves arrive; starts the daemon if need be
     View {
         /// Only print the address
@@ -122,19 +122,19 @@ pub(crate) enum Command {
         no_open: bool,
     },
     /// Draw the streaming grids from above
-    Map(Map),
+    Map(MapArgs),
     /// Fly a path, and compare what streaming costs with HLODs and without
-    Simulate(Simulate),
+    Simulate(SimulateArgs),
     /// Split a heightmap into landscape actors
     Tile(TileArgs),
     /// Freeze some actors into one
-    Combine(Combine),
+    Combine(CombineArgs),
     /// Restore the actors that one was combined from
-    Split(Split),
+    Split(SplitArgs),
     /// Check the cache against its hashes, and drop what is damaged
     Verify,
     /// Drop from the cache what is not current
-    Gc(Gc),
+    Gc(GcArgs),
     /// Print a JSON Schema
     Schema { of: SchemaName },
     /// Print a shell's completions
@@ -142,7 +142,7 @@ pub(crate) enum Command {
 }
 
 #[derive(Args)]
-pub(crate) struct Rebuild {
+pub(crate) struct RebuildArgs {
     #[command(flatten)]
     selectors: Selectors,
     /// Bake from scratch, even what is fresh
@@ -155,10 +155,10 @@ pub(crate) struct Rebuild {
     #[arg(long)]
     rescan: bool,
     #[command(flatten)]
-    pub(crate) builder: Builder,
+    pub(crate) builder: BuilderArgs,
 }
 
-impl Rebuild {
+impl RebuildArgs {
     pub(crate) fn request(self, global: &Global) -> RebuildRequest {
         let Self { selectors, force, report_only, rescan, .. } = self;
         let selection = selectors.into();

@@ -9,7 +9,7 @@ const CEILING: Duration = Duration::from_secs(2);
 const BURST: usize = 32;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Kind {
+pub(crate) enum PathKind {
     /// Small enough to be written at once.
     Text,
     /// A mesh or a texture, which is written in pieces and often with companions.
@@ -19,21 +19,21 @@ pub(crate) enum Kind {
 }
 
 #[derive(Default)]
-pub(crate) struct Changes {
+pub(crate) struct ChangedPaths {
     pub(crate) paths: BTreeSet<String>,
     pub(crate) reshaped: BTreeSet<String>,
     /// It has when the first one came, and when to look.
     times: Option<(Instant, Instant)>,
 }
 
-impl Changes {
-    pub(crate) fn add(&mut self, path: String, kind: Kind, now: Instant) {
+impl ChangedPaths {
+    pub(crate) fn add(&mut self, path: String, kind: PathKind, now: Instant) {
         self.paths.insert(path);
         let quiet = Duration::from_millis(match kind {
             _ if self.paths.len() > BURST => 150,
-            Kind::Text => 4,
-            Kind::Asset => 25,
-            Kind::Gone => 100,
+            PathKind::Text => 4,
+            PathKind::Asset => 25,
+            PathKind::Gone => 100,
         });
         let (first, due) = self.times.unwrap_or((now, now));
         self.times = Some((first, due.max(now + quiet).min(first + CEILING)));
@@ -50,12 +50,12 @@ mod tests {
 
     #[test]
     fn a_folder_that_is_never_quiet_is_looked_at_all_the_same() {
-        let mut changes = Changes::default();
+        let mut changes = ChangedPaths::default();
         let start = Instant::now();
-        changes.add("a".into(), Kind::Gone, start);
-        changes.add("b".into(), Kind::Text, start);
+        changes.add("a".into(), PathKind::Gone, start);
+        changes.add("b".into(), PathKind::Text, start);
         assert_eq!(changes.due(), Some(start + Duration::from_millis(100)));
-        (0..5000).for_each(|tick| changes.add("a".into(), Kind::Text, start + Duration::from_millis(tick)));
+        (0..5000).for_each(|tick| changes.add("a".into(), PathKind::Text, start + Duration::from_millis(tick)));
         assert_eq!(changes.due(), Some(start + CEILING));
     }
 }

@@ -1,7 +1,7 @@
 //! What is asked and answered. A client posts a request as JSON, and gets a line of JSON for each reply.
 
 use serde::{Deserialize, Serialize};
-use wpd_engine::farm::{Finalized, Manifest, Workload};
+use wpd_engine::farm::{BuildManifest, Finalized, Workload};
 use wpd_engine::report::{
     ActorList, CellList, Check, CollisionList, Explanation, HlodList, Overview, PlannedChange, Preview, PreviewRequest,
     SetupPlan, Stats, StatsRequest, Status,
@@ -68,7 +68,7 @@ pub enum Request {
     /// It plans for so many builders.
     Plan(usize),
     Workload(Box<Workload>),
-    Finalize(Box<Manifest>),
+    Finalize(Box<BuildManifest>),
 }
 
 /// What is done about fresh HLODs that have not been measured yet.
@@ -130,7 +130,7 @@ pub enum Answer {
     /// It is an SVG document.
     Map(String),
     Rebuilt(Rebuilt),
-    Plan(Manifest),
+    Plan(BuildManifest),
     Finalized(Finalized),
 }
 

@@ -8,7 +8,7 @@ use crossbeam_channel::{Receiver, Sender};
 use wpd_engine::tasks::{SweepScope, sweep};
 use wpd_engine::{Backend, Event, HlodSet, Problem, Runner, SETTINGS_FILE, TaskEnd, World};
 
-use crate::changes::{Changes, Kind};
+use crate::changes::{ChangedPaths, PathKind};
 use crate::holds::Holds;
 use crate::http::ServerState;
 use crate::identity::Pinned;
@@ -90,7 +90,7 @@ pub(crate) struct Session<'a, 'daemon> {
     daemon: &'a mut DaemonState<'daemon>,
     runner: Runner,
     watcher: Watcher,
-    changes: Changes,
+    changes: ChangedPaths,
     is_held: bool,
     waiting: VecDeque<Waiting>,
     last_marker: u64,
@@ -117,7 +117,7 @@ impl<'a, 'daemon> Session<'a, 'daemon> {
             daemon,
             runner,
             watcher,
-            changes: Changes::default(),
+            changes: ChangedPaths::default(),
             is_held,
             waiting: VecDeque::new(),
             last_marker: 0,
@@ -219,9 +219,9 @@ impl<'a, 'daemon> Session<'a, 'daemon> {
             self.changes.reshaped.insert(path.clone());
         }
         let kind = match is_known {
-            true if reshaped && !world.root.join(&path).exists() => Kind::Gone,
-            true if !is_text => Kind::Asset,
-            _ => Kind::Text,
+            true if reshaped && !world.root.join(&path).exists() => PathKind::Gone,
+            true if !is_text => PathKind::Asset,
+            _ => PathKind::Text,
         };
         self.changes.add(path, kind, Instant::now());
     }
@@ -245,7 +245,7 @@ impl<'a, 'daemon> Session<'a, 'daemon> {
     }
 
     fn look(&mut self) -> Result<()> {
-        let Changes { paths, reshaped, .. } = std::mem::take(&mut self.changes);
+        let ChangedPaths { paths, reshaped, .. } = std::mem::take(&mut self.changes);
         if !paths.is_empty() {
             self.watcher.follow(&reshaped.iter().map(String::as_str).collect::<Vec<_>>());
             self.runner.engine().look_at(&paths)?;

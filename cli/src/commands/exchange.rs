@@ -16,7 +16,7 @@ use crate::global::Global;
 use crate::paths::check_not_unreal;
 
 #[derive(Args)]
-pub(crate) struct Import {
+pub(crate) struct ImportArgs {
     /// A glTF, GLB, FBX, OBJ or USD file
     scene: PathBuf,
     /// Multiplies every length [default: as last time, or 1]
@@ -37,7 +37,7 @@ pub(crate) struct Import {
 }
 
 #[derive(Args)]
-pub(crate) struct Export {
+pub(crate) struct ExportArgs {
     /// It is created if need be; files in it that wpd did not write are left alone
     #[arg(value_name = "DIR")]
     folder: PathBuf,
@@ -151,8 +151,8 @@ impl From<TileArgs> for Tiling {
 }
 
 /// Without `-C` and outside any world, it makes one here that is named after the scene.
-pub(crate) fn import(global: &Global, import: Import) -> Result<ExitCode> {
-    let Import { scene, scale, depth, name, conventions, overwrite } = import;
+pub(crate) fn import(global: &Global, import: ImportArgs) -> Result<ExitCode> {
+    let ImportArgs { scene, scale, depth, name, conventions, overwrite } = import;
     let found =
         || global.find_world().map_or_else(|_| scene.file_stem().unwrap_or_default().into(), |world| world.root);
     let world = global.world.clone().unwrap_or_else(found);
@@ -182,7 +182,7 @@ pub(crate) fn tile(global: &Global, world: &Path, tiling: &Tiling) -> Result<Exi
     Ok(ExitCode::SUCCESS)
 }
 
-impl Export {
+impl ExportArgs {
     pub(crate) fn request(self) -> Result<Request> {
         let Self { folder, format, instancing, compress, ktx2, unreal_mrs, lods, server, overwrite } = self;
         let format = match format {

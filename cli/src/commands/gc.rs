@@ -14,7 +14,7 @@ use crate::global::Global;
 use crate::text::reports;
 
 #[derive(Args)]
-pub(crate) struct Gc {
+pub(crate) struct GcArgs {
     /// Keep what was used most recently, up to this size in all
     #[arg(long, value_name = "MiB", default_value = "0")]
     to: u32,
@@ -26,7 +26,7 @@ pub(crate) struct Gc {
     days: u16,
 }
 
-impl Gc {
+impl GcArgs {
     pub(crate) fn run(self, global: &Global, world: &World) -> Result<ExitCode> {
         let bytes = u64::from(self.to) << 20;
         if !self.shared {

@@ -13,7 +13,7 @@ use crate::global::Global;
 use crate::paths::check_not_unreal;
 
 #[derive(Args)]
-pub(crate) struct Combine {
+pub(crate) struct CombineArgs {
     /// Actors by GUID, label or path, or a folder of them; `*` matches any text
     #[arg(value_name = "ACTOR", required = true)]
     selectors: Vec<String>,
@@ -26,7 +26,7 @@ pub(crate) struct Combine {
 }
 
 #[derive(Args)]
-pub(crate) struct Split {
+pub(crate) struct SplitArgs {
     /// The combined actor's GUID, label or path
     #[arg(value_name = "ACTOR")]
     selector: String,
@@ -38,7 +38,7 @@ pub(crate) struct Split {
     dry_run: bool,
 }
 
-impl Combine {
+impl CombineArgs {
     pub(crate) fn run(self, global: &Global, world: &Path) -> Result<ExitCode> {
         check_not_unreal(world)?;
         let Self { selectors, label, dry_run } = self;
@@ -49,7 +49,7 @@ impl Combine {
     }
 }
 
-impl Split {
+impl SplitArgs {
     pub(crate) fn run(self, global: &Global, world: &Path) -> Result<ExitCode> {
         check_not_unreal(world)?;
         let Self { selector, overwrite, dry_run } = self;

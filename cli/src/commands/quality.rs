@@ -25,7 +25,7 @@ pub(crate) struct MeasuringArgs {
 }
 
 #[derive(Args)]
-pub(crate) struct Stats {
+pub(crate) struct StatsArgs {
     #[command(flatten)]
     selectors: Selectors,
     /// Put the worst first, by this [default: error in the table, and label in JSON and CSV]
@@ -57,7 +57,7 @@ enum SortName {
 }
 
 #[derive(Args)]
-pub(crate) struct Preview {
+pub(crate) struct PreviewArgs {
     /// HLODs by name or label; cells by name; actors by GUID, label or path. `*` matches any text
     #[arg(value_name = "SELECTOR", required_unless_present_any = ["region", "layer"])]
     patterns: Vec<String>,
@@ -73,7 +73,7 @@ pub(crate) struct Preview {
 }
 
 #[derive(Args)]
-pub(crate) struct Report {
+pub(crate) struct ReportArgs {
     #[command(flatten)]
     selectors: Selectors,
     /// How many of the worst HLODs get pictures
@@ -84,12 +84,12 @@ pub(crate) struct Report {
     out: PathBuf,
 }
 
-fn region(text: &str) -> Result<[[f64; 2]; 2], String> {
+fn region(text: &str) -> Result<[[f64; 2]; 2]> {
     let numbers: Option<Vec<f64>> =
         text.split(',').map(|it| it.trim().parse().ok().filter(|it: &f64| it.is_finite())).collect();
     match numbers.as_deref() {
         Some(&[x0, z0, x1, z1]) => Ok([[x0, z0], [x1, z1]]),
-        _ => Err("expected four numbers, such as -64,0,128,192".into()),
+        _ => bail!("expected four numbers, such as -64,0,128,192"),
     }
 }
 
@@ -99,7 +99,7 @@ impl MeasuringArgs {
     }
 }
 
-impl Stats {
+impl StatsArgs {
     pub(crate) fn run(self, global: &Global, world: &World) -> Result<ExitCode> {
         let sort = match self.sort.unwrap_or(if global.json || self.csv { SortName::Label } else { SortName::Error }) {
             SortName::Error => Some(SortKey::Error),
@@ -122,7 +122,7 @@ impl Stats {
     }
 }
 
-impl Preview {
+impl PreviewArgs {
     pub(crate) fn run(self, global: &Global, world: &World) -> Result<ExitCode> {
         let selection = Selection { patterns: self.patterns, layer: self.layer };
         let (response, _) = fetch(global, world, &Request::Preview(PreviewRequest { selection, region: self.region }))?;
@@ -150,7 +150,7 @@ impl Preview {
     }
 }
 
-impl Report {
+impl ReportArgs {
     pub(crate) fn run(self, global: &Global, world: &World) -> Result<ExitCode> {
         check_writable(&self.out)?;
         let (response, _) = fetch(global, world, &Request::Overview(self.selectors.into(), self.worst.into()))?;

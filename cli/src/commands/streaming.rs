@@ -31,7 +31,7 @@ struct Runtime {
 }
 
 #[derive(Args)]
-pub(crate) struct Simulate {
+pub(crate) struct SimulateArgs {
     /// A point of the path; give one for each [default: along the world's diagonal]
     #[arg(long, value_name = "X,Y,Z", value_parser = point, allow_hyphen_values = true)]
     via: Vec<[f64; 3]>,
@@ -46,7 +46,7 @@ pub(crate) struct Simulate {
 
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
-pub(crate) struct Map {
+pub(crate) struct MapArgs {
     /// An SVG or PNG file
     #[arg(short, long, value_name = "FILE", default_value = "map.svg")]
     out: PathBuf,
@@ -89,21 +89,21 @@ pub(crate) struct Map {
     runtime: Runtime,
 }
 
-fn number(text: &str) -> Result<f64, String> {
+fn number(text: &str) -> Result<f64> {
     let number = text.trim().parse::<f64>().ok();
-    number.filter(|number| number.abs() <= 1e12).ok_or(format!("`{text}` is not a number within ±1e12"))
+    number.filter(|number| number.abs() <= 1e12).context(format!("`{text}` is not a number within ±1e12"))
 }
 
-fn positive(text: &str) -> Result<f64, String> {
-    Some(number(text)?).filter(|&number| number > 0.0).ok_or("it must be more than 0".into())
+fn positive(text: &str) -> Result<f64> {
+    Some(number(text)?).filter(|&number| number > 0.0).context("it must be more than 0")
 }
 
-fn point(text: &str) -> Result<[f64; 3], String> {
-    text.split(',').map(number).collect::<Result<Vec<_>, _>>()?.try_into().map_err(|_| "write it as X,Y,Z".into())
+fn point(text: &str) -> Result<[f64; 3]> {
+    text.split(',').map(number).collect::<Result<Vec<_>>>()?.try_into().ok().context("write it as X,Y,Z")
 }
 
-fn range(text: &str) -> Result<(String, f64), String> {
-    let (grid, metres) = text.rsplit_once('=').ok_or("write it as GRID=METRES")?;
+fn range(text: &str) -> Result<(String, f64)> {
+    let (grid, metres) = text.rsplit_once('=').context("write it as GRID=METRES")?;
     Ok((grid.into(), number(metres)?.max(0.0)))
 }
 
@@ -120,7 +120,7 @@ impl Runtime {
     }
 }
 
-impl Simulate {
+impl SimulateArgs {
     pub(crate) fn request(self) -> Request {
         let Self { via, speed, no_blocking, runtime } = self;
         let settings = runtime.settings();
@@ -129,8 +129,9 @@ impl Simulate {
     }
 }
 
-pub(crate) fn map(global: &Global, world: &World, map: Map) -> Result<ExitCode> {
-    let Map { out, color, at, sector, facing, after, whole, size, grid, level, state, data_layer, cell, runtime } = map;
+pub(crate) fn map(global: &Global, world: &World, map: MapArgs) -> Result<ExitCode> {
+    let MapArgs { out, color, at, sector, facing, after, whole, size, grid, level, state, data_layer, cell, runtime } =
+        map;
     let extension = out.extension().map(|extension| extension.to_string_lossy().to_lowercase());
     let is_png = extension.as_deref() == Some("png");
     ensure!(is_png || extension.as_deref() == Some("svg"), "{} must end in .svg or .png", out.display());

@@ -1,12 +1,12 @@
 //! A plan, and what came of it, as text.
 
-use wpd_engine::farm::{Finalized, Manifest, MissingCause};
+use wpd_engine::farm::{BuildManifest, Finalized, MissingCause};
 
 use super::problems;
 use super::table::{MAX_SHOWN, table, titled};
 use crate::console::{counted, grouped};
 
-pub(crate) fn render_plan(manifest: &Manifest) -> String {
+pub(crate) fn render_plan(manifest: &BuildManifest) -> String {
     let hlods: usize = manifest.workloads.iter().map(|workload| workload.hlods.len()).sum();
     if hlods == 0 {
         return "The shared cache has every HLOD, so there is nothing to bake.\n".into();

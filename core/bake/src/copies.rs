@@ -8,11 +8,11 @@ use wpd_base::{Blob, Bounds};
 use wpd_scene::{Library, Model, Primitive, ReadError};
 
 use crate::context::{BakeError, Result};
-use crate::cost::Tally;
+use crate::cost::CostSum;
 use crate::landscape::LandscapeTile;
 use crate::shape::{BakedMesh, PartRef, SizeStep};
 use crate::stand_in::{Composition, KeptSource, StandIn, StandInOptions};
-use crate::{ActorId, Attribution, Batching, MeshUse, Shape, Source, Sources, Terrain};
+use crate::{ActorId, Attribution, BakeSource, BakeSources, Batching, MeshUse, SourceKind, Terrain};
 
 /// Every copy of one model in one look.
 #[derive(Clone)]
@@ -37,7 +37,7 @@ pub(crate) struct Origin {
     pub(crate) row: usize,
     /// Its number among all its actor's.
     pub(crate) number: usize,
-    /// It is an index into [`Content::mesh_uses`].
+    /// It is an index into [`CellCopies::mesh_uses`].
     pub(crate) mesh_use: usize,
     proxy: Option<Arc<[Arc<BakedMesh>]>>,
 }
@@ -58,7 +58,7 @@ pub(crate) struct BakedCopy {
 }
 
 #[derive(Default)]
-pub(crate) struct Content {
+pub(crate) struct CellCopies {
     /// The world position that the transforms are relative to.
     pub(crate) origin: DVec3,
     pub(crate) meshes: Vec<Copies>,
@@ -67,7 +67,7 @@ pub(crate) struct Content {
     /// All that the children's stand-ins have baked.
     pub(crate) child_meshes: Vec<Arc<BakedMesh>>,
     /// It counts the actors, also those that stand-ins have replaced.
-    pub(crate) tally: Tally,
+    pub(crate) tally: CostSum,
     /// How each of the meshes is used.
     pub(crate) mesh_uses: Vec<MeshUse>,
     /// The landscapes and the forced instances, which every level takes as they are.
@@ -107,13 +107,13 @@ pub(crate) fn scale_of(transform: &DAffine3) -> f32 {
 
 /// LODs are chosen for `distance`. A child's stand-in takes the place of its sources if it meets the `options`.
 pub(crate) fn gather(
-    sources: &Sources,
+    sources: &BakeSources,
     distance: f64,
     options: Option<StandInOptions>,
     library: &Library,
-) -> Result<Content> {
+) -> Result<CellCopies> {
     let _span = tracing::info_span!("gather").entered();
-    let mut gatherer = Gatherer { distance, options, library, meshes: BTreeMap::new(), content: Content::default() };
+    let mut gatherer = Gatherer { distance, options, library, meshes: BTreeMap::new(), content: CellCopies::default() };
     gatherer.collect(sources)?;
     let Gatherer { meshes, mut content, .. } = gatherer;
     for ((blob, tint, detail, force_instancing), Gathered { transforms, mut origins, counted, components }) in meshes {
@@ -154,13 +154,13 @@ struct Gatherer<'a> {
     options: Option<StandInOptions>,
     library: &'a Library,
     meshes: BTreeMap<MeshKey, Gathered>,
-    content: Content,
+    content: CellCopies,
 }
 
 impl Gatherer<'_> {
-    fn collect(&mut self, sources: &Sources) -> Result<()> {
+    fn collect(&mut self, sources: &BakeSources) -> Result<()> {
         if let Some(options) = self.options
-            && let Some(Source { shape: Shape::StandIn(stand_in), .. }) = sources.own.last()
+            && let Some(BakeSource { shape: SourceKind::StandIn(stand_in), .. }) = sources.own.last()
             && stand_in.meets(options)
         {
             return self.add_stand_in(stand_in, options);
@@ -189,14 +189,14 @@ impl Gatherer<'_> {
     }
 
     /// A source has a `proxy`, if only an empty one, exactly when it comes from a stand-in.
-    fn add(&mut self, source: &Source, first: usize, proxy: Option<Arc<[Arc<BakedMesh>]>>) -> Result<()> {
-        let Source { shape, transforms, actor, batching } = source;
+    fn add(&mut self, source: &BakeSource, first: usize, proxy: Option<Arc<[Arc<BakedMesh>]>>) -> Result<()> {
+        let BakeSource { shape, transforms, actor, batching } = source;
         let is_counted = proxy.is_none();
-        if matches!(shape, Shape::Landscape(..) | Shape::Mesh(MeshUse { force_instancing: true, .. })) {
+        if matches!(shape, SourceKind::Landscape(..) | SourceKind::Mesh(MeshUse { force_instancing: true, .. })) {
             self.content.never_baked.push(KeptSource { source: source.clone(), first, proxy: Vec::new() });
         }
         match *shape {
-            Shape::Mesh(ref mesh) => {
+            SourceKind::Mesh(ref mesh) => {
                 self.content.has_farther_lods |= mesh.lods.iter().any(|lod| lod.distance > self.distance);
                 let gathered = self.meshes.entry(mesh_key(mesh, self.distance)).or_default();
                 let origin = Origin { actor: actor.id(), batching: batching.clone(), proxy, ..Origin::default() };
@@ -212,7 +212,7 @@ impl Gatherer<'_> {
                     gathered.components += 1;
                 }
             }
-            Shape::Landscape(record, detail) => {
+            SourceKind::Landscape(record, detail) => {
                 let terrain: Terrain = self.library.record(record)?;
                 if terrain.hole_bytes(self.library)?.is_some_and(|holes| !holes.contains(&0)) {
                     return Ok(());
@@ -225,37 +225,37 @@ impl Gatherer<'_> {
                     self.content.tiles.push(LandscapeTile { record, terrain, detail, transform, overlays: Vec::new() });
                 }
             }
-            Shape::Artifact(artifact) => {
+            SourceKind::Artifact(artifact) => {
                 let (primitives, origin) = read_artifact(artifact, self.library)?;
-                let mesh = Shape::Mesh(MeshUse::plain(self.library.add_model(&primitives)?));
-                self.add(&Source::anonymous(mesh, vec![DAffine3::from_translation(origin)]), 0, None)?;
+                let mesh = SourceKind::Mesh(MeshUse::plain(self.library.add_model(&primitives)?));
+                self.add(&BakeSource::anonymous(mesh, vec![DAffine3::from_translation(origin)]), 0, None)?;
             }
-            Shape::StandIn(_) => {}
+            SourceKind::StandIn(_) => {}
         }
         Ok(())
     }
 }
 
-/// Adds the record of some [`Sources`], and all that a bake from them would read, as far as that is still stored.
+/// Adds the record of some [`BakeSources`], and all that a bake from them would read, as far as that is still stored.
 pub fn add_source_blobs(record: Blob, library: &Library, blobs: &mut BTreeSet<Blob>) {
-    let Some(Ok(sources)) = blobs.insert(record).then(|| library.record::<Sources>(record)) else { return };
+    let Some(Ok(sources)) = blobs.insert(record).then(|| library.record::<BakeSources>(record)) else { return };
     for source in sources.own {
         match source.shape {
-            Shape::Mesh(mesh) => {
+            SourceKind::Mesh(mesh) => {
                 for model in mesh.lods.iter().map(|lod| lod.model).chain([mesh.model]) {
                     if let Some(Ok(model)) = blobs.insert(model).then(|| library.model(model)) {
                         blobs.extend(model.blobs());
                     }
                 }
             }
-            Shape::Landscape(record, _) => {
+            SourceKind::Landscape(record, _) => {
                 blobs.extend(library.record::<Terrain>(record).iter().flat_map(Terrain::blobs).chain([record]));
             }
-            Shape::Artifact(artifact) => {
+            SourceKind::Artifact(artifact) => {
                 blobs.extend(library.artifact(artifact).iter().flat_map(|glb| glb.document.references()));
                 blobs.insert(artifact);
             }
-            Shape::StandIn(stand_in) => blobs.extend(stand_in.images()),
+            SourceKind::StandIn(stand_in) => blobs.extend(stand_in.images()),
         }
     }
     sources.inherited.into_iter().for_each(|child| add_source_blobs(child, library, blobs));

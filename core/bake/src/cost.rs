@@ -7,7 +7,7 @@ use wpd_base::Blob;
 use wpd_scene::{Library, Material, Model};
 
 use crate::context::Result;
-use crate::{Cost, Sources, Terrain, copies};
+use crate::{BakeSources, Cost, Terrain, copies};
 
 /// The texels of each image that some material uses.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,13 +30,13 @@ impl Images {
 }
 
 /// It counts the LODs for `distance`.
-pub fn cost_of(sources: &Sources, distance: f64, library: &Library) -> Result<Cost> {
+pub fn cost_of(sources: &BakeSources, distance: f64, library: &Library) -> Result<Cost> {
     Ok(copies::gather(sources, distance, None, library)?.tally.cost())
 }
 
 /// A [`Cost`] that others can be added to, with what they share counted once.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Tally {
+pub(crate) struct CostSum {
     triangles: u64,
     draw_calls: u64,
     images: Images,
@@ -44,7 +44,7 @@ pub(crate) struct Tally {
     buffers: BTreeMap<Blob, u64>,
 }
 
-impl Tally {
+impl CostSum {
     /// A component is one draw for each material, however many instances it has.
     pub(crate) fn add_model(&mut self, model: &Model, copies: usize, components: usize) {
         self.triangles += (model.triangles() * copies) as u64;

@@ -29,8 +29,9 @@ pub use gpu::{Gpu, GpuError};
 pub use landscape::{OpenWindow, Terrain, TerrainDetail, TerrainLayer, Window, next_heights};
 pub use measure::{Measurement, Subject, VISIBLE_ERROR, difference, measure};
 pub use recipe::{
-    ActorId, Attribution, BakeReport, Baked, Batching, Builder, Channels, Cost, LandscapeOptions, MeshUse, MinimumSize,
-    Recipe, Reduction, Shape, Source, SourceLod, Sources, Target, TextureOptions, TextureSize, VERSION,
+    ActorId, Attribution, BakeGoal, BakeReport, BakeSource, BakeSources, Baked, Batching, Builder, Channels, Cost,
+    LandscapeOptions, MeshUse, MinimumSize, Recipe, Reduction, SourceKind, SourceLod, TextureOptions, TextureSize,
+    VERSION,
 };
 pub use shape::{DisjointSets, distance_to_triangle, point_key};
 pub use stand_in::StandIn;

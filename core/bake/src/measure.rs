@@ -12,10 +12,10 @@ use wpd_render::{FOCAL_PIXELS, Reference, Scene};
 use wpd_scene::{Image, Library, Mesh, Primitive};
 
 use crate::context::{BakeContext, Result};
-use crate::copies::{self, Content, Origin};
+use crate::copies::{self, CellCopies, Origin};
 use crate::{
-    Builder, Channels, LandscapeOptions, Recipe, Shape, Source, Sources, TerrainDetail, TextureOptions, TextureSize,
-    landscape,
+    BakeSource, BakeSources, Builder, Channels, LandscapeOptions, Recipe, SourceKind, TerrainDetail, TextureOptions,
+    TextureSize, landscape,
 };
 
 /// Raise it with any change to what a measurement gives.
@@ -41,10 +41,10 @@ const VISIBLE_LOSS: f32 = 0.02;
 /// Some HLODs, to be seen together.
 #[derive(Clone)]
 pub struct Subject {
-    /// The stored [`Sources`] of the HLODs and of all their descendants. Only each one's own actors are taken.
+    /// The stored [`BakeSources`] of the HLODs and of all their descendants. Only each one's own actors are taken.
     pub sources: Vec<Blob>,
     /// These replace the sources of any HLOD that was baked from something else than its actors' content.
-    pub originals: Vec<Source>,
+    pub originals: Vec<BakeSource>,
     pub artifacts: Vec<Blob>,
     /// It is in metres.
     pub distance: f64,
@@ -105,7 +105,7 @@ pub(crate) struct SourceScene {
 }
 
 impl SourceScene {
-    pub(crate) fn of(sources: &Sources, distance: f64, context: &BakeContext) -> Result<Self> {
+    pub(crate) fn of(sources: &BakeSources, distance: f64, context: &BakeContext) -> Result<Self> {
         let mut content = copies::gather(sources, 0.0, None, context.library)?;
         content.tiles.iter_mut().for_each(|tile| tile.terrain.detail = TerrainDetail::Automatic);
         let scene = scene_of(&content, content.origin, Some(FINE_LANDSCAPE), distance as f32 / FOCAL_PIXELS, context)?;
@@ -160,10 +160,12 @@ impl SourcePictures<'_> {
 /// Also gives the pictures. The eye stands back from several HLODs until all of them fit in the picture.
 pub fn measure(subject: &Subject, context: &BakeContext) -> Result<(Measurement, Image)> {
     let _span = tracing::info_span!("measure").entered();
-    let mut sources = Sources { own: subject.originals.clone(), inherited: Vec::new() };
+    let mut sources = BakeSources { own: subject.originals.clone(), inherited: Vec::new() };
     for &record in &subject.sources {
-        let own = context.library.record::<Sources>(record)?.own.into_iter();
-        sources.own.extend(own.filter(|source| matches!(source.shape, Shape::Mesh(_) | Shape::Landscape(..))));
+        let own = context.library.record::<BakeSources>(record)?.own.into_iter();
+        sources
+            .own
+            .extend(own.filter(|source| matches!(source.shape, SourceKind::Mesh(_) | SourceKind::Landscape(..))));
     }
     let source = SourceScene::of(&sources, subject.distance, context)?;
     let distance = match subject.artifacts.len() {
@@ -183,7 +185,7 @@ pub fn difference(old: &Recipe, new: &Recipe, distance: f64, context: &BakeConte
     if instances_of(&before, old) != instances_of(&after, new) {
         return Ok(1.0);
     }
-    let scene = |content: &Content| scene_of(content, before.origin, new.landscape, new.pixel(), context);
+    let scene = |content: &CellCopies| scene_of(content, before.origin, new.landscape, new.pixel(), context);
     let old = scene(&before)?;
     let new = scene(&after)?;
     let cancelled = context.cancelled;
@@ -191,7 +193,7 @@ pub fn difference(old: &Recipe, new: &Recipe, distance: f64, context: &BakeConte
 }
 
 /// Gives each instance's actor, shadows and data.
-fn instances_of(content: &Content, recipe: &Recipe) -> Vec<Digest> {
+fn instances_of(content: &CellCopies, recipe: &Recipe) -> Vec<Digest> {
     let instances_all = matches!(recipe.builder, Builder::Instancing(_));
     let instanced = content.meshes.iter().filter(|copies| copies.force_instancing || instances_all);
     let digest =
@@ -206,7 +208,7 @@ fn scratch_library(library: &Library) -> Library {
 }
 
 fn scene_of(
-    content: &Content,
+    content: &CellCopies,
     origin: DVec3,
     landscape: Option<LandscapeOptions>,
     pixel: f32,

@@ -1,6 +1,5 @@
 //! What goes into a bake, all of it by content, and what comes out.
 
-use std::fmt;
 use std::sync::Arc;
 
 use glam::DAffine3;
@@ -22,15 +21,15 @@ pub struct Recipe {
     /// 0 where nothing is instanced.
     pub max_batch_instances: usize,
     /// Only a builder that simplifies heeds it.
-    pub target: Option<Target>,
+    pub target: Option<BakeGoal>,
     /// Whether the proxy gets a hierarchy of clusters. Only a builder that bakes an atlas heeds it.
     pub clusters: bool,
-    pub sources: Sources,
+    pub sources: BakeSources,
 }
 
 /// What a bake must reach by trial, within the builder's own limits.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Target {
+pub struct BakeGoal {
     /// It is as a [`Measurement`] has it.
     pub error: Option<f32>,
     pub mesh_bytes: Option<u64>,
@@ -42,7 +41,7 @@ impl Recipe {
     }
 
     /// The same settings for other sources.
-    pub fn with_sources(&self, sources: Sources) -> Self {
+    pub fn with_sources(&self, sources: BakeSources) -> Self {
         Self { sources, ..*self }
     }
 
@@ -137,15 +136,15 @@ pub struct Channels {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Sources {
-    pub own: Vec<Source>,
-    /// The stored [`Sources`] of children.
+pub struct BakeSources {
+    pub own: Vec<BakeSource>,
+    /// The stored [`BakeSources`] of children.
     pub inherited: Vec<Blob>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Source {
-    pub shape: Shape,
+pub struct BakeSource {
+    pub shape: SourceKind,
     /// They lead to world space.
     pub transforms: Vec<DAffine3>,
     pub actor: Attribution,
@@ -153,8 +152,8 @@ pub struct Source {
     pub batching: Option<Arc<Batching>>,
 }
 
-impl Source {
-    pub fn anonymous(shape: Shape, transforms: Vec<DAffine3>) -> Self {
+impl BakeSource {
+    pub fn anonymous(shape: SourceKind, transforms: Vec<DAffine3>) -> Self {
         Self { shape, transforms, actor: Attribution::Anonymous, batching: None }
     }
 }
@@ -179,14 +178,9 @@ impl Attribution {
 }
 
 /// An actor's GUID.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
+#[display("{:032X}", u128::from_be_bytes(*_0))]
 pub struct ActorId(pub [u8; 16]);
-
-impl fmt::Display for ActorId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:032X}", u128::from_be_bytes(self.0))
-    }
-}
 
 /// What sets instances apart beyond their mesh. Without it they cast shadows and carry no data.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -199,7 +193,7 @@ pub struct Batching {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Shape {
+pub enum SourceKind {
     Mesh(MeshUse),
     /// The record of a [`crate::Terrain`], and how much more detail than others it should get.
     Landscape(Blob, f32),
@@ -237,7 +231,7 @@ pub struct SourceLod {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Baked {
     pub artifact: Blob,
-    /// The stored [`Sources`], which a parent bakes from.
+    /// The stored [`BakeSources`], which a parent bakes from.
     pub sources: Blob,
     /// What the artifact refers to.
     pub references: Vec<Blob>,

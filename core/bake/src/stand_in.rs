@@ -9,8 +9,8 @@ use glam::DVec3;
 use serde::{Deserialize, Serialize};
 use wpd_base::Blob;
 
-use crate::Source;
-use crate::cost::Tally;
+use crate::BakeSource;
+use crate::cost::CostSum;
 use crate::shape::BakedMesh;
 
 /// A parent goes back to the actors if the child strays by more than this many of the parent's pixels.
@@ -30,12 +30,12 @@ pub struct StandIn {
     pub(crate) culls_hidden: bool,
     pub(crate) kept: Vec<KeptSource>,
     /// It counts all the actors that it stands for.
-    pub(crate) tally: Tally,
+    pub(crate) tally: CostSum,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct KeptSource {
-    pub(crate) source: Source,
+    pub(crate) source: BakeSource,
     /// The number of its first copy among all its actor's.
     pub(crate) first: usize,
     /// The child's proxy of one copy, from which the parent bakes if it joins the copy.

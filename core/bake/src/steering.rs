@@ -7,7 +7,7 @@ use crate::builders::bake_for_pixel;
 use crate::context::{BakeContext, Result};
 use crate::measure::SourceScene;
 use crate::shape::SizeStep;
-use crate::{Baked, Builder, LandscapeOptions, Recipe, Target};
+use crate::{BakeGoal, Baked, Builder, LandscapeOptions, Recipe};
 
 /// These are in half octaves of the pixel's size.
 const FINEST: i32 = -2;
@@ -15,7 +15,7 @@ const COARSEST: i32 = 7;
 const MAX_SIZE_TRIALS: usize = 6;
 
 pub fn bake(recipe: &Recipe, context: &BakeContext) -> Result<Baked> {
-    let Some(Target { error, mesh_bytes }) = recipe.target else {
+    let Some(BakeGoal { error, mesh_bytes }) = recipe.target else {
         return bake_for_pixel(recipe, recipe.pixel(), context);
     };
     let Some(limit) = error else { return within_size(recipe, recipe.pixel(), mesh_bytes, context) };

@@ -14,22 +14,24 @@ pub trait Weigh: Any + Send + Sync {
     fn weight(&self) -> usize;
 }
 
-type Key = (TypeId, Digest);
-type Entry = Arc<dyn Weigh>;
+type MemoKey = (TypeId, Digest);
+type Held = Arc<dyn Weigh>;
 
 #[derive(Clone)]
 struct ByteWeighter;
 
-impl Weighter<Key, Entry> for ByteWeighter {
-    fn weight(&self, _: &Key, entry: &Entry) -> u64 {
+impl Weighter<MemoKey, Held> for ByteWeighter {
+    fn weight(&self, _: &MemoKey, entry: &Held) -> u64 {
         entry.weight() as u64 + 128
     }
 }
 
-pub struct Memory(Cache<Key, Entry, ByteWeighter>);
+pub struct Memory(Cache<MemoKey, Held, ByteWeighter>);
 
 /// The duty to make one value. Dropping it passes the duty to whoever waits.
-pub struct Claim<'a>(PlaceholderGuard<'a, Key, Entry, ByteWeighter, DefaultHashBuilder, DefaultLifecycle<Key, Entry>>);
+pub struct Claim<'a>(
+    PlaceholderGuard<'a, MemoKey, Held, ByteWeighter, DefaultHashBuilder, DefaultLifecycle<MemoKey, Held>>,
+);
 
 pub enum Lookup<'a, T> {
     Found(Arc<T>),

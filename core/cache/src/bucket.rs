@@ -12,6 +12,8 @@ use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key, Aws
 use object_store::{ClientConfigKey, CredentialProvider, RetryConfig};
 use serde::Deserialize;
 
+use crate::shared_error::{Result, SharedError, unusable};
+
 /// A container's agent renews its keys many minutes before they expire.
 const CONTAINER_KEYS_LIFETIME: Duration = Duration::from_secs(60);
 const KEYS: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
@@ -25,7 +27,7 @@ fn variables() -> Variables {
 }
 
 /// Adds what the profile says, where no variable does.
-fn add_profile(profile: &str, variables: &mut Variables) -> Result<(), String> {
+fn add_profile(profile: &str, variables: &mut Variables) -> Result<()> {
     let config_section = if profile == "default" { profile.into() } else { format!("profile {profile}") };
     let mut found = None::<BTreeMap<String, Option<String>>>;
     let files =
@@ -35,12 +37,12 @@ fn add_profile(profile: &str, variables: &mut Variables) -> Result<(), String> {
         let Some(path) = variables.get(variable).map(PathBuf::from).or_else(usual).filter(|it| it.exists()) else {
             continue;
         };
-        let mut sections = Ini::new_cs().load(&path).map_err(|cause| format!("{}: {cause}", path.display()))?;
+        let mut sections = Ini::new_cs().load(&path).map_err(|it| unusable(format!("{}: {it}", path.display())))?;
         if let Some(fields) = sections.remove(section) {
             found.get_or_insert_default().extend(fields);
         }
     }
-    let fields = found.ok_or_else(|| format!("AWS_PROFILE names `{profile}`, which is in neither of AWS's files"))?;
+    let fields = found.ok_or_else(|| SharedError::UnknownProfile(profile.into()))?;
     let has_keys = variables.contains_key(KEYS[0]);
     let keys = KEYS.into_iter().filter(|_| !has_keys).map(|variable| (variable, variable.to_lowercase()));
     let places = [("AWS_DEFAULT_REGION", "region".into()), ("AWS_ENDPOINT", "endpoint_url".into())];
@@ -49,9 +51,7 @@ fn add_profile(profile: &str, variables: &mut Variables) -> Result<(), String> {
             variables.entry(variable.into()).or_insert(value.clone());
         }
     }
-    let is_usable = variables.contains_key(KEYS[0]);
-    let remedy = "set those of `aws configure export-credentials --format env`";
-    if is_usable { Ok(()) } else { Err(format!("the profile `{profile}` holds no keys; {remedy}")) }
+    if variables.contains_key(KEYS[0]) { Ok(()) } else { Err(SharedError::ProfileWithoutKeys(profile.into())) }
 }
 
 /// The library asks a container's agent only with a token from a file.
@@ -99,8 +99,7 @@ impl CredentialProvider for ContainerAgent {
     }
 }
 
-/// The outer error is one of the environment's, and the inner one the library's.
-pub(crate) fn open(name: &str, timeout: Duration) -> Result<object_store::Result<AmazonS3>, String> {
+pub(crate) fn open(name: &str, timeout: Duration) -> Result<AmazonS3> {
     #[allow(deprecated, reason = "it lacks post-quantum key exchange, but aws-lc takes minutes to build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let mut variables = variables();
@@ -135,5 +134,5 @@ pub(crate) fn open(name: &str, timeout: Duration) -> Result<object_store::Result
     }
     let retry = RetryConfig { max_retries: 2, retry_timeout: timeout, ..RetryConfig::default() };
     let builder = builder.with_config(Key::Client(ClientConfigKey::Timeout), "1day");
-    Ok(builder.with_bucket_name(name).with_allow_http(is_plain).with_retry(retry).build())
+    Ok(builder.with_bucket_name(name).with_allow_http(is_plain).with_retry(retry).build()?)
 }

@@ -11,6 +11,7 @@ mod layout;
 mod remote;
 mod seals;
 mod shared;
+mod shared_error;
 mod trim;
 
 use std::path::{Path, PathBuf};
@@ -22,7 +23,8 @@ pub use files::{CachedFile, FileStore, Item, NotingUses, Scrub, drop_memos};
 pub use index::{INDEX_FILE, Index, Table};
 pub use layout::Record;
 pub use remote::{Location, Sharing};
-pub use shared::{SharedCache, SharedError};
+pub use shared::SharedCache;
+pub use shared_error::SharedError;
 pub use trim::{Retention, Trimming, trim};
 
 #[derive(Debug, thiserror::Error)]

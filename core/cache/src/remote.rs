@@ -1,6 +1,5 @@
 //! A folder or an S3 bucket, as blocking calls that end in time. After one has failed, others fail at once for a while.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock, Mutex};
@@ -14,7 +13,8 @@ use tokio::runtime::Runtime;
 use tokio::time::timeout;
 use wpd_base::locked;
 
-use crate::{SharedError, bucket};
+use crate::bucket;
+use crate::shared_error::{Result, SharedError, unusable};
 
 const OUTAGE: Duration = Duration::from_secs(30);
 /// A transfer that is slower than this counts as a failure.
@@ -28,11 +28,13 @@ static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
     tokio::runtime::Builder::new_multi_thread().worker_threads(1).max_blocking_threads(32).enable_all().build()
 });
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 pub enum Location {
     /// The path is absolute.
+    #[display("{}", _0.display())]
     Folder(PathBuf),
     /// The prefix has no slash at either end.
+    #[display("s3://{name}/{prefix}")]
     Bucket { name: String, prefix: String },
 }
 
@@ -45,31 +47,21 @@ pub struct Sharing {
 }
 
 impl FromStr for Location {
-    type Err = String;
+    type Err = SharedError;
 
     fn from_str(text: &str) -> Result<Self> {
         match text.split_once("://") {
-            None => std::path::absolute(text).map(|folder| Self::Folder(folder.components().collect())).map_err(|error| error.to_string()),
+            None => Ok(Self::Folder(std::path::absolute(text).map_err(unusable)?.components().collect())),
             Some(("s3", rest)) if !rest.is_empty() && !rest.starts_with('/') && !rest.contains('@') => {
                 let (name, prefix) = rest.split_once('/').unwrap_or((rest, ""));
                 Ok(Self::Bucket { name: name.into(), prefix: prefix.trim_matches('/').into() })
             }
-            _ => Err("give a folder or s3://BUCKET/PREFIX; a server and its keys go in AWS_ENDPOINT, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY".into()),
+            _ => Err(SharedError::Location),
         }
     }
 }
 
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Folder(folder) => folder.display().fmt(f),
-            Self::Bucket { name, prefix } => write!(f, "s3://{name}/{prefix}"),
-        }
-    }
-}
-
-type Result<T, E = String> = std::result::Result<T, E>;
-type Store = Arc<dyn ObjectStore>;
+type Connection = Arc<dyn ObjectStore>;
 
 pub(crate) struct Listed {
     pub(crate) name: String,
@@ -79,34 +71,28 @@ pub(crate) struct Listed {
 
 pub(crate) struct Remote {
     sharing: Sharing,
-    store: Arc<Mutex<Option<Store>>>,
-    outage: Mutex<Option<(Instant, String)>>,
+    store: Arc<Mutex<Option<Connection>>>,
+    outage: Mutex<Option<(Instant, SharedError)>>,
 }
 
-fn connect(sharing: &Sharing, is_first: bool) -> Result<Store> {
+fn connect(sharing: &Sharing, is_first: bool) -> Result<Connection> {
     match &sharing.location {
         Location::Folder(folder) => {
             // Neither the folders above it nor one that has vanished: that may be a drive that is not mounted.
-            let _ = (sharing.writable && is_first).then(|| std::fs::create_dir(folder));
-            std::fs::read_dir(folder).map_err(|error| error.to_string())?;
-            Ok(Arc::new(LocalFileSystem::new_with_prefix(folder).map_err(explain)?))
+            if sharing.writable && is_first {
+                let _ = std::fs::create_dir(folder);
+            }
+            std::fs::read_dir(folder).map_err(unusable)?;
+            Ok(Arc::new(LocalFileSystem::new_with_prefix(folder)?))
         }
-        Location::Bucket { name, .. } => Ok(Arc::new(bucket::open(name, sharing.timeout)?.map_err(explain)?)),
+        Location::Bucket { name, .. } => Ok(Arc::new(bucket::open(name, sharing.timeout)?)),
     }
-}
-
-/// The cause alone, without the object and the times that would make each failure another problem.
-fn explain(error: object_store::Error) -> String {
-    let whole = error.to_string();
-    let code = whole.split_once("<Code>").and_then(|(_, rest)| rest.split_once("</Code>"));
-    let deepest = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
-    code.map(|(code, _)| format!("the server says {code}")).or(deepest.map(ToString::to_string)).unwrap_or_default()
 }
 
 fn unless_absent<T>(outcome: object_store::Result<T>) -> Result<Option<T>> {
     match outcome {
         Err(error @ object_store::Error::NotFound { .. }) if !error.to_string().contains("NoSuchBucket") => Ok(None),
-        outcome => outcome.map(Some).map_err(explain),
+        outcome => Ok(Some(outcome?)),
     }
 }
 
@@ -133,39 +119,36 @@ impl Remote {
         paths
     }
 
-    pub(crate) fn get(&self, name: &str) -> Result<Option<Vec<u8>>, SharedError> {
+    pub(crate) fn get(&self, name: &str) -> Result<Option<Vec<u8>>> {
         for path in self.paths(name) {
             let Some(found) = self.call(0, async |store| unless_absent(store.get(&path).await))? else { continue };
             return match found.meta.size {
-                size @ ..=MAX_OBJECT_BYTES => {
-                    self.call(size, async |_| Ok(Some(found.bytes().await.map_err(explain)?.into())))
-                }
+                size @ ..=MAX_OBJECT_BYTES => self.call(size, async |_| Ok(Some(found.bytes().await?.into()))),
                 _ => Ok(Some(Vec::new())),
             };
         }
         Ok(None)
     }
 
-    pub(crate) fn has(&self, name: &str) -> Result<bool, SharedError> {
+    pub(crate) fn has(&self, name: &str) -> Result<bool> {
         Ok(self.call(0, async |store| unless_absent(store.head(&self.paths(name)[0]).await))?.is_some())
     }
 
     /// Nobody ever sees a part of it.
-    pub(crate) fn put(&self, name: &str, bytes: Vec<u8>) -> Result<(), SharedError> {
+    pub(crate) fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
         let path = &self.paths(name)[0];
-        self.call(bytes.len() as u64, async |store| store.put(path, bytes.into()).await.map(drop).map_err(explain))
+        self.call(bytes.len() as u64, async |store| Ok(store.put(path, bytes.into()).await?)).map(drop)
     }
 
-    pub(crate) fn delete(&self, name: &str) -> Result<(), SharedError> {
+    pub(crate) fn delete(&self, name: &str) -> Result<()> {
         let delete = |path: &Path| self.call(0, async |store| unless_absent(store.delete(path).await).map(drop));
         self.paths(name).iter().try_for_each(delete)
     }
 
     /// Lists what lies in the subfolders of `folder`.
-    pub(crate) fn list(&self, folder: &str) -> Result<Vec<Listed>, SharedError> {
-        let list = |path: &Path| {
-            self.call(MAX_LISTING_BYTES, async |store| store.list_with_delimiter(Some(path)).await.map_err(explain))
-        };
+    pub(crate) fn list(&self, folder: &str) -> Result<Vec<Listed>> {
+        let list =
+            |path: &Path| self.call(MAX_LISTING_BYTES, async |store| Ok(store.list_with_delimiter(Some(path)).await?));
         let mut all = Vec::new();
         for path in self.paths(folder) {
             for subfolder in list(&path)?.common_prefixes {
@@ -179,28 +162,27 @@ impl Remote {
         Ok(all)
     }
 
-    fn call<T>(&self, bytes: u64, work: impl AsyncFnOnce(Store) -> Result<T>) -> Result<T, SharedError> {
+    fn call<T>(&self, bytes: u64, work: impl AsyncFnOnce(Connection) -> Result<T>) -> Result<T> {
         if let Some((_, cause)) = locked(&self.outage).as_ref().filter(|(since, _)| since.elapsed() < OUTAGE) {
-            return Err(SharedError::Unusable(cause.clone()));
+            return Err(cause.clone());
         }
         let limit = self.sharing.timeout + Duration::from_secs(bytes / SLOWEST_BYTES_A_SECOND);
-        let runtime = RUNTIME.as_ref().map_err(|error| SharedError::Unusable(error.to_string()))?;
+        let runtime = RUNTIME.as_ref().map_err(unusable)?;
         let outcome = runtime.block_on(async { timeout(limit, async { work(self.store().await?).await }).await });
-        outcome.unwrap_or_else(|_| Err("it is too slow to answer; see --shared-timeout".into())).map_err(|cause| {
+        outcome.unwrap_or(Err(SharedError::TooSlow)).inspect_err(|cause| {
             *locked(&self.outage) = Some((Instant::now(), cause.clone()));
-            SharedError::Unusable(cause)
         })
     }
 
     /// A folder is opened anew each time, to see that it is still there.
-    async fn store(&self) -> Result<Store> {
+    async fn store(&self) -> Result<Connection> {
         let known = locked(&self.store).clone();
         let sharing = self.sharing.clone();
         if let (Some(store), Location::Bucket { .. }) = (&known, &sharing.location) {
             return Ok(store.clone());
         }
         let connected = tokio::task::spawn_blocking(move || connect(&sharing, known.is_none())).await;
-        let store = connected.map_err(|error| error.to_string())??;
+        let store = connected.map_err(unusable)??;
         Ok(locked(&self.store).insert(store).clone())
     }
 }

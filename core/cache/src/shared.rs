@@ -11,21 +11,10 @@ use wpd_base::{Blob, Digest, Store, StoreError, locked};
 use crate::Sharing;
 use crate::layout::{LAST_TRIM, Record, blob_name, result_name};
 use crate::remote::Remote;
+use crate::shared_error::{Result, SharedError};
 
 /// How long a blob that was seen there is taken to be there still.
 const TRUST: Duration = Duration::from_secs(60);
-
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub enum SharedError {
-    #[error("{0}")]
-    Unusable(String),
-    #[error("{0} is damaged or missing")]
-    Damaged(String),
-    #[error(transparent)]
-    Local(#[from] StoreError),
-}
-
-pub(crate) type Result<T> = std::result::Result<T, SharedError>;
 
 /// Many results name one blob, which should travel once.
 struct BlobLocks([Mutex<()>; 256]);

@@ -11,10 +11,10 @@ use rayon::prelude::*;
 use serde::Serialize;
 use wpd_base::Digest;
 
+use crate::Sharing;
 use crate::layout::{LAST_TRIM, OBJECTS, RESULTS, Record, blob_name, digest_in};
 use crate::remote::{Listed, Remote};
-use crate::shared::Result;
-use crate::{SharedError, Sharing};
+use crate::shared_error::{Result, unusable};
 
 /// A younger blob that no result names may belong to one that is on its way.
 const UPLOAD_TIME: Duration = Duration::from_secs(3600);
@@ -49,8 +49,7 @@ struct Published {
 pub fn trim(sharing: &Sharing, retention: &Retention) -> Result<Trimming> {
     // It is opened as a reader's, so that a mistyped folder is not made.
     let remote = Remote::new(Sharing { writable: false, ..sharing.clone() });
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(REQUESTS_AT_ONCE).build();
-    let pool = pool.map_err(|error| SharedError::Unusable(error.to_string()))?;
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(REQUESTS_AT_ONCE).build().map_err(unusable)?;
     pool.install(|| run(&remote, retention, &|| ()))
 }
 

@@ -1,6 +1,5 @@
 //! Chooses where the per-texel work runs. No adapter is looked for until a bake would use one.
 
-use std::fmt;
 use std::sync::{Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
@@ -30,22 +29,17 @@ pub enum Backend {
     Gpu,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
+#[display("the {} ({detail})", if *backend == Backend::Gpu { "GPU" } else { "CPU" })]
 pub struct BackendInUse {
     pub backend: Backend,
     /// The adapter's name, or why there is none.
     pub detail: String,
 }
 
-impl fmt::Display for BackendInUse {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the {} ({})", if self.backend == Backend::Gpu { "GPU" } else { "CPU" }, self.detail)
-    }
-}
-
 /// How one bake went on an adapter, beside the CPU.
 #[derive(Clone, Serialize, Deserialize)]
-struct Verdict {
+struct GpuTiming {
     adapter: String,
     is_faster: bool,
 }
@@ -63,7 +57,7 @@ pub(crate) enum NoGpu {
 pub(crate) struct Adapters {
     real: OnceLock<Result<Gpu, GpuError>>,
     any: OnceLock<Result<Gpu, GpuError>>,
-    verdict: Mutex<Option<Verdict>>,
+    verdict: Mutex<Option<GpuTiming>>,
 }
 
 /// The verdict is kept as a memo, which never leaves this machine and can be made again.
@@ -96,10 +90,10 @@ impl Adapters {
     fn faster_gpu(&self) -> Result<&Gpu, NoGpu> {
         let verdict = locked(&self.verdict).clone();
         match verdict {
-            Some(Verdict { adapter, is_faster: true }) => {
+            Some(GpuTiming { adapter, is_faster: true }) => {
                 Some(self.real_gpu()?).filter(|gpu| gpu.name() == adapter).ok_or(NoGpu::Unmeasured)
             }
-            Some(Verdict { adapter, is_faster: false }) => Err(NoGpu::Slower(adapter)),
+            Some(GpuTiming { adapter, is_faster: false }) => Err(NoGpu::Slower(adapter)),
             None if Gpu::may_be_present() => Err(NoGpu::Unmeasured),
             None => Err(GpuError::NoneFound.into()),
         }
@@ -112,7 +106,7 @@ impl Adapters {
     }
 
     pub(crate) fn record(&self, gpu: &Gpu, is_faster: bool, store: &dyn Store) {
-        let verdict = Verdict { adapter: gpu.name().into(), is_faster };
+        let verdict = GpuTiming { adapter: gpu.name().into(), is_faster };
         store.write_memo(verdict_key(), &wpd_base::encode(&verdict));
         *locked(&self.verdict) = Some(verdict);
     }
@@ -157,7 +151,7 @@ mod tests {
         first.record(gpu, true, &store);
         assert_eq!([first.in_use(Backend::Auto).backend, restart().in_use(Backend::Auto).backend], [Backend::Gpu; 2]);
 
-        *locked(&first.verdict) = Some(Verdict { adapter: "the card before this one".into(), is_faster: true });
+        *locked(&first.verdict) = Some(GpuTiming { adapter: "the card before this one".into(), is_faster: true });
         assert!(matches!(first.gpu(Backend::Auto), Err(NoGpu::Unmeasured)) && first.unmeasured().is_some());
     }
 }

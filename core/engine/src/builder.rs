@@ -1,7 +1,7 @@
 //! Leads from a layer's settings to the builder that they ask for.
 
 use wpd_bake::{
-    Builder, Channels, Cost, FOCAL_PIXELS, LandscapeOptions, MinimumSize, Reduction, Target, TextureOptions,
+    BakeGoal, Builder, Channels, Cost, FOCAL_PIXELS, LandscapeOptions, MinimumSize, Reduction, TextureOptions,
     TextureSize,
 };
 use wpd_world::{Budget, Channel, Layer, LayerType, MAX_TEXELS, Settings, TextureSizing};
@@ -29,10 +29,10 @@ pub(crate) fn max_texels_of(layer: &Layer) -> u64 {
     layer.max_texels.min(budget.max(*MAX_TEXELS.start()))
 }
 
-pub(crate) fn target_of(layer: &Layer) -> Option<Target> {
+pub(crate) fn target_of(layer: &Layer) -> Option<BakeGoal> {
     let Budget { error, mesh_bytes, .. } = steering_budget(layer);
     (builder_of(layer).simplifies() && (error.is_some() || mesh_bytes.is_some()))
-        .then_some(Target { error, mesh_bytes })
+        .then_some(BakeGoal { error, mesh_bytes })
 }
 
 pub(crate) fn texture_options_of(layer: &Layer) -> TextureOptions {
@@ -122,7 +122,7 @@ pub(crate) fn heeded_settings(layer: &Layer, needs: Needs) -> Vec<(&'static str,
     if let Some(Reduction { max_triangles, voxel_size, .. }) = reduction {
         heeded.push(("max_triangles", max_triangles.map_or("none".into(), |cap| cap.to_string())));
         heeded.extend(textures.is_some().then(|| ("cull_hidden", layer.cull_hidden.to_string())));
-        let Target { error, mesh_bytes } = target_of(layer).unwrap_or(Target { error: None, mesh_bytes: None });
+        let BakeGoal { error, mesh_bytes } = target_of(layer).unwrap_or(BakeGoal { error: None, mesh_bytes: None });
         heeded.push(("budget.error", error.map_or("none".into(), |error| error.to_string())));
         let mebibytes = mesh_bytes.map(|bytes| bytes as f32 / 1_048_576.0);
         heeded.push(("budget.mesh_mib", mebibytes.map_or("none".into(), |size| size.to_string())));

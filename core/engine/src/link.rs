@@ -12,13 +12,13 @@ use crate::snapshot::Snapshot;
 /// It returns whether it is done. If not, it is called again after the engine's next step.
 pub(crate) type Call = Box<dyn FnMut(&mut Engine) -> Result<bool> + Send>;
 
-pub(crate) enum Message {
+pub(crate) enum EngineInput {
     Finished(Finished),
     Call(Call),
 }
 
 #[derive(Clone)]
-pub struct Link(pub(crate) Sender<Message>);
+pub struct Link(pub(crate) Sender<EngineInput>);
 
 impl Link {
     /// A refusal goes to the caller. Any other error ends the engine, and the caller gets [`EngineError::Stopped`].
@@ -41,7 +41,7 @@ impl Link {
             }
             Ok(true)
         };
-        let _ = self.0.send(Message::Call(Box::new(call)));
+        let _ = self.0.send(EngineInput::Call(Box::new(call)));
         answer.recv().unwrap_or(Err(EngineError::Stopped))
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use wpd_partition::Fault;
+use wpd_partition::LinkProblem;
 use wpd_world::{Diagnostic, Gap, Guid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -33,10 +33,10 @@ impl Problem {
         Self { severity, path: path.into(), line: None, message: message.into(), label: None, unread: None }
     }
 
-    pub(crate) fn from_fault(path: &str, fault: Fault) -> Self {
+    pub(crate) fn from_fault(path: &str, fault: LinkProblem) -> Self {
         match fault {
-            Fault::Error(message) => Self::new(Severity::Error, path, message),
-            Fault::Warning(message) => Self::new(Severity::Warning, path, message),
+            LinkProblem::Error(message) => Self::new(Severity::Error, path, message),
+            LinkProblem::Warning(message) => Self::new(Severity::Warning, path, message),
         }
     }
 
@@ -74,11 +74,11 @@ pub(crate) enum Owner {
 pub(crate) struct ProblemSet {
     by_owner: BTreeMap<Owner, Vec<Problem>>,
     /// A broken texture is one problem, however many meshes use it.
-    distinct: BTreeMap<Problem, Tally>,
+    distinct: BTreeMap<Problem, SharedProblem>,
 }
 
 #[derive(Clone, Default)]
-struct Tally {
+struct SharedProblem {
     owners: usize,
     label: Option<String>,
 }

@@ -8,7 +8,7 @@ use crossbeam_channel::{Receiver, Select};
 use crate::engine::Engine;
 use crate::error::{EngineError, Result};
 use crate::jobs::lower_priority;
-use crate::link::{Call, Link, Message};
+use crate::link::{Call, EngineInput, Link};
 use crate::options::Options;
 use crate::tasks;
 use crate::world::World;
@@ -19,7 +19,7 @@ pub type TaskEnd = Receiver<Duration>;
 /// Dropping it waits for all work that uses the cache, so the cache's lock must outlive it.
 pub struct Runner {
     /// These two come before the engine, whose end waits for threads that may be waiting in a call.
-    mailbox: Receiver<Message>,
+    mailbox: Receiver<EngineInput>,
     calls: Vec<Call>,
     engine: Engine,
     link: Link,
@@ -33,7 +33,7 @@ impl Runner {
     pub fn open(world: &World, options: &Options) -> Result<Self> {
         let (sender, mailbox) = crossbeam_channel::unbounded();
         let link = Link(sender.clone());
-        let report = Box::new(move |finished| drop(sender.send(Message::Finished(finished))));
+        let report = Box::new(move |finished| drop(sender.send(EngineInput::Finished(finished))));
         let engine = Engine::open(world, options, report)?;
         Ok(Self { mailbox, calls: Vec::new(), engine, link, tidying: None, recovery: None })
     }
@@ -62,8 +62,8 @@ impl Runner {
             None => drop(select.ready()),
         }
         match self.mailbox.try_recv() {
-            Ok(Message::Finished(finished)) => self.engine.finish(finished)?,
-            Ok(Message::Call(call)) => self.calls.push(call),
+            Ok(EngineInput::Finished(finished)) => self.engine.finish(finished)?,
+            Ok(EngineInput::Call(call)) => self.calls.push(call),
             Err(_) => {}
         }
         Ok(())

@@ -11,8 +11,8 @@ mod transaction;
 mod transforms;
 
 pub use export::{
-    ActorNames, ArtifactInfo, ExportPlan, Exported, LandscapeTile, ManifestPlace, MeshNames, Names, Naming, Placement,
-    PlannedFile, export,
+    ActorNames, ActorPose, ArtifactInfo, ExportPlan, Exported, ManifestPlace, MeshNames, NamesByGuid, Naming,
+    PendingTile, PlannedFile, export,
 };
 pub use groups::{ActorName, Combining, Regrouped, Separating, combine, split};
 pub use import::{Imported, Importing, Split, import_scene, split_scene};

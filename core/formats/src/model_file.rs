@@ -1,7 +1,7 @@
 //! What every reader is given.
 
 pub(crate) use wpd_scene::invalid;
-use wpd_scene::{Conventions, Files, Library, ReadError};
+use wpd_scene::{Conventions, Library, ReadError, Sidecars};
 
 pub(crate) type Result<T> = std::result::Result<T, ReadError>;
 
@@ -10,7 +10,7 @@ pub struct ModelFile<'a> {
     /// It has no folder.
     pub name: &'a str,
     pub bytes: &'a [u8],
-    pub files: &'a dyn Files,
+    pub files: &'a dyn Sidecars,
     /// The images that the model uses are added to it.
     pub library: &'a Library,
     pub conventions: Conventions,

@@ -13,7 +13,7 @@ const ALPHA: usize = 3;
 
 /// An image as it lies on a mesh.
 #[derive(Clone, PartialEq)]
-pub(crate) struct Map {
+pub(crate) struct TextureUse {
     texture: Texture,
     /// It is the UV set's name, or empty for the mesh's first.
     uv_set: String,
@@ -22,7 +22,7 @@ pub(crate) struct Map {
 /// One channel of a map, times `scale` plus `bias`.
 #[derive(Clone)]
 pub(crate) struct ChannelMap {
-    pub(crate) map: Map,
+    pub(crate) map: TextureUse,
     pub(crate) channel: usize,
     pub(crate) scale: f32,
     pub(crate) bias: f32,
@@ -35,7 +35,7 @@ pub(crate) enum Scalar {
 }
 
 /// A factor in linear light, which multiplies the map.
-pub(crate) type Color = (Vec3, Option<Map>);
+pub(crate) type Color = (Vec3, Option<TextureUse>);
 
 pub(crate) struct ShaderInputs {
     pub(crate) base_color: Color,
@@ -47,12 +47,12 @@ pub(crate) struct ShaderInputs {
     pub(crate) roughness: Scalar,
     pub(crate) occlusion: Scalar,
     /// It comes with whether its green points down.
-    pub(crate) normal: Option<(Map, bool)>,
+    pub(crate) normal: Option<(TextureUse, bool)>,
 }
 
 /// A material, and the names of the UV sets that its textures count.
 #[derive(Clone)]
-pub(crate) struct Surface {
+pub(crate) struct MappedMaterial {
     pub(crate) name: String,
     pub(crate) material: Material,
     pub(crate) uv_sets: Vec<String>,
@@ -63,7 +63,7 @@ pub(crate) fn flip_v(uv: Vec2) -> Vec2 {
     Vec2::new(uv.x, 1.0 - uv.y)
 }
 
-impl Map {
+impl TextureUse {
     /// The UVs are scaled, then turned counter-clockwise by `radians`, then moved, all with v pointing up.
     pub(crate) fn new(image: ImageRef, uv_set: &str, wrap: [Wrap; 2], scale: Vec2, radians: f32, offset: Vec2) -> Self {
         let transform = Affine2::from_scale_angle_translation(scale, radians, offset);
@@ -117,7 +117,11 @@ impl Scalar {
 }
 
 /// `base`, or white, with the given channels replaced. It lies on the mesh as the first of them all does.
-fn pack(base: Option<&Map>, channels: &[(usize, Option<&ChannelMap>)], library: &Library) -> Result<Option<Map>> {
+fn pack(
+    base: Option<&TextureUse>,
+    channels: &[(usize, Option<&ChannelMap>)],
+    library: &Library,
+) -> Result<Option<TextureUse>> {
     let given: Vec<(usize, &ChannelMap)> = channels.iter().filter_map(|&(target, it)| Some((target, it?))).collect();
     let Some(first) = base.or(given.first().map(|(_, it)| &it.map)) else { return Ok(None) };
     let is_in_place = |&(target, it): &(usize, &ChannelMap)| {
@@ -139,11 +143,11 @@ fn pack(base: Option<&Map>, channels: &[(usize, Option<&ChannelMap>)], library: 
         }
         pixel
     });
-    Ok(Some(Map { texture: Texture { image: library.add_image(&packed)?, ..first.texture }, ..first.clone() }))
+    Ok(Some(TextureUse { texture: Texture { image: library.add_image(&packed)?, ..first.texture }, ..first.clone() }))
 }
 
 /// Exporters put height maps in the same slot, and those add nothing at a distance.
-fn normal_map(map: &Map, is_green_down: bool, library: &Library) -> Result<Option<Map>> {
+fn normal_map(map: &TextureUse, is_green_down: bool, library: &Library) -> Result<Option<TextureUse>> {
     let is_normal = |pixel: &[u8; 4]| pixel[2] > 160 && pixel[2] > pixel[0].min(pixel[1]).saturating_add(32);
     if share(&*map.pixels(library)?, is_normal) < 0.25 {
         return Ok(None);
@@ -153,7 +157,7 @@ fn normal_map(map: &Map, is_green_down: bool, library: &Library) -> Result<Optio
 }
 
 impl ShaderInputs {
-    pub(crate) fn into_surface(self, name: &str, library: &Library) -> Result<Surface> {
+    pub(crate) fn into_surface(self, name: &str, library: &Library) -> Result<MappedMaterial> {
         let base = pack(self.base_color.1.as_ref(), &[(ALPHA, self.opacity.map())], library)?;
         let alpha = match (&base, &self.opacity, self.cutoff) {
             (_, Scalar::Constant(opacity), _) if *opacity >= 1.0 => AlphaMode::Opaque,
@@ -179,17 +183,17 @@ impl ShaderInputs {
         ];
         let mut uv_sets = Vec::new();
         for (slot, map) in maps {
-            let Some(Map { texture, uv_set }) = map else { continue };
+            let Some(TextureUse { texture, uv_set }) = map else { continue };
             let uv_set = wpd_scene::glb::index_of(&mut uv_sets, uv_set);
             material.textures[slot as usize] = (uv_set < 2).then_some(Texture { uv_set, ..texture });
         }
         // Without textures the first set is kept too, since an actor may yet give it one.
         uv_sets.resize(uv_sets.len().clamp(1, 2), String::new());
-        Ok(Surface { name: name.into(), material, uv_sets })
+        Ok(MappedMaterial { name: name.into(), material, uv_sets })
     }
 }
 
-impl Surface {
+impl MappedMaterial {
     pub(crate) fn plain(base_color: [f32; 4]) -> Self {
         let alpha = if base_color[ALPHA] < 1.0 { AlphaMode::Blend } else { AlphaMode::Opaque };
         let material = Material { roughness: 0.5, alpha, ..Material::matte(base_color.map(unit)) };

@@ -9,7 +9,7 @@ use wpd_base::Bounds;
 use wpd_streaming::Manifest;
 
 pub use flight::{Flight, FlightReport, Simulation, simulate};
-pub use loader::{Part, WeighFile, Weight};
+pub use loader::{Resource, WeighFile, Weight};
 pub use map::{BuildState, Builds, Coloring, MapOptions, MapScene, draw_map, draw_scene};
 
 #[derive(Debug, thiserror::Error)]

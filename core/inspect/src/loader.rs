@@ -13,7 +13,7 @@ const MAX_TICKS: u64 = 1 << 20;
 
 /// A model, or a mesh or texture that it refers to. What models share is read and held once.
 #[derive(Clone)]
-pub struct Part {
+pub struct Resource {
     pub id: Digest,
     pub file_bytes: u64,
     pub memory_bytes: u64,
@@ -23,7 +23,7 @@ pub struct Part {
 pub struct Weight {
     pub triangles: u64,
     pub draw_calls: u64,
-    pub parts: Vec<Part>,
+    pub parts: Vec<Resource>,
 }
 
 pub type WeighFile<'a> = &'a dyn Fn(&File) -> std::result::Result<Weight, Box<dyn std::error::Error + Send + Sync>>;

@@ -7,7 +7,7 @@ use wpd_world::{Actor, Declared, Guid, Streaming};
 
 /// Something wrong with how actors relate, as a sentence about one of them.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Fault {
+pub enum LinkProblem {
     Error(String),
     Warning(String),
 }
@@ -15,7 +15,7 @@ pub enum Fault {
 /// Resolves chains of parents, each link once however long they are.
 pub struct Attachments<F> {
     find: F,
-    resolved: HashMap<Guid, (Arc<Actor>, Option<Fault>)>,
+    resolved: HashMap<Guid, (Arc<Actor>, Option<LinkProblem>)>,
 }
 
 impl<F: Fn(Guid) -> Option<Arc<Actor>>> Attachments<F> {
@@ -24,7 +24,7 @@ impl<F: Fn(Guid) -> Option<Arc<Actor>>> Attachments<F> {
     }
 
     /// The actor with what it takes from its ancestors. Without a parent to be found, or in a cycle, it stands alone.
-    pub fn resolve(&mut self, actor: &Arc<Actor>) -> (Arc<Actor>, Option<Fault>) {
+    pub fn resolve(&mut self, actor: &Arc<Actor>) -> (Arc<Actor>, Option<LinkProblem>) {
         if actor.streaming().parent.is_none() {
             return (actor.clone(), None);
         }
@@ -38,7 +38,8 @@ impl<F: Fn(Guid) -> Option<Arc<Actor>>> Attachments<F> {
             }
             let wanted = next.streaming().parent;
             let Some(parent) = wanted.and_then(&self.find) else {
-                let missing = |guid| Fault::Warning(format!("its parent {guid} is missing, so it stands on its own"));
+                let missing =
+                    |guid| LinkProblem::Warning(format!("its parent {guid} is missing, so it stands on its own"));
                 self.resolved.insert(next.guid, (next.clone(), wanted.map(missing)));
                 break;
             };
@@ -60,7 +61,7 @@ impl<F: Fn(Guid) -> Option<Arc<Actor>>> Attachments<F> {
         cycle.rotate_left(first);
         let mut names: Vec<String> = cycle.iter().take(MAX_NAMED).map(|actor| name(actor)).collect();
         names.extend((cycle.len() > MAX_NAMED).then(|| "…".into()).into_iter().chain([name(&cycle[0])]));
-        let fault = Fault::Error(format!("the attachments form a cycle: {}", names.join(" → ")));
+        let fault = LinkProblem::Error(format!("the attachments form a cycle: {}", names.join(" → ")));
         self.resolved.extend(cycle.into_iter().map(|actor| (actor.guid, (actor, Some(fault.clone())))));
     }
 }
@@ -69,7 +70,7 @@ fn name(actor: &Actor) -> String {
     actor.label.as_deref().map_or_else(|| actor.guid.to_string(), String::from)
 }
 
-fn follow(child: &Actor, parent: &Actor) -> (Arc<Actor>, Option<Fault>) {
+fn follow(child: &Actor, parent: &Actor) -> (Arc<Actor>, Option<LinkProblem>) {
     let own = child.streaming();
     let theirs = parent.streaming();
     let overruled = [
@@ -79,7 +80,7 @@ fn follow(child: &Actor, parent: &Actor) -> (Arc<Actor>, Option<Fault>) {
         ("spatially_loaded", !own.spatially_loaded && theirs.spatially_loaded),
     ];
     let ignored = |(field, _)| format!("its `{field}` is ignored, since it follows its parent {}", name(parent));
-    let warning = overruled.into_iter().find(|(_, differs)| *differs).map(ignored).map(Fault::Warning);
+    let warning = overruled.into_iter().find(|(_, differs)| *differs).map(ignored).map(LinkProblem::Warning);
     let mut actor = child.clone();
     actor.transform = parent.transform * child.transform;
     actor.set_streaming(Streaming {

@@ -31,7 +31,7 @@ pub enum Barrier {
     ContentBundles,
 }
 
-pub struct Cluster<'a> {
+pub struct ActorCluster<'a> {
     /// Of any of its actors; no [`Barrier`] lies between them.
     pub assignment: Assignment<'a>,
     pub bounds: Bounds,
@@ -95,7 +95,7 @@ impl<'a> Assignment<'a> {
     }
 }
 
-impl Cluster<'_> {
+impl ActorCluster<'_> {
     pub fn placement(&self, settings: &Settings) -> Placement {
         if self.assignment.spatially_loaded {
             self.assignment.lattice(settings).place(&self.bounds, self.is_partition_actor)

@@ -7,7 +7,7 @@ use glam::DAffine3;
 use wpd_world::{Actor, Declared, Guid, LevelInstance, Packing, StatedBounds, Streaming};
 
 use crate::pack::{can_pack, pack, set_free};
-use crate::{Attachments, Fault};
+use crate::{Attachments, LinkProblem};
 
 /// Levels that each hold many instances of the next multiply beyond any memory.
 const MAX_ACTORS: usize = 1 << 20;
@@ -16,7 +16,7 @@ const MAX_DEPTH: usize = 32;
 
 /// An actor, and where it was read.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Node {
+pub struct ReadActor {
     pub actor: Arc<Actor>,
     pub path: Arc<str>,
     /// A file that it is made from and that cannot be read, so that `actor` is as it last was.
@@ -26,7 +26,7 @@ pub struct Node {
 #[derive(Default)]
 pub struct Level {
     /// They are sorted by GUID.
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<ReadActor>,
     /// Its folder or one of its files.
     pub broken_by: Option<Arc<str>>,
 }
@@ -35,9 +35,9 @@ pub struct Level {
 #[derive(Default)]
 pub struct Expansion {
     /// The actor itself, then those of its loose instances. All are in world space.
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<ReadActor>,
     /// Each has the path of the actor that it is about.
-    pub faults: Vec<(Arc<str>, Fault)>,
+    pub faults: Vec<(Arc<str>, LinkProblem)>,
     /// All that it depends on.
     pub levels: BTreeSet<String>,
 }
@@ -105,10 +105,10 @@ struct Expander<'a> {
 
 impl Expansion {
     /// `node` is in world space already.
-    pub fn of(node: Node, find: &dyn Fn(&str) -> Arc<Level>) -> Self {
+    pub fn of(node: ReadActor, find: &dyn Fn(&str) -> Arc<Level>) -> Self {
         let mut sizes = Sizes { find, known: BTreeMap::new() };
         if let Some(cause) = sizes.inside(&node.actor, 0).excess() {
-            let faults = vec![(node.path.clone(), Fault::Error(cause))];
+            let faults = vec![(node.path.clone(), LinkProblem::Error(cause))];
             return Self { nodes: vec![node], faults, levels: sizes.known.into_keys().collect() };
         }
         let mut expander = Expander {
@@ -121,7 +121,7 @@ impl Expansion {
         let mut nodes = expander.expand(node);
         for node in &mut nodes {
             if let Err(cause) = node.actor.check_scale() {
-                expander.expansion.faults.push((node.path.clone(), Fault::Error(cause.to_string())));
+                expander.expansion.faults.push((node.path.clone(), LinkProblem::Error(cause.to_string())));
                 let actor = Arc::make_mut(&mut node.actor);
                 (actor.transform, actor.components) = Default::default();
             }
@@ -131,7 +131,7 @@ impl Expansion {
 }
 
 impl Expander<'_> {
-    fn expand(&mut self, mut owner: Node) -> Vec<Node> {
+    fn expand(&mut self, mut owner: ReadActor) -> Vec<ReadActor> {
         let actor = owner.actor.clone();
         let mut loose = Vec::new();
         let mut parts = Vec::new();
@@ -163,7 +163,7 @@ impl Expander<'_> {
         [owner].into_iter().chain(loose).collect()
     }
 
-    fn enter(&mut self, path: &str, owner: &Node) -> Option<Arc<Level>> {
+    fn enter(&mut self, path: &str, owner: &ReadActor) -> Option<Arc<Level>> {
         self.expansion.levels.insert(path.into());
         let level = (self.find)(path);
         self.size = self.size.plus(Size::of_own(&level), 1);
@@ -179,13 +179,13 @@ impl Expander<'_> {
             }
         };
         if self.refused.insert(owner.path.clone()) {
-            self.report(owner, Fault::Error(cause));
+            self.report(owner, LinkProblem::Error(cause));
         }
         None
     }
 
     /// Gives what each of the level's actors expands to.
-    fn instantiate(&mut self, level: &Level, owner: &Node, copy: usize, at: DAffine3) -> Vec<Vec<Node>> {
+    fn instantiate(&mut self, level: &Level, owner: &ReadActor, copy: usize, at: DAffine3) -> Vec<Vec<ReadActor>> {
         let identity = |inner: Guid| {
             let is_inside = level.nodes.binary_search_by_key(&inner, |node| node.actor.guid).is_ok();
             is_inside.then(|| owner.actor.guid.of_inner(copy, inner))
@@ -196,29 +196,29 @@ impl Expander<'_> {
             level.nodes.iter().map(|node| Arc::new(adopt(node, owner, &label, at, identity))).collect();
         let by_guid: BTreeMap<Guid, &Arc<Actor>> = actors.iter().map(|actor| (actor.guid, actor)).collect();
         let mut attachments = Attachments::new(|guid| by_guid.get(&guid).map(|&actor| actor.clone()));
-        let expand = |(node, actor): (&Node, &Arc<Actor>)| {
+        let expand = |(node, actor): (&ReadActor, &Arc<Actor>)| {
             if let Some(parent) = node.actor.streaming().parent.filter(|&parent| identity(parent).is_none()) {
                 let message = format!("its parent {parent} is not in its level, so it stands on its own");
-                self.report(node, Fault::Warning(message));
+                self.report(node, LinkProblem::Warning(message));
             }
             let (actor, fault) = attachments.resolve(actor);
             fault.into_iter().for_each(|fault| self.report(node, fault));
             let broken_by = node.broken_by.clone().or(owner.broken_by.clone());
-            self.expand(Node { actor, path: node.path.clone(), broken_by })
+            self.expand(ReadActor { actor, path: node.path.clone(), broken_by })
         };
         level.nodes.iter().zip(&actors).map(expand).collect()
     }
 
-    fn find_main(&mut self, level: &Level, main: Guid, owner: &Node) -> usize {
+    fn find_main(&mut self, level: &Level, main: Guid, owner: &ReadActor) -> usize {
         let found = level.nodes.iter().position(|node| node.actor.guid == main);
         if let (None, Some(first)) = (found, level.nodes.first()) {
             let message = format!("its level has no actor {main}, so {} is the main one", first.label());
-            self.report(owner, Fault::Warning(message));
+            self.report(owner, LinkProblem::Warning(message));
         }
         found.unwrap_or(0)
     }
 
-    fn report(&mut self, node: &Node, fault: Fault) {
+    fn report(&mut self, node: &ReadActor, fault: LinkProblem) {
         let report = (node.path.clone(), fault);
         if !self.expansion.faults.contains(&report) {
             self.expansion.faults.push(report);
@@ -226,7 +226,7 @@ impl Expander<'_> {
     }
 }
 
-impl Node {
+impl ReadActor {
     pub fn label(&self) -> &str {
         let stem = || self.path.rsplit('/').next().and_then(|file| file.rsplit_once('.')).map_or("", |(stem, _)| stem);
         self.actor.label.as_deref().unwrap_or_else(stem)
@@ -234,7 +234,13 @@ impl Node {
 }
 
 /// An actor of a level as one instance has it. `identity` gives the new GUID of each actor of that level.
-fn adopt(inner: &Node, owner: &Node, copy_label: &str, at: DAffine3, identity: impl Fn(Guid) -> Option<Guid>) -> Actor {
+fn adopt(
+    inner: &ReadActor,
+    owner: &ReadActor,
+    copy_label: &str,
+    at: DAffine3,
+    identity: impl Fn(Guid) -> Option<Guid>,
+) -> Actor {
     let own = inner.actor.streaming();
     let theirs = owner.actor.streaming();
     let mut actor = (*inner.actor).clone();

@@ -10,11 +10,11 @@ mod pack;
 mod representation;
 mod splitting;
 
-pub use attach::{Attachments, Fault};
+pub use attach::{Attachments, LinkProblem};
 pub use cell::{CellKey, Square};
-pub use cluster::{Assignment, Barrier, Cluster};
+pub use cluster::{ActorCluster, Assignment, Barrier};
 pub use hlod::{hlod_label, hlod_name, parent_cell};
 pub use lattice::{Lattice, Placement, Rule};
-pub use level::{Expansion, Level, Node};
+pub use level::{Expansion, Level, ReadActor};
 pub use representation::{Reason, Representation, represent};
 pub use splitting::{Splitting, is_large};

@@ -11,7 +11,7 @@ use crate::camera::Camera;
 use crate::flip::Perceived;
 use crate::losses::{Losses, PartSamples};
 use crate::scene::{Cancelled, Picture, Placed, SAMPLES, Scene};
-use crate::sheet::{self, Row, displayed, over_backdrop};
+use crate::sheet::{self, ViewPixels, displayed, over_backdrop};
 
 /// Azimuth and elevation in degrees.
 const VIEWS: [(f32, f32); 3] = [(35.0, 12.0), (155.0, 30.0), (265.0, 52.0)];
@@ -45,17 +45,17 @@ pub struct Comparison {
 /// Pictures of a source, which any number of proxies can be compared with.
 pub struct Reference<'a> {
     scene: &'a Scene,
-    views: Vec<View>,
+    views: Vec<Rendering>,
     cancelled: &'a AtomicBool,
 }
 
-struct View {
+struct Rendering {
     camera: Camera,
     picture: Picture,
     perceived: Perceived,
 }
 
-impl View {
+impl Rendering {
     fn of(scene: &Scene, camera: Camera, cancelled: &AtomicBool) -> Result<Self, Cancelled> {
         let picture = scene.render(&camera, cancelled)?;
         let perceived = Perceived::of(picture.pixels.iter().copied().map(over_backdrop), camera.size[0]);
@@ -79,13 +79,13 @@ impl<'a> Reference<'a> {
     /// The eye stands `distance` from the scene's box.
     pub fn of(scene: &'a Scene, distance: f32, cancelled: &'a AtomicBool) -> Result<Self, Cancelled> {
         let views =
-            cameras(scene.bounds, distance, 0.0).into_par_iter().map(|camera| View::of(scene, camera, cancelled));
+            cameras(scene.bounds, distance, 0.0).into_par_iter().map(|camera| Rendering::of(scene, camera, cancelled));
         Ok(Self { scene, views: views.collect::<Result<_, _>>()?, cancelled })
     }
 
     pub fn compare(&self, proxy: &Scene) -> Result<Comparison, Cancelled> {
-        let draw = |source: &View| {
-            let View { picture, perceived, .. } = View::of(proxy, source.camera, self.cancelled)?;
+        let draw = |source: &Rendering| {
+            let Rendering { picture, perceived, .. } = Rendering::of(proxy, source.camera, self.cancelled)?;
             let errors =
                 source.perceived.errors(&perceived, |at| is_covered(source.picture.pixels[at], picture.pixels[at]));
             Ok((picture, errors))
@@ -96,7 +96,7 @@ impl<'a> Reference<'a> {
         for (source, (picture, errors)) in self.views.iter().zip(drawn) {
             losses.add_view(self.scene, &source.camera, &source.picture, &picture);
             let width = source.camera.size[0];
-            rows.push(Row { width, source: &source.picture.pixels, proxy: picture.pixels, errors });
+            rows.push(ViewPixels { width, source: &source.picture.pixels, proxy: picture.pixels, errors });
         }
 
         let pairs = || rows.iter().flat_map(|row| row.source.iter().copied().zip(row.proxy.iter().copied()));

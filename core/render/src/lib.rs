@@ -11,5 +11,5 @@ mod sheet;
 
 pub use camera::FOCAL_PIXELS;
 pub use compare::{Comparison, Reference, difference_from_all_sides, distance_that_shows_all};
-pub use raster::{Block, LANES, Plane, ScreenTriangle};
+pub use raster::{LANES, Plane, RowSamples, ScreenTriangle};
 pub use scene::{Cancelled, Scene};

@@ -10,7 +10,7 @@ use glam::{Affine2, Mat2, Vec2, Vec3, Vec3A, Vec3Swizzles, Vec4};
 pub const LANES: usize = 8;
 
 /// Neighbouring samples of one row, of which a triangle may cover some.
-pub struct Block {
+pub struct RowSamples {
     /// It is its place in a buffer of blocks.
     pub index: usize,
     /// Its first sample lies there.
@@ -112,7 +112,7 @@ impl ScreenTriangle {
 
     /// Covers what `spans` does, without a branch for each sample. `across` counts blocks.
     #[inline(always)]
-    pub fn blocks(&self, [across, height]: [usize; 2], mut visit: impl FnMut(Block)) {
+    pub fn blocks(&self, [across, height]: [usize; 2], mut visit: impl FnMut(RowSamples)) {
         let plane = self.plane();
         let (min, max) = self.bounds();
         let in_blocks = |samples: Range<usize>| samples.start / LANES..samples.end.div_ceil(LANES);
@@ -137,7 +137,7 @@ impl ScreenTriangle {
                         let depth = row_depth + (x - plane.origin.x) * plane.slope.x;
                         *lane = if (x >= first) & (x < end) { depth } else { f32::NAN };
                     }
-                    visit(Block { index: y * across + block, corner, depths });
+                    visit(RowSamples { index: y * across + block, corner, depths });
                 }
             },
         );

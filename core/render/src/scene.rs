@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use glam::{Affine2, Affine3A, DAffine3, Vec2, Vec3, Vec4};
 use rayon::prelude::*;
 use wpd_base::{Bounds, StoreError};
-use wpd_scene::{Corner, Library, Material, Mesh, Orientation, Shader, SurfaceTriangle};
+use wpd_scene::{Barycentric, Library, Material, Mesh, Orientation, Shader, SurfaceTriangle};
 
 use crate::ScreenTriangle;
 use crate::camera::Camera;
@@ -74,7 +74,7 @@ struct VisibleSurface {
 }
 
 /// A triangle that is ready to be shaded at any of its samples.
-struct Shading<'a> {
+struct ShadedTriangle<'a> {
     id: TriangleId,
     screen: Projected,
     surface: SurfaceTriangle<'a>,
@@ -134,7 +134,7 @@ impl Scene {
         let rows = pixels.par_chunks_mut(width).zip(samples.par_chunks_mut(width * SAMPLES * SAMPLES)).enumerate();
         rows.try_for_each(|(row, (pixels, samples))| {
             let first = row * samples.len();
-            let mut last: Option<Shading> = None;
+            let mut last: Option<ShadedTriangle> = None;
             // It goes down each column of the pixels' samples, since neighbours mostly see the same triangle.
             for (x, y) in (0..width * SAMPLES).flat_map(|x| (0..SAMPLES).map(move |y| (x, y))) {
                 let index = y * width * SAMPLES + x;
@@ -168,7 +168,7 @@ impl Scene {
                     let nearness = plane.at(x, y);
                     let known = &mut seen[y * extent[0] + x];
                     let is_opaque =
-                        |(surface, screen): &Holes| surface.coverage_at(screen.corner(x, y)) >= NEARLY_OPAQUE;
+                        |(surface, screen): &MaskedTriangle| surface.coverage_at(screen.corner(x, y)) >= NEARLY_OPAQUE;
                     if nearness >= known.nearness && holes.is_none_or(is_opaque) {
                         *known = VisibleSurface { nearness, id };
                     }
@@ -212,7 +212,7 @@ impl Scene {
         camera: &Camera,
         only_translucent: bool,
         cancelled: &AtomicBool,
-        mut visit: impl FnMut(TriangleId, &ScreenTriangle, Option<&Holes>),
+        mut visit: impl FnMut(TriangleId, &ScreenTriangle, Option<&MaskedTriangle>),
     ) -> Result<(), Cancelled> {
         let extent = camera.size.map(|side| side * SAMPLES);
         let mut projected: Vec<Vec3> = Vec::new();
@@ -245,7 +245,7 @@ impl Scene {
         Ok(())
     }
 
-    fn prepare(&self, camera: &Camera, id: TriangleId) -> Shading<'_> {
+    fn prepare(&self, camera: &Camera, id: TriangleId) -> ShadedTriangle<'_> {
         let Placed { model, transform, .. } = &self.copies[id.copy as usize];
         let (mesh, shaders) = &self.models[*model];
         let geometry = &mesh.0[id.primitive as usize];
@@ -258,11 +258,11 @@ impl Scene {
         let for_normals = orientation.for_normals * (screen.triangle.facing().signum() * orientation.flip);
         let surface = shader.triangle(geometry, indices, screen.steps());
         let flat_normal = (for_normals * (b - a).cross(c - a)).normalize_or(Vec3::Y);
-        Shading { id, screen, surface, for_normals, flat_normal, has_holes: has_holes(shader) }
+        ShadedTriangle { id, screen, surface, for_normals, flat_normal, has_holes: has_holes(shader) }
     }
 }
 
-type Holes<'a> = (SurfaceTriangle<'a>, Projected);
+type MaskedTriangle<'a> = (SurfaceTriangle<'a>, Projected);
 
 fn check(cancelled: &AtomicBool) -> Result<(), Cancelled> {
     if cancelled.load(Ordering::Relaxed) { Err(Cancelled) } else { Ok(()) }
@@ -272,7 +272,7 @@ fn has_holes(shader: &Shader) -> bool {
     shader.material.cutoff() > 0.0 || shader.is_translucent()
 }
 
-impl Shading<'_> {
+impl ShadedTriangle<'_> {
     /// The light at a sample with a coverage of 1, and how squarely the triangle is seen there.
     fn shade(&self, camera: &Camera, x: usize, y: usize) -> (Vec4, f32) {
         let surface = self.surface.surface(self.screen.corner(x, y));
@@ -296,13 +296,13 @@ impl Projected {
     }
 
     /// Corrected for perspective.
-    fn corner(&self, x: usize, y: usize) -> Corner {
+    fn corner(&self, x: usize, y: usize) -> Barycentric {
         let flat = self.weights.transform_point2(Vec2::new(x as f32, y as f32) + 0.5);
         let [a, b, c] = self.triangle.0;
         flat * Vec2::new(b.z, c.z) / (a.z + (b.z - a.z) * flat.x + (c.z - a.z) * flat.y)
     }
 
-    fn steps(&self) -> [Corner; 2] {
+    fn steps(&self) -> [Barycentric; 2] {
         [self.weights.matrix2.x_axis, self.weights.matrix2.y_axis]
     }
 }

@@ -6,14 +6,14 @@ use wpd_scene::{Image, linear_to_srgb, to_byte};
 const BACKDROP: Vec3 = Vec3::new(0.3, 0.4, 0.55);
 
 /// The pixels of one view.
-pub(crate) struct Row<'a> {
+pub(crate) struct ViewPixels<'a> {
     pub(crate) width: usize,
     pub(crate) source: &'a [Vec4],
     pub(crate) proxy: Vec<Vec4>,
     pub(crate) errors: Vec<f32>,
 }
 
-pub(crate) fn sheet(rows: &[Row]) -> Image {
+pub(crate) fn sheet(rows: &[ViewPixels]) -> Image {
     let column = rows.iter().map(|row| row.width).max().unwrap_or(1);
     let backdrop = displayed(Vec4::ZERO);
     let mut pixels = Vec::new();

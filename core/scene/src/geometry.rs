@@ -20,7 +20,7 @@ pub struct Geometry {
 
 /// It says where the arrays of one [`Geometry`] lie in a buffer, as byte offsets.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Layout {
+pub struct BufferLayout {
     pub vertex_count: usize,
     pub index_count: usize,
     pub min: Vec3,
@@ -147,19 +147,19 @@ impl Geometry {
     }
 
     /// Only a layout of [`UvFormat::Float`] can be read back.
-    pub(crate) fn write_to(&self, buffer: &mut Vec<u8>, uv_format: UvFormat) -> Layout {
+    pub(crate) fn write_to(&self, buffer: &mut Vec<u8>, uv_format: UvFormat) -> BufferLayout {
         fn push<T: Pod>(buffer: &mut Vec<u8>, values: &[T]) -> Option<usize> {
             let offset = buffer.len();
             buffer.extend_from_slice(bytemuck::cast_slice(values));
             buffer.resize(buffer.len().next_multiple_of(4), 0);
             (!values.is_empty()).then_some(offset)
         }
-        let indices = if Layout::has_short_indices(self.positions.len()) {
+        let indices = if BufferLayout::has_short_indices(self.positions.len()) {
             push(buffer, &self.indices.iter().map(|&index| index as u16).collect::<Vec<_>>())
         } else {
             push(buffer, &self.indices)
         };
-        Layout {
+        BufferLayout {
             vertex_count: self.positions.len(),
             index_count: self.indices.len(),
             min: self.positions.iter().fold(Vec3::MAX, |min, &p| min.min(p)),
@@ -180,7 +180,7 @@ impl Geometry {
     }
 }
 
-impl Layout {
+impl BufferLayout {
     /// glTF reserves the index 65,535.
     pub(crate) fn has_short_indices(vertex_count: usize) -> bool {
         vertex_count <= usize::from(u16::MAX)

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use wpd_base::{Blob, Bounds};
 use wpd_streaming::{ClusterHierarchy, TileSide};
 
-use crate::Layout;
+use crate::BufferLayout;
 
 pub const INSTANCING: &str = "EXT_mesh_gpu_instancing";
 pub const SPECULAR: &str = "KHR_materials_specular";
@@ -205,7 +205,7 @@ impl Document {
 
     /// It is for `count` indices that lie in a buffer already.
     pub(crate) fn add_index_accessor(&mut self, buffer: usize, offset: usize, count: usize, vertices: usize) -> usize {
-        let is_short = Layout::has_short_indices(vertices);
+        let is_short = BufferLayout::has_short_indices(vertices);
         let length = count * if is_short { 2 } else { 4 };
         let component_type = if is_short { UNSIGNED_SHORT } else { UNSIGNED_INT };
         let accessor = Accessor { component_type, count, r#type: "SCALAR".into(), ..Accessor::default() };
@@ -215,7 +215,7 @@ impl Document {
     /// Appends them to the file's own buffer, and returns their accessor.
     pub fn add_indices(&mut self, indices: &[u32], vertex_count: usize, binary: &mut Vec<u8>) -> usize {
         let offset = binary.len();
-        let size = if Layout::has_short_indices(vertex_count) { 2 } else { 4 };
+        let size = if BufferLayout::has_short_indices(vertex_count) { 2 } else { 4 };
         indices.iter().for_each(|index| binary.extend(&index.to_le_bytes()[..size]));
         binary.resize(binary.len().next_multiple_of(4), 0);
         self.add_index_accessor(0, offset, indices.len(), vertex_count)

@@ -4,7 +4,7 @@ use glam::Vec3;
 use serde::{Deserialize, Serialize};
 use wpd_base::{Blob, Bounds, Weigh};
 
-use crate::{Geometry, Layout, Material};
+use crate::{BufferLayout, Geometry, Material};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Primitive {
@@ -18,7 +18,7 @@ pub struct Mesh(pub Vec<Geometry>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoredPrimitive {
-    pub layout: Layout,
+    pub layout: BufferLayout,
     pub material: Material,
 }
 

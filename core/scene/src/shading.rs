@@ -12,10 +12,10 @@ pub struct Shader {
     pub material: Material,
     /// It is as [`Material::opacity`] gives it.
     pub opacity: f32,
-    maps: [Option<Map>; 6],
+    maps: [Option<BoundTexture>; 6],
 }
 
-struct Map {
+struct BoundTexture {
     mips: Arc<Mips>,
     sampler: Sampler,
     uv_set: usize,
@@ -34,10 +34,10 @@ pub struct Surface {
 }
 
 /// The weights of a triangle's second and third corner.
-pub type Corner = Vec2;
+pub type Barycentric = Vec2;
 
 /// How the corner weights change from one sample to the next, across and down.
-type Steps = [Corner; 2];
+type Steps = [Barycentric; 2];
 
 /// One triangle, ready to be sampled at a fixed footprint.
 pub struct SurfaceTriangle<'a> {
@@ -66,7 +66,7 @@ impl Shader {
             let Some(texture) = material.texture(slot) else { continue };
             let Texture { sampler, uv_set, .. } = *texture;
             let mips = mips_of(slot, texture)?;
-            maps[slot as usize] = Some(Map { mips, sampler, uv_set, transform: texture.uv_transform() });
+            maps[slot as usize] = Some(BoundTexture { mips, sampler, uv_set, transform: texture.uv_transform() });
         }
         Ok(Self { material: material.clone(), opacity: material.opacity(), maps })
     }
@@ -130,13 +130,13 @@ impl<'a> SurfaceTriangle<'a> {
 
     /// Whether the material's cut-out leaves this point.
     #[inline]
-    pub fn is_solid_at(&self, at: Corner) -> bool {
+    pub fn is_solid_at(&self, at: Barycentric) -> bool {
         self.alpha_at(at) >= self.shader.material.cutoff()
     }
 
     /// The share of what lies behind that this point hides.
     #[inline]
-    pub fn coverage_at(&self, at: Corner) -> f32 {
+    pub fn coverage_at(&self, at: Barycentric) -> f32 {
         let coverage = match self.shader.material.alpha {
             AlphaMode::Opaque => 1.0,
             AlphaMode::Mask { .. } => f32::from(self.is_solid_at(at)),
@@ -147,7 +147,7 @@ impl<'a> SurfaceTriangle<'a> {
 
     /// Filtered, and before any cut-off.
     #[inline]
-    pub fn alpha_at(&self, at: Corner) -> f32 {
+    pub fn alpha_at(&self, at: Barycentric) -> f32 {
         let material = &self.shader.material;
         let mut alpha = material.base_color[3] * self.vertex_color(at).w;
         if let Some(map) = &self.shader.maps[TextureSlot::BaseColor as usize] {
@@ -158,7 +158,7 @@ impl<'a> SurfaceTriangle<'a> {
     }
 
     #[inline(always)]
-    pub fn surface(&self, at: Corner) -> Surface {
+    pub fn surface(&self, at: Barycentric) -> Surface {
         let material = &self.shader.material;
         let tint = Vec4::from(material.base_color) * self.vertex_color(at);
         let base_color = (tint * self.factors(TextureSlot::BaseColor, at)).truncate();
@@ -177,25 +177,25 @@ impl<'a> SurfaceTriangle<'a> {
 
     /// They are 1 where the slot has no texture.
     #[inline(always)]
-    fn factors(&self, slot: TextureSlot, at: Corner) -> Vec4 {
+    fn factors(&self, slot: TextureSlot, at: Barycentric) -> Vec4 {
         self.sample(slot, at).unwrap_or(Vec4::ONE)
     }
 
     #[inline(always)]
-    fn sample(&self, slot: TextureSlot, at: Corner) -> Option<Vec4> {
+    fn sample(&self, slot: TextureSlot, at: Barycentric) -> Option<Vec4> {
         let map = self.shader.maps[slot as usize].as_ref()?;
         let (to_uv, level) = &self.lookups[slot as usize];
         Some(map.mips.sample(to_uv.transform_point2(at), *level, map.sampler))
     }
 
     #[inline]
-    fn blend4(&self, values: &[[f32; 4]], at: Corner) -> Option<Vec4> {
+    fn blend4(&self, values: &[[f32; 4]], at: Barycentric) -> Option<Vec4> {
         let [a, b, c] = (!values.is_empty()).then(|| self.indices.map(|index| Vec4::from(values[index])))?;
         Some(a + (b - a) * at.x + (c - a) * at.y)
     }
 
     #[inline]
-    fn vertex_color(&self, at: Corner) -> Vec4 {
+    fn vertex_color(&self, at: Barycentric) -> Vec4 {
         self.blend4(&self.geometry.colors, at).unwrap_or(Vec4::ONE)
     }
 
@@ -207,7 +207,7 @@ impl<'a> SurfaceTriangle<'a> {
 
     /// Gives the normal, tangent and bitangent. The last two are zero where no normal map needs them.
     #[inline(always)]
-    fn axes(&self, at: Corner) -> [Vec3; 3] {
+    fn axes(&self, at: Barycentric) -> [Vec3; 3] {
         let normal = if self.geometry.normals.is_empty() {
             let (first, second) = self.edges();
             first.cross(second)
@@ -222,7 +222,7 @@ impl<'a> SurfaceTriangle<'a> {
     }
 
     #[inline(always)]
-    fn normal(&self, at: Corner) -> Vec3 {
+    fn normal(&self, at: Barycentric) -> Vec3 {
         let [normal, tangent, bitangent] = match self.flat_axes {
             Some(axes) => axes,
             None => self.axes(at),
@@ -234,7 +234,7 @@ impl<'a> SurfaceTriangle<'a> {
     }
 
     /// It comes from the vertices if they have tangents, and otherwise from how the normal map's UVs run.
-    fn tangent_frame(&self, normal: Vec3, at: Corner) -> (Vec3, Vec3) {
+    fn tangent_frame(&self, normal: Vec3, at: Barycentric) -> (Vec3, Vec3) {
         if let Some(tangent) = self.blend4(&self.geometry.tangents, at) {
             let along = (self.orientation.linear * tangent.truncate()).normalize_or_zero();
             return (along, normal.cross(along) * tangent.w.signum() * self.orientation.flip);

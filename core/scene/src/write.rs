@@ -11,7 +11,7 @@ use crate::glb::{
     self, Accessor, BatchExtras, BufferView, ExtensionField, Extras, Glb, INSTANCING, Node, NodeExtras,
     PrimitiveExtras, SPECULAR, TextureInfo, VERTEX_BUFFER, index_of,
 };
-use crate::{AlphaMode, Layout, Material, Model, Primitive, Texture, TextureSlot, UvFormat, Wrap};
+use crate::{AlphaMode, BufferLayout, Material, Model, Primitive, Texture, TextureSlot, UvFormat, Wrap};
 
 /// What lets a renderer draw a primitive at other than its full detail.
 pub enum Detail {
@@ -187,7 +187,7 @@ impl GlbWriter {
     fn primitive(
         &mut self,
         buffer: usize,
-        layout: &Layout,
+        layout: &BufferLayout,
         uv_format: UvFormat,
         material: &Material,
     ) -> glb::Primitive {

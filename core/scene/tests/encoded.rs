@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use glam::{Vec4, vec2, vec3};
 use wpd_base::MemoryStore;
-use wpd_scene::{Conventions, Files, Image, Library, MeshFile, ReadError, read_gltf};
+use wpd_scene::{Conventions, Image, Library, MeshFile, ReadError, Sidecars, read_gltf};
 
 const MESHES: [&[u8]; 2] = [include_bytes!("encoded/edgebreaker.glb"), include_bytes!("encoded/sequential.glb")];
 const IMAGES: [&[u8]; 2] = [include_bytes!("encoded/etc1s.ktx2"), include_bytes!("encoded/uastc.ktx2")];
 
 struct NoFiles;
 
-impl Files for NoFiles {
+impl Sidecars for NoFiles {
     fn read(&self, _: &str) -> io::Result<Vec<u8>> {
         Err(io::ErrorKind::NotFound.into())
     }

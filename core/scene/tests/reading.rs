@@ -7,7 +7,7 @@ use base64::Engine;
 use glam::{Vec2, Vec3, vec3};
 use serde_json::{Value, json};
 use wpd_base::MemoryStore;
-use wpd_scene::{Conventions, Files, Image, Library, MeshFile, ReadError, TextureSlot, read_gltf};
+use wpd_scene::{Conventions, Image, Library, MeshFile, ReadError, Sidecars, TextureSlot, read_gltf};
 
 const TRIANGLE: [f32; 9] = [0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0, 0.0];
 const FLOAT: u32 = 5126;
@@ -19,7 +19,7 @@ struct File {
     beside: Vec<(&'static str, Vec<u8>)>,
 }
 
-impl Files for File {
+impl Sidecars for File {
     fn read(&self, uri: &str) -> io::Result<Vec<u8>> {
         Ok(self.beside.iter().find(|(name, _)| *name == uri).ok_or(io::ErrorKind::NotFound)?.1.clone())
     }

@@ -16,7 +16,7 @@ pub(crate) type PointKey = [u32; 3];
 pub(crate) type CellIndex = [i64; 3];
 
 #[derive(Clone, Copy)]
-struct Corner {
+struct ClipVertex {
     in_cells: DVec3,
     position: Vec3,
     normal: Vec3,
@@ -29,7 +29,7 @@ fn snapped(in_cells: DVec3) -> DVec3 {
     DVec3::select((in_cells - in_cells.round()).abs().cmple(DVec3::splat(SNAP)), in_cells.round(), in_cells)
 }
 
-impl Corner {
+impl ClipVertex {
     fn of(geometry: &Geometry, index: u32, to_cells: &DAffine3) -> Self {
         let index = index as usize;
         let position = geometry.positions[index];
@@ -63,7 +63,7 @@ impl Corner {
 }
 
 /// Gives what lies below the plane, and what lies above it.
-fn halves(polygon: &[Corner], axis: usize, plane: f64) -> [Vec<Corner>; 2] {
+fn halves(polygon: &[ClipVertex], axis: usize, plane: f64) -> [Vec<ClipVertex>; 2] {
     let mut below = Vec::new();
     let mut above = Vec::new();
     for (corner, next) in polygon.iter().zip(polygon.iter().cycle().skip(1)) {
@@ -71,7 +71,7 @@ fn halves(polygon: &[Corner], axis: usize, plane: f64) -> [Vec<Corner>; 2] {
         below.extend((here <= 0.0).then_some(*corner));
         above.extend((here >= 0.0).then_some(*corner));
         if here * there < 0.0 {
-            let crossing = Corner::on_plane(corner, next, axis, plane);
+            let crossing = ClipVertex::on_plane(corner, next, axis, plane);
             below.push(crossing);
             above.push(crossing);
         }
@@ -80,14 +80,14 @@ fn halves(polygon: &[Corner], axis: usize, plane: f64) -> [Vec<Corner>; 2] {
 }
 
 /// Cuts along `axis` and those after it.
-fn cut(polygon: &[Corner], axis: usize, mut cell: CellIndex, emit: &mut impl FnMut(CellIndex, &[Corner])) {
+fn cut(polygon: &[ClipVertex], axis: usize, mut cell: CellIndex, emit: &mut impl FnMut(CellIndex, &[ClipVertex])) {
     if axis == 3 {
         return emit(cell, polygon);
     }
     let along = || polygon.iter().map(|corner| corner.in_cells[axis]);
     let first = along().fold(f64::MAX, f64::min).floor() as i64;
     let last = (along().fold(f64::MIN, f64::max).ceil() as i64 - 1).max(first);
-    let mut rest: Option<Vec<Corner>> = None;
+    let mut rest: Option<Vec<ClipVertex>> = None;
     for index in first..last {
         let [below, above] = halves(rest.as_deref().unwrap_or(polygon), axis, (index + 1) as f64);
         cell[axis] = index;
@@ -99,7 +99,7 @@ fn cut(polygon: &[Corner], axis: usize, mut cell: CellIndex, emit: &mut impl FnM
 }
 
 /// `like` says which attributes it has.
-fn add_polygon(geometry: &mut Geometry, polygon: &[Corner], like: &Geometry) {
+fn add_polygon(geometry: &mut Geometry, polygon: &[ClipVertex], like: &Geometry) {
     let first = geometry.positions.len() as u32;
     let [has_normals, has_tangents, has_first_uvs, has_second_uvs, has_colors] = like.attributes();
     for corner in polygon {
@@ -122,7 +122,7 @@ fn add_polygon(geometry: &mut Geometry, polygon: &[Corner], like: &Geometry) {
 pub(crate) fn clip(geometry: &Geometry, triangles: &[[u32; 3]], to_cells: &DAffine3) -> BTreeMap<CellIndex, Geometry> {
     let mut cells: BTreeMap<CellIndex, Geometry> = BTreeMap::new();
     for triangle in triangles {
-        let corners = triangle.map(|index| Corner::of(geometry, index, to_cells));
+        let corners = triangle.map(|index| ClipVertex::of(geometry, index, to_cells));
         cut(&corners, 0, [0; 3], &mut |cell, polygon| add_polygon(cells.entry(cell).or_default(), polygon, geometry));
     }
     cells.retain(|_, geometry| !geometry.indices.is_empty());

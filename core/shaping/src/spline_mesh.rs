@@ -27,7 +27,7 @@ const DRAPE_STEP: f64 = 1.0;
 const MAX_FLAT_SHARE: f64 = 0.1;
 const FLAT_LIFT: f64 = 0.05;
 
-struct Layout<'a> {
+struct Repetition<'a> {
     path: Path<'a>,
     fitting: &'a Fitting,
     /// It turns the mesh so that its length runs along z.
@@ -75,7 +75,7 @@ pub(crate) fn along_segment(
         return Err(refused(segment, &format!("{cause}; add points, or raise its `spacing`")));
     }
     let area = segment.bounds(fitting.reach(own)).placed(&mesh.transform);
-    let layout = Layout {
+    let layout = Repetition {
         path,
         fitting,
         turn,
@@ -98,7 +98,7 @@ pub(crate) fn along_segment(
     Ok(shaped)
 }
 
-impl Layout<'_> {
+impl Repetition<'_> {
     /// Moves a point of the curve's space up or down onto the ground, or to `fallback` in the world where there is none.
     fn on_ground(&self, point: DVec3, fallback: Option<f64>) -> DVec3 {
         let Some(ground) = &self.ground else { return point };

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::instances::Change;
-use crate::layout::{Layout, Unit};
+use crate::instances::InstanceEdit;
+use crate::layout::{CellGraph, Unit};
 use crate::{File, Settings};
 
 /// One load of one file, and then the file in memory. Each is a generation: none is given out twice.
@@ -81,7 +81,7 @@ pub enum Action {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Stage {
+pub(crate) enum LoadState {
     Failed { retry_at: u64 },
     Waiting,
     Loading,
@@ -92,66 +92,67 @@ pub(crate) enum Stage {
 
 pub(crate) struct Resident {
     pub(crate) ticket: Ticket,
-    pub(crate) stage: Stage,
+    pub(crate) stage: LoadState,
     failures: u32,
     is_shown: bool,
     /// What the engine has been told of its instances, by node and index.
-    pub(crate) instances: BTreeMap<(usize, usize), Change>,
+    pub(crate) instances: BTreeMap<(usize, usize), InstanceEdit>,
     pub(crate) missed_a_change: bool,
 }
 
 #[derive(Default)]
-pub(crate) struct Files {
+pub(crate) struct FileLoads {
     pub(crate) by_key: BTreeMap<Arc<str>, Resident>,
     keys: BTreeMap<Ticket, Arc<str>>,
     tickets: u64,
     ticks: u64,
 }
 
-impl Files {
-    pub(crate) fn stage(&self, unit: &Unit) -> Stage {
-        self.by_key.get(&unit.key).map_or(Stage::Waiting, |file| file.stage)
+impl FileLoads {
+    pub(crate) fn stage(&self, unit: &Unit) -> LoadState {
+        self.by_key.get(&unit.key).map_or(LoadState::Waiting, |file| file.stage)
     }
 
     /// Since it was last wanted, and without a success after that.
     pub(crate) fn has_failed(&self, unit: &Unit) -> bool {
-        self.by_key.get(&unit.key).is_some_and(|file| file.failures > 0 && file.stage < Stage::Loaded)
+        self.by_key.get(&unit.key).is_some_and(|file| file.failures > 0 && file.stage < LoadState::Loaded)
     }
 
     /// None for an answer that is late, or comes twice.
-    fn awaiting(&mut self, ticket: Ticket, stage: Stage) -> Option<&mut Resident> {
+    fn awaiting(&mut self, ticket: Ticket, stage: LoadState) -> Option<&mut Resident> {
         self.by_key.get_mut(self.keys.get(&ticket)?).filter(|file| file.stage == stage)
     }
 
-    pub(crate) fn advance(&mut self, ticket: Ticket, from: Stage, to: Stage) {
+    pub(crate) fn advance(&mut self, ticket: Ticket, from: LoadState, to: LoadState) {
         self.awaiting(ticket, from).into_iter().for_each(|file| file.stage = to);
     }
 
     pub(crate) fn fail(&mut self, ticket: Ticket, settings: &Settings) {
         let now = self.ticks;
-        if let Some(file) = self.awaiting(ticket, Stage::Loading) {
-            file.stage =
-                Stage::Failed { retry_at: now.saturating_add(settings.retry_ticks.saturating_mul(1 << file.failures)) };
+        if let Some(file) = self.awaiting(ticket, LoadState::Loading) {
+            file.stage = LoadState::Failed {
+                retry_at: now.saturating_add(settings.retry_ticks.saturating_mul(1 << file.failures)),
+            };
             file.failures = (file.failures + 1).min(5);
         }
     }
 
     /// Starts loads and warm-ups, by priority and within the budgets.
-    pub(crate) fn request(&mut self, layout: &Layout, settings: &Settings, actions: &mut Vec<Action>) {
+    pub(crate) fn request(&mut self, layout: &CellGraph, settings: &Settings, actions: &mut Vec<Action>) {
         self.ticks += 1;
-        let in_flight = self.by_key.values().filter(|file| file.stage == Stage::Loading).count();
+        let in_flight = self.by_key.values().filter(|file| file.stage == LoadState::Loading).count();
         let mut loads = settings.loads_per_tick.min(settings.loads_in_flight.saturating_sub(in_flight));
         let mut warm_ups = settings.warm_ups_per_tick;
         for &cell in &layout.queue {
             for unit in layout.nodes[cell].units(settings) {
                 match self.by_key.get_mut(&unit.key).map(|file| (file.stage, file)) {
-                    Some((Stage::Loaded, file)) if warm_ups > 0 && layout.nodes[cell].wish.visible => {
-                        file.stage = Stage::WarmingUp;
+                    Some((LoadState::Loaded, file)) if warm_ups > 0 && layout.nodes[cell].wish.visible => {
+                        file.stage = LoadState::WarmingUp;
                         warm_ups -= 1;
                         actions.push(Action::WarmUp { ticket: file.ticket });
                     }
-                    Some((Stage::Failed { retry_at }, _)) if retry_at > self.ticks => {}
-                    None | Some((Stage::Failed { .. }, _)) if loads > 0 => {
+                    Some((LoadState::Failed { retry_at }, _)) if retry_at > self.ticks => {}
+                    None | Some((LoadState::Failed { .. }, _)) if loads > 0 => {
                         let (file, hlod) = layout.file(cell, unit);
                         let ticket = self.start(&unit.key);
                         let cell = layout.manifest.cells[cell].name.clone();
@@ -177,7 +178,7 @@ impl Files {
         self.keys.insert(ticket, key.clone());
         let instances = BTreeMap::new();
         let file =
-            Resident { ticket, stage: Stage::Loading, failures, is_shown: false, instances, missed_a_change: true };
+            Resident { ticket, stage: LoadState::Loading, failures, is_shown: false, instances, missed_a_change: true };
         self.by_key.insert(key.clone(), file);
         ticket
     }
@@ -192,7 +193,7 @@ impl Files {
                 (false, true) => actions.push(Action::Show { ticket }),
                 (true, false) => actions.push(Action::Hide { ticket }),
                 (false, false) if !kept.contains(&**key) => {
-                    actions.extend((file.stage > Stage::Waiting).then_some(Action::Unload { ticket }));
+                    actions.extend((file.stage > LoadState::Waiting).then_some(Action::Unload { ticket }));
                     return keys.remove(&ticket).is_none();
                 }
                 _ => {}

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::files::{Files, Resident, Stage};
-use crate::layout::Layout;
+use crate::files::{FileLoads, LoadState, Resident};
+use crate::layout::CellGraph;
 use crate::{Action, Batch, Settings, Streamer};
 
 /// One instance of one actor, in whichever batch holds it now. It lasts as long as the actor has that instance.
@@ -33,15 +33,15 @@ pub enum InstanceError {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) struct Change {
+pub(crate) struct InstanceEdit {
     hidden: bool,
     position: Option<[f64; 3]>,
 }
 
 #[derive(Default)]
-pub(crate) struct Changes {
+pub(crate) struct InstanceEdits {
     /// They are by GUID, then by number.
-    all: BTreeMap<String, BTreeMap<usize, Change>>,
+    all: BTreeMap<String, BTreeMap<usize, InstanceEdit>>,
     /// Whether any is newer than the last tick.
     is_recent: bool,
 }
@@ -55,14 +55,20 @@ fn runs(batch: &Batch) -> impl Iterator<Item = (&str, std::ops::Range<usize>, us
     })
 }
 
-impl Changes {
+impl InstanceEdits {
     /// Brings the files in memory up to date, before any of them shows.
-    pub(crate) fn apply(&mut self, layout: &Layout, settings: &Settings, files: &mut Files, actions: &mut Vec<Action>) {
+    pub(crate) fn apply(
+        &mut self,
+        layout: &CellGraph,
+        settings: &Settings,
+        files: &mut FileLoads,
+        actions: &mut Vec<Action>,
+    ) {
         if std::mem::take(&mut self.is_recent) {
             files.by_key.values_mut().for_each(|file| file.missed_a_change = true);
         }
         let units_of = |&cell: &usize| layout.nodes[cell].units(settings).map(move |unit| (cell, unit));
-        let is_behind = |file: &&mut Resident| file.stage >= Stage::Loaded && file.missed_a_change;
+        let is_behind = |file: &&mut Resident| file.stage >= LoadState::Loaded && file.missed_a_change;
         for (cell, unit) in layout.queue.iter().flat_map(units_of) {
             let Some(file) = files.by_key.get_mut(&unit.key).filter(is_behind) else { continue };
             file.missed_a_change = false;
@@ -73,7 +79,7 @@ impl Changes {
                         let node = batch.node;
                         let index = place + (number - numbers.start);
                         let position = change.position.map(|position| batch.bounds.nearest_to(position));
-                        let wanted = Change { position, ..*change };
+                        let wanted = InstanceEdit { position, ..*change };
                         if file.instances.insert((node, index), wanted).unwrap_or_default() != wanted {
                             let hidden = change.hidden;
                             actions.push(Action::SetInstance { ticket: file.ticket, node, index, hidden, position });
@@ -104,13 +110,13 @@ impl Streamer {
         Ok(())
     }
 
-    fn change(&mut self, handle: &InstanceHandle) -> &mut Change {
+    fn change(&mut self, handle: &InstanceHandle) -> &mut InstanceEdit {
         self.changes.is_recent = true;
         self.changes.all.entry(handle.guid.clone()).or_default().entry(handle.number).or_default()
     }
 
     fn batch_of(&mut self, handle: &InstanceHandle) -> Result<&Batch, InstanceError> {
-        let Layout { manifest, cells_of_actor, .. } = &mut self.current;
+        let CellGraph { manifest, cells_of_actor, .. } = &mut self.current;
         let cells_of_actor = cells_of_actor.get_or_insert_with(|| {
             let mut cells: HashMap<String, Vec<usize>> = HashMap::new();
             for (index, cell) in manifest.cells.iter().enumerate() {

@@ -30,7 +30,7 @@ pub(crate) struct Demand {
 }
 
 #[derive(Default)]
-pub(crate) struct Node {
+pub(crate) struct CellNode {
     units: Vec<Unit>,
     /// The cells that its HLODs stream in.
     pub(crate) parents: Vec<usize>,
@@ -43,10 +43,10 @@ pub(crate) struct Node {
     pub(crate) was_just_hidden: bool,
 }
 
-pub(crate) struct Layout {
+pub(crate) struct CellGraph {
     pub(crate) manifest: Arc<Manifest>,
     /// They are in the order of the cells.
-    pub(crate) nodes: Vec<Node>,
+    pub(crate) nodes: Vec<CellNode>,
     pub(crate) by_name: HashMap<String, usize>,
     /// Made when it is first needed.
     pub(crate) cells_of_actor: Option<HashMap<String, Vec<usize>>>,
@@ -59,7 +59,7 @@ fn unit(file: &File, kind: FileKind, index: usize, source: Option<usize>) -> Uni
     Unit { key: format!("{} {}", file.uri, file.hash).into(), kind, index, source }
 }
 
-impl Node {
+impl CellNode {
     /// Those that this machine loads.
     pub(crate) fn units(&self, settings: &Settings) -> impl Iterator<Item = &Unit> {
         let has_content = !settings.is_server;
@@ -76,7 +76,7 @@ impl Node {
     }
 }
 
-impl Layout {
+impl CellGraph {
     pub(crate) fn new(manifest: Arc<Manifest>) -> Result<Self, ManifestError> {
         let refuse = |cause: String| Err(ManifestError(cause));
         if manifest.format > FORMAT {
@@ -97,7 +97,7 @@ impl Layout {
             let units =
                 content.chain(cell.collision.iter().map(|file| unit(file, FileKind::Collision, 0, None))).collect();
             let is_last_resort = cell.content.iter().any(|part| is_bare(&part.hlod));
-            nodes.push(Node { units, is_last_resort, ..Node::default() });
+            nodes.push(CellNode { units, is_last_resort, ..CellNode::default() });
         }
         for (index, hlod) in manifest.hlods.iter().enumerate() {
             let Some(&cell) = by_name.get(&hlod.cell) else {
@@ -111,7 +111,7 @@ impl Layout {
             node.depth = node.depth.max(hlod.level.saturating_add(1));
             node.is_last_resort |= is_bare(&hlod.parent);
         }
-        let is_inverted = |node: &Node| node.parents.iter().any(|&parent| nodes[parent].depth <= node.depth);
+        let is_inverted = |node: &CellNode| node.parents.iter().any(|&parent| nodes[parent].depth <= node.depth);
         if let Some(index) = nodes.iter().position(is_inverted) {
             return refuse(format!("the cell {} lies above one of its own HLODs", manifest.cells[index].name));
         }
@@ -120,7 +120,7 @@ impl Layout {
         Ok(Self { manifest, nodes, by_name, cells_of_actor: None, top_down, queue: Vec::new() })
     }
 
-    pub(crate) fn node(&self, name: &str) -> Option<&Node> {
+    pub(crate) fn node(&self, name: &str) -> Option<&CellNode> {
         Some(&self.nodes[*self.by_name.get(name)?])
     }
 

@@ -3,20 +3,20 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::files::{Files, Stage};
-use crate::instances::Changes;
-use crate::layout::{Layout, Node};
+use crate::files::{FileLoads, LoadState};
+use crate::instances::InstanceEdits;
+use crate::layout::{CellGraph, CellNode};
 use crate::{Action, CellState, CellStatus, Manifest, ManifestError, Rating, Settings, Source, Target, Ticket};
 
 /// Decides what to load and to show.
 pub struct Streamer {
     /// Read in each tick.
     pub settings: Settings,
-    pub(crate) current: Layout,
+    pub(crate) current: CellGraph,
     /// A later manifest, until all that must replace what is on screen is warm.
-    next: Option<Layout>,
-    pub(crate) files: Files,
-    pub(crate) changes: Changes,
+    next: Option<CellGraph>,
+    pub(crate) files: FileLoads,
+    pub(crate) changes: InstanceEdits,
     rating: Rating,
     should_block: bool,
 }
@@ -24,14 +24,14 @@ pub struct Streamer {
 impl Streamer {
     /// Nothing is loaded until the first tick.
     pub fn new(manifest: impl Into<Arc<Manifest>>, settings: Settings) -> Result<Self, ManifestError> {
-        let current = Layout::new(manifest.into())?;
+        let current = CellGraph::new(manifest.into())?;
         let (files, changes, rating, should_block) = Default::default();
         Ok(Self { settings, current, next: None, files, changes, rating, should_block })
     }
 
     /// Takes a later manifest of the same world. Only the files that differ load, and they all take their places in one tick.
     pub fn update(&mut self, manifest: impl Into<Arc<Manifest>>) -> Result<(), ManifestError> {
-        let mut next = Layout::new(manifest.into())?;
+        let mut next = CellGraph::new(manifest.into())?;
         for (cell, node) in next.manifest.cells.iter().zip(&mut next.nodes) {
             node.wish = self.current.node(&cell.name).map(|old| old.wish).unwrap_or_default();
         }
@@ -46,7 +46,7 @@ impl Streamer {
 
     /// Says that a load has succeeded.
     pub fn loaded(&mut self, ticket: Ticket) {
-        self.files.advance(ticket, Stage::Loading, Stage::Loaded);
+        self.files.advance(ticket, LoadState::Loading, LoadState::Loaded);
     }
 
     /// Says that a load has failed, and holds nothing. It is tried again under a new ticket.
@@ -56,7 +56,7 @@ impl Streamer {
 
     /// Says that a file is ready to draw.
     pub fn warmed_up(&mut self, ticket: Ticket) {
-        self.files.advance(ticket, Stage::WarmingUp, Stage::Warm);
+        self.files.advance(ticket, LoadState::WarmingUp, LoadState::Warm);
     }
 
     /// Call it once a frame. It takes time in proportion to the cells times the sources.
@@ -88,19 +88,20 @@ impl Streamer {
     }
 
     /// The least that any of its files has come.
-    fn stage(&self, node: &Node) -> Stage {
-        node.units(&self.settings).map(|unit| self.files.stage(unit)).min().unwrap_or(Stage::Warm)
+    fn stage(&self, node: &CellNode) -> LoadState {
+        node.units(&self.settings).map(|unit| self.files.stage(unit)).min().unwrap_or(LoadState::Warm)
     }
 
     /// The cells of `next` that must show for nothing on screen to go missing, once they all can.
-    fn ready_to_show(&self, next: &Layout) -> Option<Vec<bool>> {
+    fn ready_to_show(&self, next: &CellGraph) -> Option<Vec<bool>> {
         let mut needed = vec![false; next.nodes.len()];
         for &index in next.top_down.iter().rev() {
             let node = &next.nodes[index];
             let old = self.current.node(&next.manifest.cells[index].name);
             // Something that is on screen may have moved into a cell whose files are others.
-            let is_needed =
-                |old: &Node| old.shows || (node.is_last_resort && !(old.is_last_resort && node.has_the_files_of(old)));
+            let is_needed = |old: &CellNode| {
+                old.shows || (node.is_last_resort && !(old.is_last_resort && node.has_the_files_of(old)))
+            };
             needed[index] = node.wish.visible && (needed[index] || old.map_or(node.is_last_resort, is_needed));
             if needed[index] {
                 node.parents.iter().for_each(|&parent| needed[parent] = true);
@@ -109,7 +110,8 @@ impl Streamer {
         if !self.current.nodes.iter().any(|node| node.shows) {
             needed.fill(false);
         }
-        let is_ready = next.nodes.iter().zip(&needed).all(|(node, needed)| !needed || self.stage(node) == Stage::Warm);
+        let is_ready =
+            next.nodes.iter().zip(&needed).all(|(node, needed)| !needed || self.stage(node) == LoadState::Warm);
         is_ready.then_some(needed)
     }
 
@@ -121,7 +123,7 @@ impl Streamer {
             let has_handed_over = |&parent: &usize| nodes[parent].shows || !nodes[parent].wish.visible;
             let node = &nodes[index];
             let shows =
-                node.wish.visible && node.parents.iter().all(has_handed_over) && self.stage(node) == Stage::Warm;
+                node.wish.visible && node.parents.iter().all(has_handed_over) && self.stage(node) == LoadState::Warm;
             let node = &mut self.current.nodes[index];
             node.was_just_hidden = node.shows && !shows;
             node.shows = shows;
@@ -129,11 +131,11 @@ impl Streamer {
     }
 
     fn rate(&mut self, sources: &[Source]) {
-        let Layout { manifest, nodes, queue, .. } = &self.current;
+        let CellGraph { manifest, nodes, queue, .. } = &self.current;
         let settings = &self.settings;
         let mut rating = Rating::Good;
         let mut should_block = false;
-        let is_missing = |node: &Node| node.depth == 0 && node.wish.visible && !node.shows;
+        let is_missing = |node: &CellNode| node.depth == 0 && node.wish.visible && !node.shows;
         for &index in queue.iter().filter(|&&index| is_missing(&nodes[index])) {
             let cell = &manifest.cells[index];
             let mut is_hopeless = None;
@@ -155,7 +157,7 @@ impl Streamer {
     }
 
     fn waits_for_a_failure(&self, cell: usize) -> bool {
-        let has_failed = |node: &Node| node.units(&self.settings).any(|unit| self.files.has_failed(unit));
+        let has_failed = |node: &CellNode| node.units(&self.settings).any(|unit| self.files.has_failed(unit));
         let mut seen = BTreeSet::from([cell]);
         let mut pending = vec![cell];
         while let Some(node) = pending.pop().map(|index| &self.current.nodes[index]) {
@@ -201,14 +203,14 @@ impl Streamer {
         })
     }
 
-    fn state_of(&self, node: &Node) -> CellState {
+    fn state_of(&self, node: &CellNode) -> CellState {
         match node {
-            Node { shows: true, .. } => CellState::LoadedVisible,
-            Node { was_just_hidden: true, .. } => CellState::MakingInvisible,
+            CellNode { shows: true, .. } => CellState::LoadedVisible,
+            CellNode { was_just_hidden: true, .. } => CellState::MakingInvisible,
             _ if !node.wish.loaded => CellState::Unloaded,
             _ => match self.stage(node) {
-                Stage::Failed { .. } => CellState::FailedToLoad,
-                Stage::Waiting | Stage::Loading => CellState::Loading,
+                LoadState::Failed { .. } => CellState::FailedToLoad,
+                LoadState::Waiting | LoadState::Loading => CellState::Loading,
                 _ if node.wish.visible => CellState::MakingVisible,
                 _ => CellState::LoadedNotVisible,
             },

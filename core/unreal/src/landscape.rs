@@ -40,14 +40,14 @@ pub struct PaintLayer {
 }
 
 /// Where an actor's components lie.
-pub(crate) struct Layout {
+pub(crate) struct ComponentGrid {
     /// The first sample, in the actor's units.
     pub(crate) origin: DVec3,
     quads: UVec2,
-    components: Vec<Component>,
+    components: Vec<LandscapeComponent>,
 }
 
-struct Component {
+struct LandscapeComponent {
     properties: Properties,
     /// It counts from the layout's origin.
     first: UVec2,
@@ -55,7 +55,7 @@ struct Component {
     subsection_quads: u32,
 }
 
-impl Layout {
+impl ComponentGrid {
     /// None for an actor without components, such as the one that all proxies belong to.
     pub(crate) fn of(actor: &Properties) -> Result<Option<Self>> {
         let objects = actor.get("LandscapeComponents").map_or(Vec::new(), |list| list.objects());
@@ -69,9 +69,14 @@ impl Layout {
             };
             let quads = size("ComponentSizeQuads")?;
             let subsection_quads = size("SubsectionSizeQuads")?;
-            Ok(Component { first: (place(&properties) - origin).xy().as_uvec2(), quads, subsection_quads, properties })
+            Ok(LandscapeComponent {
+                first: (place(&properties) - origin).xy().as_uvec2(),
+                quads,
+                subsection_quads,
+                properties,
+            })
         };
-        let components: Vec<Component> = all.into_iter().map(component).collect::<Result<_>>()?;
+        let components: Vec<LandscapeComponent> = all.into_iter().map(component).collect::<Result<_>>()?;
         let ends = components.iter().map(|it| it.first.saturating_add(UVec2::splat(it.quads)));
         let quads = ends.fold(UVec2::ZERO, UVec2::max);
         if quads.max_element() > MAX_QUADS {
@@ -98,7 +103,7 @@ impl Layout {
     /// Gives each of a component's samples as its index in the whole grid, with its texel.
     fn texels<'a>(
         &'a self,
-        component: &'a Component,
+        component: &'a LandscapeComponent,
         image: &'a Image,
         scale_bias: &str,
     ) -> Result<impl Iterator<Item = (usize, [u8; 4])> + use<'a>> {
@@ -122,7 +127,7 @@ impl Layout {
 }
 
 /// The samples of all components, each list row by row.
-struct Samples {
+struct LandscapeMaps {
     /// None where there is no component.
     heights: Vec<Option<u16>>,
     visibility: Vec<u8>,
@@ -134,7 +139,7 @@ pub fn read_landscape(file: &str, actor: &str, project: &Project, library: &Libr
     let Some(package) = project.files.package(file)? else { return Ok(None) };
     let Some(actor) = package.objects().find(|object| object.name() == actor) else { return Ok(None) };
     let actor = actor.properties()?;
-    let Some(layout) = Layout::of(&actor)? else { return Ok(None) };
+    let Some(layout) = ComponentGrid::of(&actor)? else { return Ok(None) };
     let Some(samples) = project.tolerate(read_samples(&layout, project))? else { return Ok(None) };
     let holes = find_holes(&layout, &samples.visibility);
     if !holes.contains(&0) {
@@ -156,9 +161,10 @@ pub fn read_landscape(file: &str, actor: &str, project: &Project, library: &Libr
     Ok(Some(Heightfield { heights, holes, section_base, layers: layers.collect::<Result<_>>()? }))
 }
 
-fn read_samples(layout: &Layout, project: &Project) -> Result<Samples> {
+fn read_samples(layout: &ComponentGrid, project: &Project) -> Result<LandscapeMaps> {
     let count = layout.sample_count();
-    let mut samples = Samples { heights: vec![None; count], visibility: vec![0; count], weights: BTreeMap::new() };
+    let mut samples =
+        LandscapeMaps { heights: vec![None; count], visibility: vec![0; count], weights: BTreeMap::new() };
     // Components share their textures.
     let mut images = BTreeMap::new();
     let mut image = |texture: Option<Object>| {
@@ -209,10 +215,10 @@ fn layer_name(info: &str, allocation: &Properties, project: &Project) -> Result<
 }
 
 /// Gives 1 for each quad that is painted away, or that no component has.
-fn find_holes(layout: &Layout, visibility: &[u8]) -> Vec<u8> {
+fn find_holes(layout: &ComponentGrid, visibility: &[u8]) -> Vec<u8> {
     let across = layout.quads.x as usize;
     let mut holes = vec![1; layout.quads.element_product() as usize];
-    for Component { first, quads, .. } in &layout.components {
+    for LandscapeComponent { first, quads, .. } in &layout.components {
         for y in (first.y..first.y + quads).map(|y| y as usize) {
             for x in (first.x..first.x + quads).map(|x| x as usize) {
                 let corners = [0, 1, across + 1, across + 2].map(|step| visibility[y * (across + 1) + x + step]);

@@ -14,14 +14,14 @@ mod package;
 mod project;
 mod space;
 
-pub use actor::{ActorPackage, BuiltHlod, BuiltSource, PlacedActor, read_actor, read_built_hlod, read_level};
+pub use actor::{ActorPackage, BuiltHlod, BuiltSource, MapActor, read_actor, read_built_hlod, read_level};
 pub use fault::{Fault, FaultKind};
 pub use landscape::{HEIGHT_STEP, Heightfield, PaintLayer, ZERO_HEIGHT, read_landscape};
-pub use map::{FALLBACK_LAYER, Map, read_map};
+pub use map::{FALLBACK_LAYER, UnrealMap, read_map};
 pub use mesh::{read_mesh, read_spline_mesh};
 pub use oodle::Oodle;
 pub use package::Package;
-pub use project::{Catalogue, Files, Project};
+pub use project::{Catalogue, Project, ProjectFiles};
 pub use wpd_world::Gap;
 
 type Result<T> = std::result::Result<T, Fault>;

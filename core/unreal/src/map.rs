@@ -15,7 +15,7 @@ pub const FALLBACK_LAYER: &str = "HLOD0";
 const MAX_LAYERS: usize = 256;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Map {
+pub struct UnrealMap {
     pub settings: Settings,
     /// If not, its grids are wpd's defaults.
     pub is_partitioned: bool,
@@ -26,7 +26,7 @@ pub struct Map {
 }
 
 /// It says where a hash set streams one HLOD layer.
-struct Setup {
+struct LayerStreaming {
     layer: String,
     /// None if it is always loaded.
     sizes: Option<Properties>,
@@ -39,7 +39,7 @@ pub fn read_map(
     hlod_layers: &BTreeSet<String>,
     data_layers: &BTreeSet<String>,
     project: &Project,
-) -> Result<Map> {
+) -> Result<UnrealMap> {
     let mut settings = Settings { name: short_name(name).into(), grids: Vec::new(), ..Settings::default() };
     let package = project.tolerate(project.package(name, "umap"))?;
     let partition = package.as_ref().map_or(Ok(None), |it| find_partition(it, project))?;
@@ -72,7 +72,7 @@ pub fn read_map(
         let layer = read_data_layer(path, project)?;
         settings.data_layers.extend(settings.data_layer(&layer.name).is_none().then_some(layer));
     }
-    Ok(Map { settings, is_partitioned, is_read: package.is_some(), streams })
+    Ok(UnrealMap { settings, is_partitioned, is_read: package.is_some(), streams })
 }
 
 fn find_partition(package: &Arc<Package>, project: &Project) -> Result<Option<Properties>> {
@@ -106,7 +106,7 @@ fn add_grid(settings: &mut Settings, grid: Grid) {
     settings.grids.extend(settings.grid(&grid.name).is_none().then_some(grid));
 }
 
-fn read_hash_set(hash: &Properties, settings: &mut Settings) -> Result<Vec<Setup>> {
+fn read_hash_set(hash: &Properties, settings: &mut Settings) -> Result<Vec<LayerStreaming>> {
     let mut setups = Vec::new();
     for partition in hash.structs("RuntimePartitions")?.iter().take(MAX_LAYERS) {
         let name = partition.word("Name").unwrap_or("MainGrid".into());
@@ -120,7 +120,7 @@ fn read_hash_set(hash: &Properties, settings: &mut Settings) -> Result<Vec<Setup
             let layers: Vec<String> =
                 setup.get("HLODLayers").into_iter().flat_map(|list| list.paths(16)).flatten().collect();
             for layer in &layers {
-                setups.push(Setup { layer: layer.clone(), sizes: sizes.clone(), next: next.clone() });
+                setups.push(LayerStreaming { layer: layer.clone(), sizes: sizes.clone(), next: next.clone() });
             }
             next = layers.into_iter().next();
         }
@@ -150,7 +150,7 @@ fn read_spatial_hash(hash: &Properties, settings: &mut Settings) -> Result<()> {
 }
 
 /// The layer comes with its parent's path.
-fn read_layer(path: &str, setups: &[Setup], project: &Project) -> Result<(Layer, Option<String>)> {
+fn read_layer(path: &str, setups: &[LayerStreaming], project: &Project) -> Result<(Layer, Option<String>)> {
     let asset = project.tolerate(project.object(path, &["HLODLayer"]))?.map(|asset| asset.properties()).transpose()?;
     let name = short_name(path);
     let setup = setups.iter().find(|setup| short_name(&setup.layer) == short_name(path));

@@ -14,7 +14,7 @@ use crate::{Fault, FaultKind, Gap, Oodle, Result};
 const MAX_REDIRECTS: usize = 8;
 
 /// The project's files, by their paths from its root.
-pub trait Files {
+pub trait ProjectFiles {
     /// None if there is no such file.
     fn package(&self, path: &str) -> Result<Option<Arc<Package>>>;
     fn gltf(&self, path: &str) -> Result<MeshFile>;
@@ -44,7 +44,7 @@ impl Catalogue {
 }
 
 pub struct Project<'a> {
-    pub(crate) files: &'a dyn Files,
+    pub(crate) files: &'a dyn ProjectFiles,
     pub(crate) catalogue: &'a Catalogue,
     notes: RefCell<Vec<Fault>>,
 }
@@ -55,7 +55,7 @@ pub(crate) fn short_name(path: &str) -> &str {
 }
 
 impl<'a> Project<'a> {
-    pub fn new(files: &'a dyn Files, catalogue: &'a Catalogue) -> Self {
+    pub fn new(files: &'a dyn ProjectFiles, catalogue: &'a Catalogue) -> Self {
         Self { files, catalogue, notes: RefCell::default() }
     }
 

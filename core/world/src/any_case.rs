@@ -18,9 +18,9 @@ pub(crate) fn spelled<'a>(written: &str, known: &[&'a str]) -> Option<&'a str> {
 }
 
 /// Only a deserializer is told the names of an enum's variants.
-struct Name<'a>(&'a str);
+struct VariantName<'a>(&'a str);
 
-impl<'de> Deserializer<'de> for Name<'_> {
+impl<'de> Deserializer<'de> for VariantName<'_> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -44,6 +44,6 @@ impl<'de> Deserializer<'de> for Name<'_> {
 
 impl<'de, T: DeserializeOwned> Deserialize<'de> for AnyCase<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        T::deserialize(Name(&String::deserialize(deserializer)?)).map(Self).map_err(de::Error::custom)
+        T::deserialize(VariantName(&String::deserialize(deserializer)?)).map(Self).map_err(de::Error::custom)
     }
 }

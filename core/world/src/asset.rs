@@ -4,7 +4,7 @@ use glam::{DVec2, DVec3};
 use serde::{Deserialize, Serialize};
 use wpd_base::Blob;
 
-use crate::{Derived, Scene, Spline, SplineUse};
+use crate::{Derived, SceneFile, Spline, SplineUse};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Asset {
@@ -15,7 +15,7 @@ pub enum Asset {
     },
     Landscape(Box<Landscape>),
     /// Actors, and the meshes that they draw.
-    Scene(Box<Scene>),
+    Scene(Box<SceneFile>),
     /// An older cache has this in place of [`Self::NamedSceneMesh`].
     SceneMesh {
         path: Box<str>,

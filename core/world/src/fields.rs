@@ -2,11 +2,11 @@
 
 use serde::de::{Deserialize, Deserializer, Error, Visitor};
 
-/// A table as written: every field is optional. Its schema says what it `needs`.
+/// A table as written: every field is optional. Its schema says what it `needs`, and is titled `as` given.
 ///
 /// A field's doc comment, and the example after its `=`, are for users: the schema and the help are made from them.
 macro_rules! written_table {
-    ($visibility:vis struct $name:ident $(needs [$($required:literal),*])? { $($(#[doc = $doc:literal])* $field:ident: $kind:ty $(= $example:literal)?),* $(,)? }) => {
+    ($visibility:vis struct $name:ident $(as $title:literal)? $(needs [$($required:literal),*])? { $($(#[doc = $doc:literal])* $field:ident: $kind:ty $(= $example:literal)?),* $(,)? }) => {
         #[derive(serde::Deserialize)]
         #[serde(remote = "Self", expecting = "an object")]
         $visibility struct $name {
@@ -21,7 +21,7 @@ macro_rules! written_table {
 
         impl schemars::JsonSchema for $name {
             fn schema_name() -> std::borrow::Cow<'static, str> {
-                stringify!($name).trim_start_matches("Written").into()
+                [$($title,)? stringify!($name).trim_start_matches("Written")][0].into()
             }
 
             fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
@@ -31,7 +31,7 @@ macro_rules! written_table {
         }
 
         impl $name {
-            pub(crate) const FIELDS: &[$crate::schema::Field] = &[$($crate::schema::Field {
+            pub(crate) const FIELDS: &[$crate::schema::FieldDoc] = &[$($crate::schema::FieldDoc {
                 identifier: stringify!($field),
                 description: concat!($($doc),*),
                 example: concat!($($example)?),

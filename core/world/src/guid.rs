@@ -1,13 +1,13 @@
 //! An actor's identity.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 /// It is stored as bytes, and held as numbers, which compare without a call to the C library.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, derive_more::Display)]
+#[display("{high:016X}{low:016X}")]
 #[serde(from = "[u8; 16]", into = "[u8; 16]")]
 pub struct Guid {
     high: u64,
@@ -67,12 +67,6 @@ impl FromStr for Guid {
         let is_hex = digits.len() == 32 && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
         let number = u128::from_str_radix(&digits, 16).ok().filter(|_| is_hex);
         number.map(Self::from).ok_or_else(|| GuidError(text.into()))
-    }
-}
-
-impl fmt::Display for Guid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:016X}{:016X}", self.high, self.low)
     }
 }
 

@@ -1,11 +1,11 @@
 //! The settings of a layer as text for users, made from the tables that the reader fills.
 
 use crate::read_layer::{WrittenBudget, WrittenLayer};
-use crate::schema::Field;
+use crate::schema::FieldDoc;
 
 /// A line as it would be written, and what it means.
 pub fn layer_settings() -> impl Iterator<Item = (String, &'static str)> {
-    let line = |prefix: &str, field: &Field| {
+    let line = |prefix: &str, field: &FieldDoc| {
         (format!("{prefix}{} = {}", field.name(), field.example), field.description.trim())
     };
     let own = WrittenLayer::FIELDS.iter().filter(|field| !field.example.is_empty()).map(move |field| line("", field));

@@ -47,7 +47,7 @@ pub use read_settings::{
 };
 pub use settings::{
     Budget, Channel, DataLayer, Export, ExportFormat, ExportOptions, Grid, Layer, LayerType, RebuildPolicy,
-    RuntimeHash, Scene, Settings, SpatialHash, TextureSizing,
+    RuntimeHash, SceneFile, Settings, SpatialHash, TextureSizing,
 };
 pub use spline::{Curve, CurvePoint, CurveSegment, Fitting, LandscapeEdit, SegmentEnd, Spline, SplineUse, hermite};
 pub use text::{PathError, decode as decode_text, resolve_path};

@@ -5,29 +5,19 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, derive_more::From)]
 pub(crate) enum PathStep {
+    #[from(&'static str)]
     Field(Cow<'static, str>),
+    #[from]
     Index(usize),
-}
-
-impl From<&'static str> for PathStep {
-    fn from(name: &'static str) -> Self {
-        Self::Field(name.into())
-    }
-}
-
-impl From<usize> for PathStep {
-    fn from(index: usize) -> Self {
-        Self::Index(index)
-    }
 }
 
 /// Deserializing with it fails at the end of the path, and succeeds if there is no such value.
 pub(crate) struct FailAt<'a>(pub(crate) &'a [PathStep]);
 
 /// It says whether a key is the path's next step, and fails if it is the last.
-struct Key<'a>(&'a [PathStep]);
+struct KeySeed<'a>(&'a [PathStep]);
 
 impl<'de> DeserializeSeed<'de> for FailAt<'_> {
     type Value = ();
@@ -46,7 +36,7 @@ impl<'de> Visitor<'de> for FailAt<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         let [_, rest @ ..] = self.0 else { return Err(de::Error::custom("here")) };
-        while let Some(is_next) = map.next_key_seed(Key(self.0))? {
+        while let Some(is_next) = map.next_key_seed(KeySeed(self.0))? {
             if is_next {
                 map.next_value_seed(FailAt(rest))?;
             } else {
@@ -66,7 +56,7 @@ impl<'de> Visitor<'de> for FailAt<'_> {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Key<'_> {
+impl<'de> DeserializeSeed<'de> for KeySeed<'_> {
     type Value = bool;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<bool, D::Error> {

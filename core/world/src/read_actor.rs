@@ -74,9 +74,9 @@ pub fn is_actor_path(path: &str) -> bool {
 /// Reads a file with a landscape's `layers`, and gives them as they are written. A null for a number is an error.
 pub fn read_landscape_layers(bytes: &[u8]) -> Reading<Value> {
     let text = text::decode(bytes)?;
-    let (layers, unknown): (Vec<read_component::WrittenLayer>, _) = json::parse(&text)?;
+    let (layers, unknown): (Vec<read_component::WrittenPaintLayer>, _) = json::parse(&text)?;
     let (written, _) = json::parse(&text)?;
-    let schema = schemars::schema_for!(Vec<read_component::WrittenLayer>);
+    let schema = schemars::schema_for!(Vec<read_component::WrittenPaintLayer>);
     let mut nulls = Diagnostics::new(&text, json::line_of);
     nulls.warn_of_null_numbers(&written, &schema);
     if let Some(null) = nulls.into_warnings().into_iter().next() {

@@ -54,7 +54,7 @@ written_table! {
         height_range: [Coordinate; 2],
         lod: WrittenDetail,
         skirt: NotNegative,
-        layers: Vec<WrittenLayer>,
+        layers: Vec<WrittenPaintLayer>,
         holes: WorldPath,
         points: Vec<WrittenPoint>,
         closed: bool,
@@ -83,7 +83,7 @@ written_table! {
 }
 
 written_table! {
-    pub(crate) struct WrittenLayer { name: serde_json::Value, weights: WorldPath, channel: AnyCase<WrittenChannel>, tile_size: Positive, material: WrittenMaterial }
+    pub(crate) struct WrittenPaintLayer as "Layer" { name: serde_json::Value, weights: WorldPath, channel: AnyCase<WrittenChannel>, tile_size: Positive, material: WrittenMaterial }
 }
 
 #[derive(Clone, Copy, Deserialize, schemars::JsonSchema)]
@@ -240,7 +240,7 @@ fn material(written: WrittenMaterial, report: &mut Diagnostics) -> Result<Materi
     })
 }
 
-pub(crate) fn landscape_layer(layer: WrittenLayer, report: &mut Diagnostics) -> Result<LandscapeLayer> {
+pub(crate) fn landscape_layer(layer: WrittenPaintLayer, report: &mut Diagnostics) -> Result<LandscapeLayer> {
     let read = |spec| report.within(["material".into()], |report| material(spec, report));
     let material = layer.material.map(read).transpose()?.unwrap_or_default();
     let weights = layer.weights.map(|path| (path.0, layer.channel.map_or(0, |channel| channel.0 as usize)));
@@ -251,7 +251,7 @@ fn landscape(written: WrittenComponent, report: &mut Diagnostics) -> Result<(Ass
     if written.region.is_some_and(|[_, _, across, down]| across == 0 || down == 0) {
         return Err(report.at("region", "a `region` is [x, y, quads across, quads down], with at least one quad"));
     }
-    let name_of = |layer: &WrittenLayer| Some(layer.name.as_ref()?.as_str()?.to_owned());
+    let name_of = |layer: &WrittenPaintLayer| Some(layer.name.as_ref()?.as_str()?.to_owned());
     let mut layer_names: Vec<_> = written.layers.iter().flatten().map(name_of).collect();
     if layer_names.iter().all(Option::is_none) {
         layer_names.clear();

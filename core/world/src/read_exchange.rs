@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use crate::any_case::AnyCase;
 use crate::fields::{Positive, WorldPath, written_table};
 use crate::report::Diagnostics;
-use crate::{Export, ExportFormat, ExportOptions, Result, Scene};
+use crate::{Export, ExportFormat, ExportOptions, Result, SceneFile};
 
 written_table! {
     pub(crate) struct WrittenScene needs ["path"] { path: WorldPath, scale: Positive, depth: NonZeroU32 }
@@ -25,14 +25,14 @@ written_table! {
     }
 }
 
-pub(crate) fn scenes(written: Vec<WrittenScene>, report: &mut Diagnostics) -> Result<Vec<Scene>> {
+pub(crate) fn scenes(written: Vec<WrittenScene>, report: &mut Diagnostics) -> Result<Vec<SceneFile>> {
     let mut paths = BTreeSet::new();
     report.each("scene", written, |written, report| {
         let path = written.path.ok_or_else(|| report.at("path", "each `[[scene]]` needs a `path`"))?.0;
         if !paths.insert(path.clone()) {
             return Err(report.at("path", format!("two of `[[scene]]` name {path}")));
         }
-        Ok(Scene { path, scale: written.scale.map_or(1.0, |scale| scale.0), depth: written.depth.map(u32::from) })
+        Ok(SceneFile { path, scale: written.scale.map_or(1.0, |scale| scale.0), depth: written.depth.map(u32::from) })
     })
 }
 

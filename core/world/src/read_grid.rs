@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use glam::DVec3;
-use serde::Deserialize;
+use serde::de::{Deserialize, Deserializer, Error};
 
 use crate::fields::{Coordinate, Positive, inline_schema, written_table};
 use crate::report::Diagnostics;
@@ -19,20 +19,18 @@ written_table! {
     }
 }
 
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "u32")]
+#[derive(Clone, Copy)]
 pub(crate) struct Dimensions {
     is_3d: bool,
 }
 
 inline_schema!(Dimensions, { "enum": [2, 3] });
 
-impl TryFrom<u32> for Dimensions {
-    type Error = String;
-
-    fn try_from(count: u32) -> Result<Self, String> {
+impl<'de> Deserialize<'de> for Dimensions {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let count = u32::deserialize(deserializer)?;
         let known = matches!(count, 2 | 3).then_some(Self { is_3d: count == 3 });
-        known.ok_or(format!("a grid has 2 or 3 dimensions, not {count}"))
+        known.ok_or_else(|| D::Error::custom(format!("a grid has 2 or 3 dimensions, not {count}")))
     }
 }
 

@@ -5,21 +5,21 @@ use std::collections::BTreeMap;
 use schemars::{Schema, json_schema};
 
 /// A field of a table, as its reader declares it.
-pub(crate) struct Field {
+pub(crate) struct FieldDoc {
     pub(crate) identifier: &'static str,
     pub(crate) description: &'static str,
     /// It is as it would be written in the file.
     pub(crate) example: &'static str,
 }
 
-impl Field {
+impl FieldDoc {
     pub(crate) fn name(&self) -> &'static str {
         self.identifier.trim_start_matches("r#")
     }
 }
 
 /// The readers only warn of an unknown field, but an editor should mark it.
-pub(crate) fn table<'a>(fields: impl Iterator<Item = (&'a Field, Schema)>, required: &[&str]) -> Schema {
+pub(crate) fn table<'a>(fields: impl Iterator<Item = (&'a FieldDoc, Schema)>, required: &[&str]) -> Schema {
     let mut properties = BTreeMap::from([("$schema", json_schema!({ "type": "string" }))]);
     for (field, mut schema) in fields {
         if !field.description.is_empty() {

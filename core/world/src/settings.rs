@@ -18,7 +18,7 @@ pub struct Settings {
     pub data_layers: Vec<DataLayer>,
     /// An actor that is promoted beyond this level gets a warning.
     pub warn_above_level: u32,
-    pub scenes: Vec<Scene>,
+    pub scenes: Vec<SceneFile>,
     pub exports: Vec<Export>,
     /// Names inside models mark collision helpers and LODs. It is not stored, as [`Layer::cull_hidden`] is not.
     #[serde(skip, default = "is_on_by_default")]
@@ -35,7 +35,7 @@ pub struct Settings {
 
 /// A model whose nodes are actors of the world.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Scene {
+pub struct SceneFile {
     pub path: String,
     pub scale: f64,
     /// Nodes this deep become actors, with all beneath them. By default each node with a mesh does.

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::error::Error;
 use std::ffi::{CString, c_char};
 
-pub(crate) type Outcome<T> = Result<T, Box<dyn Error>>;
+pub(crate) type Fallible<T> = Result<T, Box<dyn Error>>;
 
 thread_local! {
     static LAST_ERROR: RefCell<CString> = RefCell::default();
@@ -15,7 +15,7 @@ pub(crate) fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', "")).unwrap_or_default()
 }
 
-pub(crate) fn report<T>(work: impl FnOnce() -> Outcome<T>) -> Option<T> {
+pub(crate) fn report<T>(work: impl FnOnce() -> Fallible<T>) -> Option<T> {
     work().inspect_err(|error| LAST_ERROR.set(c_string(&error.to_string()))).ok()
 }
 

@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use wpd_streaming::{DataLayerState, InstanceHandle, Manifest, Settings, Source, Streamer, Ticket};
 
 pub use errors::wpd_last_error;
-use errors::{Outcome, report};
+use errors::{Fallible, report};
 use types::OwnedAction;
 pub use types::{WpdAction, WpdActionType, WpdCellState, WpdFileKind, WpdRating, WpdSource, wpd_source_at};
 
@@ -26,19 +26,19 @@ unsafe fn slice<'a, T>(start: *const T, length: usize) -> &'a [T] {
     if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start, length) } }
 }
 
-unsafe fn text<'a>(start: *const c_char) -> Outcome<&'a str> {
+unsafe fn text<'a>(start: *const c_char) -> Fallible<&'a str> {
     if start.is_null() {
         return Err("a string is NULL".into());
     }
     Ok(unsafe { CStr::from_ptr(start) }.to_str()?)
 }
 
-unsafe fn manifest(json: *const c_char, length: usize) -> Outcome<Manifest> {
+unsafe fn manifest(json: *const c_char, length: usize) -> Fallible<Manifest> {
     let bytes = unsafe { slice(json.cast::<u8>(), length) };
     serde_json::from_slice(bytes).map_err(|error| format!("this is no manifest of wpd's: {error}").into())
 }
 
-fn with_changes(settings: &Settings, json: &str) -> Outcome<Settings> {
+fn with_changes(settings: &Settings, json: &str) -> Fallible<Settings> {
     let mut all = serde_json::to_value(settings)?;
     for (name, value) in serde_json::from_str::<Map<String, Value>>(json)? {
         *all.get_mut(&name).ok_or_else(|| format!("there is no setting `{name}`"))? = value;

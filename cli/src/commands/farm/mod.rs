@@ -4,5 +4,5 @@ mod rounds;
 mod slurm;
 mod steps;
 
-pub(crate) use rounds::Farm;
-pub(crate) use steps::{Builder, Finalize, Plan};
+pub(crate) use rounds::FarmArgs;
+pub(crate) use steps::{BuilderArgs, FinalizeArgs, PlanArgs};

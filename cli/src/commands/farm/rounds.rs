@@ -16,7 +16,7 @@ use wpd_daemon::{Answer, Request};
 use wpd_engine::World;
 use wpd_engine::farm::MissingCause;
 
-use super::slurm::{self, Array, Counts, Jobs};
+use super::slurm::{self, Counts, JobArray, SlurmJobs};
 use super::steps::Builders;
 use crate::asking::{COULD_NOT_RUN, exit_status, fetch, show};
 use crate::console::counted;
@@ -28,10 +28,10 @@ const MANIFEST: &str = "plan.json";
 const PATIENCE: Duration = Duration::from_secs(300);
 
 /// These jobs may be in the queue. It is held while some are submitted, so that a cancellation misses none.
-static SUBMITTED: Mutex<Option<Jobs>> = Mutex::new(None);
+static SUBMITTED: Mutex<Option<SlurmJobs>> = Mutex::new(None);
 
 #[derive(Args)]
-pub(crate) struct Farm {
+pub(crate) struct FarmArgs {
     #[command(flatten)]
     builders: Builders,
     /// How often to submit again what has failed
@@ -42,7 +42,7 @@ pub(crate) struct Farm {
     sbatch_options: Vec<OsString>,
 }
 
-fn cancel(submitted: &mut Option<Jobs>) {
+fn cancel(submitted: &mut Option<SlurmJobs>) {
     let Some(jobs) = submitted.take() else { return };
     let cluster = jobs.cluster_option().map_or(String::new(), |option| format!(" {option}"));
     match slurm::cancel(&jobs) {
@@ -51,7 +51,7 @@ fn cancel(submitted: &mut Option<Jobs>) {
     }
 }
 
-impl Farm {
+impl FarmArgs {
     pub(crate) fn run(self, global: &Global, world: &World) -> Result<ExitCode> {
         let name = format!("wpd-{}-{}", chrono::Local::now().format("%Y%m%d-%H%M%S"), std::process::id());
         let folder: PathBuf = wpd_engine::prepare_folder(world.cache_folder())?.join("farm").join(&name);
@@ -82,7 +82,7 @@ impl Farm {
         let mut round = 0;
         loop {
             if !due.is_empty() {
-                let mut jobs = Jobs { name: format!("{name}-{round}"), cluster: None };
+                let mut jobs = SlurmJobs { name: format!("{name}-{round}"), cluster: None };
                 self.submit(&due, &mut jobs, &builder_command(global, world, folder)?, folder)?;
                 wait(&jobs, due.len())?;
                 *locked(&SUBMITTED) = None;
@@ -112,7 +112,13 @@ impl Farm {
     }
 
     /// An array for each stage, after the one before.
-    fn submit(&self, due: &BTreeSet<(usize, usize)>, jobs: &mut Jobs, builder: &[OsString], logs: &Path) -> Result<()> {
+    fn submit(
+        &self,
+        due: &BTreeSet<(usize, usize)>,
+        jobs: &mut SlurmJobs,
+        builder: &[OsString],
+        logs: &Path,
+    ) -> Result<()> {
         let mut stages: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         due.iter().for_each(|&(stage, builder)| stages.entry(stage).or_default().push(builder));
         let mut submitted = locked(&SUBMITTED);
@@ -120,7 +126,7 @@ impl Farm {
         for (stage, indices) in stages {
             let command = [builder, &[format!("--stage={stage}").into(), "--builder-index".into()]].concat();
             let workloads = counted(indices.len(), "workload");
-            let job = slurm::submit(&Array { indices, after, command, logs, options: &self.sbatch_options }, jobs)?;
+            let job = slurm::submit(&JobArray { indices, after, command, logs, options: &self.sbatch_options }, jobs)?;
             *submitted = Some(jobs.clone());
             eprintln!("Stage {stage} is job {job}, with {workloads}");
             after = Some(job);
@@ -137,7 +143,7 @@ fn builder_command(global: &Global, world: &World, folder: &Path) -> Result<Vec<
     Ok(words)
 }
 
-fn wait(jobs: &Jobs, tasks: usize) -> Result<()> {
+fn wait(jobs: &SlurmJobs, tasks: usize) -> Result<()> {
     let started = Instant::now();
     let mut last_answer = Instant::now();
     let mut shown = None;

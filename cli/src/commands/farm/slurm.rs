@@ -16,13 +16,13 @@ pub(super) struct Counts {
 
 /// All the jobs of one round.
 #[derive(Clone)]
-pub(super) struct Jobs {
+pub(super) struct SlurmJobs {
     pub(super) name: String,
     /// Slurm names it if the options chose one, and must then be told it with every command.
     pub(super) cluster: Option<String>,
 }
 
-impl Jobs {
+impl SlurmJobs {
     pub(super) fn cluster_option(&self) -> Option<String> {
         self.cluster.as_ref().map(|cluster| format!("--clusters={cluster}"))
     }
@@ -39,7 +39,7 @@ impl Jobs {
     }
 }
 
-pub(super) struct Array<'a> {
+pub(super) struct JobArray<'a> {
     pub(super) indices: Vec<usize>,
     /// The job whose tasks must all succeed first.
     pub(super) after: Option<String>,
@@ -60,7 +60,7 @@ fn run(command: &mut Command) -> Result<String> {
 }
 
 /// Returns the job's id, and notes its cluster.
-pub(super) fn submit(array: &Array, jobs: &mut Jobs) -> Result<String> {
+pub(super) fn submit(array: &JobArray, jobs: &mut SlurmJobs) -> Result<String> {
     let words =
         array.command.iter().map(|word| word.to_str().with_context(|| format!("{} is not Unicode", word.display())));
     let words = shlex::try_join(words.collect::<Result<Vec<_>>>()?)?;
@@ -81,11 +81,11 @@ pub(super) fn submit(array: &Array, jobs: &mut Jobs) -> Result<String> {
     Ok(job)
 }
 
-pub(super) fn count(jobs: &Jobs) -> Result<Counts> {
+pub(super) fn count(jobs: &SlurmJobs) -> Result<Counts> {
     Ok(tally(&run(jobs.command("squeue").args(["--noheader", "--array", "--all", "--states=all", "--format=%T"]))?))
 }
 
-pub(super) fn cancel(jobs: &Jobs) -> Result<()> {
+pub(super) fn cancel(jobs: &SlurmJobs) -> Result<()> {
     run(&mut jobs.command("scancel")).map(drop)
 }
 

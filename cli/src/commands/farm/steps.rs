@@ -10,7 +10,7 @@ use clap::Args;
 use serde_json::Value;
 use wpd_daemon::{Answer, Rebuilt, Request, Response};
 use wpd_engine::World;
-use wpd_engine::farm::{FORMAT, Manifest, Workload};
+use wpd_engine::farm::{BuildManifest, FORMAT, Workload};
 
 use crate::asking::{COULD_NOT_RUN, ask, exit_status, fetch, show};
 use crate::global::Global;
@@ -27,7 +27,7 @@ pub(super) struct Builders {
 }
 
 #[derive(Args)]
-pub(crate) struct Plan {
+pub(crate) struct PlanArgs {
     #[command(flatten)]
     builders: Builders,
     /// The manifest to write
@@ -37,7 +37,7 @@ pub(crate) struct Plan {
 
 #[derive(Args)]
 #[command(next_help_heading = "As a builder of a farm")]
-pub(crate) struct Builder {
+pub(crate) struct BuilderArgs {
     /// Bake a workload of this manifest into the shared cache
     #[arg(long, value_name = "FILE", requires = "builder_index", conflicts_with_all = ["patterns", "layer", "force", "report_only", "rescan"])]
     manifest: Option<PathBuf>,
@@ -53,14 +53,14 @@ pub(crate) struct Builder {
 }
 
 #[derive(Args)]
-pub(crate) struct Finalize {
+pub(crate) struct FinalizeArgs {
     /// The manifest that was baked
     #[arg(long, value_name = "FILE", default_value = DEFAULT_MANIFEST)]
     manifest: PathBuf,
 }
 
-fn read_manifest(path: &Path) -> Result<Manifest> {
-    let read = || -> Result<Manifest> {
+fn read_manifest(path: &Path) -> Result<BuildManifest> {
+    let read = || -> Result<BuildManifest> {
         let json: Value = wpd_world::read_json(&fs::read(path)?).map_err(|error| anyhow::Error::msg(error.message))?;
         let format = json["format"].as_u64().context("it is not one that `wpd plan` wrote")?;
         ensure!(format == u64::from(FORMAT), "it has format {format}, and this version of wpd reads {FORMAT}");
@@ -71,7 +71,7 @@ fn read_manifest(path: &Path) -> Result<Manifest> {
 
 impl Builders {
     /// None, with the problems shown, if the world has errors.
-    pub(super) fn plan(&self, global: &Global, world: &World, out: &Path) -> Result<Option<Manifest>> {
+    pub(super) fn plan(&self, global: &Global, world: &World, out: &Path) -> Result<Option<BuildManifest>> {
         paths::check_writable(out)?;
         let request = Request::Plan(self.count.into());
         let (response, elapsed) = fetch(global, world, &request)?;
@@ -85,7 +85,7 @@ impl Builders {
     }
 }
 
-impl Plan {
+impl PlanArgs {
     pub(crate) fn run(self, global: &Global, world: &World) -> Result<ExitCode> {
         let Some(manifest) = self.builders.plan(global, world, &self.out)? else { return Ok(exit_status(true)) };
         let hint =
@@ -96,7 +96,7 @@ impl Plan {
     }
 }
 
-impl Builder {
+impl BuilderArgs {
     pub(crate) fn is_asked_for(&self) -> bool {
         self.manifest.is_some()
     }
@@ -106,7 +106,7 @@ impl Builder {
         let (Some(path), Some(index)) = (&self.manifest, self.builder_index) else {
             bail!("a builder needs a manifest")
         };
-        let Manifest { builders, workloads, .. } = read_manifest(path)?;
+        let BuildManifest { builders, workloads, .. } = read_manifest(path)?;
         ensure!(index < builders, "{} is for {builders} builders, so there is no index {index}", path.display());
         let mut temporary = None;
         let scratch = match self.scratch {
@@ -147,7 +147,7 @@ fn temporary_folder() -> Result<tempfile::TempDir> {
     Ok(folder)
 }
 
-impl Finalize {
+impl FinalizeArgs {
     pub(crate) fn run(self, global: &Global, world: &World) -> Result<ExitCode> {
         ask(global, world, &Request::Finalize(Box::new(read_manifest(&self.manifest)?)))
     }

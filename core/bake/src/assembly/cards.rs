@@ -7,7 +7,7 @@ use wpd_base::Digest;
 use wpd_scene::Library;
 
 use crate::context::{Result, key};
-use crate::shape::{CardCluster, Cluster, Clustering, Fill, Kind, Lod, LodChain, Moments, PlacedPart};
+use crate::shape::{CardCluster, CardSurfaces, Clustering, Fill, Lod, LodChain, LodKind, Moments, PlacedPart};
 
 /// Each LOD has this share of the clusters of the one before.
 const LOD_RATIO: f32 = 0.65;
@@ -73,7 +73,7 @@ impl SegmentGroup {
     }
 }
 
-fn lod_of(clusters: &[(Cluster, Vec<u32>)], members: &[PlacedSegment], pixel: f32) -> Lod {
+fn lod_of(clusters: &[(CardSurfaces, Vec<u32>)], members: &[PlacedSegment], pixel: f32) -> Lod {
     let mut lod = Lod::default();
     let mut cards = Vec::new();
     for (cluster, numbers) in clusters {
@@ -110,7 +110,7 @@ fn lod_of(clusters: &[(Cluster, Vec<u32>)], members: &[PlacedSegment], pixel: f3
         lod.visual_error += SEEN_SHARE * cluster.visual_error(pixel);
         lod.error = lod.error.max(2.0 * thickness);
     }
-    Lod { kind: Kind::Clusters(cards), ..lod }
+    Lod { kind: LodKind::Clusters(cards), ..lod }
 }
 
 /// In a plane through the origin, turned along `along` or level, whichever is smaller. No point lies beyond `radius`.

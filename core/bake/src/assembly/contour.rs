@@ -12,7 +12,7 @@ use wpd_base::{Digest, vectorised};
 use wpd_scene::Orientation;
 
 use super::bits::{Bits, spread};
-use super::crossings::{Crossing, GridTriangle, Window, voxel_at};
+use super::crossings::{Crossing, GridTriangle, VoxelBox, voxel_at};
 use super::occupancy::Solid;
 use super::set_bits;
 use crate::shape::Lod;
@@ -58,8 +58,8 @@ impl Neighbourhood {
 
     /// It holds the voxels that may have faces.
     #[inline(always)]
-    fn window(&self, margin: f32) -> Window {
-        Window { first: self.first + 1, last: self.first + (SIDE - 2), margin }
+    fn window(&self, margin: f32) -> VoxelBox {
+        VoxelBox { first: self.first + 1, last: self.first + (SIDE - 2), margin }
     }
 
     pub(super) fn has_faces(&self) -> bool {

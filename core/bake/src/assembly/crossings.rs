@@ -17,7 +17,7 @@ pub(super) struct GridTriangle {
 
 /// The voxels from `first` to `last`, and how far from them, or from their lines, a triangle still counts.
 #[derive(Clone, Copy)]
-pub(super) struct Window {
+pub(super) struct VoxelBox {
     pub(super) first: IVec3,
     pub(super) last: IVec3,
     pub(super) margin: f32,
@@ -42,7 +42,7 @@ pub(super) fn voxel_at(coordinate: f32) -> i32 {
 impl GridTriangle {
     /// None if it has no area, or lies beyond the window's margin.
     #[inline(always)]
-    pub(super) fn near(corners: [Vec3; 3], flip: f32, Window { first, last, margin }: Window) -> Option<Self> {
+    pub(super) fn near(corners: [Vec3; 3], flip: f32, VoxelBox { first, last, margin }: VoxelBox) -> Option<Self> {
         let (min, max) = box_around(corners);
         if (max + margin).cmplt(first.as_vec3()).any() || (min - margin).cmpgt((last + 1).as_vec3()).any() {
             return None;
@@ -59,8 +59,8 @@ impl GridTriangle {
 
     /// Visits the window's lines that pass within the margin of it, in a square around each line.
     #[inline(always)]
-    pub(super) fn crossings(&self, axis: usize, window: Window, mut visit: impl FnMut(Crossing)) {
-        let Window { first, last, margin } = window;
+    pub(super) fn crossings(&self, axis: usize, window: VoxelBox, mut visit: impl FnMut(Crossing)) {
+        let VoxelBox { first, last, margin } = window;
         let across = (axis + 1) % 3;
         let down = (axis + 2) % 3;
         let flat = |point: Vec3| Vec2::new(point[across], point[down]);

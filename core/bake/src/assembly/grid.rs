@@ -7,7 +7,7 @@ use wpd_base::{Bounds, Digest};
 
 use super::bits::{BRICK, Bits};
 use super::contour::{REACH, SURFACE_BRICK};
-use super::ground::Ground;
+use super::ground::GroundLevel;
 use super::occupancy::{self, Occupancy, Solid};
 use super::visibility::{Visibility, VisibilityMargin, seen_air};
 use super::{AssemblyInputs, JoinedCopy, Membership};
@@ -27,7 +27,7 @@ const PHASE: DVec3 = DVec3::new(5.317, 12.283, 5.371);
 const OVERLAP: usize = 3;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Grid {
+pub(crate) struct VoxelGrid {
     /// It is in metres.
     pub(crate) voxel: f32,
     /// It is in the world. It moves by whole bricks only, so most edits leave it, and every key, as they were.
@@ -38,7 +38,7 @@ pub(crate) struct Grid {
     size: UVec3,
 }
 
-impl Grid {
+impl VoxelGrid {
     /// It lies around `bounds`, which are relative to `origin`. The voxels double in size until there are few enough.
     pub(crate) fn around(bounds: &Bounds, origin: DVec3, voxel: f32) -> Self {
         let side = f64::from(voxel);
@@ -100,7 +100,7 @@ pub(super) struct Voxels {
     pub(super) has_ground: bool,
 }
 
-fn solids_of(members: &[&JoinedCopy], grid: &Grid, context: &BakeContext) -> Result<Vec<Solid>> {
+fn solids_of(members: &[&JoinedCopy], grid: &VoxelGrid, context: &BakeContext) -> Result<Vec<Solid>> {
     let distinct: BTreeMap<Digest, &PartRef> = members.iter().map(|it| (it.part.shape_key, &*it.part)).collect();
     let parts: Vec<&PartRef> = distinct.values().copied().collect();
     let hulls = context.memos(&parts, |part| Hull::key(part), |part| Hull::of(part, context.library))?;
@@ -113,7 +113,7 @@ fn solids_of(members: &[&JoinedCopy], grid: &Grid, context: &BakeContext) -> Res
 }
 
 /// What is solid, and what of it is dense.
-fn voxelise(grid: &Grid, solids: &[Solid], are_joined: bool, context: &BakeContext) -> Result<[Bits; 2]> {
+fn voxelise(grid: &VoxelGrid, solids: &[Solid], are_joined: bool, context: &BakeContext) -> Result<[Bits; 2]> {
     let bricks = grid.bricks(solids, BRICK);
     let key = |brick: &Brick| Occupancy::key(brick.place, occupancy::identity(&brick.solids), are_joined);
     let occupancies = context.memos(&bricks, key, |brick| Ok(Occupancy::of(brick.place, &brick.solids, are_joined)))?;
@@ -142,14 +142,14 @@ impl Voxels {
         let inherited = solids_of(&inherited_members, grid, context)?;
         let mut joined = solids_of(&joined_members, grid, context)?;
         let mut pieces = Vec::new();
-        let mut ground = Ground::none(grid.size);
+        let mut ground = GroundLevel::none(grid.size);
         if reduction.cull_hidden {
             pieces = solids_of(&piece_members, grid, context)?;
             let solids = joined.iter().chain(&pieces).chain(&inherited);
             let all = solids.zip(joined_members.iter().chain(&piece_members).chain(&inherited_members));
             let select =
                 |level: bool| all.clone().filter(|(_, it)| it.is_level == level).map(|(it, _)| it).collect::<Vec<_>>();
-            ground = Ground::of_solids(grid.size, &select(true), &select(false), grid.voxel, pixel);
+            ground = GroundLevel::of_solids(grid.size, &select(true), &select(false), grid.voxel, pixel);
             if let Some(landscape) = landscape {
                 let to_voxels = grid.in_voxels(&DAffine3::IDENTITY);
                 ground.add_landscape(corners_of(landscape).map(|it| it.map(|at| to_voxels.transform_point3(at))));
@@ -185,7 +185,7 @@ impl Voxels {
     }
 
     /// The bricks of the surface that joined solids reach into.
-    pub(super) fn bricks(&self, grid: &Grid) -> Vec<Brick<'_>> {
+    pub(super) fn bricks(&self, grid: &VoxelGrid) -> Vec<Brick<'_>> {
         grid.bricks(&self.joined, SURFACE_BRICK)
     }
 

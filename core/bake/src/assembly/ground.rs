@@ -6,7 +6,7 @@
 use glam::{Affine3A, IVec3, UVec3, Vec2, Vec3, Vec3Swizzles};
 
 use super::bits::{BRICK, Bits};
-use super::crossings::{GridTriangle, Window};
+use super::crossings::{GridTriangle, VoxelBox};
 use super::occupancy::Solid;
 use crate::shape::{DisjointSets, box_around};
 
@@ -18,7 +18,7 @@ const MAX_STEP: f32 = 2.5;
 const OPEN_RIM_PIXELS: f32 = 72.0;
 const NONE: f32 = f32::INFINITY;
 
-pub(super) struct Ground {
+pub(super) struct GroundLevel {
     /// They are in voxels, row by row along z.
     heights: Vec<f32>,
     size: UVec3,
@@ -35,7 +35,7 @@ struct Region {
     load: i32,
 }
 
-impl Ground {
+impl GroundLevel {
     /// `size` is that of the grid's [`Bits`].
     pub(super) fn none(size: UVec3) -> Self {
         Self { heights: vec![NONE; (size.x * BRICK as u32 * size.z) as usize], size, hiding: [Vec2::MIN, Vec2::MAX] }
@@ -45,8 +45,12 @@ impl Ground {
         self.size.x as i32 * BRICK
     }
 
-    fn window(&self) -> Window {
-        Window { first: IVec3::ZERO, last: IVec3::new(self.width() - 1, 1 << 20, self.size.z as i32 - 1), margin: 0.0 }
+    fn window(&self) -> VoxelBox {
+        VoxelBox {
+            first: IVec3::ZERO,
+            last: IVec3::new(self.width() - 1, 1 << 20, self.size.z as i32 - 1),
+            margin: 0.0,
+        }
     }
 
     fn column(&self, point: Vec3) -> Option<usize> {
@@ -117,7 +121,7 @@ impl Ground {
 
     /// The triangles are in voxels.
     pub(super) fn add_landscape(&mut self, triangles: impl Iterator<Item = [Vec3; 3]>) {
-        let window = Window { first: IVec3::new(0, -1 << 20, 0), ..self.window() };
+        let window = VoxelBox { first: IVec3::new(0, -1 << 20, 0), ..self.window() };
         self.hiding = [Vec2::MIN, Vec2::MAX];
         triangles.filter_map(|corners| GridTriangle::near(corners, 1.0, window)).for_each(|it| self.lower(&it));
     }

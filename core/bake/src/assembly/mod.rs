@@ -26,7 +26,7 @@ use crate::shape::{Fill, Hull, Lod, LodChain, PartRef, PlacedPart};
 use bits::BRICK;
 use cards::SegmentGroup;
 use contour::Neighbourhood;
-pub(crate) use grid::Grid;
+pub(crate) use grid::VoxelGrid;
 use grid::Voxels;
 use skin::Tolerances;
 pub(crate) use visibility::VisibilityMargin;
@@ -60,7 +60,7 @@ pub(crate) struct JoinedCopy {
 }
 
 pub(crate) struct AssemblyInputs<'a> {
-    pub(crate) grid: Grid,
+    pub(crate) grid: VoxelGrid,
     pub(crate) members: &'a [JoinedCopy],
     pub(crate) landscape: Option<&'a Geometry>,
     pub(crate) reduction: Reduction,
@@ -85,7 +85,7 @@ pub(crate) struct Block {
 }
 
 pub(crate) struct Assembly {
-    pub(crate) grid: Grid,
+    pub(crate) grid: VoxelGrid,
     pub(crate) blocks: Vec<Block>,
     pub(crate) has_ground: bool,
     voxels: Voxels,

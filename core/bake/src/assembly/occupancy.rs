@@ -9,7 +9,7 @@ use wpd_base::{Digest, Weigh, vectorised};
 use wpd_scene::Orientation;
 
 use super::bits::BRICK;
-use super::crossings::{GridTriangle, Window, voxel_at};
+use super::crossings::{GridTriangle, VoxelBox, voxel_at};
 use crate::context::{Memo, key};
 use crate::shape::{Hull, HullMesh, PlacedPart};
 
@@ -49,7 +49,7 @@ impl Memo for Occupancy {}
 impl Solid {
     /// Visits those of the mesh's triangles that lie within the window's margin.
     #[inline(always)]
-    pub(super) fn triangles(&self, mesh: &HullMesh, window: Window, mut visit: impl FnMut(&GridTriangle, bool)) {
+    pub(super) fn triangles(&self, mesh: &HullMesh, window: VoxelBox, mut visit: impl FnMut(&GridTriangle, bool)) {
         let transform: &Affine3A = &self.placed.transform;
         let flip = Orientation::of(transform).flip;
         let HullMesh { lod, run_boxes } = mesh;
@@ -120,7 +120,7 @@ struct Marks {
 
 impl Marks {
     fn of(solids: &[&Solid], first: IVec3, are_joined: bool) -> Self {
-        let window = Window { first, last: first + (BRICK - 1), margin: GAP_CLOSING };
+        let window = VoxelBox { first, last: first + (BRICK - 1), margin: GAP_CLOSING };
         let mut bulk = vec![0; WORDS];
         let mut thin: [Vec<u64>; 3] = std::array::from_fn(|_| vec![0; WORDS]);
         vectorised(
@@ -136,14 +136,15 @@ impl Marks {
                                 // A steep triangle's plane soon leaves the triangle behind.
                                 let grows = are_joined && triangle.normal[axis].abs() > 0.4;
                                 let margin = if grows { GAP_CLOSING } else { 0.0 };
-                                mark(&mut bulk, triangle, axis, Window { margin, ..window });
+                                mark(&mut bulk, triangle, axis, VoxelBox { margin, ..window });
                             }
                         },
                     );
                     if are_joined {
                         solid.triangles(&solid.hull.thin, window, |triangle, _| {
                             let margin = (JOINT_SHARE * triangle.width()).min(GAP_CLOSING);
-                            (0..3).for_each(|axis| mark(&mut thin[axis], triangle, axis, Window { margin, ..window }));
+                            (0..3)
+                                .for_each(|axis| mark(&mut thin[axis], triangle, axis, VoxelBox { margin, ..window }));
                         });
                     }
                 }
@@ -161,7 +162,7 @@ impl Marks {
 }
 
 #[inline(always)]
-fn mark(words: &mut [u64], triangle: &GridTriangle, axis: usize, window: Window) {
+fn mark(words: &mut [u64], triangle: &GridTriangle, axis: usize, window: VoxelBox) {
     if triangle.normal[axis].abs() < 1e-3 {
         return;
     }

@@ -6,7 +6,7 @@
 use glam::Vec3;
 
 use super::bits::Bits;
-use super::ground::Ground;
+use super::ground::GroundLevel;
 
 /// How far from seen air a surface still counts as seen.
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ pub(crate) enum VisibilityMargin {
 pub(crate) struct Visibility {
     /// The air that is seen, grown by each [`VisibilityMargin`].
     near_air: [Bits; 2],
-    pub(super) ground: Ground,
+    pub(super) ground: GroundLevel,
 }
 
 /// Finds those of the `free` voxels that a line of sight from outside may reach.
@@ -63,7 +63,7 @@ fn sweep_along_x(free: &Bits, from_below: bool) -> Bits {
 }
 
 impl Visibility {
-    pub(super) fn new(seen: &Bits, ground: Ground) -> Self {
+    pub(super) fn new(seen: &Bits, ground: GroundLevel) -> Self {
         let near = seen.dilated();
         let farther = near.dilated();
         Self { near_air: [near, farther], ground }

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::Output;
 use super::budget::{self, Candidate};
-use super::pieces::Group;
+use super::pieces::PieceCopies;
 use super::proxy::ProxyInputs;
 use crate::assembly::{Assembly, Block};
 use crate::shape::Fill;
@@ -14,13 +14,13 @@ const MAX_TRUSTED_VISUAL_ERROR: f32 = 0.15;
 
 /// The LOD that each group and each block gets. Those that get no triangles are absent.
 pub(super) struct Allocation<'a> {
-    pub(super) pieces: Vec<(&'a Group, usize)>,
+    pub(super) pieces: Vec<(&'a PieceCopies, usize)>,
     pub(super) blocks: Vec<(&'a Block, usize)>,
 }
 
 pub(super) fn choose<'a>(
     ProxyInputs { plan, context, .. }: ProxyInputs,
-    groups: &'a [Group],
+    groups: &'a [PieceCopies],
     assembly: Option<&'a Assembly>,
     output: &mut Output,
 ) -> Allocation<'a> {

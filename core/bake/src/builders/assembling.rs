@@ -9,7 +9,7 @@ use wpd_base::Bounds;
 use super::Output;
 use super::cell::{self, PlacedCopy, Treatment};
 use super::proxy::ProxyInputs;
-use crate::assembly::{Assembly, AssemblyInputs, Grid, JoinedCopy, Membership};
+use crate::assembly::{Assembly, AssemblyInputs, JoinedCopy, Membership, VoxelGrid};
 use crate::context::Result;
 use crate::copies::scales_of;
 use crate::shape::{Fill, PartRef, SizeStep};
@@ -36,12 +36,12 @@ pub(super) fn assemble(inputs: ProxyInputs, output: &mut Output) -> Result<Optio
     let is_large = joined.map(box_area).sum::<f64>() > MAX_FINELY_JOINED_PIXELS * f64::from(pixel * pixel);
     let voxel =
         reduction.voxel_size.map_or(PIXELS_A_VOXEL[usize::from(is_large)] * pixel, |metres| metres.max(0.5 * pixel));
-    let mut grid = Grid::around(&bounds, content.origin, voxel);
+    let mut grid = VoxelGrid::around(&bounds, content.origin, voxel);
     let joined = members.iter().filter(|member| member.membership != Membership::Piece);
     if grid.voxel > voxel
         && let Some(joined) = Bounds::around(joined.map(bounds_of))
     {
-        grid = Grid::around(&joined, content.origin, voxel);
+        grid = VoxelGrid::around(&joined, content.origin, voxel);
         if grid.voxel > voxel {
             output.warn(format!(
                 "the cell is too large for voxels of {voxel:.2} m, so its parts are joined at {:.2} m; \

@@ -18,14 +18,14 @@ const MIN_BLENDED_SHARE: f32 = 0.003;
 const MIN_BLENDED_PIXELS: f32 = 256.0;
 
 /// A mesh of the atlas, and where its copies go.
-pub(super) struct PlacedMesh<'a> {
+pub(super) struct AtlasMesh<'a> {
     pub(super) mesh: &'a BakedMesh,
     pub(super) transforms: Vec<DAffine3>,
     /// Where given, the triangles that it hides are left out.
     pub(super) hider: Option<(&'a Assembly, VisibilityMargin)>,
 }
 
-impl PlacedMesh<'_> {
+impl AtlasMesh<'_> {
     /// Gives the area of each copy, in square metres.
     fn areas(&self) -> impl Iterator<Item = f32> {
         let of_side = |side: &Geometry| corners_of(side).map(area_of).sum::<f32>();
@@ -34,8 +34,8 @@ impl PlacedMesh<'_> {
     }
 }
 
-fn is_blending_worth_a_draw(meshes: &[PlacedMesh], pixel: f32) -> bool {
-    let blended = || meshes.iter().filter(|placed| placed.mesh.fill == Fill::Blended).flat_map(PlacedMesh::areas);
+fn is_blending_worth_a_draw(meshes: &[AtlasMesh], pixel: f32) -> bool {
+    let blended = || meshes.iter().filter(|placed| placed.mesh.fill == Fill::Blended).flat_map(AtlasMesh::areas);
     let area: f32 = blended().sum();
     let has_both_others = [0, 1].map(|side| {
         meshes.iter().any(|placed| placed.mesh.fill != Fill::Blended && !placed.mesh.sides[side].indices.is_empty())
@@ -43,7 +43,7 @@ fn is_blending_worth_a_draw(meshes: &[PlacedMesh], pixel: f32) -> bool {
     area > 0.0
         && (has_both_others != [true; 2]
             || blended().any(|area| area >= MIN_BLENDED_PIXELS * pixel * pixel)
-            || area >= MIN_BLENDED_SHARE * meshes.iter().flat_map(PlacedMesh::areas).sum::<f32>())
+            || area >= MIN_BLENDED_SHARE * meshes.iter().flat_map(AtlasMesh::areas).sum::<f32>())
 }
 
 pub(super) struct Draws<'a> {
@@ -54,7 +54,7 @@ pub(super) struct Draws<'a> {
 }
 
 /// `pixel` is in metres.
-pub(super) fn gather<'a>(meshes: &[PlacedMesh<'a>], material: &Material, pixel: f32) -> Draws<'a> {
+pub(super) fn gather<'a>(meshes: &[AtlasMesh<'a>], material: &Material, pixel: f32) -> Draws<'a> {
     const BLENDED: usize = 2;
     const LAMPS: usize = 3;
     let _span = tracing::info_span!("place pieces").entered();
@@ -69,7 +69,7 @@ pub(super) fn gather<'a>(meshes: &[PlacedMesh<'a>], material: &Material, pixel: 
         meshes.par_iter().map(|placed| [0, 1].map(|side| Arc::new(placed.mesh.to_draw(side)))).collect();
     let mut copies = Vec::new();
     let mut triangles = vec![0; meshes.len()];
-    for ((PlacedMesh { mesh, transforms, hider }, sides), count) in meshes.iter().zip(geometries).zip(&mut triangles) {
+    for ((AtlasMesh { mesh, transforms, hider }, sides), count) in meshes.iter().zip(geometries).zip(&mut triangles) {
         for (side, geometry) in sides.iter().enumerate().filter(|(_, geometry)| !geometry.indices.is_empty()) {
             let is_blended = blends && mesh.fill == Fill::Blended;
             let is_lamp = mesh.material.emissive != material.emissive;

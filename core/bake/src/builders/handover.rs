@@ -7,13 +7,13 @@ use glam::DAffine3;
 
 use super::allocation::Allocation;
 use super::cell::Treatment;
-use super::pieces::Group;
+use super::pieces::PieceCopies;
 use super::proxy::ProxyInputs;
 use crate::assembly::{Assembly, Block};
 use crate::shape::{BakedMesh, Fill, SizeStep};
 use crate::stand_in::{Composition, KeptSource, StandIn};
 use crate::texture::Atlas;
-use crate::{Shape, Source};
+use crate::{BakeSource, SourceKind};
 
 /// A parent takes this many pieces as they are, and so does not depend on how the child baked them.
 const MAX_PLAIN_COPIES: usize = 512;
@@ -34,7 +34,7 @@ fn typical_error(allocation: &Allocation) -> f32 {
 
 /// What has become of a cell.
 pub(super) struct BakedCell<'a> {
-    pub(super) groups: &'a [Group],
+    pub(super) groups: &'a [PieceCopies],
     pub(super) allocation: &'a Allocation<'a>,
     pub(super) baked_atlas: &'a Atlas,
     pub(super) assembly: &'a Assembly,
@@ -65,11 +65,11 @@ pub(super) fn stand_in(inputs: ProxyInputs, baked: BakedCell, compositions: &[Co
     let mut is_visible: Vec<bool> = placements.iter().map(|it| it.role == Treatment::Decal).collect();
     groups.iter().flat_map(|group| &group.copies).for_each(|(number, _)| is_visible[*number] = true);
 
-    let mut kinds: BTreeMap<_, Source> = BTreeMap::new();
+    let mut kinds: BTreeMap<_, BakeSource> = BTreeMap::new();
     for ((placement, proxy), is_visible) in placements.iter().zip(proxies).zip(is_visible) {
         if is_visible && (!proxy.is_empty() || placement.size >= MIN_HANDED_ON_PIXELS * plan.pixel) {
             let mesh = &content.mesh_uses[placement.origin.mesh_use];
-            let source = || Source::anonymous(Shape::Mesh(mesh.clone()), Vec::new());
+            let source = || BakeSource::anonymous(SourceKind::Mesh(mesh.clone()), Vec::new());
             let in_world =
                 DAffine3 { translation: placement.transform.translation + content.origin, ..placement.transform };
             kinds.entry((placement.origin.mesh_use, proxy)).or_insert_with(source).transforms.push(in_world);

@@ -40,14 +40,14 @@ const MAX_PIECE_SHARE: f32 = 0.8;
 const MIN_CROWD: usize = 16;
 
 /// A placed box, whose sides need not be square to each other.
-struct Extent {
+struct OrientedBox {
     centre: Vec3,
     half_sides: Mat3,
     normals: [Vec3; 3],
     is_level: bool,
 }
 
-impl Extent {
+impl OrientedBox {
     fn of(placement: &PlacedCopy) -> Self {
         let own = placement.variant.parts[0].bounds;
         let for_normals = placement.for_normals();
@@ -90,7 +90,7 @@ pub(super) fn join_touching(placements: &mut [PlacedCopy], pixel: f32, cap: Opti
         it.size <= most * pixel && it.detail <= 1.0 && !it.is_foliage() && !it.has_seams()
     };
     let numbers: Vec<usize> = (0..placements.len()).filter(|&number| may_join(&placements[number])).collect();
-    let extents: Vec<Extent> = numbers.iter().map(|&number| Extent::of(&placements[number])).collect();
+    let extents: Vec<OrientedBox> = numbers.iter().map(|&number| OrientedBox::of(&placements[number])).collect();
     let neighbours = Neighbours::new(numbers.iter().map(|&number| placements[number].bounds).enumerate().collect());
 
     let size = |index: usize| placements[numbers[index]].size;

@@ -17,9 +17,9 @@ use crate::shape::{SeamedCopy, Seams, SizeStep, collapse_with_attributes};
 const MAX_TRUSTED_ERROR_PIXELS: f32 = 3.0;
 
 #[derive(Default)]
-struct Draws(BTreeMap<(Digest, [bool; 5]), Primitive>);
+struct MergedDraws(BTreeMap<(Digest, [bool; 5]), Primitive>);
 
-impl Draws {
+impl MergedDraws {
     fn add(&mut self, model: &Model, geometries: &[Geometry], transforms: &[DAffine3]) {
         for (stored, geometry) in model.primitives.iter().zip(geometries).filter(|(_, kept)| !kept.indices.is_empty()) {
             let draw = self.0.entry((Digest::of(&stored.material), geometry.attributes()));
@@ -37,7 +37,7 @@ impl Draws {
 
 pub(super) fn merge(meshes: &[Copies], library: &Library, output: &mut Output) -> Result<()> {
     super::check_merged_size(meshes.iter().map(Copies::triangles).sum())?;
-    let mut draws = Draws::default();
+    let mut draws = MergedDraws::default();
     for copies in meshes {
         draws.add(&copies.model, &library.mesh(&copies.model)?.0, &copies.transforms);
         output.charge_with_materials(copies, copies.triangles() as usize);
@@ -49,25 +49,26 @@ pub(super) fn merge(meshes: &[Copies], library: &Library, output: &mut Output) -
 impl Memo for Mesh {}
 
 /// The copies of one model that are simplified alike.
-struct Group {
+struct ModelCopies {
     step: SizeStep,
     copies: Copies,
     seams: Option<Seams>,
 }
 
 /// `error` is in metres.
-fn groups(meshes: &[Copies], error: f32) -> Vec<Group> {
+fn groups(meshes: &[Copies], error: f32) -> Vec<ModelCopies> {
     let each = meshes.iter().flat_map(|copies| {
         copies.transforms.iter().map(|transform| SeamedCopy { model: &copies.model, transform, detail: copies.detail })
     });
     let mut seams = Seams::of_all(&each.collect::<Vec<_>>(), error).into_iter();
     let mut groups = Vec::new();
     for copies in meshes {
-        let mut alike: BTreeMap<(SizeStep, Option<Digest>), Group> = BTreeMap::new();
+        let mut alike: BTreeMap<(SizeStep, Option<Digest>), ModelCopies> = BTreeMap::new();
         for (transform, seams) in copies.transforms.iter().zip(&mut seams) {
             let step = SizeStep::below(error / (scale_of(transform) * copies.detail));
             let group = alike.entry((step, seams.as_ref().map(|seams| seams.key)));
-            let group = group.or_insert_with(|| Group { step, copies: copies.with_transforms(Vec::new()), seams });
+            let group =
+                group.or_insert_with(|| ModelCopies { step, copies: copies.with_transforms(Vec::new()), seams });
             group.copies.transforms.push(*transform);
         }
         groups.extend(alike.into_values());
@@ -85,12 +86,12 @@ pub(super) fn simplify(
 ) -> Result<()> {
     let groups = groups(meshes, reduction.error_pixels * pixel);
     let attempt = |coarser: i32| {
-        let key = |Group { step, copies, seams }: &Group| {
+        let key = |ModelCopies { step, copies, seams }: &ModelCopies| {
             let layouts: Vec<_> = copies.model.primitives.iter().map(|primitive| &primitive.layout).collect();
             let seams = seams.as_ref().map(|seams| seams.key);
             key("simplified", &(copies.model.buffer, layouts, step.plus(coarser), seams))
         };
-        context.memos(&groups, key, |Group { step, copies, seams }| {
+        context.memos(&groups, key, |ModelCopies { step, copies, seams }| {
             let mesh = context.library.mesh(&copies.model)?;
             let error = step.plus(coarser).length();
             Ok(Mesh(mesh.0.iter().map(|it| collapse_with_attributes(it, error, seams.as_ref())).collect()))
@@ -131,8 +132,8 @@ pub(super) fn simplify(
     }
 
     super::check_merged_size(triangles(&best) as u64)?;
-    let mut draws = Draws::default();
-    for (simplified, Group { step, copies, .. }) in best.iter().zip(&groups) {
+    let mut draws = MergedDraws::default();
+    for (simplified, ModelCopies { step, copies, .. }) in best.iter().zip(&groups) {
         if simplified.triangles() < copies.model.triangles() {
             let scale = copies.transforms.iter().map(scale_of).fold(0.0, f32::max);
             output.note_error(step.plus(coarser).length() * scale);

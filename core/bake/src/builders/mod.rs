@@ -22,19 +22,19 @@ use crate::context::{BakeContext, BakeError, Result};
 use crate::copies;
 use crate::shape::Method;
 use crate::stand_in::StandInOptions;
-use crate::{Baked, Builder, MinimumSize, Recipe, Shape, Source, landscape};
+use crate::{BakeSource, Baked, Builder, MinimumSize, Recipe, SourceKind, landscape};
 use output::Output;
-use proxy::{Plan, ProxyInputs};
+use proxy::{ProxyInputs, ProxyPlan};
 
 /// None for a builder that bakes no atlas.
-fn plan_of(recipe: &Recipe, pixel: f32) -> Option<Plan> {
+fn plan_of(recipe: &Recipe, pixel: f32) -> Option<ProxyPlan> {
     let (method, reduction, textures) = match recipe.builder {
         Builder::Merge(Some(textures)) => (Method::Exact, None, textures),
         Builder::Simplify(reduction, Some(textures)) => (Method::Collapse, Some(reduction), textures),
         Builder::Approximate(reduction, textures) => (Method::Voxels, Some(reduction), textures),
         Builder::Instancing(_) | Builder::Merge(None) | Builder::Simplify(_, None) => return None,
     };
-    Some(Plan { method, reduction, textures, pixel, clusters: recipe.clusters })
+    Some(ProxyPlan { method, reduction, textures, pixel, clusters: recipe.clusters })
 }
 
 /// `pixel` is in metres.
@@ -88,7 +88,7 @@ pub(crate) fn bake_for_pixel(recipe: &Recipe, pixel: f32, context: &BakeContext)
             let inputs =
                 ProxyInputs { content: &content, placements: &placements, landscape: ground.as_ref(), plan, context };
             let stand_in = proxy::build(inputs, &mut output)?;
-            sources.own.extend(stand_in.map(|it| Source::anonymous(Shape::StandIn(Arc::new(it)), Vec::new())));
+            sources.own.extend(stand_in.map(|it| BakeSource::anonymous(SourceKind::StandIn(Arc::new(it)), Vec::new())));
         }
         (Builder::Instancing(minimum), _) => {
             instancing::build(&meshes, minimum, recipe.max_batch_instances, library, &mut output)?

@@ -3,12 +3,12 @@
 use glam::{Affine3A, Vec3};
 use wpd_base::Bounds;
 
-use crate::shape::Tree;
+use crate::shape::Bvh;
 
 pub(super) struct Neighbours {
     /// Each has the number that the caller knows it by.
     boxes: Vec<(usize, Bounds)>,
-    tree: Tree,
+    tree: Bvh,
 }
 
 pub(super) fn overlap(first: &Bounds, second: &Bounds, gap: f32) -> bool {
@@ -19,7 +19,7 @@ impl Neighbours {
     pub(super) fn new(boxes: Vec<(usize, Bounds)>) -> Self {
         // A triangle along a box's diagonal has that box.
         let diagonal = |(_, bounds): &(usize, Bounds)| [bounds.min, bounds.max, bounds.max].map(|it| it.as_vec3());
-        Self { tree: Tree::new(boxes.iter().map(diagonal)), boxes }
+        Self { tree: Bvh::new(boxes.iter().map(diagonal)), boxes }
     }
 
     /// They come in the order in which they were given.

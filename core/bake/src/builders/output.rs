@@ -8,9 +8,9 @@ use wpd_scene::{Batch, Detail, Geometry, GlbWriter, Material, Model, NodeId, Pri
 
 use crate::context::{BakeContext, Result};
 use crate::copies::Copies;
-use crate::cost::{Images, Tally};
-use crate::landscape::{Landscape, LandscapeTile};
-use crate::{Analysis, BakeReport, Baked, ClusterCounts, Cost, MeshShare, Reduction, Sources, TerrainDetail};
+use crate::cost::{CostSum, Images};
+use crate::landscape::{LandscapeProxy, LandscapeTile};
+use crate::{Analysis, BakeReport, BakeSources, Baked, ClusterCounts, Cost, MeshShare, Reduction, TerrainDetail};
 
 #[derive(Default)]
 pub(crate) struct Output {
@@ -29,7 +29,7 @@ pub(crate) struct Output {
 
 impl Output {
     /// It comes first. Returns its triangles.
-    pub(crate) fn add_landscape(&mut self, built: Landscape, tiles: &[LandscapeTile]) -> Geometry {
+    pub(crate) fn add_landscape(&mut self, built: LandscapeProxy, tiles: &[LandscapeTile]) -> Geometry {
         self.note_error(built.error);
         self.report.on_gpu = built.on_gpu;
         self.add_primitives(std::slice::from_ref(&built.primitive), vec![built.detail], UvFormat::Unorm16);
@@ -38,7 +38,7 @@ impl Output {
         let scale = self.texels() as f64 / whole_area;
         built.shares.iter().for_each(|share| self.charge(share.source, share.triangles, share.texels * scale));
         if tiles.iter().all(|tile| tile.terrain.detail != TerrainDetail::Stride(1)) {
-            let mut source = Tally::default();
+            let mut source = CostSum::default();
             tiles.iter().for_each(|tile| source.add_terrain(&tile.terrain));
             self.incomparable = [source.cost(), self.cost()];
         }
@@ -113,7 +113,7 @@ impl Output {
     }
 
     /// Stores the artifact, and the `sources` that a parent may bake from.
-    pub(crate) fn finish(mut self, origin: DVec3, sources: &Sources, context: &BakeContext) -> Result<Baked> {
+    pub(crate) fn finish(mut self, origin: DVec3, sources: &BakeSources, context: &BakeContext) -> Result<Baked> {
         let _span = tracing::info_span!("write artifact").entered();
         self.report.proxy = self.cost();
         let [of_source, of_proxy] = self.incomparable;

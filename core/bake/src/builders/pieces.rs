@@ -12,12 +12,12 @@ use wpd_base::Digest;
 use super::budget::Candidate;
 use super::cell::{PlacedCopy, Treatment};
 use super::overlays::decals_of;
-use super::proxy::{Plan, SLIVER_PIXELS};
+use super::proxy::{ProxyPlan, SLIVER_PIXELS};
 use crate::assembly::{Assembly, VisibilityMargin};
 use crate::context::{BakeContext, Result};
 use crate::copies::scale_of;
 use crate::landscape::OVERLAY_REACH_PIXELS;
-use crate::shape::{Fill, Hull, Kind, LodChain, Method, PartRef, Piece, PlacedPart, SeamedCopy, Seams, SizeStep};
+use crate::shape::{Fill, Hull, LodChain, LodKind, Method, PartRef, Piece, PlacedPart, SeamedCopy, Seams, SizeStep};
 use crate::texture::{Charting, PatchRequest};
 
 /// The cosine of the tilt up to which a copy is still seen from above and from the sides.
@@ -30,7 +30,7 @@ const MIN_PROBED_TRIANGLES: usize = 24;
 const MIN_HUGE_TRIANGLES: usize = 200_000;
 
 /// The copies of one piece.
-pub(super) struct Group {
+pub(super) struct PieceCopies {
     pub(super) piece: Piece,
     pub(super) lod_chain: Arc<LodChain>,
     pub(super) detail: f32,
@@ -58,7 +58,7 @@ struct GroupKey {
 }
 
 /// They are by the number of the placement. A builder that keeps every triangle needs none.
-fn seams_of(placements: &[PlacedCopy], plan: &Plan) -> BTreeMap<usize, Seams> {
+fn seams_of(placements: &[PlacedCopy], plan: &ProxyPlan) -> BTreeMap<usize, Seams> {
     let Some(reduction) = plan.reduction else { return BTreeMap::new() };
     let seamed = placements.iter().enumerate().filter(|(_, it)| it.role == Treatment::Piece && it.has_seams());
     let (numbers, copies): (Vec<usize>, Vec<SeamedCopy>) = seamed
@@ -69,7 +69,7 @@ fn seams_of(placements: &[PlacedCopy], plan: &Plan) -> BTreeMap<usize, Seams> {
     numbers.into_iter().zip(Seams::of_all(&copies, reduction.error_pixels * plan.pixel).into_iter().flatten()).collect()
 }
 
-pub(super) fn groups(placements: &[PlacedCopy], plan: &Plan, context: &BakeContext) -> Result<Vec<Group>> {
+pub(super) fn groups(placements: &[PlacedCopy], plan: &ProxyPlan, context: &BakeContext) -> Result<Vec<PieceCopies>> {
     let seams = seams_of(placements, plan);
     let mut members: BTreeMap<GroupKey, Vec<usize>> = BTreeMap::new();
     for (number, placement) in placements.iter().enumerate().filter(|(_, it)| it.role == Treatment::Piece) {
@@ -119,7 +119,7 @@ pub(super) fn groups(placements: &[PlacedCopy], plan: &Plan, context: &BakeConte
         let margin = if first.is_rounded() { VisibilityMargin::OneVoxel } else { VisibilityMargin::TwoVoxels };
         let copies = numbers.into_iter().map(|number| (number, placements[number].transform)).collect();
         let decals = key.host.map_or_else(Vec::new, |host| decals_of(&placements[host], placements));
-        Group { piece, lod_chain, detail: first.detail, copies, decals, visible_eighths: 8, margin }
+        PieceCopies { piece, lod_chain, detail: first.detail, copies, decals, visible_eighths: 8, margin }
     });
     Ok(groups.collect())
 }
@@ -135,7 +135,7 @@ fn prepare_later_steps(parts: &[&PartRef], context: &BakeContext) {
     let _ = context.memos(parts, |part| Hull::key(part), hull);
 }
 
-impl Group {
+impl PieceCopies {
     /// It is that of its largest copy, with the artist's wish for detail counted as size.
     pub(super) fn scale(&self) -> f32 {
         self.copies.iter().map(|(_, transform)| scale_of(transform)).fold(0.0, f32::max) * self.detail
@@ -184,9 +184,9 @@ impl Group {
         (first, Candidate::new(lods, self.mean_area_scale(), self.copies.len(), self.visible_eighths))
     }
 
-    pub(super) fn request(&self, lod: usize, plan: &Plan) -> PatchRequest<'_> {
+    pub(super) fn request(&self, lod: usize, plan: &ProxyPlan) -> PatchRequest<'_> {
         let part = &self.piece.part;
-        let is_exact = matches!(self.lod_chain.lods[lod].kind, Kind::Exact);
+        let is_exact = matches!(self.lod_chain.lods[lod].kind, LodKind::Exact);
         let pixel = SizeStep::nearest(plan.pixel / self.scale()).length();
         let sliver_width = if is_exact { 0.0 } else { SLIVER_PIXELS * pixel };
         let own = PlacedPart { part: part.clone(), transform: glam::Affine3A::IDENTITY };

@@ -11,12 +11,12 @@ use super::allocation::choose;
 use super::assembling::assemble;
 use super::breakdown::compositions;
 use super::cell::{PlacedCopy, Treatment};
-use super::draws::{self, Draws, PlacedMesh};
+use super::draws::{self, AtlasMesh, Draws};
 use super::handover::{BakedCell, stand_in};
-use super::pieces::{self, Group};
+use super::pieces::{self, PieceCopies};
 use crate::assembly::{Assembly, Block};
 use crate::context::{BakeContext, Result};
-use crate::copies::Content;
+use crate::copies::CellCopies;
 use crate::shape::{BakedMesh, Fill, Method, SizeStep};
 use crate::stand_in::{Composition, StandIn};
 use crate::texture::{self, Atlas, Charting, PatchRequest};
@@ -27,7 +27,7 @@ pub(super) const SLIVER_PIXELS: f32 = 0.5;
 /// Cards lie off their sources by more than a texel, so theirs are coarser by this many steps.
 const CARD_TEXEL_STEPS: i32 = 2;
 
-pub(super) struct Plan {
+pub(super) struct ProxyPlan {
     pub(super) method: Method,
     pub(super) reduction: Option<Reduction>,
     pub(super) textures: TextureOptions,
@@ -36,7 +36,7 @@ pub(super) struct Plan {
     pub(super) clusters: bool,
 }
 
-impl Plan {
+impl ProxyPlan {
     pub(super) fn culls_hidden(&self) -> bool {
         self.reduction.is_none_or(|reduction| reduction.cull_hidden)
     }
@@ -63,10 +63,10 @@ impl Plan {
 /// What the steps of one cell's proxy work from.
 #[derive(Clone, Copy)]
 pub(super) struct ProxyInputs<'a> {
-    pub(super) content: &'a Content,
+    pub(super) content: &'a CellCopies,
     pub(super) placements: &'a [PlacedCopy<'a>],
     pub(super) landscape: Option<&'a Geometry>,
-    pub(super) plan: &'a Plan,
+    pub(super) plan: &'a ProxyPlan,
     pub(super) context: &'a BakeContext<'a>,
 }
 
@@ -114,14 +114,14 @@ pub(super) fn build(inputs: ProxyInputs, output: &mut Output) -> Result<Option<S
     }
 
     let (piece_meshes, block_meshes) = baked_atlas.meshes.split_at(allocation.pieces.len());
-    let mut meshes: Vec<PlacedMesh> = Vec::new();
+    let mut meshes: Vec<AtlasMesh> = Vec::new();
     for ((group, _), own) in allocation.pieces.iter().zip(piece_meshes) {
         let transforms = || group.copies.iter().map(|(_, transform)| *transform).collect();
         let hider = assembly.as_ref().map(|assembly| (assembly, group.margin));
-        meshes.extend(own.iter().map(|mesh| PlacedMesh { mesh, transforms: transforms(), hider }));
+        meshes.extend(own.iter().map(|mesh| AtlasMesh { mesh, transforms: transforms(), hider }));
     }
     let corner = DAffine3::from_translation(assembly.as_ref().map_or(DVec3::ZERO, |it| it.grid.local_corner));
-    meshes.extend(block_meshes.iter().flatten().map(|mesh| PlacedMesh { mesh, transforms: vec![corner], hider: None }));
+    meshes.extend(block_meshes.iter().flatten().map(|mesh| AtlasMesh { mesh, transforms: vec![corner], hider: None }));
     let Draws { mut primitives, copies, triangles } =
         context.pool.install(|| draws::gather(&meshes, &baked_atlas.material, plan.finest_detail()));
     let texels_before = output.texels();
@@ -136,7 +136,7 @@ pub(super) fn build(inputs: ProxyInputs, output: &mut Output) -> Result<Option<S
 
     let of_blocks = assembly.as_ref().map(|assembly| compositions(inputs, &allocation, assembly));
     let of_blocks = of_blocks.transpose()?.unwrap_or_default();
-    let source_of = |group: &Group| content.mesh_uses[placements[group.copies[0].0].origin.mesh_use].model;
+    let source_of = |group: &PieceCopies| content.mesh_uses[placements[group.copies[0].0].origin.mesh_use].model;
     let of_pieces = allocation.pieces.iter().map(|(group, _)| vec![(source_of(group), 1.0)]);
     let all_compositions: Vec<Composition> = of_pieces.chain(of_blocks.iter().cloned()).collect();
     charge(&baked_atlas, &all_compositions, &triangles, output.texels() - texels_before, output);
@@ -173,7 +173,7 @@ fn charge(baked_atlas: &Atlas, compositions: &[Composition], triangles: &[usize]
     }
 }
 
-fn block_request<'a>(assembly: &Assembly, block: &'a Block, lod: usize, plan: &Plan) -> PatchRequest<'a> {
+fn block_request<'a>(assembly: &Assembly, block: &'a Block, lod: usize, plan: &ProxyPlan) -> PatchRequest<'a> {
     let (lod_key, sources) = assembly.sources_of(block, lod);
     let is_skin = block.fill == Fill::Solid;
     let upright = is_skin && plan.culls_hidden();

@@ -16,13 +16,13 @@ use crate::shape::{DisjointSets, Lists};
 const MAX_CARD_TRIANGLES: usize = 32;
 
 #[derive(Clone, Copy)]
-struct Extent {
+struct ChartBounds {
     area: f32,
     min: Vec3,
     max: Vec3,
 }
 
-impl Extent {
+impl ChartBounds {
     fn with(self, other: Self) -> Self {
         Self { area: self.area + other.area, min: self.min.min(other.min), max: self.max.max(other.max) }
     }
@@ -86,7 +86,7 @@ pub(super) struct Charts {
     /// Each chart has the number of the first chart of its region.
     roots: Vec<u32>,
     /// A region's is that of its first chart.
-    extents: Vec<Extent>,
+    extents: Vec<ChartBounds>,
 }
 
 impl Charts {
@@ -97,7 +97,7 @@ impl Charts {
         for number in 0..vertices.len() {
             let root = sets.root(number as u32) as usize;
             let position = vertices[number].position;
-            let own = Extent { area: 0.0, min: position, max: position };
+            let own = ChartBounds { area: 0.0, min: position, max: position };
             vertices[number].chart = if root == number { extents.len() as u32 } else { vertices[root].chart };
             match extents.get_mut(vertices[number].chart as usize) {
                 Some(extent) => *extent = own.with(*extent),
@@ -114,7 +114,7 @@ impl Charts {
             extents[a.chart as usize].area += cross.length() / 2.0;
             cards[a.chart as usize] = of_points.as_ref().and_then(|cards| cards[a.point as usize]);
         }
-        let chart = |((extent, normal), card): ((&Extent, Vec3), _)| Chart {
+        let chart = |((extent, normal), card): ((&ChartBounds, Vec3), _)| Chart {
             area: extent.area,
             normal: normal.normalize_or_zero(),
             card,

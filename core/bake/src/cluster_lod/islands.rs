@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use wpd_base::Digest;
 use wpd_scene::{Geometry, Primitive};
 
-use super::levels::{Form, Levels, Mesh, Schedule, split};
+use super::levels::{BaseMesh, ClusterLods, Form, Schedule, split};
 use super::{DrawnCopy, MAX_GROUP_TRIANGLES, may_have_cards};
 use crate::context::key;
 use crate::copies::scale_of;
@@ -90,7 +90,7 @@ impl<'a> Island<'a> {
         key("island", &(Vec::from_iter(copies), &self.pinned, self.may_have_cards, self.own_schedule(schedule)))
     }
 
-    pub(super) fn simplify(&self, schedule: Schedule) -> Levels {
+    pub(super) fn simplify(&self, schedule: Schedule) -> ClusterLods {
         let _span = tracing::info_span!("simplify island").entered();
         let mut geometry = Geometry::default();
         self.copies
@@ -98,8 +98,8 @@ impl<'a> Island<'a> {
             .for_each(|copy| geometry.append(&copy.geometry, &self.transform_of(copy).unwrap_or_default()));
         let form = if self.triangles() <= MAX_GROUP_TRIANGLES { Form::Chain } else { Form::Clusters };
         let clusters = split(geometry.triangles().to_vec(), form, |vertex| geometry.positions[vertex as usize]);
-        let mesh = Mesh { geometry: &geometry, pinned: &self.pinned, may_have_cards: self.may_have_cards };
-        Levels::of(&mesh, clusters, form, self.own_schedule(schedule))
+        let mesh = BaseMesh { geometry: &geometry, pinned: &self.pinned, may_have_cards: self.may_have_cards };
+        ClusterLods::of(&mesh, clusters, form, self.own_schedule(schedule))
     }
 }
 

@@ -73,7 +73,7 @@ pub(super) struct Group {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Levels {
+pub(super) struct ClusterLods {
     pub(super) form: Form,
     /// Those in full detail come first, and then those of each group in turn.
     pub(super) clusters: Vec<Vec<Triangle>>,
@@ -84,14 +84,14 @@ pub(super) struct Levels {
     pub(super) chart_vertices: Vec<u32>,
 }
 
-impl Weigh for Levels {
+impl Weigh for ClusterLods {
     fn weight(&self) -> usize {
         let triangles: usize = self.clusters.iter().map(Vec::len).sum();
         size_of::<Self>() + triangles * size_of::<Triangle>() + self.new_vertices.byte_size()
     }
 }
 
-impl Memo for Levels {
+impl Memo for ClusterLods {
     /// Most are made in about the time that a file of their own would take.
     fn is_worth_storing(&self) -> bool {
         false
@@ -99,22 +99,22 @@ impl Memo for Levels {
 }
 
 /// What is to be simplified.
-pub(super) struct Mesh<'a> {
+pub(super) struct BaseMesh<'a> {
     pub(super) geometry: &'a Geometry,
     /// These vertices never move.
     pub(super) pinned: &'a [u32],
     pub(super) may_have_cards: bool,
 }
 
-impl Levels {
+impl ClusterLods {
     /// `clusters` hold the mesh's triangles.
-    pub(super) fn of(mesh: &Mesh, clusters: Vec<Vec<Triangle>>, form: Form, schedule: Schedule) -> Self {
+    pub(super) fn of(mesh: &BaseMesh, clusters: Vec<Vec<Triangle>>, form: Form, schedule: Schedule) -> Self {
         let geometry = mesh.geometry;
         let mut vertices = vertices_of(geometry);
         let mut charts = Charts::of(&mut vertices, geometry.triangles(), mesh.may_have_cards);
         let roots = (0..clusters.len()).collect();
         let errors = vec![0.0; clusters.len()];
-        let mut builder = Builder { form, vertices, clusters, errors, roots, groups: Vec::new() };
+        let mut builder = LevelBuilder { form, vertices, clusters, errors, roots, groups: Vec::new() };
         let (min, max) = box_around(geometry.positions.iter().copied());
         for round in 0..schedule.until_past(min.distance(max)).rounds {
             let error = schedule.error(round);
@@ -140,7 +140,7 @@ impl Levels {
     }
 }
 
-struct Builder {
+struct LevelBuilder {
     form: Form,
     vertices: Vec<Vertex>,
     clusters: Vec<Vec<Triangle>>,
@@ -151,7 +151,7 @@ struct Builder {
     groups: Vec<Group>,
 }
 
-impl Builder {
+impl LevelBuilder {
     fn points_of(&self, cluster: usize) -> impl Iterator<Item = u32> {
         self.clusters[cluster].as_flattened().iter().map(|&vertex| self.vertices[vertex as usize].point)
     }

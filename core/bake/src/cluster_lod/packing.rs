@@ -9,7 +9,7 @@ use wpd_scene::{Detail, Geometry, Primitive};
 
 use super::clusters::DrawClusters;
 use super::islands::{Island, PinnedPoints};
-use super::levels::{Form, Levels, Mesh, Schedule};
+use super::levels::{BaseMesh, ClusterLods, Form, Schedule};
 use super::{MAX_CLUSTER_TRIANGLES, MAX_GROUP_TRIANGLES, MAX_KEPT_SHARE, Triangle, may_have_cards};
 use crate::ClusterCounts;
 use crate::copies::scale_of;
@@ -17,7 +17,7 @@ use crate::shape::halve_until;
 
 /// Levels, with the way from their mesh to the draw.
 struct PlacedLevels<'a> {
-    levels: &'a Levels,
+    levels: &'a ClusterLods,
     /// These are the draw's numbers for the mesh's vertices, and for the new ones.
     vertices: Vec<u32>,
     is_mirrored: bool,
@@ -26,14 +26,14 @@ struct PlacedLevels<'a> {
 
 impl<'a> PlacedLevels<'a> {
     /// It appends the new vertices to the draw.
-    fn new(levels: &'a Levels, mut vertices: Vec<u32>, transform: &DAffine3, draw: &mut Geometry) -> Self {
+    fn new(levels: &'a ClusterLods, mut vertices: Vec<u32>, transform: &DAffine3, draw: &mut Geometry) -> Self {
         let first = draw.positions.len() as u32;
         draw.append(&levels.new_vertices, transform);
         vertices.extend(first..draw.positions.len() as u32);
         Self { levels, vertices, is_mirrored: transform.matrix3.determinant() < 0.0, scale: scale_of(transform) }
     }
 
-    fn of_island(island: &Island, levels: &'a Levels, draw: &mut Geometry) -> Self {
+    fn of_island(island: &Island, levels: &'a ClusterLods, draw: &mut Geometry) -> Self {
         let mut vertices = Vec::new();
         let mut ends = Vec::with_capacity(island.copies.len());
         for copy in &island.copies {
@@ -70,7 +70,7 @@ impl<'a> PlacedLevels<'a> {
 
     /// A chain's triangles after so many rounds, and their error in metres.
     fn after(&self, rounds: u32) -> (&[Triangle], f32) {
-        let Levels { clusters, groups, .. } = self.levels;
+        let ClusterLods { clusters, groups, .. } = self.levels;
         let Some(group) = groups.iter().rfind(|group| group.round < rounds) else { return (&clusters[0], 0.0) };
         (clusters[group.made.clone()].first().map_or(&[], Vec::as_slice), group.error * self.scale)
     }
@@ -82,7 +82,7 @@ impl<'a> PlacedLevels<'a> {
 
 pub(super) fn pack<'a>(
     draw: &mut Primitive,
-    islands: impl Iterator<Item = (&'a Island<'a>, &'a Levels)>,
+    islands: impl Iterator<Item = (&'a Island<'a>, &'a ClusterLods)>,
     pinned: &PinnedPoints,
     schedule: Schedule,
 ) -> (Detail, ClusterCounts) {
@@ -161,7 +161,7 @@ fn simplify_together(roots: Vec<usize>, pinned: &PinnedPoints, schedule: Schedul
     geometry.indices.iter().zip(indices).for_each(|(&own, of_draw)| vertices[own as usize] = of_draw);
     let mut triangles = geometry.triangles().iter().copied();
     let finest = roots.iter().map(|&root| triangles.by_ref().take(clusters.triangles_of(root).len()).collect());
-    let mesh = Mesh { geometry: &geometry, pinned: &pinned.among(geometry.positions.iter()), may_have_cards: true };
-    let levels = Levels::of(&mesh, finest.collect(), Form::Clusters, schedule);
+    let mesh = BaseMesh { geometry: &geometry, pinned: &pinned.among(geometry.positions.iter()), may_have_cards: true };
+    let levels = ClusterLods::of(&mesh, finest.collect(), Form::Clusters, schedule);
     PlacedLevels::new(&levels, vertices, &DAffine3::IDENTITY, clusters.geometry).add_groups(roots, clusters);
 }

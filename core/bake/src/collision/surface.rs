@@ -9,7 +9,7 @@ use wpd_scene::{Geometry, Library, Model};
 
 use crate::context::Result;
 use crate::shape::{
-    Fill, PartRef, Profile, SizeStep, Tree, adapter, area_of, box_around, corners_of, distance_to_triangle,
+    Bvh, Fill, PartRef, Profile, SizeStep, adapter, area_of, box_around, corners_of, distance_to_triangle,
     may_have_holes,
 };
 
@@ -51,7 +51,7 @@ pub(super) fn as_box(mesh: &Geometry, tolerance: f32) -> Option<(Vec3, Vec3)> {
 pub(super) fn simplified(mesh: Geometry, tolerance: f32) -> Geometry {
     let _span = tracing::info_span!("simplify collision").entered();
     let options = meshopt::SimplifyOptions::ErrorAbsolute | meshopt::SimplifyOptions::LockBorder;
-    let source = Surface::new(&mesh);
+    let source = SurfaceTree::new(&mesh);
     for attempt in 1..=ATTEMPTS {
         let error = tolerance / 2f32.powi(attempt);
         let indices = meshopt::simplify(&mesh.indices, &adapter(&mesh.positions), 0, error, options, None);
@@ -59,21 +59,24 @@ pub(super) fn simplified(mesh: Geometry, tolerance: f32) -> Geometry {
             break;
         }
         let coarse = mesh.subset(&indices);
-        if !indices.is_empty() && source.covers(&coarse, tolerance) && Surface::new(&coarse).covers(&mesh, tolerance) {
+        if !indices.is_empty()
+            && source.covers(&coarse, tolerance)
+            && SurfaceTree::new(&coarse).covers(&mesh, tolerance)
+        {
             return coarse;
         }
     }
     mesh
 }
 
-struct Surface {
+struct SurfaceTree {
     triangles: Vec<[Vec3; 3]>,
-    tree: Tree,
+    tree: Bvh,
 }
 
-impl Surface {
+impl SurfaceTree {
     fn new(mesh: &Geometry) -> Self {
-        Self { triangles: corners_of(mesh).collect(), tree: Tree::new(corners_of(mesh)) }
+        Self { triangles: corners_of(mesh).collect(), tree: Bvh::new(corners_of(mesh)) }
     }
 
     /// Whether the vertices of `other`, and the middles of its edges and triangles, all lie within the tolerance.

@@ -20,7 +20,7 @@ const MAX_WORDS: usize = 32 << 20;
 const FULL_BLOCKS: usize = 30_000;
 const BLOCK_WORDS: usize = 12;
 
-pub(super) struct Batch<'a> {
+pub(super) struct Dispatch<'a> {
     subject: &'a PatchSource<'a>,
     blocks: Vec<u32>,
     records: Vec<u32>,
@@ -32,7 +32,7 @@ pub(super) struct Batch<'a> {
     levels: FxHashMap<*const Image, u32>,
 }
 
-impl<'a> Batch<'a> {
+impl<'a> Dispatch<'a> {
     pub(super) fn new(subject: &'a PatchSource<'a>) -> Self {
         let mut records = vec![subject.samples() as u32];
         let lengths = [subject.decal_slack, subject.reach, subject.limit()];

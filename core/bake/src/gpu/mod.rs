@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 use wgpu::util::{BufferInitDescriptor, DeviceExt};
 
 use crate::texture::{PatchSource, Texel, TexelTile};
-use batch::Batch;
+use batch::Dispatch;
 
 /// A device that takes longer over one batch counts as lost.
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
@@ -94,7 +94,7 @@ impl Gpu {
         let mut projected = vec![None; tiles.len()];
         let mut next = 0;
         while next < tiles.len() && self.loss().is_none() {
-            let mut batch = Batch::new(subject);
+            let mut batch = Dispatch::new(subject);
             let mut taken = Vec::new();
             while next < tiles.len() && !batch.is_full() {
                 taken.extend(batch.add(tiles[next]).map(|range| (next, range)));
@@ -111,7 +111,10 @@ impl Gpu {
     fn try_run(&self, inputs: &[Vec<u32>; 3], blocks: u32, texels: usize) -> Option<Vec<Texel>> {
         let outcome = catch_unwind(AssertUnwindSafe(|| self.run(inputs, blocks, texels)));
         let outcome = outcome.unwrap_or_else(|_| Err("the driver failed".into()));
-        outcome.map_err(|cause| self.lost.set(cause.to_string())).ok().filter(|_| self.loss().is_none())
+        if let Err(cause) = &outcome {
+            self.lost.get_or_init(|| cause.to_string());
+        }
+        outcome.ok().filter(|_| self.loss().is_none())
     }
 
     fn run(&self, inputs: &[Vec<u32>; 3], blocks: u32, texels: usize) -> Result<Vec<Texel>, Box<dyn Error>> {

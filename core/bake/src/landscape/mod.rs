@@ -41,7 +41,7 @@ pub(crate) struct LandscapeTile {
     pub(crate) overlays: Vec<PlacedPart>,
 }
 
-pub(crate) struct Landscape {
+pub(crate) struct LandscapeProxy {
     pub(crate) primitive: Primitive,
     pub(crate) detail: Detail,
     /// Metres: in height, or the size of a texel.
@@ -97,7 +97,7 @@ pub(crate) fn build(
     pixel: f32,
     context: &BakeContext,
     warnings: &mut Vec<String>,
-) -> Result<Landscape> {
+) -> Result<LandscapeProxy> {
     let TileMeshes { keys, meshes, rises, wanted_triangles } = mesh_tiles(tiles, options, pixel, context)?;
     if meshes.iter().any(|mesh| mesh.is_clamped) {
         warnings
@@ -141,7 +141,7 @@ pub(crate) fn build(
     }
     let detail = detail(tiles, &meshes, &rises);
     let on_gpu = patches.iter().any(|patch| patch.on_gpu);
-    Ok(Landscape { primitive: Primitive { geometry, material }, detail, error, on_gpu, shares, wanted_triangles })
+    Ok(LandscapeProxy { primitive: Primitive { geometry, material }, detail, error, on_gpu, shares, wanted_triangles })
 }
 
 /// The vertices are numbered through all the tiles.

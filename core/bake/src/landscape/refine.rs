@@ -230,7 +230,7 @@ impl Refiner<'_> {
         let corners = self.triangulation.triangles[triangle as usize].map(|it| self.triangulation.points[it as usize]);
         // The error's bits come before the sample's, so that the greatest is found without a branch.
         let mut worst = 0u64;
-        for_each_row(corners, &|sample| self.heights.at(sample), |Row { first, length, start, rise }| {
+        for_each_row(corners, &|sample| self.heights.at(sample), |Scanline { first, length, start, rise }| {
             let heights = &self.heights.values[self.heights.index(first)..][..length as usize];
             let mut on_mesh = start;
             for (place, &height) in (u64::from(first.y << 16 | first.x)..).zip(heights) {
@@ -245,7 +245,7 @@ impl Refiner<'_> {
 }
 
 /// Samples of a triangle that follow each other along x.
-struct Row {
+struct Scanline {
     first: UVec2,
     length: u32,
     /// The triangle's height at the first, and its change from each to the next.
@@ -255,7 +255,7 @@ struct Row {
 
 /// Visits the samples in a triangle and on its edges.
 #[inline]
-fn for_each_row(corners: [UVec2; 3], height: &impl Fn(UVec2) -> f32, mut visit: impl FnMut(Row)) {
+fn for_each_row(corners: [UVec2; 3], height: &impl Fn(UVec2) -> f32, mut visit: impl FnMut(Scanline)) {
     let [a, b, c] = corners.map(|corner| corner.as_i64vec2());
     let heights = corners.map(|corner| f64::from(height(corner)) / area(a, b, c) as f64);
     let min = a.min(b).min(c);
@@ -278,7 +278,12 @@ fn for_each_row(corners: [UVec2; 3], height: &impl Fn(UVec2) -> f32, mut visit: 
         let start: f64 = (0..3).map(|i| weights[i] as f64 * heights[i]).sum();
         if first <= last {
             let start = start + rise * first as f64;
-            visit(Row { first: UVec2::new(first as u32, y as u32), length: (last - first + 1) as u32, start, rise });
+            visit(Scanline {
+                first: UVec2::new(first as u32, y as u32),
+                length: (last - first + 1) as u32,
+                start,
+                rise,
+            });
         }
         weights.iter_mut().zip(edges).for_each(|(weight, (from, to))| *weight += from.x - to.x);
     }

@@ -9,7 +9,7 @@ use std::array::from_fn;
 use glam::{Mat3, Vec2, Vec3};
 use wpd_base::vectorised;
 
-use super::{Kind, Lod, Part, box_around, outer};
+use super::{Lod, LodKind, Part, box_around, outer};
 
 const MAX_CARDS: usize = 256;
 /// Planes are fitted to at most this many leaves.
@@ -39,7 +39,7 @@ struct Leaf {
 }
 
 #[derive(Clone, Copy)]
-struct Card {
+struct CardPlane {
     centre: Vec3,
     normal: Vec3,
 }
@@ -48,7 +48,7 @@ struct LeafCloud {
     leaves: Vec<Leaf>,
     /// The squared distance that is as bad as a leaf seen edge-on.
     tilt_cost: f32,
-    cards: Vec<Card>,
+    cards: Vec<CardPlane>,
 }
 
 /// LODs of ever more cards, while they have fewer triangles than `limit`. `seen_area` is the visual error of drawing nothing.
@@ -56,7 +56,7 @@ pub(super) fn lods(part: &Part, limit: usize, seen_area: f32, pixel: f32, uprigh
     let _span = tracing::info_span!("cards").entered();
     let leaves = leaves(part, upright);
     let fitted: Vec<Leaf> = leaves.iter().copied().step_by(leaves.len().div_ceil(MAX_FITTED)).collect();
-    let first = Card { centre: fitted[0].centre, normal: fitted[0].normal };
+    let first = CardPlane { centre: fitted[0].centre, normal: fitted[0].normal };
     let mut cloud = LeafCloud { leaves: fitted, tilt_cost: 0.0, cards: vec![first] };
     let mut lods = Vec::new();
     while cloud.cards.len() <= MAX_CARDS && cloud.cards.len() < limit {
@@ -84,7 +84,7 @@ fn leaves(part: &Part, upright: bool) -> Vec<Leaf> {
 impl LeafCloud {
     /// It is for a leaf of this centre and normal.
     #[inline(always)]
-    fn cost(&self, centre: Vec3, normal: Vec3, card: &Card) -> f32 {
+    fn cost(&self, centre: Vec3, normal: Vec3, card: &CardPlane) -> f32 {
         let offset = centre - card.centre;
         let off_plane = offset.dot(card.normal);
         let aligned = normal.dot(card.normal);
@@ -125,7 +125,7 @@ impl LeafCloud {
         let mut costs: Vec<f32> = best.map(|(leaf, (_, cost))| cost * leaf.weight).collect();
         for _ in 0..count {
             let worst = (0..costs.len()).max_by(|&a, &b| costs[a].total_cmp(&costs[b])).unwrap_or(0);
-            let card = Card { centre: self.leaves[worst].centre, normal: self.leaves[worst].normal };
+            let card = CardPlane { centre: self.leaves[worst].centre, normal: self.leaves[worst].normal };
             for (cost, leaf) in costs.iter_mut().zip(&self.leaves) {
                 *cost = cost.min(self.cost(leaf.centre, leaf.normal, &card) * leaf.weight);
             }
@@ -177,11 +177,11 @@ impl LeafCloud {
         let weight = leaves.iter().map(|leaf| leaf.weight).sum::<f32>().max(f32::MIN_POSITIVE);
         // A lone flat card has no shift at all, but a crown on too few cards vanishes from some sides.
         let error = (3.0 * shifted / weight).max(if wrong > 0.2 * weight { pixel } else { 0.0 });
-        Lod { error, kind: Kind::Cards(card_of), visual_error: seen_area * wrong / weight, ..lod }
+        Lod { error, kind: LodKind::Cards(card_of), visual_error: seen_area * wrong / weight, ..lod }
     }
 }
 
-impl Card {
+impl CardPlane {
     /// It picks among the triangles whose sides clear the points by `margin` and run along a few fixed directions.
     fn smallest_triangle(&self, points: impl Iterator<Item = Vec3>, margin: f32) -> [Vec3; 3] {
         let u = self.normal.any_orthonormal_vector();

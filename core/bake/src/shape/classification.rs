@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use wpd_base::Weigh;
 use wpd_scene::{AlphaMode, Geometry, Library, Material, Mesh, Model, Shader, StoredPrimitive, TextureSlot};
 
-use super::components::{Component, Components};
+use super::components::{Components, Shell};
 use super::threads::map_chunks;
 use super::welding::{Welding, geometry_key};
 use super::{Fill, area_of, box_around, corners_of, scattered};
@@ -98,7 +98,7 @@ impl TriangleClasses {
             true => library.memory.get_or_make(geometry_key(model), find_components)?,
             false => Arc::new(find_components()?),
         };
-        let widths: Vec<f32> = components.all.iter().map(Component::width).collect();
+        let widths: Vec<f32> = components.all.iter().map(Shell::width).collect();
         let mut is_thin = vec![false; components.all.len()];
         for (class, &component) in classes.iter_mut().zip(&components.of_triangle) {
             class.component = component;
@@ -122,8 +122,8 @@ impl TriangleClasses {
 }
 
 /// Leaves are many, compact, and face every way, where tiles and bricks face a few ways and struts are long.
-fn are_loose_leaves<'a>(thin: impl Iterator<Item = &'a Component>, whole_area: f32) -> bool {
-    let leaves: Vec<&Component> = thin.filter(|leaf| leaf.size() < 24.0 * leaf.width()).collect();
+fn are_loose_leaves<'a>(thin: impl Iterator<Item = &'a Shell>, whole_area: f32) -> bool {
+    let leaves: Vec<&Shell> = thin.filter(|leaf| leaf.size() < 24.0 * leaf.width()).collect();
     let area: f32 = leaves.iter().map(|leaf| leaf.area).sum();
     if leaves.len() < MIN_LOOSE_LEAVES || area < 0.4 * whole_area {
         return false;

@@ -20,7 +20,7 @@ const NEIGHBOURS: usize = 3;
 
 pub(crate) struct Clustering {
     /// Each has its lowest-numbered member, and its cost.
-    clusters: Vec<(u32, Cluster, f32)>,
+    clusters: Vec<(u32, CardSurfaces, f32)>,
     sets: DisjointSets,
     count: usize,
     pixel: f32,
@@ -29,13 +29,13 @@ pub(crate) struct Clustering {
 
 /// Surfaces that share their cards.
 #[derive(Clone, Copy)]
-pub(crate) struct Cluster {
+pub(crate) struct CardSurfaces {
     pub(crate) moments: Moments,
     /// It counts the members that are rods thick enough to be told apart.
     pub(super) rod_area: f32,
 }
 
-impl Cluster {
+impl CardSurfaces {
     fn of(moments: &Moments, pixel: f32) -> Self {
         let [_, width, length] = moments.spreads();
         let is_rod = ROD_SPREADS.contains(&(width / pixel)) && length > 3.0 * width;
@@ -65,7 +65,7 @@ impl Cluster {
 
 impl Clustering {
     pub(crate) fn new(members: &[Moments], pixel: f32) -> Self {
-        let clusters = members.iter().map(|member| Cluster::of(member, pixel));
+        let clusters = members.iter().map(|member| CardSurfaces::of(member, pixel));
         let clusters = (0..).zip(clusters).map(|(number, cluster)| (number, cluster, cluster.cost(pixel))).collect();
         Self { clusters, sets: DisjointSets::new(members.len()), count: members.len(), pixel, rounds: 0 }
     }
@@ -87,7 +87,7 @@ impl Clustering {
     }
 
     /// Gives each cluster, with its members.
-    pub(crate) fn clusters(&mut self) -> Vec<(Cluster, Vec<u32>)> {
+    pub(crate) fn clusters(&mut self) -> Vec<(CardSurfaces, Vec<u32>)> {
         let mut place = vec![0; self.count];
         self.clusters.iter().enumerate().for_each(|(index, (first, ..))| place[*first as usize] = index);
         let mut clusters: Vec<_> = self.clusters.iter().map(|(_, cluster, _)| (*cluster, Vec::new())).collect();

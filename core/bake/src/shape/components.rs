@@ -11,7 +11,7 @@ use wpd_base::Weigh;
 use super::threads::tabulate;
 use super::{Lod, area_vector};
 
-pub(super) struct Component {
+pub(super) struct Shell {
     pub(super) area: f32,
     /// Twice the area of its largest triangle, along the normal.
     pub(super) largest_face: Vec3,
@@ -22,7 +22,7 @@ pub(super) struct Component {
 
 pub(super) struct Components {
     pub(super) of_triangle: Vec<u32>,
-    pub(super) all: Vec<Component>,
+    pub(super) all: Vec<Shell>,
 }
 
 impl Weigh for Components {
@@ -31,7 +31,7 @@ impl Weigh for Components {
     }
 }
 
-impl Component {
+impl Shell {
     pub(super) fn size(&self) -> f32 {
         self.min.distance(self.max)
     }
@@ -147,7 +147,7 @@ impl Components {
             let root = sets.root(triangle as u32) as usize;
             let number = components.of_triangle.get(root).copied().unwrap_or(components.all.len() as u32);
             if root == triangle {
-                let empty = Component { area: 0.0, largest_face: face, curvature: 0.0, min: Vec3::MAX, max: Vec3::MIN };
+                let empty = Shell { area: 0.0, largest_face: face, curvature: 0.0, min: Vec3::MAX, max: Vec3::MIN };
                 components.all.push(empty);
             }
             components.of_triangle.push(number);

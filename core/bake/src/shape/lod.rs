@@ -15,7 +15,7 @@ pub(crate) struct Lod {
     /// There is one for each position. A triangle's corners agree.
     pub(crate) two_sided: Vec<bool>,
     pub(crate) triangles: Vec<[u32; 3]>,
-    pub(crate) kind: Kind,
+    pub(crate) kind: LodKind,
     /// Roughly the farthest that it strays from the source, in the model's units.
     pub(crate) error: f32,
     /// The area that looks wrong, in the model's units, as a mean over the directions of view.
@@ -24,7 +24,7 @@ pub(crate) struct Lod {
 
 /// How the source's triangles relate to the LOD's.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) enum Kind {
+pub(crate) enum LodKind {
     /// They are the same, one for one.
     Exact,
     /// They lie within the LOD's error of each other.
@@ -141,9 +141,9 @@ impl Lod {
 impl Weigh for Lod {
     fn weight(&self) -> usize {
         let assigned = match &self.kind {
-            Kind::Exact | Kind::Near => 0,
-            Kind::Cards(cards) => size_of_val(&cards[..]),
-            Kind::Clusters(clusters) => clusters.iter().map(|it| size_of_val(&it.segments[..])).sum(),
+            LodKind::Exact | LodKind::Near => 0,
+            LodKind::Cards(cards) => size_of_val(&cards[..]),
+            LodKind::Clusters(clusters) => clusters.iter().map(|it| size_of_val(&it.segments[..])).sum(),
         };
         (self.positions.len() + self.triangles.len()) * 16 + assigned
     }

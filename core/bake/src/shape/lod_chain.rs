@@ -9,7 +9,7 @@ use wpd_base::{Digest, Weigh};
 use super::collapse::{LockedVertices, collapse};
 use super::seams::MAX_SEAMED_ERROR_SHARE;
 use super::viewer::Viewer;
-use super::{Fill, Kind, Lod, Part, PartRef, Seams, SizeStep, cards, voxels};
+use super::{Fill, Lod, LodKind, Part, PartRef, Seams, SizeStep, cards, voxels};
 use crate::context::{BakeContext, Memo, Result, key};
 
 /// Each LOD has this share of the triangles of the one before.
@@ -89,7 +89,7 @@ impl Piece {
         if let Some(seams) = &self.seams {
             return Ok(LodChain { lods: self.lods_within_seams(&part, seams), warnings: Vec::new() });
         }
-        let source = Lod { kind: Kind::Exact, ..part.welded(|_| true) };
+        let source = Lod { kind: LodKind::Exact, ..part.welded(|_| true) };
         let mut warnings = Vec::new();
         if self.method == Method::Exact || source.is_empty() {
             return Ok(LodChain { lods: vec![source], warnings });

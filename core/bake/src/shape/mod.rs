@@ -31,13 +31,13 @@ use wpd_scene::Geometry;
 pub(crate) use attributes::collapse_with_attributes;
 pub(crate) use baked::BakedMesh;
 pub(crate) use classification::may_have_holes;
-pub(crate) use clusters::{Cluster, Clustering};
+pub(crate) use clusters::{CardSurfaces, Clustering};
 pub(crate) use collapse::{LockedVertices, collapse, collapse_locked};
 pub use components::DisjointSets;
 pub use distance::distance_to_triangle;
 pub(crate) use hull::{Hull, HullMesh};
 pub(crate) use lists::Lists;
-pub(crate) use lod::{CardCluster, Kind, Lod};
+pub(crate) use lod::{CardCluster, Lod, LodKind};
 pub(crate) use lod_chain::{LodChain, Method, Piece};
 pub(crate) use moments::Moments;
 pub(crate) use part::{Fill, Part, PartRef, PartTriangle, PlacedPart};
@@ -45,7 +45,7 @@ pub(crate) use profile::Profile;
 pub(crate) use renumbering::Renumbering;
 pub(crate) use seams::{SeamedCopy, Seams};
 pub(crate) use step::SizeStep;
-pub(crate) use tree::Tree;
+pub(crate) use tree::Bvh;
 
 pub(crate) fn adapter(positions: &[Vec3]) -> meshopt::VertexDataAdapter<'_> {
     meshopt::VertexDataAdapter::new(bytemuck::cast_slice(positions), 12, 0).expect("positions are three floats each")

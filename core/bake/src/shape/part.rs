@@ -10,7 +10,7 @@ use wpd_scene::{Library, Material, Mesh, Model, Shader};
 use super::classification::{Class, TriangleClasses, holes_of, may_have_holes};
 use super::segments::{self, Segment};
 use super::threads::map_chunks;
-use super::tree::Tree;
+use super::tree::Bvh;
 use super::welding::Welding;
 use super::{BakedMesh, Lod, SizeStep, area_of};
 use crate::context::{Result, key};
@@ -40,7 +40,9 @@ pub(crate) struct PartTriangle {
 }
 
 /// A part at one size on screen.
+#[derive(derive_more::Deref)]
 pub(crate) struct Part {
+    #[deref(forward)]
     geometry: Arc<PartGeometry>,
     /// It is in the part's own units.
     pub(super) pixel: f32,
@@ -55,15 +57,7 @@ pub(crate) struct PartGeometry {
     /// A child's mesh has none.
     welding: Option<Arc<Welding>>,
     size: f32,
-    tree: OnceLock<Tree>,
-}
-
-impl std::ops::Deref for Part {
-    type Target = PartGeometry;
-
-    fn deref(&self) -> &PartGeometry {
-        &self.geometry
-    }
+    tree: OnceLock<Bvh>,
 }
 
 /// Each that holds the geometry is charged for it, since any may be the last to.
@@ -80,7 +74,7 @@ impl Weigh for PartGeometry {
 }
 
 #[derive(Clone)]
-enum Content {
+enum PartMesh {
     Model(Arc<Model>),
     Baked(Arc<BakedMesh>),
 }
@@ -88,7 +82,7 @@ enum Content {
 /// Names a part, which is decoded only when some step has to be made afresh.
 #[derive(Clone)]
 pub(crate) struct PartRef {
-    content: Content,
+    content: PartMesh,
     pub(crate) fill: Fill,
     /// The size of a pixel in the part's own units.
     pub(crate) pixel: SizeStep,
@@ -140,32 +134,32 @@ impl PartRef {
         let shape_key = key("part", &(classification_key(model, pixel), fill));
         let look_key = Digest::of(&(shape_key, &**model));
         let bounds = model.bounds().unwrap_or(Bounds::point(glam::DVec3::ZERO));
-        Self { content: Content::Model(model.clone()), fill, pixel, bounds, shape_key, look_key }
+        Self { content: PartMesh::Model(model.clone()), fill, pixel, bounds, shape_key, look_key }
     }
 
     pub(crate) fn of_baked(baked: &Arc<BakedMesh>, pixel: SizeStep) -> Self {
         let shape_key = key("baked part", &(baked.shape_digest, baked.fill, pixel));
         let look_key = Digest::of(&(shape_key, baked.look_digest));
-        let content = Content::Baked(baked.clone());
+        let content = PartMesh::Baked(baked.clone());
         Self { content, fill: baked.fill, pixel, bounds: baked.bounds(), shape_key, look_key }
     }
 
     pub(crate) fn is_baked(&self) -> bool {
-        matches!(self.content, Content::Baked(_))
+        matches!(self.content, PartMesh::Baked(_))
     }
 
     /// There is one for each primitive.
     pub(crate) fn materials(&self) -> Vec<Material> {
         match &self.content {
-            Content::Model(model) => model.primitives.iter().map(|primitive| primitive.material.clone()).collect(),
-            Content::Baked(baked) => baked.materials().into(),
+            PartMesh::Model(model) => model.primitives.iter().map(|primitive| primitive.material.clone()).collect(),
+            PartMesh::Baked(baked) => baked.materials().into(),
         }
     }
 
     pub(crate) fn shaders(&self, library: &Library) -> Result<Vec<Shader>> {
         let shader = |material: &Material| match &self.content {
-            Content::Model(_) => Ok(Shader::new(material, library)?),
-            Content::Baked(baked) => Ok(baked.shader(material, library)?),
+            PartMesh::Model(_) => Ok(Shader::new(material, library)?),
+            PartMesh::Baked(baked) => Ok(baked.shader(material, library)?),
         };
         self.materials().iter().map(shader).collect()
     }
@@ -179,7 +173,7 @@ impl PartRef {
     fn select(&self, library: &Library) -> Result<Part> {
         let pixel = self.pixel.length();
         let geometry = match &self.content {
-            Content::Model(model) => {
+            PartMesh::Model(model) => {
                 let mesh = library.mesh(model)?;
                 let make = || TriangleClasses::of(model, &mesh, pixel, library);
                 let classes = library.memory.get_or_make(classification_key(model, self.pixel), make)?;
@@ -189,7 +183,7 @@ impl PartRef {
                 let welding = Welding::of(model, &mesh, library)?;
                 library.memory.get_or_make(key, || Result::Ok(self.geometry(mesh, &classes.all, Some(welding))))?
             }
-            Content::Baked(baked) => {
+            PartMesh::Baked(baked) => {
                 Arc::new(self.geometry(Arc::new(Mesh(baked.sides.to_vec())), &baked.classes(), None))
             }
         };
@@ -242,8 +236,8 @@ impl Part {
         self.tree().near(transform, min, max)
     }
 
-    pub(crate) fn tree(&self) -> &Tree {
-        self.tree.get_or_init(|| Tree::new(self.triangles.iter().map(|triangle| triangle.corners)))
+    pub(crate) fn tree(&self) -> &Bvh {
+        self.tree.get_or_init(|| Bvh::new(self.triangles.iter().map(|triangle| triangle.corners)))
     }
 
     /// All of it that a voxel grid cannot hold, in the units that go onto a card together.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use glam::Vec3;
 
-use super::{Cluster, Clustering, Fill, Moments, Part, PartTriangle, box_around};
+use super::{CardSurfaces, Clustering, Fill, Moments, Part, PartTriangle, box_around};
 
 /// A component no larger than this is never cut.
 const MAX_BENT_PIXELS: f32 = 12.0;
@@ -47,7 +47,7 @@ pub(super) fn of(part: &Part) -> Vec<Segment> {
         let across = part.size() / (MAX_BENT_PIXELS * part.pixel);
         clustering.merge_down_to((4.0 * across * across) as usize);
     }
-    let segment = |(Cluster { moments, .. }, members): (Cluster, Vec<u32>)| {
+    let segment = |(CardSurfaces { moments, .. }, members): (CardSurfaces, Vec<u32>)| {
         let triangles: Vec<u32> = members.iter().flat_map(|&member| &sets[member as usize].1).copied().collect();
         let corners = box_corners(part, &triangles, &moments);
         let corners_at = |own: usize| part.triangles[triangles[own] as usize].corners;

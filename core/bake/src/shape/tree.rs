@@ -8,7 +8,7 @@ use super::threads::{each_on_a_thread, threads_for};
 const LEAF: usize = 8;
 
 /// Each node halves its parent's range of `order`, so neither ranges nor links are stored.
-pub(crate) struct Tree {
+pub(crate) struct Bvh {
     order: Vec<u32>,
     /// Centre and half size. The children of node n are 2n and 2n + 1.
     boxes: Vec<Box3>,
@@ -17,7 +17,7 @@ pub(crate) struct Tree {
 /// Its centre and its half size, or its least and its greatest corner.
 type Box3 = (Vec3A, Vec3A);
 
-impl Tree {
+impl Bvh {
     pub(crate) fn new(triangles: impl Iterator<Item = [Vec3; 3]>) -> Self {
         let of_triangles: Vec<Box3> =
             triangles.map(|[a, b, c]| (a.min(b).min(c).into(), a.max(b).max(c).into())).collect();
@@ -102,7 +102,7 @@ mod tests {
         let triangles: Vec<[Vec3; 3]> =
             (0..200_000).map(|_| place()).map(|at| [at, at + Vec3::X, at + Vec3::Y]).collect();
         let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
-        let tree = pool.install(|| Tree::new(triangles.iter().copied()));
+        let tree = pool.install(|| Bvh::new(triangles.iter().copied()));
         for min in [(); 8].map(|()| place()) {
             let max = min + 20.0;
             let found = tree.near(&Affine3A::IDENTITY, min, max);

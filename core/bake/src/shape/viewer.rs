@@ -5,7 +5,7 @@
 
 use glam::{Affine3A, Mat3, Vec3, Vec3Swizzles};
 use wpd_base::vectorised;
-use wpd_render::{Block, LANES, ScreenTriangle};
+use wpd_render::{LANES, RowSamples, ScreenTriangle};
 use wpd_scene::rounded;
 
 use super::{Lod, box_around};
@@ -23,13 +23,13 @@ const RINGS: [(f32, usize, f32); 5] =
     [(9.0, 7, 0.46), (33.0, 5, 0.37), (66.0, 3, 0.14), (-22.0, 4, 0.025), (-62.0, 3, 0.005)];
 
 pub(super) struct Viewer {
-    views: Vec<View>,
+    views: Vec<ReferenceView>,
     /// The side of a sample, in the model's units.
     sample: f32,
     pixel: f32,
 }
 
-struct View {
+struct ReferenceView {
     to_screen: Affine3A,
     /// The width is a whole number of blocks.
     size: [usize; 2],
@@ -65,7 +65,7 @@ impl Viewer {
                 let to_screen = Affine3A::from_mat3_translation(linear, -low);
                 let weight = if upright { share } else { 1.0 / RINGS.len() as f32 } / count as f32;
                 let size = [width.next_multiple_of(LANES), height];
-                let mut view = View { to_screen, size, weight, reference: Vec::new() };
+                let mut view = ReferenceView { to_screen, size, weight, reference: Vec::new() };
                 buffer.draw(reference, &view);
                 view.reference = std::mem::take(&mut buffer.depth);
                 views.push(view);
@@ -76,7 +76,8 @@ impl Viewer {
 
     /// The visual error of drawing nothing.
     pub(super) fn seen_area(&self) -> f32 {
-        let covered = |view: &View| view.reference.iter().filter(|&&depth| depth > EMPTY).count() as f32 * view.weight;
+        let covered =
+            |view: &ReferenceView| view.reference.iter().filter(|&&depth| depth > EMPTY).count() as f32 * view.weight;
         self.views.iter().map(covered).sum::<f32>() * self.sample * self.sample
     }
 
@@ -129,7 +130,7 @@ fn is_shown(screen: &ScreenTriangle, lod: &Lod, triangle: usize) -> bool {
 }
 
 impl DepthBuffer {
-    fn draw(&mut self, lod: &Lod, view: &View) {
+    fn draw(&mut self, lod: &Lod, view: &ReferenceView) {
         let [width, height] = view.size;
         self.projected.clear();
         self.projected.extend(lod.positions.iter().map(|&position| view.to_screen.transform_point3(position)));
@@ -155,7 +156,7 @@ impl DepthBuffer {
                     screen.blocks(
                         [width / LANES, height],
                         #[inline(always)]
-                        |Block { index, depths: new, .. }| {
+                        |RowSamples { index, depths: new, .. }| {
                             let mut known = depths[index];
                             let mut owners = nearest[index];
                             for lane in 0..LANES {
@@ -172,7 +173,7 @@ impl DepthBuffer {
     }
 
     /// It is for a triangle that fell between the samples.
-    fn shows_centre(&self, lod: &Lod, triangle: usize, view: &View, slack: f32) -> bool {
+    fn shows_centre(&self, lod: &Lod, triangle: usize, view: &ReferenceView, slack: f32) -> bool {
         let screen = on_screen(&self.projected, lod, triangle);
         let centre = (screen.0[0] + screen.0[1] + screen.0[2]) / 3.0;
         let x = (centre.x as u32 as usize).min(view.size[0] - 1);

@@ -17,7 +17,7 @@ use super::maps::{self, AtlasMaterial, Maps};
 use super::{emits, tiles};
 use crate::TextureOptions;
 use crate::context::{BakeContext, Memo, Result, key};
-use crate::shape::{BakedMesh, Fill, Kind, Lod, Part, PlacedPart, SizeStep};
+use crate::shape::{BakedMesh, Fill, Lod, LodKind, Part, PlacedPart, SizeStep};
 
 /// Steps by which a skin's level charts give way beyond its others, where the atlas is full.
 const MAX_LEVEL_SHIFT: i32 = 3;
@@ -110,7 +110,7 @@ fn make(requests: &[PatchRequest], keys: &[Digest], options: &TextureOptions, co
     let meshes = context.map(&numbers, |&n| {
         let PatchRequest { lod, fill, sources, .. } = &requests[n];
         let patch = &patches[n];
-        let exact = matches!(lod.kind, Kind::Exact).then(|| sources[0].part.load(context.library)).transpose()?;
+        let exact = matches!(lod.kind, LodKind::Exact).then(|| sources[0].part.load(context.library)).transpose()?;
         let mesh = |&(of_lamps, material, factors): &(bool, &Material, Digest)| {
             let all = charts[n].0.iter().zip(&patch.frames).zip(&patch.is_lamp);
             let own = all.filter(|(_, is_lamp)| variants.len() == 1 || **is_lamp == of_lamps).map(|(framed, _)| framed);

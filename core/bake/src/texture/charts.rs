@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use wpd_base::Weigh;
 
 use crate::context::Memo;
-use crate::shape::{Kind, Lod, area_vector};
+use crate::shape::{Lod, LodKind, area_vector};
 
 /// Bounds the overlap test, which is quadratic.
 const MAX_TRIANGLES: usize = 512;
@@ -61,8 +61,8 @@ pub(super) fn cut(lod: &Lod, charting: Charting) -> Charts {
     let _span = tracing::info_span!("chart").entered();
     let count = lod.triangles.len() as u32;
     let areas: Vec<Vec3> = (0..count as usize).map(|triangle| area_vector(lod.corners(triangle))).collect();
-    if let Kind::Cards(_) | Kind::Clusters(_) = lod.kind {
-        let each = if let Kind::Cards(_) = lod.kind { 1 } else { 2 };
+    if let LodKind::Cards(_) | LodKind::Clusters(_) = lod.kind {
+        let each = if let LodKind::Cards(_) = lod.kind { 1 } else { 2 };
         let card =
             |first: u32| frame(lod, (first..first + each).collect(), areas[first as usize].normalize_or(Vec3::Y));
         return Charts((0..count).step_by(each as usize).map(card).collect());

@@ -2,7 +2,7 @@
 
 use glam::{Affine2, Vec2, Vec3, Vec4};
 use wpd_base::vectorised;
-use wpd_render::{Block, LANES};
+use wpd_render::{LANES, RowSamples};
 use wpd_scene::{Surface, to_byte};
 
 use super::subject::{Opacity, PatchSource, Prepared};
@@ -31,7 +31,7 @@ pub(crate) enum Coverage {
 }
 
 /// What each sample of a tile sees.
-struct Samples {
+struct TileSamples {
     /// Blocks across, and rows.
     extent: [usize; 2],
     proxy: Vec<[u32; LANES]>,
@@ -53,7 +53,7 @@ struct Tint {
 }
 
 /// Shades each source triangle of a tile that some sample sees.
-struct Shading<'a> {
+struct TileShader<'a> {
     subject: &'a PatchSource<'a>,
     tile: &'a TexelTile,
     prepared: Vec<Prepared<'a>>,
@@ -64,7 +64,7 @@ struct Shading<'a> {
 pub(crate) fn project(subject: &PatchSource, tile: &TexelTile) -> Vec<Texel> {
     let [width, height] = tile.size.to_array().map(|side| side as usize * subject.samples());
     let count = width.div_ceil(LANES) * height;
-    let mut samples = Samples {
+    let mut samples = TileSamples {
         extent: [width.div_ceil(LANES), height],
         proxy: vec![[NONE; LANES]; count],
         // Nothing compares as near to this, so samples off the proxy take no source.
@@ -86,14 +86,14 @@ pub(crate) fn project(subject: &PatchSource, tile: &TexelTile) -> Vec<Texel> {
     )
 }
 
-impl Samples {
+impl TileSamples {
     #[inline(always)]
     fn draw_proxy(&mut self, tile: &TexelTile) {
         for (number, (screen, _)) in (0..).zip(&tile.proxy) {
             screen.blocks(
                 self.extent,
                 #[inline(always)]
-                |Block { index, depths, .. }| {
+                |RowSamples { index, depths, .. }| {
                     let mut owners = self.proxy[index];
                     let mut known = self.proxy_depth[index];
                     for lane in 0..LANES {
@@ -120,7 +120,7 @@ impl Samples {
             screen.blocks(
                 self.extent,
                 #[inline(always)]
-                |Block { index, corner, depths }| {
+                |RowSamples { index, corner, depths }| {
                     let mut scores = self.proxy_depth[index];
                     let mut best = self.score[index];
                     let mut owners = self.source[index];
@@ -154,7 +154,7 @@ impl Samples {
         let is_flat = |[a, b, c]: [Vec3; 3]| a.dot(b).min(a.dot(c)) >= MIN_FLAT_COSINE;
         let flat_frame = |normals: [Vec3; 3]| is_flat(normals).then(|| TangentFrame::of(normals[0], tile.right));
         let flat_frames: Vec<_> = tile.proxy.iter().map(|(_, normals)| flat_frame(*normals)).collect();
-        let mut shading = Shading { subject, tile, prepared: Vec::new(), places: vec![NONE; tile.sources.len()] };
+        let mut shading = TileShader { subject, tile, prepared: Vec::new(), places: vec![NONE; tile.sources.len()] };
         let offsets: [Vec2; COUNT] = std::array::from_fn(|i| Vec2::new((i % SIDE) as f32, (i / SIDE) as f32) + 0.5);
         let mut texels = Vec::with_capacity(tile.size.element_product() as usize);
         let [width, height] = tile.size.to_array().map(|side| side as usize);
@@ -230,7 +230,7 @@ fn jittered(corner: Vec2) -> Vec2 {
     corner + (Vec2::new((hash >> 24) as i32 as f32, (hash >> 16 & 0xFF) as i32 as f32) + 0.5) / 256.0
 }
 
-impl Shading<'_> {
+impl TileShader<'_> {
     /// Adds each of the samples' sources once, as it is at the middle of its samples. Returns the weight added.
     #[inline(always)]
     fn add<const COUNT: usize>(

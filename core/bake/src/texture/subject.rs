@@ -9,7 +9,7 @@ use wpd_scene::{AlphaMode, Geometry, Library, Orientation, Shader, SurfaceTriang
 
 use super::distinct;
 use crate::context::Result;
-use crate::shape::{Fill, Kind, Lod, Part, PartRef, PartTriangle, PlacedPart};
+use crate::shape::{Fill, Lod, LodKind, Part, PartRef, PartTriangle, PlacedPart};
 
 /// A child's texels are filtered already, and a whole footprint on top of that would blur them.
 const BAKED_FOOTPRINT: f32 = 0.6;
@@ -92,8 +92,8 @@ impl<'a> PatchSource<'a> {
         let parts: Vec<ShadedPart> = part_refs.par_iter().map(shade).collect::<Result<_>>()?;
         let reach = match lod.kind {
             // The error is a mean of sorts, and the surface may stray twice as far.
-            Kind::Near => (lod.error * 2.0).max(min_reach),
-            Kind::Exact | Kind::Cards(_) | Kind::Clusters(_) => f32::MAX,
+            LodKind::Near => (lod.error * 2.0).max(min_reach),
+            LodKind::Exact | LodKind::Cards(_) | LodKind::Clusters(_) => f32::MAX,
         };
         Ok(Self { fill, lod, parts, copies, reach, decal_slack: 0.05 * min_reach })
     }
@@ -152,8 +152,8 @@ impl<'a> PatchSource<'a> {
     /// Beyond this distance from the proxy, the source is ignored.
     pub(crate) fn limit(&self) -> f32 {
         match (&self.lod.kind, self.fill) {
-            (Kind::Near, Fill::Solid) => self.reach * 3.0,
-            (Kind::Near, _) => self.reach,
+            (LodKind::Near, Fill::Solid) => self.reach * 3.0,
+            (LodKind::Near, _) => self.reach,
             _ => f32::MAX,
         }
     }

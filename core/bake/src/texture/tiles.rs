@@ -9,7 +9,7 @@ use wpd_render::ScreenTriangle;
 
 use super::charts::Chart;
 use super::subject::{Opacity, PatchSource, SourceCopy, SourceTriangle};
-use crate::shape::{CardCluster, Kind, Lod, Part, area_vector, box_around};
+use crate::shape::{CardCluster, Lod, LodKind, Part, area_vector, box_around};
 
 const TILE_SIDE: u32 = 64;
 
@@ -34,13 +34,13 @@ impl PatchSource<'_> {
     /// What the chart of this number stands for, where the LOD says so.
     fn assigned(&self, number: usize, chart: &Chart) -> Option<TriangleLists> {
         match &self.lod.kind {
-            Kind::Near => None,
-            Kind::Exact => Some(vec![(0, chart.triangles.clone())]),
-            Kind::Cards(cards) => {
+            LodKind::Near => None,
+            LodKind::Exact => Some(vec![(0, chart.triangles.clone())]),
+            LodKind::Cards(cards) => {
                 let members = (0..).zip(cards).filter(|(_, card)| **card as usize == number);
                 Some(vec![(0, members.map(|(triangle, _)| triangle).collect())])
             }
-            Kind::Clusters(clusters) => {
+            LodKind::Clusters(clusters) => {
                 let triangles = |&(copy, segment): &(u32, u32)| {
                     let part = &self.parts[self.copies[copy as usize].part].part;
                     (copy, part.segments()[segment as usize].triangles.clone())
@@ -68,7 +68,7 @@ impl PatchSource<'_> {
         let normals = corner_normals(self.lod, self.parts.first().map(|first| &*first.part), chart);
         let assigned = self.assigned(number, chart);
         let gain =
-            if let Kind::Clusters(all) = &self.lod.kind { CardCluster::with_card(all, number).gain } else { 1.0 };
+            if let LodKind::Clusters(all) = &self.lod.kind { CardCluster::with_card(all, number).gain } else { 1.0 };
         let starts = |side: u32| (0..side).step_by(TILE_SIDE as usize);
         let offsets = starts(chart_size.y).flat_map(|y| starts(chart_size.x).map(move |x| UVec2::new(x, y)));
         let tile = |offset: UVec2| {
@@ -121,7 +121,7 @@ fn project(to_tile: &Affine3A, [a, b, c]: [Vec3; 3]) -> ScreenTriangle {
 
 /// Gives them for each of the chart's triangles. An exact LOD keeps the source's; any other is smooth within a chart.
 pub(super) fn corner_normals(lod: &Lod, part: Option<&Part>, chart: &Chart) -> Vec<[Vec3; 3]> {
-    if let (Kind::Exact, Some(part)) = (&lod.kind, part) {
+    if let (LodKind::Exact, Some(part)) = (&lod.kind, part) {
         let of_source = |&number: &u32| {
             let triangle = &part.triangles[number as usize];
             let normals = &part.mesh.0[triangle.primitive as usize].normals;

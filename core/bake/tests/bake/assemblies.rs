@@ -24,7 +24,7 @@ fn ball() -> Primitive {
 }
 
 /// A closed hut from the origin to (6, 6, 6), of panels with 4 cm between them.
-pub(crate) fn hut(baker: &TestBaker, place: DAffine3) -> Source {
+pub(crate) fn hut(baker: &TestBaker, place: DAffine3) -> BakeSource {
     let middle = place * at(3.0, 3.0, 3.0);
     let turns = [0.0, 90.0, 180.0, 270.0].map(|it: f64| DAffine3::from_rotation_y(it.to_radians())).into_iter();
     let turns = turns.chain([90.0, -90.0].map(|it: f64| DAffine3::from_rotation_x(it.to_radians())));
@@ -101,8 +101,8 @@ fn a_house_with_much_trim_is_joined_only_under_a_cap_that_it_half_fills() {
     let houses = [baker.source(&[house.with(grey())], &street)];
     let is_joined = |cap: usize| {
         let proxy = baker.bake(Builder::Simplify(capped(cap), Some(TEXTURES)), &houses);
-        let stored = baker.library.record::<Sources>(proxy.baked.sources).unwrap();
-        stored.own.iter().any(|source| matches!(source.shape, Shape::StandIn(_)))
+        let stored = baker.library.record::<BakeSources>(proxy.baked.sources).unwrap();
+        stored.own.iter().any(|source| matches!(source.shape, SourceKind::StandIn(_)))
     };
     assert_eq!([15_000, 5_000].map(is_joined), [false, true]);
 }

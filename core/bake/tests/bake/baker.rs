@@ -91,11 +91,11 @@ impl TestBaker {
         MeshUse::plain(self.library.add_model(primitives).unwrap())
     }
 
-    pub(crate) fn source(&self, primitives: &[Primitive], transforms: &[DAffine3]) -> Source {
-        Source::anonymous(Shape::Mesh(self.mesh(primitives)), transforms.to_vec())
+    pub(crate) fn source(&self, primitives: &[Primitive], transforms: &[DAffine3]) -> BakeSource {
+        BakeSource::anonymous(SourceKind::Mesh(self.mesh(primitives)), transforms.to_vec())
     }
 
-    pub(crate) fn recipe(&self, builder: Builder, own: &[Source]) -> Recipe {
+    pub(crate) fn recipe(&self, builder: Builder, own: &[BakeSource]) -> Recipe {
         let landscape =
             Some(LandscapeOptions { error_pixels: 0.35, max_triangles: None, next_error: None, textures: TEXTURES });
         Recipe {
@@ -105,7 +105,7 @@ impl TestBaker {
             max_batch_instances: 4096,
             target: None,
             clusters: false,
-            sources: Sources { own: own.to_vec(), inherited: Vec::new() },
+            sources: BakeSources { own: own.to_vec(), inherited: Vec::new() },
         }
     }
 
@@ -130,7 +130,7 @@ impl TestBaker {
         Proxy { baker: self, recipe, baked, primitives, origin }
     }
 
-    pub(crate) fn bake(&self, builder: Builder, sources: &[Source]) -> Proxy<'_> {
+    pub(crate) fn bake(&self, builder: Builder, sources: &[BakeSource]) -> Proxy<'_> {
         self.follow(self.recipe(builder, sources))
     }
 
@@ -174,7 +174,7 @@ impl Proxy<'_> {
     }
 
     /// Measures it as if it stood for these.
-    pub(crate) fn compare_with(&self, own: &[Source]) -> Measurement {
+    pub(crate) fn compare_with(&self, own: &[BakeSource]) -> Measurement {
         let subject = Subject {
             sources: Vec::new(),
             originals: own.to_vec(),

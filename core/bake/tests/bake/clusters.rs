@@ -13,7 +13,7 @@ use crate::foliage::crown;
 
 const MERGE: Builder = Builder::Merge(Some(TEXTURES));
 
-fn clustered<'a>(baker: &'a TestBaker, builder: Builder, sources: &[Source]) -> Proxy<'a> {
+fn clustered<'a>(baker: &'a TestBaker, builder: Builder, sources: &[BakeSource]) -> Proxy<'a> {
     baker.follow(Recipe { clusters: true, ..baker.recipe(builder, sources) })
 }
 
@@ -33,7 +33,7 @@ fn views(count: usize) -> impl Iterator<Item = View> {
 }
 
 /// A rough ball of 20 m, red above and blue below, with a mast and some crates beside it.
-fn boulder(baker: &TestBaker) -> Vec<Source> {
+fn boulder(baker: &TestBaker) -> Vec<BakeSource> {
     let point = |along: f32, across: f32| {
         // The seam and the poles must have the very same points.
         let turn = (along * 72.0).round() % 72.0 * std::f32::consts::TAU / 72.0;
@@ -279,8 +279,11 @@ fn a_seam_to_another_cell_keeps_every_vertex_in_every_cut() {
     ground.surface([32, 32], |along, across| (point(32.0 * along, 32.0 - 32.0 * across), Vec3::Y, Vec2::ZERO));
     let seam: Vec<Vec3> = (0..=32u8).map(|z| point(32.0, z.into())).collect();
     let model = baker.library.add_model_with_seams(&[ground.with(grey())], vec![seam.clone()]).unwrap();
-    let proxy =
-        clustered(&baker, SIMPLIFY, &[Source::anonymous(Shape::Mesh(MeshUse::plain(model)), vec![DAffine3::IDENTITY])]);
+    let proxy = clustered(
+        &baker,
+        SIMPLIFY,
+        &[BakeSource::anonymous(SourceKind::Mesh(MeshUse::plain(model)), vec![DAffine3::IDENTITY])],
+    );
     let coarsest = proxy.redrawn(&with_cut(&proxy.file(), |it, _| it.cut_within(f32::MAX)), DISTANCE).corners();
     assert!(coarsest.len() as u64 <= proxy.triangles() / 4);
     assert!(seam.iter().all(|point| coarsest.as_flattened().iter().any(|corner| corner.distance(*point) < 1e-4)));

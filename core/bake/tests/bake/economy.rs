@@ -117,7 +117,7 @@ fn a_dim_glow_keeps_its_colour_beside_a_very_bright_lamp() {
     let place = |(emissive, x): ([f32; 3], f64)| {
         baker.source(&[card(4.0).with(Material { emissive, ..grey() })], &[at(x, 0.0, 0.0)])
     };
-    let sources: Vec<Source> = lights.into_iter().zip([0.0, 5.0, 10.0]).map(place).collect();
+    let sources: Vec<BakeSource> = lights.into_iter().zip([0.0, 5.0, 10.0]).map(place).collect();
     for builder in WITH_ATLAS {
         let proxy = baker.bake(builder, &sources);
         for (light, x) in lights.into_iter().zip([2.0, 7.0, 12.0]) {
@@ -133,7 +133,8 @@ fn the_breakdown_adds_up_and_blames_the_costly_mesh() {
     let baker = TestBaker::new();
     let rock = baker.mesh(&[Solid::default().blob([0.0; 3], [4.0; 3], 0.2, 40).take().with(grey())]);
     let poster = baker.mesh(&[card(12.0).with(painted(bricks(&baker)))]);
-    let place = |mesh: &MeshUse, transform: DAffine3| Source::anonymous(Shape::Mesh(mesh.clone()), vec![transform]);
+    let place =
+        |mesh: &MeshUse, transform: DAffine3| BakeSource::anonymous(SourceKind::Mesh(mesh.clone()), vec![transform]);
     let proxy = baker.bake(SIMPLIFY, &[place(&rock, at(-20.0, 0.0, 0.0)), place(&poster, DAffine3::IDENTITY)]);
     let shares = &proxy.baked.analysis.meshes;
     let cost = proxy.baked.report.proxy;

@@ -102,10 +102,10 @@ fn under_any_cap_something_is_kept_or_the_cull_is_recorded() {
 fn the_error_follows_the_distance_and_the_wish_for_detail() {
     let baker = TestBaker::new();
     let triangles = |distance: f64, detail: f32| {
-        let source = Source {
+        let source = BakeSource {
             actor: wpd_bake::Attribution::Anonymous,
             batching: None,
-            shape: Shape::Mesh(MeshUse { detail, ..baker.mesh(&[ball(5.0, 40)]) }),
+            shape: SourceKind::Mesh(MeshUse { detail, ..baker.mesh(&[ball(5.0, 40)]) }),
             transforms: vec![at(0.0, 0.0, 0.0)],
         };
         let proxy = baker.follow(Recipe { distance, ..baker.recipe(SIMPLIFY, &[source]) });
@@ -212,7 +212,7 @@ fn forced_instances_and_an_artists_lods_are_heeded() {
     let baker = TestBaker::new();
     let fine = ball(2.0, 30);
     let coarse = baker.mesh(&[ball(2.0, 3)]).model;
-    let use_of = |mesh: MeshUse| [Source::anonymous(Shape::Mesh(mesh), vec![DAffine3::IDENTITY])];
+    let use_of = |mesh: MeshUse| [BakeSource::anonymous(SourceKind::Mesh(mesh), vec![DAffine3::IDENTITY])];
     let count = fine.geometry.triangles().len() as u64;
     let mesh = baker.mesh(&[fine]);
     assert_eq!(baker.bake(SIMPLIFY, &use_of(MeshUse { force_instancing: true, ..mesh.clone() })).triangles(), count);

@@ -26,7 +26,7 @@ fn studio_with_gpu(test: &str) -> Option<TestBaker> {
 }
 
 /// Every feature that the shader has.
-fn scene(baker: &TestBaker) -> Vec<Source> {
+fn scene(baker: &TestBaker) -> Vec<BakeSource> {
     let waves = baker.texture(64, |x, y| [(x * 4) as u8, (y * 4) as u8, 200 + (x * y % 50) as u8, (x * 3 + y) as u8]);
     let sampled = |wrap, nearest| Texture {
         sampler: Sampler { wrap, nearest },
@@ -60,7 +60,7 @@ fn scene(baker: &TestBaker) -> Vec<Source> {
         cuboid([0.0; 3], [2.0, 3.0, 4.0]).with(Material { unlit: true, ..grey() }.with(TextureSlot::BaseColor, waves)),
     ];
     let place = |(primitive, x): (&Primitive, f64)| baker.source(std::slice::from_ref(primitive), &[at(x, 0.0, 0.0)]);
-    let mut sources: Vec<Source> = primitives.iter().zip([0.0, 8.0, 16.0]).map(place).collect();
+    let mut sources: Vec<BakeSource> = primitives.iter().zip([0.0, 8.0, 16.0]).map(place).collect();
     // An assembly of stretched and mirrored copies, with a soft stain on it and a screen of rods before it.
     let stretched =
         |n: i32| at(f64::from(n), 9.0, 0.0) * DAffine3::from_scale(DVec3::new(1.0, 2.0, f64::from(n % 2 * 2 - 1)));

@@ -33,9 +33,9 @@ pub(crate) fn terrain(baker: &TestBaker, column: u32, height: impl Fn(f32, f32) 
     }
 }
 
-pub(crate) fn placed(baker: &TestBaker, terrain: &Terrain) -> Source {
-    let shape = Shape::Landscape(baker.library.add_record(terrain).unwrap(), 1.0);
-    Source::anonymous(shape, vec![at(terrain.place_in_map.x, 0.0, 0.0)])
+pub(crate) fn placed(baker: &TestBaker, terrain: &Terrain) -> BakeSource {
+    let shape = SourceKind::Landscape(baker.library.add_record(terrain).unwrap(), 1.0);
+    BakeSource::anonymous(shape, vec![at(terrain.place_in_map.x, 0.0, 0.0)])
 }
 
 pub(crate) fn hills(x: f32, z: f32) -> f32 {
@@ -93,8 +93,10 @@ fn normals_are_the_heightmaps_even_after_a_parent_bakes_the_artifact_again() {
     let baker = TestBaker::new();
     let coarse = Terrain { detail: TerrainDetail::Stride(4), ..terrain(&baker, 0, hills) };
     let child = baker.bake(SIMPLIFY, &[placed(&baker, &coarse)]);
-    let parent =
-        baker.bake(Builder::Merge(Some(TEXTURES)), &[Source::anonymous(Shape::Artifact(child.baked.artifact), vec![])]);
+    let parent = baker.bake(
+        Builder::Merge(Some(TEXTURES)),
+        &[BakeSource::anonymous(SourceKind::Artifact(child.baked.artifact), vec![])],
+    );
     for (x, z) in [(3.3, 7.1), (17.0, 21.5), (29.0, 2.0)] {
         for proxy in [&child, &parent] {
             assert_near(
@@ -105,7 +107,7 @@ fn normals_are_the_heightmaps_even_after_a_parent_bakes_the_artifact_again() {
         }
     }
     let stretched =
-        Source { transforms: vec![DAffine3::from_scale(DVec3::new(2.0, 1.0, 2.0))], ..placed(&baker, &coarse) };
+        BakeSource { transforms: vec![DAffine3::from_scale(DVec3::new(2.0, 1.0, 2.0))], ..placed(&baker, &coarse) };
     let normal = baker.bake(SIMPLIFY, &[stretched]).look([34.0, 30.0, 43.0], Vec3::NEG_Y).unwrap().surface.normal;
     assert_near(normal, (hill_normal(17.0, 21.5) * Vec3::new(0.5, 1.0, 0.5)).normalize(), 0.07);
 }

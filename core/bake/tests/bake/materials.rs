@@ -45,9 +45,9 @@ fn transforms_second_uv_sets_vertex_colours_and_tints_all_count() {
         TextureSlot::BaseColor,
         Texture { uv_set: 1, scale: Vec2::splat(2.0), offset: Vec2::new(0.5, 0.0), ..halves },
     );
-    let shape = Shape::Mesh(MeshUse { tint: [0.25, 1.0, 1.0], ..baker.mesh(&[wall.with(material)]) });
+    let shape = SourceKind::Mesh(MeshUse { tint: [0.25, 1.0, 1.0], ..baker.mesh(&[wall.with(material)]) });
     for builder in EVERY_BUILDER {
-        let proxy = baker.bake(builder, &[Source::anonymous(shape.clone(), vec![DAffine3::IDENTITY])]);
+        let proxy = baker.bake(builder, &[BakeSource::anonymous(shape.clone(), vec![DAffine3::IDENTITY])]);
         for (x, expected) in
             [(0.5, [0.0, 0.0, 0.5]), (1.5, [0.25, 0.0, 0.0]), (2.5, [0.0, 0.0, 0.5]), (3.5, [0.25, 0.0, 0.0])]
         {

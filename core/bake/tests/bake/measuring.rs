@@ -7,7 +7,7 @@ use wpd_scene::{Material, TextureSlot};
 
 use crate::baker::*;
 
-fn rocks(baker: &TestBaker) -> Vec<Source> {
+fn rocks(baker: &TestBaker) -> Vec<BakeSource> {
     let strata = baker.texture(64, |x, y| [90 + (x * y % 13 * 9) as u8, 100 + (y % 8 * 12) as u8, 90, 255]);
     let rock = Solid::default().blob([0.0; 3], [2.5; 3], 0.25, 30).take();
     let places: Vec<DAffine3> = (0..6).map(|n| at(f64::from(n % 3) * 7.0, 0.0, f64::from(n / 3) * 7.0)).collect();
@@ -46,7 +46,7 @@ fn a_target_for_error_gives_a_lighter_proxy_that_meets_it() {
     let recipe = baker.recipe(SIMPLIFY, &rocks(&baker));
     let plain = baker.follow(recipe.clone());
     let limit = 2.0 * plain.compare().error;
-    let steered = baker.follow(Recipe { target: Some(Target { error: Some(limit), mesh_bytes: None }), ..recipe });
+    let steered = baker.follow(Recipe { target: Some(BakeGoal { error: Some(limit), mesh_bytes: None }), ..recipe });
     assert_eq!(steered.baked.measurement, Some(steered.compare()));
     assert!(steered.compare().error <= limit && steered.triangles() < plain.triangles());
     assert!(steered.baked.report.proxy.bytes() < plain.baked.report.proxy.bytes() * 2 / 3);
@@ -55,7 +55,7 @@ fn a_target_for_error_gives_a_lighter_proxy_that_meets_it() {
 #[test]
 fn a_target_in_bytes_is_met_and_mostly_used() {
     let baker = TestBaker::new();
-    let target = Some(Target { error: None, mesh_bytes: Some(40_000) });
+    let target = Some(BakeGoal { error: None, mesh_bytes: Some(40_000) });
     let cost = baker.follow(Recipe { target, ..baker.recipe(SIMPLIFY, &rocks(&baker)) }).baked.report.proxy;
     assert!((20_000..=40_000).contains(&cost.mesh_bytes), "{cost:?}");
 }

@@ -14,7 +14,7 @@ fn distance_of(level: i32) -> f64 {
     DISTANCE * 3f64.powi(level)
 }
 
-fn bake_level<'a>(baker: &'a TestBaker, tile: Source, level: i32, error_pixels: f32) -> Proxy<'a> {
+fn bake_level<'a>(baker: &'a TestBaker, tile: BakeSource, level: i32, error_pixels: f32) -> Proxy<'a> {
     let recipe = baker.recipe(SIMPLIFY, &[tile]);
     let next_error = Some(error_pixels * distance_of(level + 1) as f32 / FOCAL_PIXELS);
     let landscape = recipe.landscape.map(|options| LandscapeOptions { error_pixels, next_error, ..options });
@@ -82,7 +82,7 @@ fn a_whole_morph_puts_every_vertex_on_the_next_level_however_the_tile_is_placed(
     let baker = TestBaker::new();
     let transform =
         at(500.0, -3.0, 40.0) * DAffine3::from_rotation_y(0.7) * DAffine3::from_scale([2.0, 1.5, 2.0].into());
-    let tile = Source {
+    let tile = BakeSource {
         transforms: vec![transform],
         ..placed(&baker, &Terrain { skirt: Some(0.0), ..terrain(&baker, 0, hills) })
     };
@@ -103,7 +103,7 @@ fn the_picture_changes_less_across_a_swap_after_a_morph() {
     let tile = placed(&baker, &Terrain { skirt: Some(0.0), ..terrain(&baker, 0, hills) });
     for error_pixels in [0.35, 2.0] {
         let [fine, coarse] = [0, 1].map(|level| bake_level(&baker, tile.clone(), level, error_pixels));
-        let next = [Source::anonymous(Shape::Artifact(coarse.baked.artifact), Vec::new())];
+        let next = [BakeSource::anonymous(SourceKind::Artifact(coarse.baked.artifact), Vec::new())];
         let [pop, morphed] =
             [0.0, 1.0].map(|morph| posed([(&fine, morph)], distance_of(1))[0].compare_with(&next).error);
         println!("at {error_pixels} pixels, a swap changes the picture by {pop:.4}, and by {morphed:.4} after a morph");

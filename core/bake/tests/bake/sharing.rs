@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use glam::{DAffine3, DVec3, Vec3};
-use wpd_bake::{Builder, Recipe, Source, Sources};
+use wpd_bake::{BakeSource, BakeSources, Builder, Recipe};
 use wpd_base::{Blob, BlobKind, Digest, Lookup, MemoryStore, Store, StoreError};
 use wpd_fixtures::Solid;
 use wpd_scene::{Image, Library, Material};
@@ -71,7 +71,7 @@ fn in_a_cell_of_unique_meshes_an_edit_costs_one_meshs_steps() {
 #[test]
 fn a_moved_panel_redoes_only_the_bricks_around_it_and_equals_a_clean_bake() {
     let street = |baker: &TestBaker, lift: f64| {
-        let mut huts: Vec<Source> = (0..10).map(|n| hut(baker, at(f64::from(n) * 13.0, 0.0, 0.0))).collect();
+        let mut huts: Vec<BakeSource> = (0..10).map(|n| hut(baker, at(f64::from(n) * 13.0, 0.0, 0.0))).collect();
         huts[4].transforms[5].translation.z += lift;
         huts
     };
@@ -97,7 +97,7 @@ fn a_parent_leaves_no_decoded_atlas_of_its_child_in_memory() {
     let is_decoded = |map: &Blob| matches!(baker.library.memory.lookup::<Image>(map.digest, false), Lookup::Found(_));
     assert!(!maps.is_empty() && maps.iter().all(is_decoded));
 
-    let sources = Sources { own: Vec::new(), inherited: vec![child.sources] };
+    let sources = BakeSources { own: Vec::new(), inherited: vec![child.sources] };
     baker.follow(Recipe { distance: 2.0 * DISTANCE, sources, ..baker.recipe(SIMPLIFY, &[]) });
     assert!(!maps.iter().any(is_decoded));
 }
@@ -115,24 +115,24 @@ fn five_levels_over_four_kilometres_never_go_back_to_the_actors() {
     let own_triangles = 96 * 12 + 40 * 400;
 
     // Each level has two children, so the blocks lie in a row from 0 to 4,096 m.
-    let recipe = |level: u32, sources: Sources| Recipe {
+    let recipe = |level: u32, sources: BakeSources| Recipe {
         distance: f64::from(1024 << level),
         sources,
         ..baker.recipe(builder, &[])
     };
     let leaf = |number: u32| {
-        let shift = |source: &Source| {
+        let shift = |source: &BakeSource| {
             let transforms = source.transforms.iter().map(|it| at(f64::from(number) * 256.0, 0.0, 0.0) * *it).collect();
-            Source { transforms, ..source.clone() }
+            BakeSource { transforms, ..source.clone() }
         };
-        baker.follow(recipe(0, Sources { own: block.iter().map(shift).collect(), inherited: Vec::new() }))
+        baker.follow(recipe(0, BakeSources { own: block.iter().map(shift).collect(), inherited: Vec::new() }))
     };
     let mut row: Vec<Proxy> = (0..16).map(leaf).collect();
     for level in 1..5 {
         let parent = |children: &[Proxy]| {
             let inherited: Vec<Blob> = children.iter().map(|child| child.baked.sources).collect();
             *store.readable_sources.lock().unwrap() = inherited.clone();
-            baker.follow(recipe(level, Sources { own: Vec::new(), inherited }))
+            baker.follow(recipe(level, BakeSources { own: Vec::new(), inherited }))
         };
         store.sources.lock().unwrap().extend(row.iter().map(|child| child.baked.sources));
         row = row.chunks(2).map(parent).collect();

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use wpd_base::{Blob, BlobKind};
 use wpd_exchange::{ArtifactInfo, ExportPlan, ManifestPlace, PlannedFile};
-use wpd_inspect::{Builds, Flight, MapOptions, MapScene, Part, Simulation, Weight};
+use wpd_inspect::{Builds, Flight, MapOptions, MapScene, Resource, Simulation, Weight};
 use wpd_scene::{ArtifactDetail, Image, Library};
 use wpd_streaming::{File, Manifest, Model};
 
@@ -89,7 +89,11 @@ impl LiveWorld {
             let bytes = self.library.store.read(blob).map_err(refused)?;
             let texels = Image::dimensions(&bytes).map(|(width, height)| u64::from(width) * u64::from(height));
             let file_bytes = bytes.len() as u64;
-            Ok(Part { id: blob.digest, file_bytes, memory_bytes: texels.map_or(file_bytes, |texels| texels * 16 / 3) })
+            Ok(Resource {
+                id: blob.digest,
+                file_bytes,
+                memory_bytes: texels.map_or(file_bytes, |texels| texels * 16 / 3),
+            })
         };
         let blobs =
             self.library.artifact(artifact).map_err(refused)?.document.references().into_iter().chain([artifact]);

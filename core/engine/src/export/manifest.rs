@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use wpd_bake::{Cost, FOCAL_PIXELS, Recipe, Shape};
+use wpd_bake::{Cost, FOCAL_PIXELS, Recipe, SourceKind};
 use wpd_base::{Blob, Bounds, Digest};
-use wpd_exchange::{ArtifactInfo, ExportPlan, LandscapeTile, ManifestPlace, Names, Naming, Placement, PlannedFile};
+use wpd_exchange::{ActorPose, ArtifactInfo, ExportPlan, ManifestPlace, NamesByGuid, Naming, PendingTile, PlannedFile};
 use wpd_partition::{CellKey, hlod_name};
 use wpd_streaming::{self as manifest, FORMAT, Manifest};
 use wpd_world::Settings;
@@ -106,7 +106,7 @@ fn add_actors(snapshot: &Snapshot, cell: &Cell, content: &Arc<CellContent>, list
     plan.manifest.cells[index].actors = actors.collect();
     let cell_name = &plan.manifest.cells[index].name;
     let actors = listed.iter().filter_map(|member| member.as_actor());
-    plan.placements.extend(actors.filter_map(|member| Placement::of(&member.actor, member.label(), cell_name)));
+    plan.placements.extend(actors.filter_map(|member| ActorPose::of(&member.actor, member.label(), cell_name)));
     for member in listed {
         let part = content.layers.iter().find(|part| part.layer == member.layer);
         let next_error = part.and_then(|part| part.recipe.landscape?.next_error);
@@ -134,7 +134,7 @@ fn add_actors(snapshot: &Snapshot, cell: &Cell, content: &Arc<CellContent>, list
     plan.files.push(PlannedFile {
         place: ManifestPlace::Collision(index),
         name: own_name,
-        names: Arc::new(|| Ok(Names::new())),
+        names: Arc::new(|| Ok(NamesByGuid::new())),
         landscape: None,
         key: content.collision_key,
         make: Arc::new(move || {
@@ -145,15 +145,15 @@ fn add_actors(snapshot: &Snapshot, cell: &Cell, content: &Arc<CellContent>, list
 }
 
 fn landscape_digest(recipe: &Recipe) -> Option<Digest> {
-    let tiles: Vec<_> = recipe.sources.own.iter().filter(|it| matches!(it.shape, Shape::Landscape(..))).collect();
+    let tiles: Vec<_> = recipe.sources.own.iter().filter(|it| matches!(it.shape, SourceKind::Landscape(..))).collect();
     (!tiles.is_empty()).then(|| Digest::of(&(tiles, recipe.landscape)))
 }
 
-fn landscape_tiles(member: &Member, cell: &str, hlod: Option<String>, next_error: Option<f32>) -> Vec<LandscapeTile> {
+fn landscape_tiles(member: &Member, cell: &str, hlod: Option<String>, next_error: Option<f32>) -> Vec<PendingTile> {
     let mut tiles = Vec::new();
     for (component, assets) in member.components().filter(|(component, _)| component.asset.is_landscape()) {
         let Some(record) = assets[0].content else { continue };
-        tiles.extend(member.actor.placements(component).map(|transform| LandscapeTile {
+        tiles.extend(member.actor.placements(component).map(|transform| PendingTile {
             actor: member.actor.guid.to_string(),
             cell: cell.into(),
             hlod: hlod.clone(),

@@ -6,15 +6,15 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use wpd_base::{Blob, StoreError};
-use wpd_exchange::{MeshNames, Names};
+use wpd_exchange::{MeshNames, NamesByGuid};
 use wpd_scene::Library;
 use wpd_world::{Component, Role};
 
 use crate::placement::Member;
 use crate::sources::LoadedAsset;
 
-pub(super) fn names_of(members: &[Arc<Member>], library: &Library) -> Result<Names, StoreError> {
-    let mut names = Names::new();
+pub(super) fn names_of(members: &[Arc<Member>], library: &Library) -> Result<NamesByGuid, StoreError> {
+    let mut names = NamesByGuid::new();
     let mut known = FxHashMap::default();
     for member in members {
         let actor = names.entry(member.actor.guid.to_string()).or_default();

@@ -14,9 +14,9 @@ pub(super) struct BakeNode {
 }
 
 /// Each builder has its nodes, in their order.
-pub(super) type Stage = Vec<Vec<usize>>;
+pub(super) type FarmStage = Vec<Vec<usize>>;
 
-pub(super) fn balance(nodes: &[BakeNode], builders: usize) -> Vec<Stage> {
+pub(super) fn balance(nodes: &[BakeNode], builders: usize) -> Vec<FarmStage> {
     let all: Vec<usize> = (0..nodes.len()).collect();
     let mut stages = if all.is_empty() { Vec::new() } else { in_stages(nodes, &all, builders, MAX_STAGES) };
     // The last builders take the later stages, which suits a script that runs the builders one after another.
@@ -24,7 +24,7 @@ pub(super) fn balance(nodes: &[BakeNode], builders: usize) -> Vec<Stage> {
     stages
 }
 
-fn span(nodes: &[BakeNode], stages: &[Stage]) -> f64 {
+fn span(nodes: &[BakeNode], stages: &[FarmStage]) -> f64 {
     let load = |share: &Vec<usize>| share.iter().map(|&node| nodes[node].cost).sum();
     stages.iter().map(|stage| stage.iter().map(load).fold(0.0, f64::max)).sum()
 }
@@ -41,7 +41,7 @@ fn tree_costs(nodes: &[BakeNode], members: &[usize]) -> Vec<f64> {
     costs
 }
 
-fn in_stages(nodes: &[BakeNode], members: &[usize], builders: usize, max_stages: usize) -> Vec<Stage> {
+fn in_stages(nodes: &[BakeNode], members: &[usize], builders: usize, max_stages: usize) -> Vec<FarmStage> {
     let costs = tree_costs(nodes, members);
     let mut best = vec![in_one_stage(nodes, members, builders)];
     let even = members.iter().map(|&node| nodes[node].cost).sum::<f64>() / builders as f64;
@@ -59,7 +59,7 @@ fn in_stages(nodes: &[BakeNode], members: &[usize], builders: usize, max_stages:
     best
 }
 
-fn in_one_stage(nodes: &[BakeNode], members: &[usize], builders: usize) -> Stage {
+fn in_one_stage(nodes: &[BakeNode], members: &[usize], builders: usize) -> FarmStage {
     let costs = tree_costs(nodes, members);
     let parent_among = |node: usize| nodes[node].parent.filter(|parent| members.binary_search(parent).is_ok());
     let mut roots: Vec<usize> = members.iter().copied().filter(|&node| parent_among(node).is_none()).collect();
@@ -88,7 +88,7 @@ mod tests {
         leaves.chain((0..trees).map(|_| None)).map(|parent| BakeNode { cost: 1.0, parent }).collect()
     }
 
-    fn sizes(stages: &[Stage]) -> Vec<Vec<usize>> {
+    fn sizes(stages: &[FarmStage]) -> Vec<Vec<usize>> {
         stages.iter().map(|stage| stage.iter().map(Vec::len).collect()).collect()
     }
 

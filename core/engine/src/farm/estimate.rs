@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use wpd_bake::{Builder, Shape, Source, Terrain};
+use wpd_bake::{BakeSource, Builder, SourceKind, Terrain};
 use wpd_base::Blob;
 use wpd_scene::Library;
 
@@ -47,19 +47,19 @@ fn rates(builder: &Builder) -> Rates {
 
 impl DrawLoad {
     /// What cannot be read counts as nothing.
-    pub(super) fn add_source(&mut self, source: &Source, library: &Library) {
+    pub(super) fn add_source(&mut self, source: &BakeSource, library: &Library) {
         let copies = source.transforms.len() as u64;
         match &source.shape {
-            Shape::Mesh(mesh) => {
+            SourceKind::Mesh(mesh) => {
                 let count = || library.model(mesh.model).map_or(0, |model| model.triangles() as u64);
                 self.triangles += copies * *self.models.entry(mesh.model).or_insert_with(count);
                 self.copies += copies;
             }
-            Shape::Landscape(record, _) => {
+            SourceKind::Landscape(record, _) => {
                 let quads = library.record::<Terrain>(*record).map_or(0, |it| it.quads.element_product().into());
                 self.landscape_quads += copies * quads;
             }
-            Shape::Artifact(_) | Shape::StandIn(_) => {}
+            SourceKind::Artifact(_) | SourceKind::StandIn(_) => {}
         }
     }
 

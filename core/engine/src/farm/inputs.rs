@@ -1,13 +1,13 @@
 //! What an HLOD is baked from, as far as that is known before its children have been.
 
-use wpd_bake::Source;
+use wpd_bake::BakeSource;
 use wpd_base::Digest;
 
 use crate::builder::{Needs, heeded_settings};
 use crate::graph::{Hlod, sources_of};
 use crate::snapshot::Snapshot;
 
-pub(super) fn own_sources(snapshot: &Snapshot, hlod: &Hlod) -> Vec<Source> {
+pub(super) fn own_sources(snapshot: &Snapshot, hlod: &Hlod) -> Vec<BakeSource> {
     sources_of(&hlod.members, snapshot.hierarchy.layer(hlod)).into_iter().map(|(_, source)| source).collect()
 }
 

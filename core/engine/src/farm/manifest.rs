@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 pub const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Manifest {
+pub struct BuildManifest {
     pub format: u32,
     pub builders: usize,
     /// Each begins when the one before has ended.

@@ -7,6 +7,6 @@ mod manifest;
 mod planning;
 mod world_part;
 
-pub use manifest::{FORMAT, Finalized, Manifest, Missing, MissingCause, Planned, Workload};
+pub use manifest::{BuildManifest, FORMAT, Finalized, Missing, MissingCause, Planned, Workload};
 pub use planning::{finalize, plan, select_workload};
 pub use world_part::open_part;

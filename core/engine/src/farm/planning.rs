@@ -8,7 +8,7 @@ use wpd_base::Digest;
 use super::balance::{BakeNode, balance};
 use super::estimate::{Bake, DrawLoad, estimate};
 use super::inputs::{digest_of_hlod, own_sources};
-use super::manifest::{FORMAT, Finalized, Manifest, Missing, MissingCause, Planned, Workload};
+use super::manifest::{BuildManifest, FORMAT, Finalized, Missing, MissingCause, Planned, Workload};
 use super::world_part::publish_parts;
 use crate::builder::builder_of;
 use crate::error::{Result, refused};
@@ -20,7 +20,7 @@ fn in_microseconds(seconds: f64) -> f64 {
 }
 
 /// The snapshot must have all that the shared cache does.
-pub fn plan(snapshot: &Snapshot, builders: usize) -> Result<Manifest> {
+pub fn plan(snapshot: &Snapshot, builders: usize) -> Result<BuildManifest> {
     let hierarchy = &snapshot.hierarchy;
     let mut loads = FxHashMap::default();
     let mut due: Vec<&Hlod> = Vec::new();
@@ -53,7 +53,7 @@ pub fn plan(snapshot: &Snapshot, builders: usize) -> Result<Manifest> {
             workloads.push(Workload { stage, builder, cost, sources: digest_of(snapshot, &hlods), part: None, hlods });
         }
     }
-    let mut manifest = Manifest { format: FORMAT, builders, stages: stages.len(), workloads };
+    let mut manifest = BuildManifest { format: FORMAT, builders, stages: stages.len(), workloads };
     publish_parts(snapshot, &mut manifest)?;
     Ok(manifest)
 }
@@ -70,7 +70,7 @@ pub fn select_workload(snapshot: &Snapshot, workload: &Workload) -> Result<HlodS
     Ok(HlodSet::of(workload.hlods.iter().filter_map(|planned| Some(snapshot.hlod_named(&planned.name)?.id))))
 }
 
-pub fn finalize(snapshot: &Snapshot, manifest: &Manifest) -> Finalized {
+pub fn finalize(snapshot: &Snapshot, manifest: &BuildManifest) -> Finalized {
     let mut adopted = 0;
     let mut missing = Vec::new();
     for workload in &manifest.workloads {

@@ -9,7 +9,7 @@ use wpd_base::{Digest, MemoryStore};
 use wpd_cache::{Record, SharedCache};
 
 use super::inputs::digest_of_hlod;
-use super::manifest::{Manifest, Workload};
+use super::manifest::{BuildManifest, Workload};
 use crate::error::{Result, refused};
 use crate::graph::{Hlod, HlodSet};
 use crate::options::Options;
@@ -37,7 +37,7 @@ fn digest_of(snapshot: &Snapshot, family: &[&Hlod]) -> Digest {
 }
 
 /// Gives each workload the key of its part.
-pub(super) fn publish_parts(snapshot: &Snapshot, manifest: &mut Manifest) -> Result<()> {
+pub(super) fn publish_parts(snapshot: &Snapshot, manifest: &mut BuildManifest) -> Result<()> {
     let Some(sharing) = &snapshot.workers.options.sharing else { return Ok(()) };
     let cache = SharedCache::new(sharing);
     let hierarchy = &snapshot.hierarchy;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use wpd_bake::{
-    ActorId, Attribution, Batching, Builder, Channels, Collider, LandscapeOptions, MeshUse, MinimumSize, Recipe, Shape,
-    Source, SourceLod, Sources, TextureOptions, TextureSize,
+    ActorId, Attribution, BakeSource, BakeSources, Batching, Builder, Channels, Collider, LandscapeOptions, MeshUse,
+    MinimumSize, Recipe, SourceKind, SourceLod, TextureOptions, TextureSize,
 };
 use wpd_base::{Bounds, Digest};
 use wpd_partition::CellKey;
@@ -64,8 +64,8 @@ impl CellContent {
         }
         let layers = by_layer.into_iter().filter_map(|(layer, members)| {
             let boxes = || members.iter().filter_map(|member| member.bounds);
-            let own: Vec<Source> = members.iter().flat_map(|member| in_full_detail(member)).collect();
-            let has_landscape = own.iter().any(|source| matches!(source.shape, Shape::Landscape(..)));
+            let own: Vec<BakeSource> = members.iter().flat_map(|member| in_full_detail(member)).collect();
+            let has_landscape = own.iter().any(|source| matches!(source.shape, SourceKind::Landscape(..)));
             let next_error =
                 layer.as_deref().and_then(|name| settings.layer(name)).map(|it| landscape_error(it, range));
             let recipe = Recipe {
@@ -75,7 +75,7 @@ impl CellContent {
                 distance: if has_landscape { range * LANDSCAPE_DISTANCE } else { 0.0 },
                 landscape: has_landscape.then_some(LandscapeOptions { next_error, ..LANDSCAPE }),
                 max_batch_instances: 4096,
-                sources: Sources { own, inherited: Vec::new() },
+                sources: BakeSources { own, inherited: Vec::new() },
             };
             let bounds = Bounds::around(boxes()).filter(|_| !recipe.sources.own.is_empty())?;
             let largest_actor = boxes().map(|bounds| bounds.size().length()).fold(0.0, f64::max);
@@ -88,11 +88,11 @@ impl CellContent {
 }
 
 /// It leaves out the LODs and proxies that stand in for the actor in HLODs.
-fn in_full_detail(member: &Member) -> impl Iterator<Item = Source> {
+fn in_full_detail(member: &Member) -> impl Iterator<Item = BakeSource> {
     let content = member.components().filter(|(component, _)| component.role == Role::Content);
     content.filter_map(|(component, assets)| {
         let mut source = source_of(member, component, assets, &INSTANCING)?;
-        if let Shape::Mesh(mesh) = &mut source.shape {
+        if let SourceKind::Mesh(mesh) = &mut source.shape {
             *mesh = MeshUse { tint: mesh.tint, ..MeshUse::plain(assets[0].content?) };
         }
         Some(source)
@@ -110,7 +110,7 @@ pub(super) fn drawn_components(members: &[Arc<Member>], kind: LayerType) -> impl
 }
 
 /// What an HLOD of this layer takes from its own actors, each source with its actor.
-pub(crate) fn sources_of<'a>(members: &'a [Arc<Member>], layer: &Layer) -> Vec<(&'a Member, Source)> {
+pub(crate) fn sources_of<'a>(members: &'a [Arc<Member>], layer: &Layer) -> Vec<(&'a Member, BakeSource)> {
     let builder = builder_of(layer);
     let drawn = drawn_components(members, layer.kind);
     drawn
@@ -123,7 +123,7 @@ pub(super) fn source_of(
     component: &Component,
     assets: &[Arc<LoadedAsset>],
     builder: &Builder,
-) -> Option<Source> {
+) -> Option<BakeSource> {
     let options = component.options();
     let data = &options.instance_data;
     // No ancestor instances what has once been simplified.
@@ -132,7 +132,7 @@ pub(super) fn source_of(
         || Batching { cast_shadow: options.cast_shadow, layout: data.layout.clone(), values: data.values.clone() };
     let id = ActorId(member.actor.guid.bytes());
     let numbers = member.numbers_of(component).filter(|_| may_be_instanced);
-    Some(Source {
+    Some(BakeSource {
         shape: shape_of(member, component, assets)?,
         transforms: member.actor.placements(component).collect(),
         actor: numbers.map_or(Attribution::Actor(id), |numbers| Attribution::Numbered(id, numbers.into())),
@@ -140,11 +140,11 @@ pub(super) fn source_of(
     })
 }
 
-fn shape_of(member: &Member, component: &Component, assets: &[Arc<LoadedAsset>]) -> Option<Shape> {
+fn shape_of(member: &Member, component: &Component, assets: &[Arc<LoadedAsset>]) -> Option<SourceKind> {
     let options = component.options();
     let mut model = assets[0].content?;
     if component.asset.is_landscape() {
-        return Some(Shape::Landscape(model, options.detail));
+        return Some(SourceKind::Landscape(model, options.detail));
     }
     let mut lods = Vec::new();
     for (&(distance, _), asset) in options.lods.iter().zip(&assets[1..]) {
@@ -162,5 +162,5 @@ fn shape_of(member: &Member, component: &Component, assets: &[Arc<LoadedAsset>])
         lods.extend(own.map(|&(distance, model)| SourceLod { model, distance: distance * scale }));
     }
     let force_instancing = options.force_instancing;
-    Some(Shape::Mesh(MeshUse { model, lods, tint: options.tint, detail: options.detail, force_instancing }))
+    Some(SourceKind::Mesh(MeshUse { model, lods, tint: options.tint, detail: options.detail, force_instancing }))
 }

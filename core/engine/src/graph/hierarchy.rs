@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxBuildHasher;
-use wpd_bake::{Builder, Measurement, Recipe, Sources};
+use wpd_bake::{BakeSources, Builder, Measurement, Recipe};
 use wpd_base::{Blob, Bounds, Digest};
 /// An HLOD's state. It is `wpd_inspect::BuildState`, so that the debug map takes it as it is.
 pub use wpd_inspect::BuildState as State;
@@ -66,9 +66,10 @@ pub(crate) struct Setup {
     pub(crate) streams_in: CellKey,
 }
 
-#[derive(Clone)]
+#[derive(Clone, derive_more::Deref)]
 pub(crate) struct Hlod {
     pub(crate) id: HlodId,
+    #[deref(forward)]
     pub(super) setup: Arc<Setup>,
     /// The cell that it stands for, and the one that it streams in.
     pub(crate) source: CellId,
@@ -168,15 +169,7 @@ impl ReadyRecipe {
 
     /// The digest of the recipe without its sources.
     pub(super) fn settings(&self) -> Digest {
-        self.without_actors.with_sources(Sources::default()).digest()
-    }
-}
-
-impl std::ops::Deref for Hlod {
-    type Target = Setup;
-
-    fn deref(&self) -> &Setup {
-        &self.setup
+        self.without_actors.with_sources(BakeSources::default()).digest()
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use wpd_bake::{MeshUse, Shape, Source, Subject};
+use wpd_bake::{BakeSource, MeshUse, SourceKind, Subject};
 use wpd_base::Digest;
 use wpd_world::{Component, LayerType, Role};
 
@@ -21,7 +21,7 @@ fn is_replaced(component: &Component) -> bool {
 }
 
 /// None where its own actors are what it was baked from, and where they are nothing but proxies.
-fn originals(hlod: &Hlod, hierarchy: &Hierarchy) -> Option<Vec<Source>> {
+fn originals(hlod: &Hlod, hierarchy: &Hierarchy) -> Option<Vec<BakeSource>> {
     let differs =
         hlod.is_kept || hlod.members.iter().flat_map(|member| member.actor.components.iter()).any(is_replaced);
     if !differs || !hlod.members.iter().any(|member| has_content(member)) {
@@ -35,10 +35,10 @@ fn originals(hlod: &Hlod, hierarchy: &Hierarchy) -> Option<Vec<Source>> {
         for (component, assets) in member.components().filter(|(component, _)| component.role == role) {
             let Some(record) = assets[0].content else { continue };
             let shape = match component.asset.is_landscape() {
-                true => Shape::Landscape(record, 1.0),
-                false => Shape::Mesh(MeshUse { tint: component.options().tint, ..MeshUse::plain(record) }),
+                true => SourceKind::Landscape(record, 1.0),
+                false => SourceKind::Mesh(MeshUse { tint: component.options().tint, ..MeshUse::plain(record) }),
             };
-            originals.push(Source::anonymous(shape, member.actor.placements(component).collect()));
+            originals.push(BakeSource::anonymous(shape, member.actor.placements(component).collect()));
         }
     }
     Some(originals)

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use salsa::Database;
-use wpd_bake::{Builder, Recipe, Shape, Source, Sources};
+use wpd_bake::{BakeSource, BakeSources, Builder, Recipe, SourceKind};
 use wpd_base::{Bounds, Digest};
 
 use super::content::{drawn_components, source_of};
@@ -85,13 +85,13 @@ pub(super) fn recipe(db: &dyn Database, hlod: HlodInput) -> RecipeState {
     let mut blockers: BTreeSet<String> = WorldInput::get(db).broken_by(db).iter().cloned().collect();
     blockers.extend(setup.members.iter().filter_map(|member| member.broken_by.as_deref()).map(String::from));
 
-    let mut sources = Sources { own: Vec::with_capacity(setup.members.len()), inherited: Vec::new() };
+    let mut sources = BakeSources { own: Vec::with_capacity(setup.members.len()), inherited: Vec::new() };
     let mut needs = Needs::default();
     for (member, component, assets) in drawn_components(&setup.members, layer.kind) {
         blockers.extend(assets.iter().filter_map(|asset| asset.broken_by.clone()));
         let Some(source) = source_of(member, component, assets, &builder) else { continue };
-        needs.landscape_options |= matches!(source.shape, Shape::Landscape(..));
-        needs.distance |= matches!(&source.shape, Shape::Mesh(mesh) if !mesh.lods.is_empty());
+        needs.landscape_options |= matches!(source.shape, SourceKind::Landscape(..));
+        needs.distance |= matches!(&source.shape, SourceKind::Mesh(mesh) if !mesh.lods.is_empty());
         needs.batch_size |= component.options().force_instancing;
         sources.own.push(source);
     }
@@ -111,7 +111,7 @@ pub(super) fn recipe(db: &dyn Database, hlod: HlodInput) -> RecipeState {
             Freshness::Fresh(result) | Freshness::Outdated(Some(result))
                 if result.simplified && !builder.simplifies() =>
             {
-                sources.own.push(Source::anonymous(Shape::Artifact(result.artifact), Vec::new()));
+                sources.own.push(BakeSource::anonymous(SourceKind::Artifact(result.artifact), Vec::new()));
             }
             Freshness::Fresh(result) | Freshness::Outdated(Some(result)) => {
                 sources.inherited.push(result.sources);
@@ -121,7 +121,7 @@ pub(super) fn recipe(db: &dyn Database, hlod: HlodInput) -> RecipeState {
             }
         }
     }
-    if sources == Sources::default() && !blockers.is_empty() {
+    if sources == BakeSources::default() && !blockers.is_empty() {
         return RecipeState::Blocked(blockers);
     }
     let heeds_distance = needs.distance || needs.landscape_options || builder.heeds_distance() || has_clusters(layer);

@@ -19,13 +19,13 @@ const MAX_CHANGES: usize = 32;
 /// What the index keeps for each HLOD.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Reasons {
-    fields: Fields,
+    fields: RecipeInputs,
     /// It is never empty.
     pub(crate) changes: Vec<Change>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Fields {
+struct RecipeInputs {
     settings: BTreeMap<String, String>,
     actors: BTreeMap<Guid, ActorFields>,
     /// They are by label.
@@ -46,7 +46,7 @@ struct ActorFields {
 impl Reasons {
     /// Today's fields, and how they differ from those of the HLOD's last result.
     pub(crate) fn of(hlod: &Hlod, hierarchy: &Hierarchy, actors: &dyn FindActor, index: &Index) -> Result<Self> {
-        let fields = Fields::of(hlod, hierarchy);
+        let fields = RecipeInputs::of(hlod, hierarchy);
         let mut changes = match index.get::<Self>(Table::Reasons, &hlod.name)? {
             Some(old) => fields.changes_since(&old.fields, hlod, actors),
             None => vec![Change::new(ChangeKind::New, "")],
@@ -68,7 +68,7 @@ fn change_of(kind: ChangeKind, member: &Member) -> Change {
     Change { field: kind, subject: label.into(), path: Some(member.path.to_string()), actor: Some(label.into()) }
 }
 
-impl Fields {
+impl RecipeInputs {
     fn of(hlod: &Hlod, hierarchy: &Hierarchy) -> Self {
         let needs = hlod.ready_recipe().map(|ready| ready.needs).unwrap_or_default();
         let heeded = heeded_settings(hierarchy.layer(hlod), needs).into_iter();

@@ -45,7 +45,7 @@ mod tests {
     use std::sync::atomic::AtomicBool;
 
     use glam::DAffine3;
-    use wpd_bake::{Builder, MeshUse, MinimumSize, Shape, Source, Sources};
+    use wpd_bake::{BakeSource, BakeSources, Builder, MeshUse, MinimumSize, SourceKind};
     use wpd_fixtures::Solid;
     use wpd_scene::Material;
     use wpd_world::{Layer, LayerType, Settings};
@@ -61,7 +61,7 @@ mod tests {
         };
         let library = &Library::new(Arc::new(MemoryStore::default()), MEMORY);
         let rock = Solid::default().blob([0.0; 3], [4.0; 3], 0.1, 12).take().with(Material::matte([0.5; 4]));
-        let mesh = Shape::Mesh(MeshUse::plain(library.add_model(&[rock]).unwrap()));
+        let mesh = SourceKind::Mesh(MeshUse::plain(library.add_model(&[rock]).unwrap()));
         let layer = Layer::new(Settings::default().grids[0].clone(), LayerType::MeshSimplify);
         let recipe = Recipe {
             builder: crate::builder::builder_of(&layer),
@@ -70,7 +70,10 @@ mod tests {
             max_batch_instances: 16,
             target: None,
             clusters: false,
-            sources: Sources { own: vec![Source::anonymous(mesh, vec![DAffine3::IDENTITY])], inherited: Vec::new() },
+            sources: BakeSources {
+                own: vec![BakeSource::anonymous(mesh, vec![DAffine3::IDENTITY])],
+                inherited: Vec::new(),
+            },
         };
         let pool = &rayon::ThreadPoolBuilder::new().build().unwrap();
         let trial = |recipe: &Recipe, is_cancelled: bool| {

@@ -10,14 +10,14 @@ use crate::error::{EngineError, Result};
 
 #[derive(Default)]
 pub(super) struct Leases {
-    numbers: Mutex<Numbers>,
+    numbers: Mutex<OpenLeases>,
     has_ended: Condvar,
     /// Long work stops once this is set.
     pub(super) is_closed: AtomicBool,
 }
 
 #[derive(Default)]
-struct Numbers {
+struct OpenLeases {
     next: u64,
     open: BTreeSet<u64>,
 }

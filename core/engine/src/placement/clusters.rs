@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use wpd_base::Bounds;
-use wpd_partition::{Assignment, Barrier, Cluster, Placement, Rule, Splitting};
+use wpd_partition::{ActorCluster, Assignment, Barrier, Placement, Rule, Splitting};
 use wpd_world::{Guid, Settings};
 
 use super::member::{FindActor, Member};
@@ -64,12 +64,12 @@ impl<'a> Clusters<'a> {
     }
 
     /// `members` is never empty. One with nothing to draw, such as a group, has a say in the place only if all are so.
-    pub(crate) fn join(&self, members: &[&'a Arc<Member>]) -> Cluster<'a> {
+    pub(crate) fn join(&self, members: &[&'a Arc<Member>]) -> ActorCluster<'a> {
         let around_all = || Bounds::around(members.iter().map(|member| member.placement_bounds()));
         let around_drawn = Bounds::around(members.iter().filter_map(|member| member.bounds));
         let bounds = around_drawn.or_else(around_all).expect("a cluster has an actor");
         let is_partition_actor = members.iter().all(|member| member.actor.is_partition_actor());
-        Cluster { assignment: self.assignment(members[0]), bounds, is_partition_actor }
+        ActorCluster { assignment: self.assignment(members[0]), bounds, is_partition_actor }
     }
 
     fn assignment(&self, member: &'a Member) -> Assignment<'a> {

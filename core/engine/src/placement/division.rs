@@ -28,12 +28,12 @@ pub(super) struct Divisions {
 struct Division {
     parts: Vec<(Destination, Arc<Member>)>,
     derived: BTreeSet<AssetId>,
-    inputs: Option<Inputs>,
+    inputs: Option<SplitInputs>,
 }
 
 /// All that decides an actor's parts.
 #[derive(PartialEq)]
-struct Inputs {
+struct SplitInputs {
     member: Arc<Member>,
     home: Option<CellKey>,
     lattice: Option<Lattice>,
@@ -91,7 +91,7 @@ impl Divisions {
         let never_read = member.assets.iter().chain(&loaded).filter(|asset| asset.content.is_none());
         let broken_by: Option<Arc<str>> =
             never_read.filter_map(|asset| asset.broken_by.as_deref()).map(Arc::from).next();
-        let inputs = Some(Inputs { member: member.clone(), home: home.clone(), lattice, derived: loaded });
+        let inputs = Some(SplitInputs { member: member.clone(), home: home.clone(), lattice, derived: loaded });
         if division.inputs == inputs {
             return;
         }

@@ -24,10 +24,10 @@ pub(super) struct CopyId {
 }
 
 /// A copy, and the number of a segment of its curve.
-type Entry = GeomWithData<Rectangle<[f64; 2]>, (CopyId, usize)>;
+type SegmentBox = GeomWithData<Rectangle<[f64; 2]>, (CopyId, usize)>;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum GroundRole {
     Ground,
     /// A spline changes the landscape.
     Stroke,
@@ -37,10 +37,10 @@ enum Kind {
 
 #[derive(Default)]
 pub(super) struct GroundMap {
-    /// There is one for each [`Kind`].
-    trees: [RTree<Entry>; 3],
+    /// There is one for each [`GroundRole`].
+    trees: [RTree<SegmentBox>; 3],
     /// These have come or gone since [`Self::take_affected`].
-    changed: Vec<(Kind, AABB<[f64; 2]>)>,
+    changed: Vec<(GroundRole, AABB<[f64; 2]>)>,
 }
 
 fn plan_of(bounds: &Bounds) -> AABB<[f64; 2]> {
@@ -68,7 +68,7 @@ fn area_of(spline: &Spline, segment: &CurveSegment, mesh: Option<Bounds>, transf
     Bounds { min: scaled.min.min(level.min - edit.falloff), max: scaled.max.max(level.max + edit.falloff) }
 }
 
-fn entries_of(member: &Member) -> Vec<(Kind, Entry)> {
+fn entries_of(member: &Member) -> Vec<(GroundRole, SegmentBox)> {
     let declared = member.actor.streaming().declared;
     let mut entries = Vec::new();
     let components = member.components().enumerate().take_while(|_| !declared.editor_only);
@@ -79,16 +79,20 @@ fn entries_of(member: &Member) -> Vec<(Kind, Entry)> {
         for (copy, local) in component.transforms.iter().enumerate() {
             let transform = member.actor.transform * *local;
             let id = CopyId { actor: member.actor.guid, component: index, copy };
-            let entry = |bounds: Bounds, segment: usize| Entry::new(plan_of(&bounds).into(), (id, segment));
+            let entry = |bounds: Bounds, segment: usize| SegmentBox::new(plan_of(&bounds).into(), (id, segment));
             if let Some(spline) = component.asset.spline() {
-                let kind = if matches!(spline.along, SplineUse::Landscape(_)) { Kind::Stroke } else { Kind::Drape };
-                let segments = spline.curve.segments().take_while(|it| kind == Kind::Stroke || it.is_on_ground);
+                let kind = if matches!(spline.along, SplineUse::Landscape(_)) {
+                    GroundRole::Stroke
+                } else {
+                    GroundRole::Drape
+                };
+                let segments = spline.curve.segments().take_while(|it| kind == GroundRole::Stroke || it.is_on_ground);
                 let areas = segments.map(|segment| area_of(spline, &segment, own, &transform));
                 entries.extend(areas.enumerate().map(|(segment, bounds)| (kind, entry(bounds, segment))));
             } else if let Some(own) = own.filter(|_| !declared.movable)
                 && (component.asset.is_landscape() || is_solid && is_ground(&own.placed(&transform)))
             {
-                entries.push((Kind::Ground, entry(with_apron(component, own, &transform), 0)));
+                entries.push((GroundRole::Ground, entry(with_apron(component, own, &transform), 0)));
             }
         }
     }
@@ -110,23 +114,24 @@ impl GroundMap {
         }
     }
 
-    fn over(&self, kind: Kind, area: AABB<[f64; 2]>) -> impl Iterator<Item = &Entry> {
+    fn over(&self, kind: GroundRole, area: AABB<[f64; 2]>) -> impl Iterator<Item = &SegmentBox> {
         self.trees[kind as usize].locate_in_envelope_intersecting(area)
     }
 
     /// They are sorted.
     pub(super) fn grounds_under(&self, area: &Bounds) -> BTreeSet<CopyId> {
-        self.over(Kind::Ground, plan_of(area)).map(|entry| entry.data.0).collect()
+        self.over(GroundRole::Ground, plan_of(area)).map(|entry| entry.data.0).collect()
     }
 
     /// Gives the splines that change the landscape there, each with the number of a segment. They are sorted.
     pub(super) fn strokes_over(&self, area: &Bounds) -> BTreeSet<(CopyId, usize)> {
-        self.over(Kind::Stroke, plan_of(area)).map(|entry| entry.data).collect()
+        self.over(GroundRole::Stroke, plan_of(area)).map(|entry| entry.data).collect()
     }
 
     pub(super) fn is_sculpted(&self, member: &Member) -> bool {
-        let is_under_a_stroke = |(_, entry): &(Kind, Entry)| self.over(Kind::Stroke, entry.envelope()).next().is_some();
-        self.trees[Kind::Stroke as usize].size() > 0
+        let is_under_a_stroke =
+            |(_, entry): &(GroundRole, SegmentBox)| self.over(GroundRole::Stroke, entry.envelope()).next().is_some();
+        self.trees[GroundRole::Stroke as usize].size() > 0
             && member.actor.components.iter().any(|component| component.asset.is_landscape())
             && entries_of(member).iter().any(is_under_a_stroke)
     }
@@ -134,15 +139,15 @@ impl GroundMap {
     /// The actors that this one's geometry may follow from. It goes the way of [`Self::take_affected`] backwards.
     pub(super) fn inputs_of(&self, member: &Member) -> BTreeSet<Guid> {
         let own = entries_of(member);
-        let of_kind = |kind: Kind| own.iter().filter(move |(its, _)| *its == kind).map(|(_, entry)| entry);
-        let grounds = self.distinct_over(Kind::Ground, of_kind(Kind::Drape).map(Entry::envelope));
-        let all_grounds = of_kind(Kind::Ground).chain(grounds.iter().copied());
-        let strokes = self.distinct_over(Kind::Stroke, all_grounds.map(Entry::envelope));
-        let under_strokes = self.distinct_over(Kind::Ground, strokes.iter().map(|entry| entry.envelope()));
+        let of_kind = |kind: GroundRole| own.iter().filter(move |(its, _)| *its == kind).map(|(_, entry)| entry);
+        let grounds = self.distinct_over(GroundRole::Ground, of_kind(GroundRole::Drape).map(SegmentBox::envelope));
+        let all_grounds = of_kind(GroundRole::Ground).chain(grounds.iter().copied());
+        let strokes = self.distinct_over(GroundRole::Stroke, all_grounds.map(SegmentBox::envelope));
+        let under_strokes = self.distinct_over(GroundRole::Ground, strokes.iter().map(|entry| entry.envelope()));
         [grounds, strokes, under_strokes].iter().flatten().map(|entry| entry.data.0.actor).collect()
     }
 
-    fn distinct_over(&self, kind: Kind, areas: impl Iterator<Item = AABB<[f64; 2]>>) -> Vec<&Entry> {
+    fn distinct_over(&self, kind: GroundRole, areas: impl Iterator<Item = AABB<[f64; 2]>>) -> Vec<&SegmentBox> {
         let mut seen = BTreeSet::new();
         areas.flat_map(|area| self.over(kind, area)).filter(|entry| seen.insert(entry.data)).collect()
     }
@@ -151,12 +156,12 @@ impl GroundMap {
     /// from it, those to the landscapes that they change, and all such ground to the meshes that lie on it.
     pub(super) fn take_affected(&mut self) -> BTreeSet<Guid> {
         let changed = std::mem::take(&mut self.changed);
-        let of_kind = |kind: Kind| changed.iter().filter(move |(own, _)| *own == kind).map(|(_, area)| *area);
-        let strokes = self.distinct_over(Kind::Stroke, of_kind(Kind::Ground));
-        let all_strokes = of_kind(Kind::Stroke).chain(strokes.into_iter().map(Entry::envelope));
-        let grounds = self.distinct_over(Kind::Ground, all_strokes);
-        let all_grounds = of_kind(Kind::Ground).chain(grounds.iter().map(|entry| entry.envelope()));
-        let drapes = self.distinct_over(Kind::Drape, all_grounds);
+        let of_kind = |kind: GroundRole| changed.iter().filter(move |(own, _)| *own == kind).map(|(_, area)| *area);
+        let strokes = self.distinct_over(GroundRole::Stroke, of_kind(GroundRole::Ground));
+        let all_strokes = of_kind(GroundRole::Stroke).chain(strokes.into_iter().map(SegmentBox::envelope));
+        let grounds = self.distinct_over(GroundRole::Ground, all_strokes);
+        let all_grounds = of_kind(GroundRole::Ground).chain(grounds.iter().map(|entry| entry.envelope()));
+        let drapes = self.distinct_over(GroundRole::Drape, all_grounds);
         grounds.into_iter().chain(drapes).map(|entry| entry.data.0.actor).collect()
     }
 }

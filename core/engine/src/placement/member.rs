@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use wpd_base::Bounds;
-use wpd_partition::{CellKey, Node, Reason, Splitting};
+use wpd_partition::{CellKey, ReadActor, Reason, Splitting};
 use wpd_world::{Component, Guid, Role};
 
 use crate::sources::LoadedAsset;
 
 /// Another is made only when something in it differs, so they compare by address.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Deref)]
 pub(crate) struct Member {
     /// It is in world space, with what it takes from its parents and its level instance.
-    pub(crate) node: Node,
+    #[deref]
+    pub(crate) node: ReadActor,
     /// They are in the order of the components' assets.
     pub(crate) assets: Box<[Arc<LoadedAsset>]>,
     pub(crate) bounds: Option<Bounds>,
@@ -22,11 +23,11 @@ pub(crate) struct Member {
     pub(crate) reason: Reason,
     pub(crate) splitting: Splitting,
     /// It has one if it is only what an actor has in one cell, or if its geometry is derived.
-    pub(crate) part: Option<Box<Part>>,
+    pub(crate) part: Option<Box<ActorPart>>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Part {
+pub(crate) struct ActorPart {
     /// It is in no cell itself.
     pub(crate) whole: Arc<Member>,
     /// The first part speaks for the actor wherever that is listed once.
@@ -59,14 +60,6 @@ pub(crate) trait FindActor {
 impl PartialEq for Member {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
-    }
-}
-
-impl std::ops::Deref for Member {
-    type Target = Node;
-
-    fn deref(&self) -> &Node {
-        &self.node
     }
 }
 

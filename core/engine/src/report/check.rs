@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
-use wpd_bake::Sources;
+use wpd_bake::BakeSources;
 
 use super::meshes::{MeshStats, mesh_stats};
 use super::stats::Figures;
@@ -146,7 +146,8 @@ fn culprits(snapshot: &Snapshot, top: &Hlod, measure: Measure) -> Vec<Culprit> {
         hierarchy.subtree(top).flat_map(|hlod| sources_of(&hlod.members, hierarchy.layer(hlod))).collect();
     sources.sort_by_key(|(member, _)| member.actor.guid);
     let culprits = sources.chunk_by(|a, b| a.0.actor.guid == b.0.actor.guid).filter_map(|of_one| {
-        let sources = Sources { own: of_one.iter().map(|(_, source)| source.clone()).collect(), inherited: Vec::new() };
+        let sources =
+            BakeSources { own: of_one.iter().map(|(_, source)| source.clone()).collect(), inherited: Vec::new() };
         let cost = wpd_bake::cost_of(&sources, top.min_visible_distance, &snapshot.workers.library).ok()?;
         let member = of_one[0].0;
         let guid = member.actor.guid.to_string();

@@ -8,7 +8,7 @@ use wpd_base::Digest;
 use wpd_cache::{Index, Table};
 use wpd_world::{Asset, Guid};
 
-use super::load_job::{AssetId, AssetRow, Batch, CheckedAsset, LoadOutcome, LoadedAsset};
+use super::load_job::{AssetId, AssetRow, CheckedAsset, KnownAssets, LoadOutcome, LoadedAsset};
 use crate::error::Result;
 use crate::journal::{Journal, Query};
 use crate::problems::{Owner, Problems};
@@ -145,13 +145,13 @@ impl Assets {
         self.to_check.extend(self.loading.keys());
     }
 
-    pub(super) fn in_use(&self) -> Batch {
+    pub(super) fn in_use(&self) -> KnownAssets {
         let entries = self.entries.iter().enumerate();
         entries.filter_map(|(id, it)| Some((AssetId(id), it.asset.clone(), it.known.as_ref()?.0.clone()))).collect()
     }
 
     /// Those that are to be checked, and that no job has yet.
-    pub(super) fn take_due(&mut self, index: &Index) -> Result<Batch> {
+    pub(super) fn take_due(&mut self, index: &Index) -> Result<KnownAssets> {
         let due: Vec<AssetId> = self.to_check.extract_if(.., |id| !self.loading.contains_key(id)).collect();
         self.loading.extend(due.iter().map(|&id| (id, self.recent_paths.len())));
         let with_row = |id: AssetId| {

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 use rustc_hash::{FxBuildHasher, FxHashSet};
-use wpd_partition::Node;
+use wpd_partition::ReadActor;
 use wpd_world::{Actor, Guid};
 
 use super::world_source::ActorFile;
 
-struct Claim {
+struct GuidClaim {
     actor: Arc<Actor>,
     path: Arc<str>,
 }
@@ -20,7 +20,7 @@ struct Claim {
 #[derive(Default)]
 pub(super) struct Claims {
     /// A map would hold each GUID a second time.
-    firsts: HashTable<Claim>,
+    firsts: HashTable<GuidClaim>,
     duplicates: BTreeMap<(Guid, Arc<str>), Arc<Actor>>,
     broken_files: FxHashSet<Arc<str>>,
 }
@@ -35,10 +35,10 @@ impl Claims {
     }
 
     /// They come by path, so the first is the one that counts.
-    pub(super) fn of(&self, guid: Guid) -> impl Iterator<Item = Node> {
+    pub(super) fn of(&self, guid: Guid) -> impl Iterator<Item = ReadActor> {
         let first = self.firsts.find(hash_of(guid), |claim| claim.actor.guid == guid);
         let claims = first.map(|claim| (&claim.path, &claim.actor)).into_iter().chain(self.duplicates_of(guid));
-        claims.map(|(path, actor)| Node {
+        claims.map(|(path, actor)| ReadActor {
             actor: actor.clone(),
             path: path.clone(),
             broken_by: self.broken_files.get(path).cloned(),
@@ -54,8 +54,8 @@ impl Claims {
     pub(super) fn add(&mut self, path: &Arc<str>, file: &ActorFile) {
         self.broken_files.extend(file.is_broken.then(|| path.clone()));
         for actor in file.actors() {
-            let mut claim = Claim { actor: actor.clone(), path: path.clone() };
-            let is_same = |known: &Claim| known.actor.guid == actor.guid;
+            let mut claim = GuidClaim { actor: actor.clone(), path: path.clone() };
+            let is_same = |known: &GuidClaim| known.actor.guid == actor.guid;
             match self.firsts.entry(hash_of(actor.guid), is_same, |known| hash_of(known.actor.guid)) {
                 Entry::Vacant(place) => _ = place.insert(claim),
                 Entry::Occupied(mut first) => {
@@ -75,10 +75,10 @@ impl Claims {
         for guid in file.actors().iter().map(|actor| actor.guid) {
             self.duplicates.remove(&(guid, path.clone()));
             let next = self.duplicates_of(guid).next().map(|(path, _)| (guid, path.clone()));
-            let is_own = |claim: &Claim| claim.actor.guid == guid && claim.path == *path;
+            let is_own = |claim: &GuidClaim| claim.actor.guid == guid && claim.path == *path;
             let Ok(mut first) = self.firsts.find_entry(hash_of(guid), is_own) else { continue };
             match next.and_then(|key| self.duplicates.remove_entry(&key)) {
-                Some(((_, path), actor)) => *first.get_mut() = Claim { actor, path },
+                Some(((_, path), actor)) => *first.get_mut() = GuidClaim { actor, path },
                 None => _ = first.remove(),
             }
         }

@@ -20,7 +20,7 @@ use crate::world::{is_within, resolved};
 const MAX_LINKS: usize = 40;
 
 /// A folder's names, by their folded form.
-type Names = FxHashMap<String, Vec<OsString>>;
+type FoldedNames = FxHashMap<String, Vec<OsString>>;
 
 #[derive(Default)]
 pub(crate) struct WorldFolder {
@@ -30,7 +30,7 @@ pub(crate) struct WorldFolder {
     allowed: Vec<PathBuf>,
     /// Where a file really is or would be, folded, and the other path by which it was asked for.
     aliases: Mutex<BTreeSet<(String, String)>>,
-    listings: Mutex<FxHashMap<PathBuf, Arc<Names>>>,
+    listings: Mutex<FxHashMap<PathBuf, Arc<FoldedNames>>>,
     /// Another program kept these from being read. No event will tell when it lets go.
     in_use: Mutex<BTreeSet<String>>,
 }
@@ -142,7 +142,7 @@ impl WorldFolder {
 
     fn namesake(&self, folder: &Path, name: &str) -> io::Result<OsString> {
         let list = || {
-            let mut names = Names::default();
+            let mut names = FoldedNames::default();
             for name in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name()) {
                 names.entry(folded(&name.to_string_lossy())).or_default().push(name);
             }

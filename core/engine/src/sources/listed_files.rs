@@ -3,10 +3,10 @@
 use super::stamp::Stamp;
 
 #[derive(Default)]
-pub(super) struct ListedFiles(Vec<Run>);
+pub(super) struct ListedFiles(Vec<FolderRun>);
 
 /// Files of one folder that follow each other.
-struct Run {
+struct FolderRun {
     /// It ends in a slash, unless it is the world's root.
     folder: Box<str>,
     /// Each ends in a slash.
@@ -23,7 +23,7 @@ impl ListedFiles {
         let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
         let run = match self.0.last_mut() {
             Some(last) if *last.folder == *folder => last,
-            _ => self.0.push_mut(Run { folder: folder.into(), names: String::new(), stamps: Vec::new() }),
+            _ => self.0.push_mut(FolderRun { folder: folder.into(), names: String::new(), stamps: Vec::new() }),
         };
         run.names.extend([name, "/"]);
         run.stamps.push(stamp);
@@ -39,7 +39,7 @@ impl ListedFiles {
 
     /// It frees each folder's as it goes.
     pub(super) fn into_files(self) -> impl Iterator<Item = (String, Stamp)> {
-        self.0.into_iter().flat_map(|Run { folder, names, stamps }| {
+        self.0.into_iter().flat_map(|FolderRun { folder, names, stamps }| {
             Vec::from_iter(names.split('/').map(|name| [&folder, name].concat()).zip(stamps))
         })
     }

@@ -89,10 +89,10 @@ impl AssetRow {
 }
 
 /// Some assets, each as it was last known.
-pub(super) type Batch = Vec<(AssetId, Arc<Asset>, Arc<AssetRow>)>;
+pub(super) type KnownAssets = Vec<(AssetId, Arc<Asset>, Arc<AssetRow>)>;
 
 pub(crate) struct LoadJob {
-    pub(super) assets: Batch,
+    pub(super) assets: KnownAssets,
     /// The first that accepts an asset reads it.
     pub(super) loaders: Vec<Arc<dyn MeshLoader>>,
     pub(super) folder: Arc<WorldFolder>,

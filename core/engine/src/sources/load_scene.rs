@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use wpd_world::{Actor, Asset, MeshOptions, NamedSceneMesh, Scene};
+use wpd_world::{Actor, Asset, MeshOptions, NamedSceneMesh, SceneFile};
 
 use super::loading::{AssetContent, LoadContext, MeshLoader, Result, fault};
 
-pub(super) fn load(scene: &Scene, loader: &dyn MeshLoader, context: &mut LoadContext) -> Result<AssetContent> {
+pub(super) fn load(scene: &SceneFile, loader: &dyn MeshLoader, context: &mut LoadContext) -> Result<AssetContent> {
     let path = &scene.path;
     let split =
         wpd_exchange::split_scene(loader.read_scene(path, context)?, scene).map_err(|cause| fault(path, cause))?;

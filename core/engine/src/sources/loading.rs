@@ -7,7 +7,7 @@ use wpd_bake::Terrain;
 use wpd_base::{Blob, Bounds, StoreError};
 use wpd_formats::ModelFile;
 use wpd_scene::{
-    Conventions, Files, ImageRef, Library, LibraryError, Material, MeshFile, Outline, Primitive, ReadError, Texture,
+    Conventions, ImageRef, Library, LibraryError, Material, MeshFile, Outline, Primitive, ReadError, Sidecars, Texture,
     TextureSlot,
 };
 use wpd_shaping::{Fragment, ShapingError};
@@ -69,6 +69,7 @@ pub(crate) struct Companions {
     pub(crate) mesh_name: String,
 }
 
+#[derive(derive_more::From)]
 pub(crate) enum LoadError {
     /// A file of the world is at fault.
     Source(Problem),
@@ -77,12 +78,6 @@ pub(crate) enum LoadError {
 }
 
 pub(super) type Result<T, E = LoadError> = std::result::Result<T, E>;
-
-impl From<StoreError> for LoadError {
-    fn from(error: StoreError) -> Self {
-        Self::Store(error)
-    }
-}
 
 pub(super) fn fault(path: &str, cause: impl ToString) -> LoadError {
     LoadError::Source(Problem::new(Severity::Error, path, cause.to_string()))
@@ -97,12 +92,12 @@ pub(crate) struct LoadContext<'a> {
 }
 
 /// The files beside one model.
-struct Neighbours<'a> {
+struct ModelFolder<'a> {
     reader: &'a TrackedReader<'a>,
     folder: &'a str,
 }
 
-impl Files for Neighbours<'_> {
+impl Sidecars for ModelFolder<'_> {
     fn read(&self, uri: &str) -> io::Result<Vec<u8>> {
         let path =
             resolve_path(self.folder, uri).map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))?;
@@ -190,7 +185,7 @@ impl<'a> LoadContext<'a> {
     pub(crate) fn decode<T>(&self, path: &str, read: fn(ModelFile) -> Result<T, ReadError>) -> Result<T> {
         let bytes = &self.reader.read(path).map_err(|error| fault(path, describe(&error)))?;
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-        let files = &Neighbours { reader: &self.reader, folder };
+        let files = &ModelFolder { reader: &self.reader, folder };
         let file = ModelFile { name, bytes, files, library: self.library, conventions: self.conventions };
         read(file).map_err(|error| match error {
             ReadError::Invalid(cause) => fault(path, cause),

@@ -38,15 +38,15 @@ pub(crate) struct ReadPass<'a> {
 }
 
 type FieldKey = (String, FieldRequest);
-/// It has the field's warning, if there is one, or says why there is no field.
-type LoadedField = Result<(Arc<Field>, Option<String>), String>;
+/// It has the field's warning, if there is one.
+type LoadedField = Result<(Arc<Field>, Option<String>), FieldError>;
 type ObservedField = (FileObservation, LoadedField);
 
 fn decode_field(bytes: io::Result<Vec<u8>>, path: &str, request: FieldRequest) -> LoadedField {
-    let bytes = bytes.map_err(|error| describe(&error))?;
+    let bytes = bytes.map_err(|error| FieldError::Unreadable(describe(&error)))?;
     let decoded = catch_unwind(move || Field::decode(bytes, path, request));
     let decoded = decoded.unwrap_or(Err(FieldError::Damaged("a decoder gave up".into())));
-    decoded.map(|(field, warning)| (Arc::new(field), warning)).map_err(|error| error.to_string())
+    decoded.map(|(field, warning)| (Arc::new(field), warning))
 }
 
 /// Reads for one asset.

@@ -69,7 +69,7 @@ pub(super) fn scan(world: &WorldFolder, folder: &str, path: &str, source: &dyn W
     });
     match found {
         Ok((_, true, _)) => {}
-        Ok((metadata, _, place)) if metadata.is_dir() => return Walk { world, source }.folder(&place, path, 0),
+        Ok((metadata, _, place)) if metadata.is_dir() => return FolderWalk { world, source }.folder(&place, path, 0),
         Ok((metadata, ..)) if source.is_actor_path(path) => listing.files.push(path, Stamp::of(&metadata)),
         Err(error) if !is_missing(&error) && (rest.is_empty() || may_hold_actors(world, path, source)) => {
             listing.unreadable.push((path.into(), describe(&error)));
@@ -85,7 +85,7 @@ fn may_hold_actors(world: &WorldFolder, path: &str, source: &dyn WorldSource) ->
     source.is_actor_path(path) || place.is_dir() || !place.is_symlink()
 }
 
-struct Walk<'a> {
+struct FolderWalk<'a> {
     world: &'a WorldFolder,
     source: &'a dyn WorldSource,
 }
@@ -97,7 +97,7 @@ struct Subfolder {
     links: usize,
 }
 
-impl Walk<'_> {
+impl FolderWalk<'_> {
     /// `links` is how many the walk has followed to get here.
     fn folder(&self, place: &Path, folder: &str, links: usize) -> Listing {
         let mut listing = Listing::default();

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use wpd_partition::Node;
+use wpd_partition::ReadActor;
 use wpd_scene::Library;
-use wpd_world::{Actor, Asset, Guid, Scene};
+use wpd_world::{Actor, Asset, Guid, SceneFile};
 
 use super::assets::Assets;
 use super::load_job::{AssetId, LoadedAsset};
 
-type Nodes = BTreeMap<Guid, Node>;
+type Nodes = BTreeMap<Guid, ReadActor>;
 
 #[derive(Default)]
 pub(super) struct Scenes {
@@ -20,12 +20,12 @@ pub(super) struct Scenes {
 }
 
 impl Scenes {
-    pub(super) fn claims(&self, guid: Guid) -> impl Iterator<Item = Node> {
+    pub(super) fn claims(&self, guid: Guid) -> impl Iterator<Item = ReadActor> {
         self.known.values().filter_map(move |(_, nodes)| nodes.get(&guid).cloned())
     }
 
     /// Returns the actors that came, went or differ. A scene that is still loading keeps those that it had.
-    pub(super) fn refresh(&mut self, wanted: &[Scene], assets: &mut Assets, library: &Library) -> Vec<Guid> {
+    pub(super) fn refresh(&mut self, wanted: &[SceneFile], assets: &mut Assets, library: &Library) -> Vec<Guid> {
         let mut changed = Vec::new();
         let mut old = std::mem::take(&mut self.known);
         let before = std::mem::take(&mut self.assets);
@@ -58,6 +58,6 @@ fn nodes_of(scene: &LoadedAsset, earlier: &Nodes, library: &Library) -> Nodes {
     let read: Option<Vec<Arc<Actor>>> = scene.content.and_then(|content| library.record(content).ok());
     let broken_by = scene.broken_by.as_deref().map(Arc::from).or(read.is_none().then(|| path.clone()));
     let actors = read.unwrap_or_else(|| earlier.values().map(|node| node.actor.clone()).collect());
-    let node = |actor| Node { actor, path: path.clone(), broken_by: broken_by.clone() };
+    let node = |actor| ReadActor { actor, path: path.clone(), broken_by: broken_by.clone() };
     actors.into_iter().map(|actor| (actor.guid, node(actor))).collect()
 }

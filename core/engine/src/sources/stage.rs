@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 
 use rayon::prelude::*;
 use wpd_cache::Table;
-use wpd_partition::Node;
+use wpd_partition::ReadActor;
 use wpd_scene::{Conventions, Library};
 use wpd_world::{Guid, SETTINGS_FILE, read_exports};
 
@@ -14,7 +14,7 @@ use super::actor_files::ActorFiles;
 use super::assets::Assets;
 use super::folder::WorldFolder;
 use super::levels::Levels;
-use super::load_job::{Batch, LoadJob};
+use super::load_job::{KnownAssets, LoadJob};
 use super::loading::MeshLoader;
 use super::reader::ReadPass;
 use super::scan::{Listing, scan, scan_root};
@@ -265,7 +265,7 @@ impl Sources {
     }
 
     /// The descriptors that have this GUID. The first is the one that counts.
-    pub(crate) fn claims(&self, guid: Guid) -> impl Iterator<Item = Node> {
+    pub(crate) fn claims(&self, guid: Guid) -> impl Iterator<Item = ReadActor> {
         self.actor_files.claims.of(guid).chain(self.scenes.claims(guid))
     }
 
@@ -280,7 +280,7 @@ impl Sources {
         Ok((!due.is_empty()).then(|| self.load_job(due)))
     }
 
-    fn load_job(&self, assets: Batch) -> LoadJob {
+    fn load_job(&self, assets: KnownAssets) -> LoadJob {
         let loaders = self.source.mesh_loader().into_iter().chain(self.formats.mesh_loaders.iter().cloned()).collect();
         let conventions = Conventions::heeded_if(self.settings.settings.model_conventions);
         LoadJob { assets, loaders, folder: self.folder.clone(), library: self.library.clone(), conventions }

@@ -24,15 +24,16 @@ fn nanoseconds(time: SystemTime) -> i64 {
 
 impl Stamp {
     pub(super) fn of(metadata: &Metadata) -> Self {
+        let size = metadata.len();
         let modified = metadata.modified().map_or(0, nanoseconds);
         #[cfg(unix)]
-        let (changed, inode) = {
+        {
             use std::os::unix::fs::MetadataExt;
-            (metadata.ctime().wrapping_mul(SECOND).wrapping_add(metadata.ctime_nsec()), metadata.ino())
-        };
+            let changed = metadata.ctime().wrapping_mul(SECOND).wrapping_add(metadata.ctime_nsec());
+            Self { size, modified, changed, inode: metadata.ino() }
+        }
         #[cfg(not(unix))]
-        let (changed, inode) = (modified, metadata.created().map_or(0, nanoseconds) as u64);
-        Self { size: metadata.len(), modified, changed, inode }
+        Self { size, modified, changed: modified, inode: metadata.created().map_or(0, nanoseconds) as u64 }
     }
 
     /// A second write within one tick of the file system's clock would leave the same stamp.

@@ -35,7 +35,7 @@ struct Array {
 }
 
 #[derive(Default)]
-struct Packed {
+struct PackedBuffer {
     bytes: Vec<u8>,
     /// What the bytes unpack to, if they are compressed.
     unpacked_length: usize,
@@ -43,7 +43,7 @@ struct Packed {
     arrays: Vec<Array>,
 }
 
-impl Weigh for Packed {
+impl Weigh for PackedBuffer {
     fn weight(&self) -> usize {
         self.bytes.len() + self.arrays.len() * 1024
     }
@@ -115,8 +115,8 @@ pub(super) fn repack(document: &mut Document, binary: &[u8], shared: &mut Shared
     Ok(own)
 }
 
-fn pack(arrays: &BTreeMap<usize, Array>, source: &[u8], compress: bool) -> Result<Packed> {
-    let mut packed = Packed::default();
+fn pack(arrays: &BTreeMap<usize, Array>, source: &[u8], compress: bool) -> Result<PackedBuffer> {
+    let mut packed = PackedBuffer::default();
     for Array { role, mut accessor, mut view } in arrays.values().cloned() {
         let mut bytes = source[view.byte_offset..][..view.byte_length].to_vec();
         view.byte_offset = packed.bytes.len();

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use glam::{Quat, Vec3};
 use wpd_scene::glb::{Document, Extras, INSTANCING, Node, NodeExtras};
 
-use super::names::Names;
+use super::names::NamesByGuid;
 
 /// The instances become the children of their batch's node, in order. Their actors and data go to their `extras`.
-pub(super) fn expand(document: &mut Document, binary: &[u8], names: &Names) {
+pub(super) fn expand(document: &mut Document, binary: &[u8], names: &NamesByGuid) {
     for index in 0..document.nodes.len() {
         let Some(instancing) = document.nodes[index].extensions.instancing.take() else { continue };
         let mesh = document.nodes[index].mesh.take();

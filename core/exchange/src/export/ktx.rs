@@ -12,7 +12,7 @@ use wpd_scene::Image;
 use super::folder::SharedFiles;
 
 #[derive(Clone, Copy, PartialEq, serde::Serialize)]
-pub(super) enum Encoding {
+pub(super) enum TexelRole {
     Color,
     Linear,
     /// X and y only; the shader finds z.
@@ -23,7 +23,7 @@ pub(super) enum Encoding {
 /// only if the file is not there yet.
 pub(super) fn add(
     key: Digest,
-    encoding: Encoding,
+    encoding: TexelRole,
     shared: &mut SharedFiles,
     image: impl FnOnce() -> Result<Arc<Image>>,
 ) -> Result<Option<String>> {
@@ -41,16 +41,16 @@ fn in_whole_blocks(image: Arc<Image>) -> Arc<Image> {
     if [width, height] == size { image } else { Arc::new(image.stretched(width, height)) }
 }
 
-fn encode(image: Arc<Image>, encoding: Encoding) -> Vec<u8> {
+fn encode(image: Arc<Image>, encoding: TexelRole) -> Vec<u8> {
     let image = in_whole_blocks(image);
     let format = match encoding {
-        Encoding::Color => Format::BC7_SRGB_BLOCK,
-        Encoding::Linear => Format::BC7_UNORM_BLOCK,
-        Encoding::Normal => Format::BC5_UNORM_BLOCK,
+        TexelRole::Color => Format::BC7_SRGB_BLOCK,
+        TexelRole::Linear => Format::BC7_UNORM_BLOCK,
+        TexelRole::Normal => Format::BC5_UNORM_BLOCK,
     };
     let next = |level: &Arc<Image>| {
         // A GPU's mips round their sides down.
-        let halved = (level.pixels.len() > 1).then(|| level.halved(encoding == Encoding::Color))?;
+        let halved = (level.pixels.len() > 1).then(|| level.halved(encoding == TexelRole::Color))?;
         Some(Arc::new(resized(&halved, (level.width / 2).max(1), (level.height / 2).max(1))))
     };
     let levels: Vec<Vec<u8>> =
@@ -101,10 +101,10 @@ fn resized(image: &Image, width: u32, height: u32) -> Image {
     })
 }
 
-fn blocks(level: &Image, encoding: Encoding) -> Vec<u8> {
+fn blocks(level: &Image, encoding: TexelRole) -> Vec<u8> {
     let Image { width, height, pixels } =
         resized(level, level.width.next_multiple_of(4), level.height.next_multiple_of(4));
-    if encoding == Encoding::Normal {
+    if encoding == TexelRole::Normal {
         let data: Vec<u8> = pixels.iter().flat_map(|&[x, y, ..]| [x, y]).collect();
         return bc5::compress_blocks(&RgSurface { data: &data, width, height, stride: width * 2 });
     }
@@ -120,7 +120,7 @@ mod tests {
     #[test]
     fn an_odd_image_gets_every_mip_in_whole_blocks() {
         let image = Arc::new(Image::from_fn(13, 5, |_, _| [200, 60, 255, 255]));
-        let file = encode(image, Encoding::Normal);
+        let file = encode(image, TexelRole::Normal);
         let reader = ktx2::Reader::new(&file).unwrap();
         assert_eq!(reader.header().format, Some(Format::BC5_UNORM_BLOCK));
         assert_eq!(reader.levels().map(|level| level.data.len() / 16).collect::<Vec<_>>(), [8, 2, 1, 1, 1]);

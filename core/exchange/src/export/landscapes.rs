@@ -11,13 +11,13 @@ use wpd_base::{Blob, Digest};
 use wpd_scene::{Image, Library, TextureSlot, to_byte};
 
 use super::folder::SharedFiles;
-use super::ktx::{self, Encoding};
+use super::ktx::{self, TexelRole};
 
 /// The tiles' files lie there.
 pub(super) const FOLDER: &str = "landscape";
 
 /// One placed tile, which is yet to be written.
-pub struct LandscapeTile {
+pub struct PendingTile {
     pub actor: String,
     pub cell: String,
     pub hlod: Option<String>,
@@ -31,7 +31,8 @@ pub struct LandscapeTile {
 
 /// A tile of landscape in full detail. The content of its cell also has it baked, as node 0, for plain viewers.
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct Landscape {
+#[schemars(rename = "Landscape")]
+pub(crate) struct WrittenTile {
     /// Its actor's GUID.
     actor: String,
     /// The name of the cell that it streams in.
@@ -61,12 +62,13 @@ pub(crate) struct Landscape {
     /// PNG files, each with four layers' weights in its channels. They sum to 1, and their corner pixels lie on the
     /// tile's corners. A tile with one layer has none.
     weights: Vec<String>,
-    layers: Vec<Layer>,
+    layers: Vec<TileMaterial>,
 }
 
 /// A material that repeats. Factors are linear and multiply the textures, whose channels are as in glTF.
 #[derive(Serialize, JsonSchema)]
-struct Layer {
+#[schemars(rename = "Layer")]
+struct TileMaterial {
     /// Metres that the textures cover before they repeat.
     tile_size: f32,
     base_color: [f32; 4],
@@ -85,16 +87,16 @@ fn samples(size: UVec2) -> impl Iterator<Item = UVec2> {
 }
 
 /// Writes those of the tiles' files that are not there yet.
-pub(super) fn write(tiles: &[LandscapeTile], shared: &mut SharedFiles) -> Result<Vec<Landscape>> {
-    let write = |tile: &LandscapeTile| {
+pub(super) fn write(tiles: &[PendingTile], shared: &mut SharedFiles) -> Result<Vec<WrittenTile>> {
+    let write = |tile: &PendingTile| {
         write_tile(tile, shared).with_context(|| format!("cannot export the landscape of {}", tile.cell))
     };
     tiles.iter().map(write).collect()
 }
 
-fn write_tile(tile: &LandscapeTile, shared: &mut SharedFiles) -> Result<Landscape> {
+fn write_tile(tile: &PendingTile, shared: &mut SharedFiles) -> Result<WrittenTile> {
     let library = shared.library;
-    let LandscapeTile { record, detail, transform, next_error, .. } = *tile;
+    let PendingTile { record, detail, transform, next_error, .. } = *tile;
     let terrain: Terrain = library.record(record)?;
     let layers = terrain.layers.iter().map(|layer| write_layer(layer, shared));
     let layers = layers.collect::<Result<_>>()?;
@@ -121,7 +123,7 @@ fn write_tile(tile: &LandscapeTile, shared: &mut SharedFiles) -> Result<Landscap
         add("weights", key, "png", &|| Ok(weights_of(&terrain, first, library)?.encode_png()))
     });
     let weights = weights.collect::<Result<_>>()?;
-    Ok(Landscape {
+    Ok(WrittenTile {
         actor: tile.actor.clone(),
         cell: tile.cell.clone(),
         hlod: tile.hlod.clone(),
@@ -140,11 +142,11 @@ fn write_tile(tile: &LandscapeTile, shared: &mut SharedFiles) -> Result<Landscap
     })
 }
 
-fn write_layer(layer: &TerrainLayer, shared: &mut SharedFiles) -> Result<Layer> {
+fn write_layer(layer: &TerrainLayer, shared: &mut SharedFiles) -> Result<TileMaterial> {
     let library = shared.library;
     let material = &layer.material;
     let mut ktx2 = BTreeMap::new();
-    let mut texture = |field: &'static str, slot: TextureSlot, encoding: Encoding| -> Result<Option<String>> {
+    let mut texture = |field: &'static str, slot: TextureSlot, encoding: TexelRole| -> Result<Option<String>> {
         let Some(blob) = material.texture(slot).map(|texture| texture.image.blob) else { return Ok(None) };
         if let Some(uri) = ktx::add(blob.digest, encoding, shared, || Ok(library.image(blob)?))? {
             ktx2.insert(field, format!("{FOLDER}/{uri}"));
@@ -152,18 +154,18 @@ fn write_layer(layer: &TerrainLayer, shared: &mut SharedFiles) -> Result<Layer> 
         let uri = shared.add_blob("textures", blob, blob.kind.extension())?;
         Ok(Some(format!("{FOLDER}/{uri}")))
     };
-    Ok(Layer {
+    Ok(TileMaterial {
         tile_size: layer.tile_size,
         base_color: material.base_color,
         metallic: material.metallic,
         roughness: material.roughness,
         emissive: material.emissive,
-        base_color_texture: texture("base_color_texture", TextureSlot::BaseColor, Encoding::Color)?,
-        normal_texture: texture("normal_texture", TextureSlot::Normal, Encoding::Normal)?,
+        base_color_texture: texture("base_color_texture", TextureSlot::BaseColor, TexelRole::Color)?,
+        normal_texture: texture("normal_texture", TextureSlot::Normal, TexelRole::Normal)?,
         metallic_roughness_texture: texture(
             "metallic_roughness_texture",
             TextureSlot::MetallicRoughness,
-            Encoding::Linear,
+            TexelRole::Linear,
         )?,
         ktx2,
     })

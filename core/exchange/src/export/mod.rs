@@ -31,9 +31,9 @@ use wpd_world::{ExportFormat, ExportOptions};
 
 use crate::names::file_name;
 use folder::{ExportedFile, Folder};
-pub use landscapes::LandscapeTile;
-pub use names::{ActorNames, MeshNames, Names};
-pub use placements::Placement;
+pub use landscapes::PendingTile;
+pub use names::{ActorNames, MeshNames, NamesByGuid};
+pub use placements::ActorPose;
 pub(crate) use placements::WholeManifest;
 use predecessor::Predecessor;
 
@@ -51,8 +51,8 @@ pub struct ExportPlan {
     pub world: PathBuf,
     /// It does not have its files yet.
     pub manifest: Manifest,
-    pub placements: Vec<Placement>,
-    pub landscapes: Vec<LandscapeTile>,
+    pub placements: Vec<ActorPose>,
+    pub landscapes: Vec<PendingTile>,
     pub files: Vec<PlannedFile>,
     /// What is missing from it may then be merely unreadable.
     pub has_errors: bool,
@@ -71,7 +71,7 @@ pub struct PlannedFile {
     pub landscape: Option<Digest>,
 }
 
-pub type Naming = Arc<dyn Fn() -> Result<Names> + Send + Sync>;
+pub type Naming = Arc<dyn Fn() -> Result<NamesByGuid> + Send + Sync>;
 
 /// Its place in the manifest.
 #[derive(Clone)]

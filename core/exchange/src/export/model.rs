@@ -7,13 +7,13 @@ use wpd_scene::glb::{BatchExtras, Extras, Glb, Node, NodeExtras};
 use wpd_streaming::{Batch, Bounds};
 
 use super::folder::SharedFiles;
-use super::names::{self, Names};
+use super::names::{self, NamesByGuid};
 use super::{buffers, instances, lods, textures};
 
 pub(super) fn convert(
     Glb { mut document, mut binary }: Glb,
     file_name: &str,
-    names: &Names,
+    names: &NamesByGuid,
     landscape: Option<Digest>,
     shared: &mut SharedFiles,
 ) -> Result<(Vec<u8>, Vec<Batch>)> {

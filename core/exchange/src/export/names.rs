@@ -9,7 +9,7 @@ use wpd_scene::glb::{self, Document, Extras, NodeExtras};
 use wpd_scene::{Material, Model, TextureSlot};
 
 /// The actors that one file stands for, by their GUIDs.
-pub type Names = BTreeMap<String, ActorNames>;
+pub type NamesByGuid = BTreeMap<String, ActorNames>;
 
 #[derive(Default, Serialize)]
 pub struct ActorNames {
@@ -53,7 +53,7 @@ fn source_of<'a>(document: &Document, mesh: &glb::Mesh, actor: &'a ActorNames) -
 }
 
 /// What wpd has baked is named after the file. The document's URIs must still be the cache's.
-pub(super) fn apply(document: &mut Document, file_name: &str, names: &Names) {
+pub(super) fn apply(document: &mut Document, file_name: &str, names: &NamesByGuid) {
     let meshes: BTreeMap<Blob, &MeshNames> =
         names.values().flat_map(|actor| &actor.meshes).rev().map(|mesh| (mesh.record, &**mesh)).collect();
     let named = meshes.values().flat_map(|mesh| mesh.model.primitives.iter().zip(&mesh.materials));

@@ -9,7 +9,7 @@ use serde_json::Value;
 use wpd_streaming::Manifest;
 use wpd_world::Actor;
 
-use super::landscapes::Landscape;
+use super::landscapes::WrittenTile;
 
 /// An exported world.
 #[derive(Serialize, JsonSchema)]
@@ -18,16 +18,17 @@ pub(crate) struct WholeManifest<'a> {
     #[serde(flatten)]
     pub(super) manifest: &'a Manifest,
     /// The actors that have no mesh, or that have extras or a light.
-    #[schemars(with = "Option<Vec<Placement>>")]
-    pub(super) placements: &'a [Placement],
+    #[schemars(with = "Option<Vec<ActorPose>>")]
+    pub(super) placements: &'a [ActorPose],
     /// An export for a server or for Unreal has none.
-    #[schemars(with = "Option<Vec<Landscape>>")]
-    pub(super) landscapes: &'a [Landscape],
+    #[schemars(with = "Option<Vec<WrittenTile>>")]
+    pub(super) landscapes: &'a [WrittenTile],
 }
 
 /// Where an actor stands, and what its editor says of it.
 #[derive(Serialize, JsonSchema)]
-pub struct Placement {
+#[schemars(rename = "Placement")]
+pub struct ActorPose {
     guid: String,
     label: String,
     /// The name of the cell that it streams in.
@@ -42,7 +43,7 @@ pub struct Placement {
     light: Option<Value>,
 }
 
-impl Placement {
+impl ActorPose {
     /// None for an actor that is no more than its meshes, and for one that is only for the editor.
     pub fn of(actor: &Actor, label: &str, cell: &str) -> Option<Self> {
         let data = actor.game_data();

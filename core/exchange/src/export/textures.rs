@@ -11,7 +11,7 @@ use wpd_scene::glb::{self, Document, ExtensionField, Extras, ImageExtras, Materi
 use wpd_scene::{Image, Library, to_byte};
 
 use super::folder::{SharedFiles, blob_at};
-use super::ktx::{self, Encoding};
+use super::ktx::{self, TexelRole};
 
 /// It says where a material's metallic, roughness and specular come from.
 #[derive(serde::Serialize)]
@@ -53,7 +53,7 @@ pub(super) fn export(document: &mut Document, shared: &mut SharedFiles) -> Resul
         let mrs = Mrs { metallic_roughness, specular, factors: [pbr.metallic_factor, pbr.roughness_factor, strength] };
         let key = Digest::of(&(super::VERSION, &mrs));
         let uri = shared.add("textures", key, "png", || Ok(mrs.in_unreals_order(library)?.encode_png()))?;
-        let ktx2 = ktx::add(key, Encoding::Linear, shared, || mrs.in_unreals_order(library).map(Arc::new))?;
+        let ktx2 = ktx::add(key, TexelRole::Linear, shared, || mrs.in_unreals_order(library).map(Arc::new))?;
         let extras = ktx2.map(|ktx2| Extras { wpd: ImageExtras { ktx2 } });
         let image = glb::Image { uri, mime_type: BlobKind::Png.media_type().into(), extras };
         let source = index_of(&mut document.images, image);
@@ -64,11 +64,11 @@ pub(super) fn export(document: &mut Document, shared: &mut SharedFiles) -> Resul
     Ok(())
 }
 
-fn encoding_of(field: &str) -> Encoding {
+fn encoding_of(field: &str) -> TexelRole {
     match field.to_lowercase() {
-        field if field.ends_with("normaltexture") => Encoding::Normal,
-        field if field.ends_with("colortexture") || field == "emissivetexture" => Encoding::Color,
-        _ => Encoding::Linear,
+        field if field.ends_with("normaltexture") => TexelRole::Normal,
+        field if field.ends_with("colortexture") || field == "emissivetexture" => TexelRole::Color,
+        _ => TexelRole::Linear,
     }
 }
 

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
 use serde_json::json;
-use wpd_partition::Node;
+use wpd_partition::ReadActor;
 use wpd_world::{ACTORS_FOLDER, Guid, read_actor};
 
-use super::flatten::{Part, flatten};
+use super::flatten::{GroupMember, flatten};
 use super::world_files::{REFERENCE_FIELDS, WorldFiles, named, redirected};
-use super::{ActorName, FrozenPart, Referrer, Regrouped, Snapshot};
+use super::{ActorName, Combined, FrozenPart, Referrer, Regrouped};
 use crate::names::file_name;
 use crate::transaction::Transaction;
 
@@ -33,12 +33,12 @@ pub fn combine(world: &Path, combining: &Combining) -> Result<Regrouped> {
     if nodes.len() < 2 {
         bail!("it takes at least two actors to combine, and only {} was named", named(nodes[0]));
     }
-    let parts = nodes.iter().map(|&node| Ok(Part { node: node.clone(), document: files.document(node)? }));
-    let parts: Vec<Part> = parts.collect::<Result<_>>()?;
+    let parts = nodes.iter().map(|&node| Ok(GroupMember { node: node.clone(), document: files.document(node)? }));
+    let parts: Vec<GroupMember> = parts.collect::<Result<_>>()?;
     let guid = Guid::of_group(guids.iter().copied());
     let mut group = flatten(&parts, guid)?;
 
-    let mut snapshot = Snapshot { parts: parts.iter().map(frozen).collect(), referrers: Vec::new() };
+    let mut snapshot = Combined { parts: parts.iter().map(frozen).collect(), referrers: Vec::new() };
     let mut referrers = files.referrers(&guids)?;
     for (node, document) in &mut referrers {
         for field in REFERENCE_FIELDS {
@@ -70,18 +70,18 @@ pub fn combine(world: &Path, combining: &Combining) -> Result<Regrouped> {
     if !combining.dry_run {
         transaction.commit_durably()?;
     }
-    let actor = ActorName::of(&Node { actor: actor.into(), path: path.into(), broken_by: None });
+    let actor = ActorName::of(&ReadActor { actor: actor.into(), path: path.into(), broken_by: None });
     let parts = nodes.iter().map(|node| ActorName::of(node)).collect();
     let referrers = referrers.iter().map(|(node, _)| node.path.to_string()).collect();
     Ok(Regrouped { dry_run: combining.dry_run, actor, parts, referrers, warnings: warnings(world, &nodes) })
 }
 
-fn frozen(Part { node, document }: &Part) -> FrozenPart {
+fn frozen(GroupMember { node, document }: &GroupMember) -> FrozenPart {
     let lines = document.text.split('\n').map(String::from).collect();
     FrozenPart { guid: node.actor.guid.to_string(), path: node.path.to_string(), lines }
 }
 
-fn warnings(world: &Path, parts: &[&Node]) -> Vec<String> {
+fn warnings(world: &Path, parts: &[&ReadActor]) -> Vec<String> {
     let placed = parts.iter().filter(|part| part.actor.game_data().is_some() || part.actor.components.is_empty());
     let placed = placed.map(|part| format!("{} is not among an export's placements while it is combined", named(part)));
     let folders: BTreeSet<&str> = parts.iter().filter_map(|part| part.path.split('/').nth(1)).collect();

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use glam::DAffine3;
 use serde_json::{Value, json};
-use wpd_partition::{Attachments, Fault, Node};
+use wpd_partition::{Attachments, LinkProblem, ReadActor};
 use wpd_world::{Actor, Guid, Packing, Role, Streaming, read_actor, read_transform};
 
-use super::world_files::{Document, REFERENCE_FIELDS, distinct, named};
+use super::world_files::{ActorText, REFERENCE_FIELDS, distinct, named};
 use crate::transforms::written;
 
-pub(super) struct Part {
-    pub(super) node: Node,
-    pub(super) document: Document,
+pub(super) struct GroupMember {
+    pub(super) node: ReadActor,
+    pub(super) document: ActorText,
 }
 
 /// One actor has one of each, so its parts must agree in them. Each is null where it has its default.
@@ -42,12 +42,12 @@ pub(super) fn shared_fields(actor: &Actor) -> [(&'static str, Value); 14] {
 }
 
 /// Gives each part with what it takes from its ancestors among the parts. Its parent is then that of the highest.
-fn detached(parts: &[Part]) -> Result<Vec<Arc<Actor>>> {
+fn detached(parts: &[GroupMember]) -> Result<Vec<Arc<Actor>>> {
     let by_guid: BTreeMap<Guid, &Arc<Actor>> = parts.iter().map(|it| (it.node.actor.guid, &it.node.actor)).collect();
     let mut attachments = Attachments::new(|guid| by_guid.get(&guid).map(|&actor| actor.clone()));
-    let detach = |Part { node, .. }: &Part| {
+    let detach = |GroupMember { node, .. }: &GroupMember| {
         let (mut actor, fault) = attachments.resolve(&node.actor);
-        if let Some(Fault::Error(cause)) = fault {
+        if let Some(LinkProblem::Error(cause)) = fault {
             bail!("{}: {cause}", named(node));
         }
         let ancestors = std::iter::successors(Some(&node.actor), |it| by_guid.get(&it.streaming().parent?).copied());
@@ -60,7 +60,7 @@ fn detached(parts: &[Part]) -> Result<Vec<Arc<Actor>>> {
 }
 
 /// Gives the actor without a label. It stands where the first part does.
-pub(super) fn flatten(parts: &[Part], guid: Guid) -> Result<Value> {
+pub(super) fn flatten(parts: &[GroupMember], guid: Guid) -> Result<Value> {
     let actors = detached(parts)?;
     let origin = actors[0].transform.translation;
     let mut group = json!({ "guid": guid.to_string(), "transform": { "translation": origin } });
@@ -111,7 +111,7 @@ fn is_content(component: &Value) -> bool {
 }
 
 /// Refuses a part that would not look the same in a combined actor.
-fn check(Part { node, .. }: &Part, all: &[Part]) -> Result<()> {
+fn check(GroupMember { node, .. }: &GroupMember, all: &[GroupMember]) -> Result<()> {
     let actor = &node.actor;
     if actor.game_data().is_some_and(|data| data.light.is_some()) {
         bail!("{} has a `light`, which a combined actor would lose; leave it out", named(node));

@@ -16,7 +16,7 @@ pub use separating::{Separating, split};
 
 /// An actor's `combined` field.
 #[derive(Serialize, Deserialize)]
-struct Snapshot {
+struct Combined {
     parts: Vec<FrozenPart>,
     /// The actors that referred to parts.
     #[serde(default)]
@@ -58,7 +58,7 @@ pub struct ActorName {
     pub path: String,
 }
 
-impl Snapshot {
+impl Combined {
     /// The lists of references that this actor had.
     fn lists_of(&self, guid: wpd_world::Guid) -> impl Iterator<Item = &Referrer> {
         self.referrers.iter().filter(move |it| it.guid.parse().ok() == Some(guid))
@@ -66,7 +66,7 @@ impl Snapshot {
 }
 
 impl ActorName {
-    fn of(node: &wpd_partition::Node) -> Self {
+    fn of(node: &wpd_partition::ReadActor) -> Self {
         Self { guid: node.actor.guid.to_string(), label: node.label().into(), path: node.path.to_string() }
     }
 }

@@ -6,12 +6,12 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail};
 use glam::DAffine3;
 use serde_json::{Value, json};
-use wpd_partition::Node;
+use wpd_partition::ReadActor;
 use wpd_world::{ACTORS_FOLDER, Actor, Guid, is_actor_path, read_actor};
 
-use super::flatten::{Part, flatten, shared_fields};
-use super::world_files::{Document, REFERENCE_FIELDS, WorldFiles, distinct, is_in_world, named, redirected};
-use super::{ActorName, FrozenPart, Referrer, Regrouped, Snapshot};
+use super::flatten::{GroupMember, flatten, shared_fields};
+use super::world_files::{ActorText, REFERENCE_FIELDS, WorldFiles, distinct, is_in_world, named, redirected};
+use super::{ActorName, Combined, FrozenPart, Referrer, Regrouped};
 use crate::names::{file_name, stays_inside};
 use crate::transaction::Transaction;
 use crate::transforms::written;
@@ -34,8 +34,8 @@ pub fn split(world: &Path, separating: &Separating) -> Result<Regrouped> {
         bail!("{} was not made by `wpd combine`", named(group));
     }
     let damaged = || format!("the `combined` field of {} is damaged", named(group));
-    let snapshot: Snapshot = serde_json::from_value(document.json["combined"].clone()).with_context(damaged)?;
-    let mut parts: Vec<Part> = snapshot.parts.iter().map(thawed).collect::<Result<_>>().with_context(damaged)?;
+    let snapshot: Combined = serde_json::from_value(document.json["combined"].clone()).with_context(damaged)?;
+    let mut parts: Vec<GroupMember> = snapshot.parts.iter().map(thawed).collect::<Result<_>>().with_context(damaged)?;
     check_order(&files, group, &snapshot)?;
     let (original, original_json) = combined_actor(&parts).with_context(damaged)?;
     let is_edited = (&original.components, &original.levels) != (&group.actor.components, &group.actor.levels)
@@ -51,8 +51,8 @@ pub fn split(world: &Path, separating: &Separating) -> Result<Regrouped> {
 
     let mut transaction = Transaction::default();
     let mut warnings = Vec::new();
-    let present: BTreeMap<Guid, &Node> = files.own().map(|node| (node.actor.guid, node)).collect();
-    for Part { node, document } in &mut parts {
+    let present: BTreeMap<Guid, &ReadActor> = files.own().map(|node| (node.actor.guid, node)).collect();
+    for GroupMember { node, document } in &mut parts {
         if let Some(&twin) = present.get(&node.actor.guid) {
             warnings.push(format!("{} is in the world already, and stays as it is", named(twin)));
             node.path = twin.path.clone();
@@ -84,17 +84,18 @@ fn read(text: &str) -> Result<Actor> {
     Ok(read_actor(text.as_bytes()).map_err(|error| anyhow!(error.message))?.0)
 }
 
-fn thawed(FrozenPart { path, lines, .. }: &FrozenPart) -> Result<Part> {
+fn thawed(FrozenPart { path, lines, .. }: &FrozenPart) -> Result<GroupMember> {
     if !(stays_inside(path) && is_in_world(path) && is_actor_path(path)) {
         bail!("{path} is no actor's file under {ACTORS_FOLDER}");
     }
     let text = lines.join("\n");
-    let node = Node { actor: read(&text).context(path.clone())?.into(), path: path.as_str().into(), broken_by: None };
-    Ok(Part { node, document: Document::of(text)? })
+    let node =
+        ReadActor { actor: read(&text).context(path.clone())?.into(), path: path.as_str().into(), broken_by: None };
+    Ok(GroupMember { node, document: ActorText::of(text)? })
 }
 
 /// It is as `combine` made it.
-fn combined_actor(parts: &[Part]) -> Result<(Actor, Value)> {
+fn combined_actor(parts: &[GroupMember]) -> Result<(Actor, Value)> {
     let first = parts.first().context("it has no parts")?;
     let group = flatten(parts, first.node.actor.guid)?;
     Ok((read(&group.to_string())?, group))
@@ -106,8 +107,8 @@ fn component_extras(actor: &Value) -> Vec<&Value> {
 }
 
 /// A later group has redirected this one's references, or frozen an actor that refers to it. Only it can undo that.
-fn check_order(files: &WorldFiles, group: &Node, snapshot: &Snapshot) -> Result<()> {
-    let lists = |snapshot: &Snapshot, guid: Guid| snapshot.lists_of(guid).next().is_some();
+fn check_order(files: &WorldFiles, group: &ReadActor, snapshot: &Combined) -> Result<()> {
+    let lists = |snapshot: &Combined, guid: Guid| snapshot.lists_of(guid).next().is_some();
     for other in files.own().filter(|other| !other.actor.combined_from().is_empty()) {
         let its_snapshot = serde_json::from_value(files.document(other)?.json["combined"].take());
         let has_redirected = its_snapshot.is_ok_and(|it| lists(&it, group.actor.guid));
@@ -119,12 +120,12 @@ fn check_order(files: &WorldFiles, group: &Node, snapshot: &Snapshot) -> Result<
 }
 
 /// Hands each change that was made to the combined actor on to its parts.
-fn follow(parts: &mut [Part], original: &Actor, group: &Actor, document: &Document) -> Result<()> {
+fn follow(parts: &mut [GroupMember], original: &Actor, group: &Actor, document: &ActorText) -> Result<()> {
     let guids: BTreeSet<Guid> = parts.iter().map(|part| part.node.actor.guid).collect();
     let outward = |field| parts.iter().flat_map(|part| part.document.guids(field)).collect::<BTreeSet<Guid>>();
     let known_targets = REFERENCE_FIELDS.map(outward);
     let shift = group.transform * DAffine3::from_translation(-original.transform.translation);
-    for Part { node, document: own } in parts {
+    for GroupMember { node, document: own } in parts {
         let is_root = node.actor.streaming().parent.is_none_or(|parent| !guids.contains(&parent));
         if is_root && group.transform != original.transform {
             own.set("transform", written(&(shift * node.actor.transform)))?;
@@ -148,12 +149,12 @@ fn follow(parts: &mut [Part], original: &Actor, group: &Actor, document: &Docume
 }
 
 /// The parts of a copy of a combined actor need GUIDs and files of their own.
-fn rename(parts: &mut [Part], group: &Node) -> Result<()> {
-    let guid_of = |part: &Part| (part.node.actor.guid, group.actor.guid.of_inner(0, part.node.actor.guid));
+fn rename(parts: &mut [GroupMember], group: &ReadActor) -> Result<()> {
+    let guid_of = |part: &GroupMember| (part.node.actor.guid, group.actor.guid.of_inner(0, part.node.actor.guid));
     let guids: BTreeMap<Guid, Guid> = parts.iter().map(guid_of).collect();
     let renamed = |guid: Guid| guids.get(&guid).unwrap_or(&guid).to_string();
     let folder = format!("{ACTORS_FOLDER}/{}_{:.8}", file_name(group.label()), group.actor.guid.to_string());
-    for Part { node, document } in parts {
+    for GroupMember { node, document } in parts {
         let guid = renamed(node.actor.guid);
         document.set("guid", json!(guid))?;
         document.set("label", json!(node.label()))?;
@@ -171,7 +172,7 @@ fn rename(parts: &mut [Part], group: &Node) -> Result<()> {
 }
 
 /// An actor that referred to some parts refers to those again. One that came to refer to the whole refers to them all.
-fn restore_references(document: &mut Document, lists: Vec<&Referrer>, parts: &[Guid], group: Guid) -> Result<()> {
+fn restore_references(document: &mut ActorText, lists: Vec<&Referrer>, parts: &[Guid], group: Guid) -> Result<()> {
     let part_set: BTreeSet<Guid> = parts.iter().copied().collect();
     for field in REFERENCE_FIELDS {
         if !document.guids(field).contains(&group) {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use serde_json::Value;
 use wpd_base::matches;
-use wpd_partition::Node;
+use wpd_partition::ReadActor;
 use wpd_world::{ACTORS_FOLDER, Guid, decode_text, did_you_mean, read_json};
 
 use crate::actor_files;
@@ -18,16 +18,16 @@ pub(super) const REFERENCE_FIELDS: [&str; 2] = ["references", "editor_references
 pub(super) struct WorldFiles<'a> {
     pub(super) root: &'a Path,
     /// They include the actors of levels.
-    pub(super) nodes: Vec<Node>,
+    pub(super) nodes: Vec<ReadActor>,
 }
 
 /// An actor's file, as text and as a value.
-pub(super) struct Document {
+pub(super) struct ActorText {
     pub(super) text: String,
     pub(super) json: Value,
 }
 
-pub(super) fn named(node: &Node) -> String {
+pub(super) fn named(node: &ReadActor) -> String {
     format!("{} ({})", node.label(), node.path)
 }
 
@@ -40,25 +40,25 @@ impl<'a> WorldFiles<'a> {
         let nodes = actor_files::read_all(root).map(|(path, actor)| {
             let unknown = "so what it refers to is unknown; mend it first";
             let actor = actor.map_err(|error| anyhow!("{path} cannot be read ({}), {unknown}", error.message))?;
-            Ok(Node { actor, path: path.into(), broken_by: None })
+            Ok(ReadActor { actor, path: path.into(), broken_by: None })
         });
         Ok(Self { root, nodes: nodes.collect::<Result<_>>()? })
     }
 
     /// It leaves out the actors of levels.
-    pub(super) fn own(&self) -> impl Iterator<Item = &Node> {
+    pub(super) fn own(&self) -> impl Iterator<Item = &ReadActor> {
         self.nodes.iter().filter(|node| is_in_world(&node.path))
     }
 
     /// They are by GUID, label or path, and come in the order of their paths. A folder stands for all that is in it.
-    pub(super) fn select(&self, patterns: &[String]) -> Result<Vec<&Node>> {
+    pub(super) fn select(&self, patterns: &[String]) -> Result<Vec<&ReadActor>> {
         let mut selected = Vec::new();
         for pattern in patterns {
             let path = pattern.replace('\\', "/");
             let path = path.trim_start_matches("./").trim_end_matches('/');
             let guid = pattern.parse::<Guid>().ok();
             let folder = format!("{path}/*");
-            let is_meant = |node: &&Node| {
+            let is_meant = |node: &&ReadActor| {
                 Some(node.actor.guid) == guid
                     || matches(pattern, node.label())
                     || [path, &folder].iter().any(|path| matches(path, &node.path))
@@ -66,7 +66,7 @@ impl<'a> WorldFiles<'a> {
             let before = selected.len();
             selected.extend(self.own().filter(is_meant));
             if selected.len() == before {
-                let hint = did_you_mean(pattern, self.own().map(Node::label));
+                let hint = did_you_mean(pattern, self.own().map(ReadActor::label));
                 bail!("no actor under {ACTORS_FOLDER} matches `{pattern}`{hint}");
             }
         }
@@ -80,14 +80,14 @@ impl<'a> WorldFiles<'a> {
         }
     }
 
-    pub(super) fn document(&self, node: &Node) -> Result<Document> {
+    pub(super) fn document(&self, node: &ReadActor) -> Result<ActorText> {
         let bytes = fs::read(self.root.join(&*node.path)).with_context(|| format!("cannot read {}", node.path))?;
         let text = decode_text(&bytes).map_err(|error| anyhow!("{}: {}", node.path, error.message))?;
-        Document::of(text.into()).with_context(|| node.path.to_string())
+        ActorText::of(text.into()).with_context(|| node.path.to_string())
     }
 
     /// Gives the other actors that refer to any of `targets`. One that cannot follow a change of those is refused.
-    pub(super) fn referrers(&self, targets: &BTreeSet<Guid>) -> Result<Vec<(&Node, Document)>> {
+    pub(super) fn referrers(&self, targets: &BTreeSet<Guid>) -> Result<Vec<(&ReadActor, ActorText)>> {
         let mut referrers = Vec::new();
         for node in self.nodes.iter().filter(|node| !targets.contains(&node.actor.guid)) {
             let name_of = |guid: Guid| self.own().find(|it| it.actor.guid == guid).map(named).unwrap_or_default();
@@ -109,7 +109,7 @@ impl<'a> WorldFiles<'a> {
     }
 }
 
-impl Document {
+impl ActorText {
     pub(super) fn of(text: String) -> Result<Self> {
         Ok(Self { json: read_json(text.as_bytes()).map_err(|error| anyhow!(error.message))?, text })
     }

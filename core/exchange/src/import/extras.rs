@@ -22,12 +22,12 @@ const OF_COMPONENTS: [&str; 5] = ["tint", "detail", "force_instancing", "cast_sh
 const LISTS: [&str; 3] = ["data_layers", "references", "editor_references"];
 
 #[derive(Clone, Default)]
-pub(super) struct Fields {
+pub(super) struct Overrides {
     pub(super) actor: Map<String, Value>,
     pub(super) component: Map<String, Value>,
 }
 
-impl Fields {
+impl Overrides {
     /// Those of a child of this node. Each may stand in `extras.wpd`, or in `extras` with or without the prefix `wpd_`.
     /// A bare name may belong to another tool, so a value there that does not suit goes to `unsuited` and is left out.
     pub(super) fn of_child(&self, extras: &Value, mut unsuited: impl FnMut(&str)) -> Self {

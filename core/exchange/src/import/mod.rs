@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 use wpd_base::{Blob, Digest, MemoryStore};
 use wpd_formats::{ModelFile, read_scene};
 use wpd_scene::{Conventions, GlbWriter, Library};
-use wpd_world::{ACTORS_FOLDER, SETTINGS_FILE, Scene, read_settings};
+use wpd_world::{ACTORS_FOLDER, SETTINGS_FILE, SceneFile, read_settings};
 
 use crate::names::{file_name, stays_inside};
 use crate::transaction::Transaction;
@@ -115,7 +115,7 @@ pub fn import_scene(world: &Path, importing: &Importing) -> Result<Imported> {
     let outline = catch_unwind(AssertUnwindSafe(|| read_scene(file)));
     let outline = outline.map_err(|_| anyhow!("{}: it is damaged: a decoder gave up", source.display()))?;
     let outline = outline.map_err(|error| anyhow!("{}: {error}", source.display()))?;
-    let split = Split::of(outline, &Scene { path: name.clone(), scale, depth }, &meshes_folder, &old.actors);
+    let split = Split::of(outline, &SceneFile { path: name.clone(), scale, depth }, &meshes_folder, &old.actors);
     let mut split = split.map_err(|cause| anyhow!("{}: {cause}", source.display()))?;
     if split.actors.is_empty() && old.actors.is_empty() {
         bail!("{}: its scene draws no triangles", source.display());

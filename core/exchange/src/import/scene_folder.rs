@@ -3,11 +3,11 @@
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use wpd_scene::Files;
+use wpd_scene::Sidecars;
 
 pub(super) struct SceneFolder<'a>(pub(super) &'a Path);
 
-impl Files for SceneFolder<'_> {
+impl Sidecars for SceneFolder<'_> {
     fn read(&self, uri: &str) -> io::Result<Vec<u8>> {
         let path = Path::new(&uri.replace('\\', "/")).components().fold(self.0.to_owned(), in_any_case);
         if fs::metadata(&path)?.is_file() { fs::read(path) } else { Err(io::Error::other("it is not a regular file")) }

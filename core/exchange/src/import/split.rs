@@ -8,9 +8,9 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 use wpd_base::{Bounds, Digest};
 use wpd_scene::{Outline, OutlineMesh, OutlineNode, largest_scale};
-use wpd_world::{Actor, Guid, Scene, read_actor};
+use wpd_world::{Actor, Guid, SceneFile, read_actor};
 
-use super::extras::Fields;
+use super::extras::Overrides;
 use super::identity::{self, Identity};
 use crate::names::file_name;
 use crate::transforms::written;
@@ -50,12 +50,17 @@ fn short(value: &impl Serialize) -> String {
 }
 
 /// The same scene always gives the same GUIDs.
-pub fn split_scene(outline: Outline, scene: &Scene) -> Result<Split> {
+pub fn split_scene(outline: Outline, scene: &SceneFile) -> Result<Split> {
     Split::of(outline, scene, "Meshes", &[])
 }
 
 impl Split {
-    pub(super) fn of(mut outline: Outline, scene: &Scene, meshes_folder: &str, earlier: &[Identity]) -> Result<Self> {
+    pub(super) fn of(
+        mut outline: Outline,
+        scene: &SceneFile,
+        meshes_folder: &str,
+        earlier: &[Identity],
+    ) -> Result<Self> {
         let mut is_used = vec![false; outline.meshes.len()];
         for node in &outline.nodes {
             let lods = node.lods.iter().map(|(_, mesh)| mesh);
@@ -111,10 +116,10 @@ fn share(meshes: &[OutlineMesh], folder: &str) -> Vec<SharedMesh> {
     meshes.iter().zip(&contents).map(shared).collect()
 }
 
-fn draft(outline: &Outline, shared: &[SharedMesh], scene: &Scene, warnings: &mut Vec<String>) -> Vec<PendingActor> {
+fn draft(outline: &Outline, shared: &[SharedMesh], scene: &SceneFile, warnings: &mut Vec<String>) -> Vec<PendingActor> {
     struct VisitedNode {
         depth: u32,
-        fields: Fields,
+        fields: Overrides,
         /// Whether its children belong to its draft too.
         is_whole: bool,
         /// The draft that it belongs to, and its own transform within that.
@@ -127,7 +132,7 @@ fn draft(outline: &Outline, shared: &[SharedMesh], scene: &Scene, warnings: &mut
         let OutlineNode { name, extras, parent, local, world, draws, .. } = node;
         let above = parent.map(|parent| &seen[parent]);
         let depth = above.map_or(1, |above| above.depth + 1);
-        let fields = above.map_or(&Fields::default(), |above| &above.fields).of_child(extras, |field| {
+        let fields = above.map_or(&Overrides::default(), |above| &above.fields).of_child(extras, |field| {
             if warned_of.insert(field.to_owned()) {
                 warnings.push(format!("the extra `{field}` of the node `{name}` is ignored, as are others like it: {} does not suit that field", extras[field]));
             }
@@ -179,7 +184,7 @@ fn component(
     fields: Map<String, Value>,
     at: DAffine3,
     shared: &[SharedMesh],
-    scene: &Scene,
+    scene: &SceneFile,
 ) -> Option<(Value, SharedMesh)> {
     let (mesh, instances) = node.draws.as_ref()?;
     let mut component = Value::Object(fields);

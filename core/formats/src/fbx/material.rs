@@ -5,7 +5,7 @@ use ufbx::{Exporter, MaterialMap, ShaderType};
 use wpd_scene::{AlphaMode, Wrap};
 
 use crate::model_file::Result;
-use crate::surface::{ChannelMap, Map, Scalar, ShaderInputs, Surface};
+use crate::surface::{ChannelMap, MappedMaterial, Scalar, ShaderInputs, TextureUse};
 use crate::textures::Textures;
 
 /// Clear glass still shows its reflections.
@@ -27,7 +27,7 @@ struct MapReader<'a, 'model> {
 
 impl MapReader<'_, '_> {
     /// Of layers and of shader graphs it takes the first image.
-    fn map(&mut self, input: &MaterialMap) -> Result<Option<Map>> {
+    fn map(&mut self, input: &MaterialMap) -> Result<Option<TextureUse>> {
         let Some(bound) = input.texture.as_ref().filter(|_| input.texture_enabled) else { return Ok(None) };
         if bound.file_textures.len() != 1 {
             let name = &bound.element.name;
@@ -53,7 +53,7 @@ impl MapReader<'_, '_> {
         };
         let scale = option("s").map_or(scale, |scale| scale.map(|it| if it == 0.0 { 1.0 } else { it }));
         let offset = option("o").unwrap_or(Vec2::new(translation.x as f32, translation.y as f32));
-        Ok(Some(Map::new(image, &texture.uv_set, wrap, scale, radians, offset)))
+        Ok(Some(TextureUse::new(image, &texture.uv_set, wrap, scale, radians, offset)))
     }
 
     fn scalar(&mut self, input: &MaterialMap, default: f32) -> Result<Scalar> {
@@ -71,7 +71,7 @@ impl MapReader<'_, '_> {
         }
     }
 
-    fn opacity(&mut self, material: &ufbx::Material, base: Option<&Map>) -> Result<Scalar> {
+    fn opacity(&mut self, material: &ufbx::Material, base: Option<&TextureUse>) -> Result<Scalar> {
         let ufbx::Material { pbr, fbx, .. } = material;
         for input in [&pbr.opacity, &fbx.transparency_color, &fbx.transparency_factor] {
             let Some(map) = self.map(input)? else { continue };
@@ -107,7 +107,7 @@ fn constant_opacity(material: &ufbx::Material) -> f32 {
     if opacity > 0.0 { opacity } else { 1.0 }
 }
 
-pub(super) fn read(material: &ufbx::Material, exporter: Exporter, textures: &mut Textures) -> Result<Surface> {
+pub(super) fn read(material: &ufbx::Material, exporter: Exporter, textures: &mut Textures) -> Result<MappedMaterial> {
     let library = textures.model.library;
     let mut maps = MapReader { exporter, textures };
     let pbr = &material.pbr;

@@ -8,7 +8,7 @@ use wpd_scene::Wrap;
 use super::resolver::anchored;
 use super::values::{damaged, numbers, text, type_of, value};
 use crate::model_file::Result;
-use crate::surface::{ChannelMap, Color, Map, Scalar, ShaderInputs, Surface};
+use crate::surface::{ChannelMap, Color, MappedMaterial, Scalar, ShaderInputs, TextureUse};
 use crate::textures::Textures;
 
 /// A longer way through node graphs is a loop.
@@ -16,19 +16,19 @@ const MAX_CONNECTIONS: usize = 64;
 
 #[derive(Clone)]
 pub(super) struct PreviewSurface {
-    pub(super) surface: Surface,
+    pub(super) surface: MappedMaterial,
     /// The primvar that gives its base colour.
     pub(super) color_primvar: Option<String>,
 }
 
 /// Where an input's connections end.
-enum Source {
+enum Upstream {
     Value(Attribute),
     /// The shader's type, the shader, and the name of its output.
     Shader(String, Prim, String),
 }
 
-fn source_of(mut attribute: Attribute) -> Result<Source> {
+fn source_of(mut attribute: Attribute) -> Result<Upstream> {
     let mut last_with_value = attribute.clone();
     for _ in 0..MAX_CONNECTIONS {
         let Some(path) = attribute.connections().map_err(damaged)?.into_iter().next() else { break };
@@ -39,24 +39,24 @@ fn source_of(mut attribute: Attribute) -> Result<Source> {
             // MaterialX has the same nodes, under names such as `ND_UsdUVTexture_23`.
             let id = text(&prim.attribute("info:id"))?;
             let kind = id.trim_start_matches("ND_").split('_').next().unwrap_or_default().into();
-            return Ok(Source::Shader(kind, prim, output.into()));
+            return Ok(Upstream::Shader(kind, prim, output.into()));
         }
         if value(&attribute)?.is_some() {
             last_with_value = attribute.clone();
         }
     }
-    Ok(Source::Value(last_with_value))
+    Ok(Upstream::Value(last_with_value))
 }
 
-fn input(shader: &Prim, name: &str) -> Result<Source> {
+fn input(shader: &Prim, name: &str) -> Result<Upstream> {
     source_of(shader.attribute(format!("inputs:{name}")))
 }
 
 /// What the input has if nothing feeds it but a value.
 fn constant(shader: &Prim, name: &str) -> Result<Attribute> {
     Ok(match input(shader, name)? {
-        Source::Value(attribute) => attribute,
-        Source::Shader(..) => shader.attribute(format!("inputs:{name}")),
+        Upstream::Value(attribute) => attribute,
+        Upstream::Shader(..) => shader.attribute(format!("inputs:{name}")),
     })
 }
 
@@ -66,7 +66,7 @@ fn row<const N: usize>(shader: &Prim, name: &str, default: f64) -> Result<[f64; 
 
 /// A `UsdUVTexture` whose image could be read.
 struct Sampled {
-    map: Map,
+    map: TextureUse,
     scale: DVec4,
     bias: DVec4,
     output: String,
@@ -82,8 +82,8 @@ impl NetworkReader<'_, '_> {
     fn texture(&mut self, input_name: &str) -> Result<Option<Sampled>> {
         let name = self.name;
         let (node, output) = match input(&self.shader, input_name)? {
-            Source::Shader(kind, node, output) if kind == "UsdUVTexture" => (node, output),
-            Source::Shader(kind, ..) if kind != "UsdPrimvarReader" => {
+            Upstream::Shader(kind, node, output) if kind == "UsdUVTexture" => (node, output),
+            Upstream::Shader(kind, ..) if kind != "UsdPrimvarReader" => {
                 self.textures
                     .warn(format!("the material `{name}` has a node that wpd cannot draw at its {input_name}"));
                 return Ok(None);
@@ -113,7 +113,7 @@ impl NetworkReader<'_, '_> {
         let mut degrees = 0.0;
         let mut offset = DVec2::ZERO;
         let mut coordinates = input(&node, "st")?;
-        if let Source::Shader(kind, transform, _) = &coordinates
+        if let Upstream::Shader(kind, transform, _) = &coordinates
             && kind == "UsdTransform2d"
         {
             scale = row(transform, "scale", 1.0)?.into();
@@ -123,7 +123,7 @@ impl NetworkReader<'_, '_> {
         }
         let uv_set = primvar_of(&coordinates)?.unwrap_or_default();
         let wrap = [wrap("wrapS")?, wrap("wrapT")?];
-        let map = Map::new(image, &uv_set, wrap, scale.as_vec2(), degrees.to_radians() as f32, offset.as_vec2());
+        let map = TextureUse::new(image, &uv_set, wrap, scale.as_vec2(), degrees.to_radians() as f32, offset.as_vec2());
         let scale = row(&node, "scale", 1.0)?.into();
         let bias = row(&node, "bias", 0.0)?.into();
         Ok(Some(Sampled { map, scale, bias, output }))
@@ -145,9 +145,11 @@ impl NetworkReader<'_, '_> {
     }
 }
 
-fn primvar_of(source: &Source) -> Result<Option<String>> {
+fn primvar_of(source: &Upstream) -> Result<Option<String>> {
     match source {
-        Source::Shader(kind, reader, _) if kind == "UsdPrimvarReader" => text(&constant(reader, "varname")?).map(Some),
+        Upstream::Shader(kind, reader, _) if kind == "UsdPrimvarReader" => {
+            text(&constant(reader, "varname")?).map(Some)
+        }
         _ => Ok(None),
     }
 }
@@ -157,7 +159,7 @@ pub(super) fn read(material: &Prim, textures: &mut Textures) -> Result<Option<Pr
     let name = material.path().name().unwrap_or_default();
     let mut shaders = Vec::new();
     for output in ["outputs:surface", "outputs:mtlx:surface"] {
-        if let Source::Shader(kind, shader, _) = source_of(material.attribute(output))? {
+        if let Upstream::Shader(kind, shader, _) = source_of(material.attribute(output))? {
             shaders.extend((kind == "UsdPreviewSurface").then_some(shader));
         }
     }

@@ -14,7 +14,7 @@ use super::shapes::{self, Topology};
 use super::values::{Numbers, children, metadata, number, numbers, text, type_of};
 use crate::model_file::{Result, invalid};
 use crate::polygons::{Polygons, area_vector};
-use crate::surface::Surface;
+use crate::surface::MappedMaterial;
 use crate::textures::Textures;
 
 /// A texture that names no UV set, or one that the mesh lacks, takes the first of these.
@@ -22,7 +22,7 @@ const USUAL_UV_SETS: [&str; 6] = ["st", "st0", "st_0", "UVMap", "uv", "map1"];
 const NO_DISPLAY_COLOR: [f64; 3] = [0.5; 3];
 
 #[derive(Clone, Copy)]
-struct Corner {
+struct FaceVertex {
     face: usize,
     /// It counts the corners of all faces.
     number: usize,
@@ -32,7 +32,7 @@ struct Corner {
 struct Primvar {
     values: Numbers,
     indices: Vec<usize>,
-    element_of: fn(Corner) -> usize,
+    element_of: fn(FaceVertex) -> usize,
     is_constant: bool,
 }
 
@@ -46,7 +46,7 @@ impl Primvar {
         }
         let stated = metadata(&attribute, "interpolation")?;
         let interpolation = if stated.is_empty() { default_interpolation } else { &stated };
-        let element_of: fn(Corner) -> usize = match interpolation {
+        let element_of: fn(FaceVertex) -> usize = match interpolation {
             "uniform" => |corner| corner.face,
             "vertex" | "varying" => |corner| corner.point,
             "faceVarying" => |corner| corner.number,
@@ -70,8 +70,8 @@ impl Primvar {
     }
 
     /// None if it has too few values.
-    fn at<const N: usize>(&self, corners: &[Corner]) -> Option<Vec<[f64; N]>> {
-        let value = |&corner: &Corner| {
+    fn at<const N: usize>(&self, corners: &[FaceVertex]) -> Option<Vec<[f64; N]>> {
+        let value = |&corner: &FaceVertex| {
             let element = (self.element_of)(corner);
             self.values.row(if self.indices.is_empty() { element } else { *self.indices.get(element)? })
         };
@@ -136,12 +136,12 @@ pub(super) fn read(
     }
     let holes = BTreeSet::from_iter(numbers(&prim.attribute("holeIndices"))?.indices());
     let is_left_handed = text(&prim.attribute("orientation"))? == "leftHanded";
-    let mut parts: BTreeMap<usize, (Vec<usize>, Vec<Corner>)> = BTreeMap::new();
+    let mut parts: BTreeMap<usize, (Vec<usize>, Vec<FaceVertex>)> = BTreeMap::new();
     let mut smooth_normals = vec![Vec3::ZERO; topology.points.len()];
     let mut first = 0;
     for (face, &size) in topology.sizes.iter().enumerate() {
-        let mut corners: Vec<Corner> =
-            (first..first + size).map(|number| Corner { face, number, point: topology.indices[number] }).collect();
+        let mut corners: Vec<FaceVertex> =
+            (first..first + size).map(|number| FaceVertex { face, number, point: topology.indices[number] }).collect();
         first += size;
         if size < 3 || holes.contains(&face) {
             continue;
@@ -182,14 +182,18 @@ pub(super) fn read(
 }
 
 /// Colours that come from a primvar go into the surface if they are constant. Otherwise each corner gets one.
-fn colored(prim: &Prim, bound: Option<&PreviewSurface>, corners: &[Corner]) -> Result<(Surface, Vec<[f32; 4]>)> {
+fn colored(
+    prim: &Prim,
+    bound: Option<&PreviewSurface>,
+    corners: &[FaceVertex],
+) -> Result<(MappedMaterial, Vec<[f32; 4]>)> {
     let (mut surface, name) = match bound {
         Some(PreviewSurface { surface, color_primvar: None }) => return Ok((surface.clone(), Vec::new())),
         Some(PreviewSurface { surface, color_primvar: Some(name) }) => (surface.clone(), name.as_str()),
         None => {
             let opacity = Primvar::inherited(prim, "displayOpacity")?.and_then(|it| it.at::<1>(corners));
             let mean = opacity.map_or(1.0, |all| all.as_flattened().iter().sum::<f64>() / all.len() as f64);
-            (Surface::plain([1.0, 1.0, 1.0, mean as f32]), "displayColor")
+            (MappedMaterial::plain([1.0, 1.0, 1.0, mean as f32]), "displayColor")
         }
     };
     let colors = Primvar::inherited(prim, name)?.and_then(|it| it.at(corners)).unwrap_or(vec![NO_DISPLAY_COLOR]);

@@ -20,7 +20,7 @@ use openusd::usd::Stage;
 use wpd_scene::{Outline, ReadError};
 
 use crate::model_file::{ModelFile, Result, extension_of, invalid};
-use packages::Packages;
+use packages::UsdzArchives;
 use resolver::{LayerRequest, LayerResolver, anchored};
 use values::damaged;
 
@@ -28,7 +28,7 @@ use values::damaged;
 const STACK_BYTES: usize = 256 << 20;
 
 pub(crate) fn read(file: ModelFile) -> Result<Outline> {
-    let packages = Packages::new(file);
+    let packages = UsdzArchives::new(file);
     let file = ModelFile { files: &packages, ..file };
     // A stage owns its resolver, which therefore cannot borrow the files. It asks this thread for them.
     let (requests, asked) = mpsc::channel::<LayerRequest>();

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use openusd::ar::split_package_relative_path_outer;
 use wpd_base::locked;
-use wpd_scene::Files;
+use wpd_scene::Sidecars;
 use wpd_scene::limits::MAX_DECOMPRESSED_BYTES;
 use zip::ZipArchive;
 
@@ -14,12 +14,12 @@ use crate::model_file::ModelFile;
 
 type Archive = ZipArchive<Cursor<Arc<[u8]>>>;
 
-pub(super) struct Packages<'a> {
+pub(super) struct UsdzArchives<'a> {
     root: ModelFile<'a>,
     open: Mutex<BTreeMap<String, Archive>>,
 }
 
-impl<'a> Packages<'a> {
+impl<'a> UsdzArchives<'a> {
     pub(super) fn new(root: ModelFile<'a>) -> Self {
         Self { root, open: Mutex::default() }
     }
@@ -37,7 +37,7 @@ impl<'a> Packages<'a> {
     }
 }
 
-impl Files for Packages<'_> {
+impl Sidecars for UsdzArchives<'_> {
     fn read(&self, uri: &str) -> io::Result<Vec<u8>> {
         let Some((package, inner)) = split_package_relative_path_outer(uri).filter(|_| uri.ends_with(']')) else {
             return if uri == self.root.name { Ok(self.root.bytes.into()) } else { self.root.files.read(uri) };

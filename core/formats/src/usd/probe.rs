@@ -17,9 +17,9 @@ use super::paths::{is_endless, names_endless_path};
 static ARGUMENT: OnceLock<&str> = OnceLock::new();
 
 /// Whether a layer could be decoded without ending the process.
-struct Verdict(bool);
+struct Decodable(bool);
 
-impl Weigh for Verdict {
+impl Weigh for Decodable {
     fn weight(&self) -> usize {
         size_of::<Digest>()
     }
@@ -71,7 +71,7 @@ fn max_seconds(bytes: u64) -> u64 {
 
 pub(super) fn is_safe_to_decode(layer: &[u8], library: &Library) -> Result<bool, StoreError> {
     let Some(argument) = ARGUMENT.get() else { return Ok(true) };
-    let probe = || -> io::Result<Verdict> {
+    let probe = || -> io::Result<Decodable> {
         // That link still leads to this program after an upgrade has replaced its file.
         let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
         let mut command = Command::new(program);
@@ -79,7 +79,7 @@ pub(super) fn is_safe_to_decode(layer: &[u8], library: &Library) -> Result<bool,
         let mut child = command.spawn()?;
         // If it ends before it has read all, its status says so.
         let _ = child.stdin.take().map(|mut input| input.write_all(layer));
-        Ok(Verdict(child.wait()?.success()))
+        Ok(Decodable(child.wait()?.success()))
     };
     let not_started = |error| StoreError::Io(format!("cannot start a process to check it: {error}"));
     Ok(library.memory.get_or_make(Digest::of_bytes(layer), probe).map_err(not_started)?.0)

@@ -27,11 +27,11 @@ const UNPARSED: [(&str, &str); 5] = [
 ];
 
 /// Where it was found, and its bytes.
-type Layer = (String, Vec<u8>);
+type LayerFile = (String, Vec<u8>);
 
 pub(super) struct LayerRequest {
     path: String,
-    reply: Sender<Result<Option<Layer>>>,
+    reply: Sender<Result<Option<LayerFile>>>,
 }
 
 impl LayerRequest {
@@ -46,7 +46,7 @@ fn is_absolute(path: &str) -> bool {
 }
 
 /// Many layers share a name, such as `geo.usd`, so only a path from another machine is looked for elsewhere.
-fn find(model: ModelFile, path: &str) -> Result<Option<Layer>> {
+fn find(model: ModelFile, path: &str) -> Result<Option<LayerFile>> {
     if is_absolute(path) {
         return nearby::find(model, path);
     }
@@ -57,7 +57,7 @@ fn find(model: ModelFile, path: &str) -> Result<Option<Layer>> {
     }
 }
 
-fn checked((path, bytes): Layer, model: ModelFile) -> Result<Layer> {
+fn checked((path, bytes): LayerFile, model: ModelFile) -> Result<LayerFile> {
     let is_binary = bytes.starts_with(b"PXR-USDC");
     let is_package = bytes.starts_with(b"PK") && extension_of(&path) == "usdz";
     if is_package || (is_binary && is_safe_to_decode(&bytes, model.library)?) {
@@ -114,7 +114,7 @@ pub(super) fn anchored(written: &str, anchor: &str) -> String {
 pub(super) struct LayerResolver {
     requests: Sender<LayerRequest>,
     /// They are by the path that was asked for, and by the one that was found.
-    layers: RefCell<BTreeMap<String, Option<Rc<Layer>>>>,
+    layers: RefCell<BTreeMap<String, Option<Rc<LayerFile>>>>,
     /// It will hold why a layer was withheld, which the stage takes for a missing one.
     pub(super) refusal: Rc<Cell<Option<ReadError>>>,
 }
@@ -124,7 +124,7 @@ impl LayerResolver {
         Self { requests, layers: RefCell::default(), refusal: Rc::default() }
     }
 
-    fn layer(&self, path: &str) -> Option<Rc<Layer>> {
+    fn layer(&self, path: &str) -> Option<Rc<LayerFile>> {
         if let Some(known) = self.layers.borrow().get(path) {
             return known.clone();
         }

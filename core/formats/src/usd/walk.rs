@@ -36,7 +36,7 @@ struct Inherited {
     copies: Option<Rc<[DAffine3]>>,
 }
 
-struct Walk<'a> {
+struct Traversal<'a> {
     conversion: DAffine3,
     outline: Outline,
     textures: Textures<'a>,
@@ -48,7 +48,7 @@ struct Walk<'a> {
 }
 
 pub(super) fn outline_of(stage: &Stage, conversion: DAffine3, file: ModelFile) -> Result<Outline> {
-    let mut walk = Walk {
+    let mut walk = Traversal {
         conversion,
         outline: Outline::default(),
         textures: Textures::new(file),
@@ -66,7 +66,7 @@ fn shared_path(prim: &Prim) -> Result<String> {
     Ok(prim.prim_in_prototype().map_err(damaged)?.as_ref().unwrap_or(prim).path().to_string())
 }
 
-impl Walk<'_> {
+impl Traversal<'_> {
     fn visit_children(&mut self, prim: &Prim, above: &Inherited) -> Result<()> {
         for child in children(prim)? {
             // Prototypes often lie under an `over` or a class, so that only their instancer draws them.

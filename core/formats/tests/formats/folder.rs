@@ -7,7 +7,9 @@ use std::sync::Arc;
 use glam::Vec3;
 use wpd_base::MemoryStore;
 use wpd_formats::{ModelFile, read_mesh, read_scene};
-use wpd_scene::{Conventions, Files, Image, Library, Material, MeshFile, Outline, Primitive, ReadError, TextureSlot};
+use wpd_scene::{
+    Conventions, Image, Library, Material, MeshFile, Outline, Primitive, ReadError, Sidecars, TextureSlot,
+};
 
 pub(crate) struct Folder {
     files: BTreeMap<String, Vec<u8>>,
@@ -15,7 +17,7 @@ pub(crate) struct Folder {
     pub(crate) conventions: Conventions,
 }
 
-impl Files for Folder {
+impl Sidecars for Folder {
     fn read(&self, uri: &str) -> io::Result<Vec<u8>> {
         Ok(self.files.get(uri).ok_or(io::ErrorKind::NotFound)?.clone())
     }

@@ -37,8 +37,17 @@ pub struct MapOptions {
 
 impl Default for MapOptions {
     fn default() -> Self {
-        let (color, grid, level, state, data_layer, cell) = Default::default();
-        Self { color, whole: false, size: 440, columns: 2, grid, level, state, data_layer, cell }
+        Self {
+            color: Coloring::default(),
+            whole: false,
+            size: 440,
+            columns: 2,
+            grid: None,
+            level: None,
+            state: None,
+            data_layer: None,
+            cell: None,
+        }
     }
 }
 

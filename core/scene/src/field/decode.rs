@@ -6,7 +6,7 @@ use ::image::{DynamicImage, ImageDecoder};
 use glam::UVec2;
 use tiff::decoder::DecodingResult;
 
-use super::{Encoding, Field, voids};
+use super::{Field, Precision, voids};
 use crate::image::is_lfs_pointer;
 use crate::limits::MAX_DECOMPRESSED_BYTES;
 
@@ -16,6 +16,8 @@ type Result<T, E = FieldError> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum FieldError {
+    #[error("{0}")]
+    Unreadable(String),
     #[error("it is a Git LFS pointer, not the map; run `git lfs pull`")]
     LfsPointer,
     #[error("it is not a PNG, TIFF, EXR or .r16 file")]
@@ -66,7 +68,7 @@ struct ChannelSelection {
 }
 
 impl ChannelSelection {
-    fn from<T: Copy, const N: usize>(self, all: &[T], encoding: Encoding, bytes: fn(T) -> [u8; N]) -> Result<Field> {
+    fn from<T: Copy, const N: usize>(self, all: &[T], encoding: Precision, bytes: fn(T) -> [u8; N]) -> Result<Field> {
         let channels = all.len() / (self.size.x as usize * self.size.y as usize);
         // Grey has one value for every colour channel, and may have alpha after it.
         let channel = match (channels, self.channel) {
@@ -129,7 +131,7 @@ impl Field {
             [0x76, 0x2F, 0x31, 0x01, ..] => (Self::from_exr(&bytes, request.channel)?, None),
             _ => (Self::from_image(&bytes, request.channel)?, None),
         };
-        let may_have_voids = matches!(field.encoding, Encoding::I16 | Encoding::F32);
+        let may_have_voids = matches!(field.encoding, Precision::I16 | Precision::F32);
         // Elevation models mark a void with the least value that they can hold.
         let is_void = |(_, value): &(usize, f32)| !(-32_767.0..=1e9).contains(value);
         if may_have_voids && let Some((index, value)) = field.values().enumerate().find(is_void) {
@@ -161,7 +163,7 @@ impl Field {
         let warning = (as_read > 0.002 && as_read > 4.0 * swapped).then(|| {
             format!("its samples are noise in this byte order, and smooth as {other}-endian; set `byte_order` to \"{other}\"")
         });
-        Ok((Self { size, encoding: Encoding::U16, bytes }, warning))
+        Ok((Self { size, encoding: Precision::U16, bytes }, warning))
     }
 
     /// Returns how many there were.
@@ -176,10 +178,10 @@ impl Field {
         voids::fill(&mut heights, self.size);
         for (sample, height) in self.bytes.chunks_exact_mut(self.encoding.width()).zip(heights) {
             match self.encoding {
-                Encoding::U8 => sample[0] = height.round() as u8,
-                Encoding::U16 => sample.copy_from_slice(&(height.round() as u16).to_le_bytes()),
-                Encoding::I16 => sample.copy_from_slice(&(height.round() as i16).to_le_bytes()),
-                Encoding::F32 => sample.copy_from_slice(&height.to_le_bytes()),
+                Precision::U8 => sample[0] = height.round() as u8,
+                Precision::U16 => sample.copy_from_slice(&(height.round() as u16).to_le_bytes()),
+                Precision::I16 => sample.copy_from_slice(&(height.round() as i16).to_le_bytes()),
+                Precision::F32 => sample.copy_from_slice(&height.to_le_bytes()),
             }
         }
         Ok(count)
@@ -196,8 +198,8 @@ impl Field {
         check_bytes(pick.size, decoder.color_type().bytes_per_pixel().into())?;
         let image = DynamicImage::from_decoder(decoder).map_err(damaged)?;
         match image.as_flat_samples_u16() {
-            Some(wide) => pick.from(wide.samples, Encoding::U16, u16::to_le_bytes),
-            None => pick.from(image.as_bytes(), Encoding::U8, u8::to_le_bytes),
+            Some(wide) => pick.from(wide.samples, Precision::U16, u16::to_le_bytes),
+            None => pick.from(image.as_bytes(), Precision::U8, u8::to_le_bytes),
         }
     }
 
@@ -213,13 +215,13 @@ impl Field {
         let declared = decoder.get_tag_ascii_string(tiff::tags::Tag::GdalNodata).ok().filter(|_| request.is_height);
         let no_data = declared.and_then(|text| text.trim().replace(',', ".").parse::<f64>().ok());
         let mut field = match decoder.read_image().map_err(damaged)? {
-            DecodingResult::U8(all) => pick.from(&all, Encoding::U8, u8::to_le_bytes),
-            DecodingResult::U16(all) => pick.from(&all, Encoding::U16, u16::to_le_bytes),
-            DecodingResult::I16(all) => pick.from(&all, Encoding::I16, i16::to_le_bytes),
-            DecodingResult::I32(all) => pick.from(&all, Encoding::F32, |value| (value as f32).to_le_bytes()),
-            DecodingResult::F16(all) => pick.from(&all, Encoding::F32, |value| value.to_f32().to_le_bytes()),
-            DecodingResult::F32(all) => pick.from(&all, Encoding::F32, f32::to_le_bytes),
-            DecodingResult::F64(all) => pick.from(&all, Encoding::F32, |value| (value as f32).to_le_bytes()),
+            DecodingResult::U8(all) => pick.from(&all, Precision::U8, u8::to_le_bytes),
+            DecodingResult::U16(all) => pick.from(&all, Precision::U16, u16::to_le_bytes),
+            DecodingResult::I16(all) => pick.from(&all, Precision::I16, i16::to_le_bytes),
+            DecodingResult::I32(all) => pick.from(&all, Precision::F32, |value| (value as f32).to_le_bytes()),
+            DecodingResult::F16(all) => pick.from(&all, Precision::F32, |value| value.to_f32().to_le_bytes()),
+            DecodingResult::F32(all) => pick.from(&all, Precision::F32, f32::to_le_bytes),
+            DecodingResult::F64(all) => pick.from(&all, Precision::F32, |value| (value as f32).to_le_bytes()),
             _ => Err(FieldError::SampleType),
         }?;
         let voids = no_data.map_or(Ok(0), |value| field.fill_voids(value as f32))?;
@@ -259,7 +261,7 @@ impl Field {
             }
             Ok(())
         });
-        filled.map(|()| Self { size, encoding: Encoding::F32, bytes: samples.into_flattened() }).map_err(damaged)
+        filled.map(|()| Self { size, encoding: Precision::F32, bytes: samples.into_flattened() }).map_err(damaged)
     }
 }
 

@@ -12,7 +12,7 @@ use wpd_base::Weigh;
 pub use decode::{ByteOrder, FieldError, FieldRequest};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-enum Encoding {
+enum Precision {
     U8,
     U16,
     I16,
@@ -22,7 +22,7 @@ enum Encoding {
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Field {
     pub size: UVec2,
-    encoding: Encoding,
+    encoding: Precision,
     /// Little-endian, row by row.
     #[serde(with = "serde_bytes")]
     bytes: Vec<u8>,
@@ -34,7 +34,7 @@ impl Weigh for Field {
     }
 }
 
-impl Encoding {
+impl Precision {
     fn width(self) -> usize {
         match self {
             Self::U8 => 1,
@@ -57,15 +57,15 @@ impl Encoding {
 impl Field {
     /// These three take the samples row by row.
     pub fn of_u8(size: UVec2, samples: Vec<u8>) -> Self {
-        Self { size, encoding: Encoding::U8, bytes: samples }
+        Self { size, encoding: Precision::U8, bytes: samples }
     }
 
     pub fn of_u16(size: UVec2, samples: &[u16]) -> Self {
-        Self { size, encoding: Encoding::U16, bytes: samples.iter().flat_map(|it| it.to_le_bytes()).collect() }
+        Self { size, encoding: Precision::U16, bytes: samples.iter().flat_map(|it| it.to_le_bytes()).collect() }
     }
 
     pub fn of_f32(size: UVec2, samples: &[f32]) -> Self {
-        Self { size, encoding: Encoding::F32, bytes: samples.iter().flat_map(|it| it.to_le_bytes()).collect() }
+        Self { size, encoding: Precision::F32, bytes: samples.iter().flat_map(|it| it.to_le_bytes()).collect() }
     }
 
     pub fn is_zero(&self) -> bool {
@@ -75,9 +75,9 @@ impl Field {
     /// The sample that stands for 1: an unsigned integer's largest, and otherwise 1 itself.
     pub fn full_scale(&self) -> f32 {
         match self.encoding {
-            Encoding::U8 => 255.0,
-            Encoding::U16 => 65_535.0,
-            Encoding::I16 | Encoding::F32 => 1.0,
+            Precision::U8 => 255.0,
+            Precision::U16 => 65_535.0,
+            Precision::I16 | Precision::F32 => 1.0,
         }
     }
 
@@ -100,7 +100,7 @@ impl Field {
     /// Adds each sample of the row, times `weight`, to its sum.
     pub fn add_row(&self, y: u32, weight: f32, sums: &mut [f32]) {
         #[inline(always)]
-        fn add(encoding: Encoding, row: &[u8], weight: f32, sums: &mut [f32]) {
+        fn add(encoding: Precision, row: &[u8], weight: f32, sums: &mut [f32]) {
             for (sum, sample) in sums.iter_mut().zip(row.chunks_exact(encoding.width())) {
                 *sum += encoding.read(sample, 0) * weight;
             }
@@ -109,10 +109,10 @@ impl Field {
         let row = &self.bytes[y as usize * length..][..length];
         // With a constant encoding, each arm is a loop without a branch, and vectorises.
         match self.encoding {
-            Encoding::U8 => add(Encoding::U8, row, weight, sums),
-            Encoding::U16 => add(Encoding::U16, row, weight, sums),
-            Encoding::I16 => add(Encoding::I16, row, weight, sums),
-            Encoding::F32 => add(Encoding::F32, row, weight, sums),
+            Precision::U8 => add(Precision::U8, row, weight, sums),
+            Precision::U16 => add(Precision::U16, row, weight, sums),
+            Precision::I16 => add(Precision::I16, row, weight, sums),
+            Precision::F32 => add(Precision::F32, row, weight, sums),
         }
     }
 

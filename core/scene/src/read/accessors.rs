@@ -4,7 +4,7 @@ use gltf::json::Accessor;
 use gltf::json::accessor::{ComponentType, GenericComponentType, IndexComponentType};
 use gltf::json::validation::Checked::Valid;
 
-use super::source::Source;
+use super::source::GltfReader;
 use super::{Result, invalid, item};
 
 pub(super) const MAX_ELEMENTS: usize = 150_000_000;
@@ -12,7 +12,7 @@ pub(super) const MAX_ELEMENTS: usize = 150_000_000;
 const MAX_UNSTORED_ELEMENTS: usize = 1 << 24;
 
 /// A run of elements in a buffer view.
-struct Run {
+struct ElementRun {
     view: usize,
     offset: u64,
     count: usize,
@@ -20,7 +20,7 @@ struct Run {
     component: ComponentType,
 }
 
-impl Source<'_> {
+impl GltfReader<'_> {
     pub(super) fn accessor(&self, index: usize) -> Result<&Accessor> {
         item(&self.document.root.accessors, index, "accessor")
     }
@@ -72,7 +72,7 @@ impl Source<'_> {
         let mut values = match accessor.buffer_view {
             Some(view) => {
                 let offset = accessor.byte_offset.map_or(0, |offset| offset.0);
-                self.run(&Run { view: view.value(), offset, count, width, component }, &convert)?
+                self.run(&ElementRun { view: view.value(), offset, count, width, component }, &convert)?
             }
             None => vec![T::default(); count * width],
         };
@@ -83,10 +83,11 @@ impl Source<'_> {
         let count = sparse.count.0 as usize;
         let view = sparse.indices.buffer_view;
         let offset = sparse.indices.byte_offset.0;
-        let places = self.run(&Run { view: view.value(), offset, count, width: 1, component: index_type }, unsigned)?;
+        let places =
+            self.run(&ElementRun { view: view.value(), offset, count, width: 1, component: index_type }, unsigned)?;
         let view = sparse.values.buffer_view.value();
         let offset = sparse.values.byte_offset.0;
-        let replacements = self.run(&Run { view, offset, count, width, component }, &convert)?;
+        let replacements = self.run(&ElementRun { view, offset, count, width, component }, &convert)?;
         for (&place, replacement) in places.iter().zip(replacements.chunks(width)) {
             match values.chunks_mut(width).nth(place as usize) {
                 Some(element) => element.copy_from_slice(replacement),
@@ -96,7 +97,7 @@ impl Source<'_> {
         Ok(values)
     }
 
-    fn run<T>(&self, run: &Run, convert: impl Fn(ComponentType, &[u8]) -> T) -> Result<Vec<T>> {
+    fn run<T>(&self, run: &ElementRun, convert: impl Fn(ComponentType, &[u8]) -> T) -> Result<Vec<T>> {
         let bytes = self.view(run.view)?;
         let size = run.component.size();
         let element = run.component.size() * run.width;

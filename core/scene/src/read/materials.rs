@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 
 use super::nodes::Draw;
-use super::source::Source;
+use super::source::GltfReader;
 use super::textures::Textures;
 use super::{Result, item, specular_glossiness};
 use crate::{AlphaMode, Extension, Material};
@@ -32,7 +32,7 @@ pub(super) struct NamedMaterial {
 pub(super) type Materials = BTreeMap<Option<usize>, NamedMaterial>;
 
 /// The materials that `draws` use.
-pub(super) fn read_used(source: &Source, draws: &[Draw]) -> Result<Materials> {
+pub(super) fn read_used(source: &GltfReader, draws: &[Draw]) -> Result<Materials> {
     let document = source.document;
     let mut used = BTreeMap::from([(None, &Value::Null)]);
     let primitives = draws.iter().flat_map(|draw| &document.root.meshes[draw.mesh].primitives);

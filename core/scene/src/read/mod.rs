@@ -22,7 +22,7 @@ pub(crate) use document::split_glb;
 pub use outline::read_outline;
 
 /// The files beside a model.
-pub trait Files: Sync {
+pub trait Sidecars: Sync {
     /// `uri` is relative to the model, and already unescaped. One that may not be read is `InvalidInput`.
     fn read(&self, uri: &str) -> io::Result<Vec<u8>>;
 }
@@ -49,7 +49,7 @@ fn item<'a, T>(list: &'a [T], index: usize, what: &str) -> Result<&'a T> {
 }
 
 /// The images that it uses are added to `library`.
-pub fn read_gltf(bytes: &[u8], files: &dyn Files, library: &Library, conventions: Conventions) -> Result<MeshFile> {
+pub fn read_gltf(bytes: &[u8], files: &dyn Sidecars, library: &Library, conventions: Conventions) -> Result<MeshFile> {
     let document = document::Document::parse(bytes)?;
     if conventions == Conventions::Ignore || !outline::uses_conventions(&document) {
         return read_document(&document, files, library);
@@ -59,9 +59,9 @@ pub fn read_gltf(bytes: &[u8], files: &dyn Files, library: &Library, conventions
     outline.flatten()
 }
 
-fn read_document(document: &document::Document, files: &dyn Files, library: &Library) -> Result<MeshFile> {
+fn read_document(document: &document::Document, files: &dyn Sidecars, library: &Library) -> Result<MeshFile> {
     let _span = tracing::info_span!("read glTF").entered();
-    let source = source::Source::load(document, files, library)?;
+    let source = source::GltfReader::load(document, files, library)?;
     let draws = nodes::draws(&source, &nodes::walk(document)?)?;
     let materials = materials::read_used(&source, &draws)?;
     let OutlineMesh { name, primitives, material_names } = primitives::flatten(&source, &draws, &materials)?;
@@ -71,7 +71,7 @@ fn read_document(document: &document::Document, files: &dyn Files, library: &Lib
 /// An artifact's primitives, relative to its root node, and where that node stands.
 pub fn read_artifact(artifact: Blob, library: &Library) -> Result<(Vec<Primitive>, glam::DVec3)> {
     struct Siblings<'a>(&'a Library);
-    impl Files for Siblings<'_> {
+    impl Sidecars for Siblings<'_> {
         fn read(&self, uri: &str) -> io::Result<Vec<u8>> {
             let blob = Blob::from_name(uri).ok_or(io::ErrorKind::InvalidInput)?;
             self.0.store.read(blob).map_err(io::Error::other)

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::document::Document;
-use super::source::Source;
+use super::source::GltfReader;
 use super::{Result, invalid, item};
 use crate::limits::check_instances;
 
@@ -54,7 +54,7 @@ pub(super) fn walk(document: &Document) -> Result<Vec<Visit>> {
     Ok(visits)
 }
 
-pub(super) fn draws(source: &Source, visits: &[Visit]) -> Result<Vec<Draw>> {
+pub(super) fn draws(source: &GltfReader, visits: &[Visit]) -> Result<Vec<Draw>> {
     let root = &source.document.root;
     let mut placed: Vec<Option<DAffine3>> = vec![None; root.nodes.len()];
     visits.iter().for_each(|visit| placed[visit.node] = Some(visit.world));
@@ -91,19 +91,19 @@ fn compose(scale: DVec3, rotation: DQuat, translation: DVec3) -> DAffine3 {
     DAffine3::from_scale_rotation_translation(scale, rotation, translation)
 }
 
-fn instance_accessor(source: &Source, node: usize, name: &str) -> Option<usize> {
+fn instance_accessor(source: &GltfReader, node: usize, name: &str) -> Option<usize> {
     let attributes = &source.document.json["nodes"][node]["extensions"]["EXT_mesh_gpu_instancing"]["attributes"];
     attributes[name].as_u64().map(|index| index as usize)
 }
 
 /// It does not read them.
-fn instance_count(source: &Source, node: usize) -> u64 {
+fn instance_count(source: &GltfReader, node: usize) -> u64 {
     let count = |name| Some(source.accessor(instance_accessor(source, node, name)?).ok()?.count.0);
     ["TRANSLATION", "ROTATION", "SCALE"].into_iter().filter_map(count).fold(1, u64::max)
 }
 
 /// One identity, for a node without GPU instancing.
-pub(super) fn instances(source: &Source, node: usize) -> Result<Vec<DAffine3>> {
+pub(super) fn instances(source: &GltfReader, node: usize) -> Result<Vec<DAffine3>> {
     let index = |name: &str| instance_accessor(source, node, name);
     let translations = index("TRANSLATION").map_or(Ok(Vec::new()), |index| source.vectors::<3>(index))?;
     let rotations = index("ROTATION").map_or(Ok(Vec::new()), |index| source.vectors::<4>(index))?;
@@ -117,7 +117,7 @@ pub(super) fn instances(source: &Source, node: usize) -> Result<Vec<DAffine3>> {
     Ok((0..translations.len().max(rotations.len()).max(scales.len()).max(1)).map(instance).collect())
 }
 
-fn joints(source: &Source, skin: usize, placed: &[Option<DAffine3>]) -> Result<Vec<DAffine3>> {
+fn joints(source: &GltfReader, skin: usize, placed: &[Option<DAffine3>]) -> Result<Vec<DAffine3>> {
     let skin = item(&source.document.root.skins, skin, "skin")?;
     let inverse_binds =
         skin.inverse_bind_matrices.map_or(Ok(Vec::new()), |index| source.vectors::<16>(index.value()))?;

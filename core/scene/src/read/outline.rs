@@ -7,12 +7,12 @@ use wpd_base::Digest;
 
 use super::document::Document;
 use super::nodes::{self, Draw, Visit};
-use super::source::Source;
-use super::{Files, Result, materials, primitives};
+use super::source::GltfReader;
+use super::{Result, Sidecars, materials, primitives};
 use crate::{Library, Outline, OutlineMesh, OutlineNode, conventions};
 
 /// The images that it uses are added to `library`.
-pub fn read_outline(bytes: &[u8], files: &dyn Files, library: &Library) -> Result<Outline> {
+pub fn read_outline(bytes: &[u8], files: &dyn Sidecars, library: &Library) -> Result<Outline> {
     outline_of(&Document::parse(bytes)?, files, library)
 }
 
@@ -23,8 +23,8 @@ pub(super) fn uses_conventions(document: &Document) -> bool {
     })
 }
 
-pub(super) fn outline_of(document: &Document, files: &dyn Files, library: &Library) -> Result<Outline> {
-    let source = Source::load(document, files, library)?;
+pub(super) fn outline_of(document: &Document, files: &dyn Sidecars, library: &Library) -> Result<Outline> {
+    let source = GltfReader::load(document, files, library)?;
     let visits = nodes::walk(document)?;
     let draws = nodes::draws(&source, &visits)?;
     let materials = materials::read_used(&source, &draws)?;

@@ -8,13 +8,13 @@ use serde_json::Value;
 use super::compression::DracoMesh;
 use super::materials::{Materials, NamedMaterial};
 use super::nodes::Draw;
-use super::source::Source;
+use super::source::GltfReader;
 use super::{Result, invalid};
 use crate::limits::{check_positions, check_triangles};
 use crate::{Geometry, Material, OutlineMesh, Primitive};
 
 /// The result has its mesh's name, if there is only one draw.
-pub(super) fn flatten(source: &Source, draws: &[Draw], materials: &Materials) -> Result<OutlineMesh> {
+pub(super) fn flatten(source: &GltfReader, draws: &[Draw], materials: &Materials) -> Result<OutlineMesh> {
     let document = source.document;
     check_triangles(draws.iter().map(|draw| declared_triangles(source, draw)).fold(0, usize::saturating_add))?;
     let mut primitives = Vec::<Primitive>::new();
@@ -44,7 +44,7 @@ pub(super) fn flatten(source: &Source, draws: &[Draw], materials: &Materials) ->
 }
 
 /// It has at least so many if the file tells the truth. They are not read.
-fn declared_triangles(source: &Source, draw: &Draw) -> usize {
+fn declared_triangles(source: &GltfReader, draw: &Draw) -> usize {
     let primitives = source.document.json["meshes"][draw.mesh]["primitives"].as_array().into_iter().flatten();
     let counts = primitives.filter(|json| json["mode"].as_u64().is_none_or(|mode| mode >= 4)).filter_map(|json| {
         let corners = as_index(&json["indices"]).or(as_index(&json["attributes"]["POSITION"]))?;
@@ -55,7 +55,7 @@ fn declared_triangles(source: &Source, draw: &Draw) -> usize {
 
 /// A primitive's attributes, from its accessors or its Draco data.
 struct Attributes<'a> {
-    source: &'a Source<'a>,
+    source: &'a GltfReader<'a>,
     json: &'a Value,
     draco: Option<DracoMesh>,
 }
@@ -67,7 +67,7 @@ fn as_index(value: &Value) -> Option<usize> {
 }
 
 impl<'a> Attributes<'a> {
-    fn of(source: &'a Source<'a>, json: &'a Value) -> Result<Self> {
+    fn of(source: &'a GltfReader<'a>, json: &'a Value) -> Result<Self> {
         let view = as_index(&json["extensions"][DRACO]["bufferView"]);
         let draco = view.map(|view| DracoMesh::decode(source.view(view)?)).transpose()?;
         Ok(Self { source, json, draco })

@@ -11,14 +11,14 @@ use wpd_base::locked;
 
 use super::compression::MeshoptView;
 use super::document::Document;
-use super::{Files, ReadError, Result, invalid, item};
+use super::{ReadError, Result, Sidecars, invalid, item};
 use crate::Library;
 use crate::image::is_lfs_pointer;
 use crate::limits::MAX_DECOMPRESSED_BYTES;
 
-pub(super) struct Source<'a> {
+pub(super) struct GltfReader<'a> {
     pub(super) document: &'a Document<'a>,
-    pub(super) files: &'a dyn Files,
+    pub(super) files: &'a dyn Sidecars,
     /// The images that the model uses are added to it.
     pub(super) library: &'a Library,
     buffers: Vec<Cow<'a, [u8]>>,
@@ -40,8 +40,8 @@ pub(super) fn embedded(uri: &str) -> Option<Result<Vec<u8>>> {
     })
 }
 
-impl<'a> Source<'a> {
-    pub(super) fn load(document: &'a Document<'a>, files: &'a dyn Files, library: &'a Library) -> Result<Self> {
+impl<'a> GltfReader<'a> {
+    pub(super) fn load(document: &'a Document<'a>, files: &'a dyn Sidecars, library: &'a Library) -> Result<Self> {
         let views = (0..document.root.buffer_views.len()).map(|index| &document.json["bufferViews"][index]);
         let sizes = views.filter_map(|view| Some(MeshoptView::of(view).ok()??.decompressed_bytes()));
         let decompressed_bytes = sizes.fold(0, u64::saturating_add);
@@ -95,7 +95,7 @@ impl<'a> Source<'a> {
     }
 }
 
-fn external(uri: &str, length: u64, files: &dyn Files) -> Result<Vec<u8>> {
+fn external(uri: &str, length: u64, files: &dyn Sidecars) -> Result<Vec<u8>> {
     let uri = unescape(uri);
     let cause = match files.read(&uri) {
         Ok(bytes) if is_lfs_pointer(&bytes) => "it is a Git LFS pointer, not the buffer; run `git lfs pull`".into(),

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::document::Document;
-use super::source::{Source, embedded, unescape};
+use super::source::{GltfReader, embedded, unescape};
 use super::{ReadError, Result, invalid, item};
 use crate::{ImageRef, LibraryError, Sampler, Texture, Wrap};
 
@@ -21,7 +21,7 @@ pub(super) struct Textures<'a> {
 }
 
 impl<'a> Textures<'a> {
-    pub(super) fn load(source: &Source<'a>, materials: &[&Value]) -> Result<Self> {
+    pub(super) fn load(source: &GltfReader<'a>, materials: &[&Value]) -> Result<Self> {
         let document = source.document;
         let mut infos = Vec::new();
         materials.iter().for_each(|material| find_texture_infos(material, &mut infos));
@@ -78,7 +78,7 @@ fn image_index(document: &Document, info: &Value) -> Result<Option<usize>> {
 }
 
 /// None, with a warning, if its file is missing.
-fn load_image(source: &Source, index: usize) -> Result<Option<ImageRef>> {
+fn load_image(source: &GltfReader, index: usize) -> Result<Option<ImageRef>> {
     let image = item(&source.document.root.images, index, "image")?;
     let mut file = None;
     let bytes: Cow<[u8]> = match (&image.uri, image.buffer_view) {

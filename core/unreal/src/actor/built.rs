@@ -6,7 +6,7 @@ use glam::DVec3;
 use wpd_base::Bounds;
 use wpd_world::Guid;
 
-use super::components::{self, Tree};
+use super::components::{self, ComponentTree};
 use super::descriptor::Descriptor;
 use super::templates::Layers;
 use crate::package::{Package, Properties};
@@ -43,7 +43,8 @@ pub fn read_built_hlod(file: &str, source: &mut (impl Read + Seek)) -> Result<Bu
     let object = super::main_actor(package)?;
     let actor = object.properties()?;
     let descriptor = stored.map_or_else(|| Descriptor::of_properties(&object, &Layers::own(&object)?), Ok)?;
-    let tree = Tree::of(&object, components::by_actor(&object.package).into_values().flatten().collect(), None)?;
+    let tree =
+        ComponentTree::of(&object, components::by_actor(&object.package).into_values().flatten().collect(), None)?;
     let corners = actor.get("HLODBounds").and_then(|bounds| bounds.corners());
     let listed = match actor.of_object("SourceActors")? {
         Some(sources) => sources.structs("Actors")?,

@@ -20,7 +20,7 @@ const MAX_INSTANCES: usize = 1 << 22;
 const UNREAD: [&str; 3] = ["SkeletalMeshComponent", "GeometryCollectionComponent", "DynamicMeshComponent"];
 const ABSOLUTE: [&str; 3] = ["bAbsoluteLocation", "bAbsoluteRotation", "bAbsoluteScale"];
 
-pub(super) struct Tree {
+pub(super) struct ComponentTree {
     /// They are by the index of their exports.
     nodes: Vec<(Object, Layers)>,
     root: Option<usize>,
@@ -54,7 +54,7 @@ pub(super) fn by_actor(package: &Arc<Package>) -> BTreeMap<usize, Vec<Object>> {
     components
 }
 
-impl Tree {
+impl ComponentTree {
     /// It has the root, and those of `components`. Without a project, they lack their templates.
     pub(super) fn of(actor: &Object, mut components: Vec<Object>, project: Option<&Project>) -> Result<Self> {
         if components.len() > MAX_COMPONENTS {

@@ -3,12 +3,12 @@
 use glam::{DAffine3, DVec3};
 use wpd_world::{Asset, Component};
 
-use super::components::Tree;
+use super::components::ComponentTree;
 use super::descriptor::Descriptor;
 use super::levels;
-use super::placing::{PlacedActor, place};
+use super::placing::{MapActor, place};
 use super::templates::Layers;
-use crate::landscape::Layout;
+use crate::landscape::ComponentGrid;
 use crate::package::Object;
 use crate::space::{self, Pose};
 use crate::{Project, Result};
@@ -31,14 +31,17 @@ pub(super) fn read_described(
     components: Vec<Object>,
     reads_all: bool,
     project: &Project,
-) -> Result<PlacedActor> {
+) -> Result<MapActor> {
     let is_wanted = reads_all || descriptor.hlod_relevant == Some(true) || is_level_instance(&descriptor);
     let reads_content = is_wanted && stand_in(&descriptor, project).is_none();
-    let tree =
-        if reads_content { Tree::of(actor, components, Some(project)) } else { Tree::of(actor, Vec::new(), None) }?;
+    let tree = if reads_content {
+        ComponentTree::of(actor, components, Some(project))
+    } else {
+        ComponentTree::of(actor, Vec::new(), None)
+    }?;
     // The templates must not move an actor that was placed without them.
     let own_root = descriptor.hlod_relevant != Some(true) && descriptor.world_pose.is_none();
-    let root = if own_root { Tree::of(actor, Vec::new(), None)?.root_pose() } else { tree.root_pose() };
+    let root = if own_root { ComponentTree::of(actor, Vec::new(), None)?.root_pose() } else { tree.root_pose() };
     let pose = descriptor.world_pose.unwrap_or(root);
     if reads_content {
         return read_content(actor, descriptor, pose, &tree, project);
@@ -48,9 +51,9 @@ pub(super) fn read_described(
 }
 
 /// Its meshes are always read, since nothing else gives its bounds.
-pub(super) fn read_undescribed(actor: &Object, components: Vec<Object>, project: &Project) -> Result<PlacedActor> {
+pub(super) fn read_undescribed(actor: &Object, components: Vec<Object>, project: &Project) -> Result<MapActor> {
     let properties = Layers::of_actor(actor, project)?;
-    let tree = Tree::of(actor, components, Some(project))?;
+    let tree = ComponentTree::of(actor, components, Some(project))?;
     let mut descriptor = Descriptor::of_properties(actor, &properties)?;
     // A packed level names its level too, but draws meshes of its own.
     if properties.get("WorldAsset").is_some() && !tree.has_hlod_meshes() {
@@ -69,9 +72,9 @@ fn read_content(
     actor: &Object,
     mut descriptor: Descriptor,
     pose: Pose,
-    tree: &Tree,
+    tree: &ComponentTree,
     project: &Project,
-) -> Result<PlacedActor> {
+) -> Result<MapActor> {
     if is_level_instance(&descriptor) {
         let properties = Layers::of_actor(actor, project)?;
         // Its actors say for themselves whether HLODs stand for them.
@@ -85,7 +88,7 @@ fn read_content(
     // A landscape may also hold the meshes of its splines.
     let has_meshes = !is_landscape || tree.has_hlod_meshes();
     let mut components = if has_meshes { tree.meshes(pose.scale, is_for_hlods, project)? } else { Vec::new() };
-    if let Some(layout) = is_landscape.then(|| Layout::of(&actor.properties()?)).transpose()?.flatten() {
+    if let Some(layout) = is_landscape.then(|| ComponentGrid::of(&actor.properties()?)).transpose()?.flatten() {
         let asset = Asset::UnrealLandscape { file: actor.package.file.as_str().into(), actor: actor.name().into() };
         // Its heights and quads count in the actor's units, which are centimetres until the actor is scaled.
         let to_metres = DAffine3::from_scale(DVec3::splat(space::metres(1.0)));

@@ -16,7 +16,7 @@ const DELTAS: i32 = 88;
 const RELATIVE: i32 = 177;
 const MAX_DATA_LAYERS: usize = 256;
 
-pub(super) enum Extent {
+pub(super) enum StoredBounds {
     World {
         centre: DVec3,
         half: DVec3,
@@ -34,7 +34,7 @@ pub(super) struct Descriptor {
     pub(super) label: String,
     /// None where it is not recorded, or counts from a parent.
     pub(super) world_pose: Option<Pose>,
-    pub(super) extent: Option<Extent>,
+    pub(super) extent: Option<StoredBounds>,
     pub(super) spatially_loaded: Option<bool>,
     pub(super) grid: Option<String>,
     pub(super) editor_only: Option<bool>,
@@ -46,7 +46,7 @@ pub(super) struct Descriptor {
     pub(super) content_bundle: Option<Guid>,
 }
 
-struct Fields<'a> {
+struct DescriptorReader<'a> {
     cursor: Cursor<'a>,
     versions: Versions,
 }
@@ -55,7 +55,7 @@ fn named(text: String) -> Option<String> {
     Some(text).filter(|text| !text.is_empty() && text != "None")
 }
 
-impl<'a> Fields<'a> {
+impl<'a> DescriptorReader<'a> {
     fn optional<T>(&mut self, read: impl FnOnce(&mut Cursor<'a>) -> Result<T>) -> Result<Option<T>> {
         let is_there = self.versions.fortnite_main < DELTAS || self.cursor.u8()? != 0;
         is_there.then(|| read(&mut self.cursor)).transpose()
@@ -88,7 +88,7 @@ impl<'a> Fields<'a> {
     }
 
     /// Where there are two, the first is the one that streaming goes by.
-    fn extent(&mut self) -> Result<Option<Extent>> {
+    fn extent(&mut self) -> Result<Option<StoredBounds>> {
         match self.versions.fortnite_main {
             RELATIVE.. => {
                 let translation = self.cursor.vector()?;
@@ -96,17 +96,17 @@ impl<'a> Fields<'a> {
                 let scale = self.cursor.vector()?;
                 let is_valid = self.cursor.flag()?;
                 self.cursor.skip(84)?;
-                Ok(is_valid.then_some(Extent::Relative(Pose { rotation, translation, scale })))
+                Ok(is_valid.then_some(StoredBounds::Relative(Pose { rotation, translation, scale })))
             }
             156.. => {
                 let min = self.cursor.vector()?;
                 let max = self.cursor.vector()?;
                 let is_valid = self.cursor.u8()? != 0;
                 self.cursor.skip(49)?;
-                Ok(is_valid.then(|| Extent::World { centre: (min + max) / 2.0, half: (max - min) / 2.0 }))
+                Ok(is_valid.then(|| StoredBounds::World { centre: (min + max) / 2.0, half: (max - min) / 2.0 }))
             }
             96.. if !self.cursor.flag()? => Ok(None),
-            _ => Ok(Some(Extent::World { centre: self.cursor.vector()?, half: self.cursor.vector()? })),
+            _ => Ok(Some(StoredBounds::World { centre: self.cursor.vector()?, half: self.cursor.vector()? })),
         }
     }
 }
@@ -119,7 +119,7 @@ impl Descriptor {
         let bytes = bytes.map_err(|_| Fault::damage("its actor's descriptor is not Base64"))?;
         let mut cursor = Cursor::new(&bytes, 0);
         let versions = Versions::read(&mut cursor)?;
-        Self::read(&mut Fields { cursor, versions }, short_name(&path)).map(Some)
+        Self::read(&mut DescriptorReader { cursor, versions }, short_name(&path)).map(Some)
     }
 
     /// What an actor's own properties say, for one that has no descriptor, or none that can be trusted.
@@ -154,7 +154,7 @@ impl Descriptor {
             && actor.path("HLODLayer").is_none_or(|layer| Some(layer) == self.hlod_layer)
     }
 
-    fn read(fields: &mut Fields, object_name: &str) -> Result<Self> {
+    fn read(fields: &mut DescriptorReader, object_name: &str) -> Result<Self> {
         let Versions { main_stream, fortnite_season: season, fortnite_main: main, .. } = fields.versions;
         let _is_class_default = main >= DELTAS && fields.cursor.flag()?;
         let (blueprint, native_class) = fields.classes()?;

@@ -25,14 +25,14 @@ use crate::{Fault, FaultKind, Gap, Project, Result};
 pub use built::{BuiltHlod, BuiltSource, read_built_hlod};
 use content::{is_level_instance, read_described, read_undescribed, stand_in};
 use descriptor::Descriptor;
-pub use placing::PlacedActor;
+pub use placing::MapActor;
 use placing::place;
 
 /// An HLOD that another tool made and imported, as wpd's own script does. It must never be a source of one.
 const CUSTOM_HLOD: &str = "WorldPartitionCustomHLOD";
 
 pub enum ActorPackage {
-    Actor(Box<PlacedActor>),
+    Actor(Box<MapActor>),
     /// An HLOD that the engine built.
     Built,
     Empty,
@@ -90,7 +90,7 @@ pub fn read_actor(
 }
 
 /// Gives the actors inside a `.umap` that draw something. A map that is a gap has none.
-pub fn read_level(file: &str, bytes: Vec<u8>, project: &Project) -> Result<Vec<PlacedActor>> {
+pub fn read_level(file: &str, bytes: Vec<u8>, project: &Project) -> Result<Vec<MapActor>> {
     let package = match Package::whole(file, bytes) {
         // Whoever names the map says so.
         Err(Fault { kind: FaultKind::Gap(_), .. }) => return Ok(Vec::new()),

@@ -3,7 +3,7 @@
 use glam::DVec3;
 use wpd_world::{Actor, Component, Declared, StatedBounds, Streaming};
 
-use super::descriptor::{Descriptor, Extent};
+use super::descriptor::{Descriptor, StoredBounds};
 use crate::project::short_name;
 use crate::space::{self, Pose};
 use crate::{Fault, Result};
@@ -23,18 +23,18 @@ const ALWAYS_LOADED: [&str; 9] = [
 const EDITOR_ONLY: [&str; 2] = ["GroupActor", "WorldPartitionMiniMap"];
 const PARTITION_ACTORS: [&str; 2] = ["InstancedFoliageActor", "LandscapeStreamingProxy"];
 
-pub struct PlacedActor {
+pub struct MapActor {
     pub actor: Actor,
     /// These are the paths of the layers that it names.
     pub hlod_layer: Option<String>,
     pub data_layers: Vec<String>,
 }
 
-pub(super) fn place(descriptor: Descriptor, pose: Pose, components: Vec<Component>) -> Result<PlacedActor> {
+pub(super) fn place(descriptor: Descriptor, pose: Pose, components: Vec<Component>) -> Result<MapActor> {
     let mut actor = Actor::new(descriptor.guid, &descriptor.label, space::transform(pose.affine())?, components);
     actor.set_streaming(streaming(&descriptor, pose)?);
     actor.check_scale().map_err(|cause| Fault::refusal(cause.to_string()))?;
-    Ok(PlacedActor { actor, hlod_layer: descriptor.hlod_layer, data_layers: descriptor.data_layers })
+    Ok(MapActor { actor, hlod_layer: descriptor.hlod_layer, data_layers: descriptor.data_layers })
 }
 
 fn streaming(descriptor: &Descriptor, pose: Pose) -> Result<Streaming> {
@@ -44,9 +44,11 @@ fn streaming(descriptor: &Descriptor, pose: Pose) -> Result<Streaming> {
     let joined = descriptor.references.iter().copied().chain(descriptor.parent).filter(|&guid| Some(guid) != parent);
     let around = |cube: Pose| space::bounds(cube.translation, cube.affine().matrix3.abs() * DVec3::ONE);
     let bounds = match descriptor.extent {
-        Some(Extent::World { centre, half }) => Some(StatedBounds::World(space::bounds(centre, half)?)),
-        Some(Extent::Relative(cube)) if parent.is_none() => Some(StatedBounds::World(around(pose.of_child(cube))?)),
-        Some(Extent::Relative(cube)) => Some(StatedBounds::Local(around(cube)?)),
+        Some(StoredBounds::World { centre, half }) => Some(StatedBounds::World(space::bounds(centre, half)?)),
+        Some(StoredBounds::Relative(cube)) if parent.is_none() => {
+            Some(StatedBounds::World(around(pose.of_child(cube))?))
+        }
+        Some(StoredBounds::Relative(cube)) => Some(StatedBounds::Local(around(cube)?)),
         None => None,
     };
     let editor_only = descriptor.editor_only.unwrap_or(EDITOR_ONLY.contains(&class));

@@ -13,7 +13,7 @@ const MAX_DEPTH: usize = 64;
 const MAX_VISITS: usize = 4096;
 
 #[derive(Clone, PartialEq)]
-pub(super) struct Sample {
+pub(super) struct TextureSample {
     pub(super) texture: String,
     pub(super) uv_set: usize,
     pub(super) scale: Vec2,
@@ -21,23 +21,23 @@ pub(super) struct Sample {
 }
 
 #[derive(Clone, PartialEq)]
-pub(super) enum Source {
+pub(super) enum Operand {
     Constant,
-    Texel(Rc<Sample>),
+    Texel(Rc<TextureSample>),
     Uv(usize),
     VertexColor,
 }
 
 /// `source[index] * scale + offset`.
 #[derive(Clone)]
-pub(super) struct Channel {
-    pub(super) source: Source,
+pub(super) struct Term {
+    pub(super) source: Operand,
     pub(super) index: usize,
     pub(super) scale: f32,
     pub(super) offset: f32,
 }
 
-pub(super) type Channels = [Channel; 4];
+pub(super) type Terms = [Term; 4];
 
 /// What instances set, by name.
 #[derive(Default)]
@@ -49,7 +49,7 @@ pub(super) struct Parameters {
     pub(super) layer: String,
 }
 
-impl Sample {
+impl TextureSample {
     pub(super) fn new(texture: String, uv_set: usize) -> Self {
         Self { texture, uv_set, scale: Vec2::ONE, offset: Vec2::ZERO }
     }
@@ -64,9 +64,9 @@ impl Parameters {
     }
 }
 
-impl Channel {
+impl Term {
     pub(super) fn constant(offset: f32) -> Self {
-        Self { source: Source::Constant, index: 0, scale: 0.0, offset }
+        Self { source: Operand::Constant, index: 0, scale: 0.0, offset }
     }
 
     /// None unless the result is finite.
@@ -78,7 +78,7 @@ impl Channel {
     }
 
     fn value(&self) -> Option<f32> {
-        (self.source == Source::Constant).then_some(self.offset)
+        (self.source == Operand::Constant).then_some(self.offset)
     }
 
     fn plus(&self, other: &Self) -> Option<Self> {
@@ -97,20 +97,20 @@ impl Channel {
     }
 }
 
-pub(super) fn constant(value: Vec4) -> Channels {
-    value.to_array().map(Channel::constant)
+pub(super) fn constant(value: Vec4) -> Terms {
+    value.to_array().map(Term::constant)
 }
 
-pub(super) fn varying(source: Source) -> Channels {
-    std::array::from_fn(|index| Channel { source: source.clone(), index, scale: 1.0, offset: 0.0 })
+pub(super) fn varying(source: Operand) -> Terms {
+    std::array::from_fn(|index| Term { source: source.clone(), index, scale: 1.0, offset: 0.0 })
 }
 
-fn each(channel: impl Fn(usize) -> Option<Channel>) -> Option<Channels> {
+fn each(channel: impl Fn(usize) -> Option<Term>) -> Option<Terms> {
     Some([channel(0)?, channel(1)?, channel(2)?, channel(3)?])
 }
 
 /// A single channel fills all four.
-fn masked(value: Channels, mask: [bool; 4]) -> Channels {
+fn masked(value: Terms, mask: [bool; 4]) -> Terms {
     let kept: Vec<usize> = (0..4).filter(|&index| mask[index]).collect();
     std::array::from_fn(|index| value[kept.get(index).or(kept.last()).copied().unwrap_or(index)].clone())
 }
@@ -134,7 +134,7 @@ impl<'a> ShaderGraph<'a> {
     }
 
     /// None if nothing is connected, or nothing can be made of it.
-    pub(super) fn input(&mut self, owner: &Properties, input: &Value) -> Option<Channels> {
+    pub(super) fn input(&mut self, owner: &Properties, input: &Value) -> Option<Terms> {
         let mut bytes = input.bytes();
         let [_node, _output, _name, _number, has_mask, mask @ ..]: [u32; 9] = bytemuck::cast(bytes.fixed::<36>().ok()?);
         // One of the material's own inputs may hold a constant in place of a connection.
@@ -151,7 +151,7 @@ impl<'a> ShaderGraph<'a> {
         Some(masked(value, mask.map(|bit| has_mask != 0 && bit != 0)))
     }
 
-    fn node(&mut self, object: &Object) -> Option<Channels> {
+    fn node(&mut self, object: &Object) -> Option<Terms> {
         let kind = object.class().trim_start_matches("MaterialExpression");
         let node = object.properties().ok().filter(|_| self.depth < MAX_DEPTH && self.visits < MAX_VISITS);
         self.depth += 1;
@@ -165,29 +165,29 @@ impl<'a> ShaderGraph<'a> {
     }
 
     /// Picks the first of a node's inputs with a texture, or else the first of any use.
-    fn nearest(&mut self, node: &Properties) -> Option<Channels> {
+    fn nearest(&mut self, node: &Properties) -> Option<Terms> {
         let owners = [vec![node.clone()], node.structs("FunctionInputs").unwrap_or_default()].concat();
         let inputs = owners.iter().flat_map(|owner| owner.all().map(move |input| (owner, input)));
-        let values: Vec<Channels> = inputs.take(64).filter_map(|(owner, input)| self.input(owner, &input)).collect();
-        let useful = values.into_iter().filter(|value| !matches!(value[0].source, Source::Uv(_)));
-        useful.min_by_key(|value| !matches!(value[0].source, Source::Texel(_)))
+        let values: Vec<Terms> = inputs.take(64).filter_map(|(owner, input)| self.input(owner, &input)).collect();
+        let useful = values.into_iter().filter(|value| !matches!(value[0].source, Operand::Uv(_)));
+        useful.min_by_key(|value| !matches!(value[0].source, Operand::Texel(_)))
     }
 
     /// An input, or the number that stands in while nothing is connected to it.
-    fn operand(&mut self, node: &Properties, name: &str, default: f64) -> Option<Channels> {
+    fn operand(&mut self, node: &Properties, name: &str, default: f64) -> Option<Terms> {
         match node.get(name).filter(|input| Self::connected(node, input).is_some()) {
             Some(input) => self.input(node, &input),
             None => Some(constant(Vec4::splat(node.number(&format!("Const{name}")).unwrap_or(default) as f32))),
         }
     }
 
-    fn exact(&mut self, kind: &str, node: &Properties) -> Option<Channels> {
+    fn exact(&mut self, kind: &str, node: &Properties) -> Option<Terms> {
         let number = |name: &str| node.number(name).unwrap_or(0.0) as f32;
         let color = |name: &str| node.get(name).and_then(|value| value.color()).unwrap_or(Vec4::ZERO);
         let name = node.word("ParameterName").unwrap_or("Param".into());
         let is_painted = name.eq_ignore_ascii_case(&self.parameters.layer);
         let set = self.parameters.values.get(&name).copied();
-        let mut pair = |default: f64, join: fn(&Channel, &Channel) -> Option<Channel>| {
+        let mut pair = |default: f64, join: fn(&Term, &Term) -> Option<Term>| {
             let a = self.operand(node, "A", 0.0)?;
             let b = self.operand(node, "B", default)?;
             each(|index| join(&a[index], &b[index]))
@@ -198,10 +198,10 @@ impl<'a> ShaderGraph<'a> {
             "Constant3Vector" | "Constant4Vector" => Some(constant(color("Constant"))),
             "ScalarParameter" => Some(constant(set.unwrap_or(Vec4::splat(number("DefaultValue"))))),
             "VectorParameter" => Some(constant(set.unwrap_or(color("DefaultValue")))),
-            "VertexColor" => Some(varying(Source::VertexColor)),
-            "Add" => pair(1.0, Channel::plus),
-            "Subtract" => pair(1.0, Channel::minus),
-            "Multiply" => pair(1.0, Channel::product),
+            "VertexColor" => Some(varying(Operand::VertexColor)),
+            "Add" => pair(1.0, Term::plus),
+            "Subtract" => pair(1.0, Term::minus),
+            "Multiply" => pair(1.0, Term::product),
             "Divide" => pair(2.0, |a, b| a.times(b.value()?.recip())),
             "LinearInterpolate" => {
                 let a = self.operand(node, "A", 0.0)?;
@@ -215,7 +215,7 @@ impl<'a> ShaderGraph<'a> {
             }
             "OneMinus" => self
                 .operand(node, "Input", 0.0)
-                .and_then(|value| each(|index| Channel::constant(1.0).minus(&value[index]))),
+                .and_then(|value| each(|index| Term::constant(1.0).minus(&value[index]))),
             // The outputs are held between 0 and 1 anyway.
             "Reroute" | "NamedRerouteDeclaration" | "Saturate" => self.operand(node, "Input", 0.0),
             "NamedRerouteUsage" => self.node(&node.object("Declaration")?),
@@ -228,11 +228,11 @@ impl<'a> ShaderGraph<'a> {
                 self.operand(node, if is_on { "A" } else { "B" }, 0.0)
             }
             "TextureCoordinate" => {
-                let uv = varying(Source::Uv(number("CoordinateIndex") as usize));
+                let uv = varying(Operand::Uv(number("CoordinateIndex") as usize));
                 each(|index| uv[index].times(node.number(["UTiling", "VTiling"][index % 2]).unwrap_or(1.0) as f32))
             }
             "LandscapeLayerCoords" => {
-                let uv = varying(Source::Uv(0));
+                let uv = varying(Operand::Uv(0));
                 let scale = Some(number("MappingScale")).filter(|&scale| scale != 0.0).unwrap_or(1.0);
                 each(|index| uv[index].times(scale.recip()))
             }
@@ -256,12 +256,12 @@ impl<'a> ShaderGraph<'a> {
         }
     }
 
-    fn sample(&mut self, node: &Properties, texture: String) -> Option<Channels> {
+    fn sample(&mut self, node: &Properties, texture: String) -> Option<Terms> {
         let own_set = node.get("ConstCoordinate").and_then(|set| set.bytes().u8().ok()).map_or(0, usize::from);
-        let mut sample = Sample::new(texture, own_set);
+        let mut sample = TextureSample::new(texture, own_set);
         if let Some(input) = node.get("Coordinates").filter(|input| Self::connected(node, input).is_some()) {
             match self.input(node, &input) {
-                Some([u @ Channel { source: Source::Uv(set), index: 0, .. }, v, ..])
+                Some([u @ Term { source: Operand::Uv(set), index: 0, .. }, v, ..])
                     if v.source == u.source && v.index == 1 =>
                 {
                     sample.uv_set = set;
@@ -271,6 +271,6 @@ impl<'a> ShaderGraph<'a> {
                 _ => drop(self.unknown.insert("computed texture coordinates".into())),
             }
         }
-        Some(varying(Source::Texel(Rc::new(sample))))
+        Some(varying(Operand::Texel(Rc::new(sample))))
     }
 }

@@ -3,7 +3,7 @@
 use wpd_scene::{Library, Material};
 
 use super::instances::{self, Base, Chain};
-use super::{Inputs, convert, evaluate, guess, stand_in};
+use super::{Pins, convert, evaluate, guess, stand_in};
 use crate::{Fault, Gap, Project, Result};
 
 /// What `world.toml` calls the ground where no layer is painted.
@@ -43,7 +43,7 @@ pub(crate) fn read_layer_material(
         Base::Unread(_) => guess(&chain.parameters, layer),
     };
     if !inputs.lacks_color {
-        let mut surface = convert(Inputs { opacity: None, ..inputs }, Material::default(), project, library)?;
+        let mut surface = convert(Pins { opacity: None, ..inputs }, Material::default(), project, library)?;
         // All of a landscape's UV sets count quads.
         surface.material.retain_textures(|texture| {
             texture.uv_set = 0;

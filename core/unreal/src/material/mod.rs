@@ -14,21 +14,21 @@ use wpd_scene::{AlphaMode, Geometry, Library, Material, Primitive, TextureSlot};
 
 use crate::package::{Object, Properties};
 use crate::{Fault, Gap, Project, Result};
-use graph::{Channel, Channels, Parameters, Sample, ShaderGraph, Source, constant, varying};
+use graph::{Operand, Parameters, ShaderGraph, Term, Terms, TextureSample, constant, varying};
 use instances::{Base, Chain};
 pub(crate) use layers::read_layer_material;
 pub(crate) use texture::SourceTexture;
 
 const GREY: Vec4 = Vec4::new(0.5, 0.5, 0.5, 1.0);
 
-pub(crate) struct Surface {
+pub(crate) struct MappedMaterial {
     pub(crate) material: Material,
     /// The mesh's UV sets that the material knows as 0 and 1.
     pub(crate) uv_sets: Vec<usize>,
     pub(crate) has_vertex_colors: bool,
 }
 
-impl Surface {
+impl MappedMaterial {
     fn new(mut material: Material, has_vertex_colors: bool) -> Self {
         let uv_sets: BTreeSet<usize> = material.all_textures().map(|texture| texture.uv_set).collect();
         let uv_sets: Vec<usize> = uv_sets.into_iter().take(2).collect();
@@ -45,19 +45,19 @@ impl Surface {
 
 /// What a material feeds each of its inputs; None leaves the engine's default.
 #[derive(Default)]
-struct Inputs {
-    base_color: Option<Channels>,
-    opacity: Option<Channels>,
-    normal: Option<Channels>,
-    metallic: Option<Channels>,
-    roughness: Option<Channels>,
-    specular: Option<Channels>,
-    emissive: Option<Channels>,
+struct Pins {
+    base_color: Option<Terms>,
+    opacity: Option<Terms>,
+    normal: Option<Terms>,
+    metallic: Option<Terms>,
+    roughness: Option<Terms>,
+    specular: Option<Terms>,
+    emissive: Option<Terms>,
     /// It has a base colour, which could not be made out.
     lacks_color: bool,
 }
 
-pub(crate) fn read_material(path: Option<&str>, project: &Project, library: &Library) -> Result<Surface> {
+pub(crate) fn read_material(path: Option<&str>, project: &Project, library: &Library) -> Result<MappedMaterial> {
     let chain = Chain::read(path.unwrap_or(instances::DEFAULT), project)?;
     let word = |setting: &str| chain.deciding(setting)?.word(setting);
     let cutoff =
@@ -68,14 +68,14 @@ pub(crate) fn read_material(path: Option<&str>, project: &Project, library: &Lib
         Some(_) => (AlphaMode::Blend, "Opacity"),
     };
     let mut inputs = match &chain.base {
-        Base::StandIn(file) => return Ok(Surface::new(stand_in(file, project)?, false)),
+        Base::StandIn(file) => return Ok(MappedMaterial::new(stand_in(file, project)?, false)),
         Base::Material(material) => evaluate(material, opacity, &chain.parameters, project)?,
         Base::Unread(_) => guess(&chain.parameters, ""),
     };
     inputs.base_color = inputs.base_color.or(inputs.lacks_color.then(|| constant(GREY)));
     let unlit = word("ShadingModel").as_deref() == Some("MSM_Unlit");
     if unlit {
-        inputs = Inputs { base_color: inputs.emissive, opacity: inputs.opacity, ..Inputs::default() };
+        inputs = Pins { base_color: inputs.emissive, opacity: inputs.opacity, ..Pins::default() };
     }
     let two_sided = chain.deciding("TwoSided").and_then(|it| it.flag("TwoSided")).unwrap_or(false);
     let alpha = if inputs.opacity.is_some() { alpha } else { AlphaMode::Opaque };
@@ -97,7 +97,7 @@ fn attributes_node(owner: &Properties, parameters: &Parameters) -> Option<Object
     ShaderGraph::connected(&layer, &layer.get("LayerInput")?)
 }
 
-fn evaluate(material: &Properties, opacity: &str, parameters: &Parameters, project: &Project) -> Result<Inputs> {
+fn evaluate(material: &Properties, opacity: &str, parameters: &Parameters, project: &Project) -> Result<Pins> {
     let mut owner = material.of_object("EditorOnlyData")?.unwrap_or_else(|| material.clone());
     let mut unknown = BTreeSet::new();
     if material.flag("bUseMaterialAttributes") == Some(true) {
@@ -116,10 +116,10 @@ fn evaluate(material: &Properties, opacity: &str, parameters: &Parameters, proje
     let mut input = |name: &str, is_guess_enough: bool| {
         let mut graph = ShaderGraph::new(parameters);
         let value = owner.get(name).and_then(|input| graph.input(&owner, &input));
-        let is_usable = |channel: &Channel| match channel.source {
-            Source::Constant | Source::Texel(_) => true,
-            Source::VertexColor => name == "BaseColor" && channel.offset == 0.0,
-            Source::Uv(_) => false,
+        let is_usable = |channel: &Term| match channel.source {
+            Operand::Constant | Operand::Texel(_) => true,
+            Operand::VertexColor => name == "BaseColor" && channel.offset == 0.0,
+            Operand::Uv(_) => false,
         };
         let was_read = value.is_some();
         let value = value.filter(|value| value[..3].iter().all(is_usable));
@@ -129,7 +129,7 @@ fn evaluate(material: &Properties, opacity: &str, parameters: &Parameters, proje
         lacks_color |= name == "BaseColor" && !is_exact && value.is_none();
         value.filter(|_| is_exact || is_guess_enough)
     };
-    let inputs = Inputs {
+    let inputs = Pins {
         base_color: input("BaseColor", true),
         opacity: input(opacity, true),
         normal: input("Normal", true),
@@ -147,7 +147,7 @@ fn evaluate(material: &Properties, opacity: &str, parameters: &Parameters, proje
 }
 
 /// Without a graph, it goes by the names that such parameters usually have. Each must also hold the name of `layer`.
-fn guess(parameters: &Parameters, layer: &str) -> Inputs {
+fn guess(parameters: &Parameters, layer: &str) -> Pins {
     let bare = |name: &str| name.to_lowercase().replace([' ', '_'], "");
     let is_called = |name: &str, words: &[&str]| {
         let Some(name) = bare(name).split_once(&bare(layer)).map(|(before, after)| [before, after].concat()) else {
@@ -158,7 +158,7 @@ fn guess(parameters: &Parameters, layer: &str) -> Inputs {
     };
     let find = |words: &[&str]| {
         if let Some((_, path)) = parameters.textures.iter().find(|(name, _)| is_called(name, words)) {
-            return Some(varying(Source::Texel(Rc::new(Sample::new(path.clone(), 0)))));
+            return Some(varying(Operand::Texel(Rc::new(TextureSample::new(path.clone(), 0)))));
         }
         parameters.values.iter().find(|(name, _)| is_called(name, words)).map(|(_, &value)| constant(value))
     };
@@ -166,15 +166,15 @@ fn guess(parameters: &Parameters, layer: &str) -> Inputs {
     let normal = find(&["normal"]);
     let metallic = find(&["metallic"]);
     let roughness = find(&["roughness"]);
-    Inputs { lacks_color: base_color.is_none(), base_color, normal, metallic, roughness, ..Inputs::default() }
+    Pins { lacks_color: base_color.is_none(), base_color, normal, metallic, roughness, ..Pins::default() }
 }
 
-fn convert(inputs: Inputs, mut material: Material, project: &Project, library: &Library) -> Result<Surface> {
-    let one = || Channel::constant(1.0);
-    let scalar = |input: Option<Channels>, default: f32| input.map_or(Channel::constant(default), |[first, ..]| first);
+fn convert(inputs: Pins, mut material: Material, project: &Project, library: &Library) -> Result<MappedMaterial> {
+    let one = || Term::constant(1.0);
+    let scalar = |input: Option<Terms>, default: f32| input.map_or(Term::constant(default), |[first, ..]| first);
     let mut textures = [None; 6];
     // Where a texture cannot be read, `plain` stands in.
-    let mut pack = |slot: TextureSlot, channels: Channels, plain: [f32; 4]| {
+    let mut pack = |slot: TextureSlot, channels: Terms, plain: [f32; 4]| {
         let packed = project.tolerate(texture::pack(&channels, slot.is_srgb(), project, library))?;
         let (factors, texture) = packed.unwrap_or((plain, None));
         textures[slot as usize] = texture;
@@ -182,7 +182,7 @@ fn convert(inputs: Inputs, mut material: Material, project: &Project, library: &
     };
 
     let [red, green, blue, _] = inputs.base_color.unwrap_or(constant(Vec4::ZERO));
-    let has_vertex_colors = red.source == Source::VertexColor;
+    let has_vertex_colors = red.source == Operand::VertexColor;
     material.base_color = pack(TextureSlot::BaseColor, [red, green, blue, scalar(inputs.opacity, 1.0)], GREY.into())?;
     let packed = [one(), scalar(inputs.roughness, 0.5), scalar(inputs.metallic, 0.0), one()];
     [_, material.roughness, material.metallic, _] = pack(TextureSlot::MetallicRoughness, packed, [1.0, 0.5, 0.0, 1.0])?;
@@ -192,18 +192,18 @@ fn convert(inputs: Inputs, mut material: Material, project: &Project, library: &
 
     let glow = inputs.emissive.unwrap_or(constant(Vec4::ZERO));
     let strength = glow[..3].iter().map(|channel| channel.offset + channel.scale.max(0.0)).fold(1.0, f32::max).min(1e6);
-    let [red, green, blue, _] = glow.map(|channel| channel.times(strength.recip()).unwrap_or(Channel::constant(0.0)));
+    let [red, green, blue, _] = glow.map(|channel| channel.times(strength.recip()).unwrap_or(Term::constant(0.0)));
     let [red, green, blue, _] = pack(TextureSlot::Emissive, [red, green, blue, one()], [0.0; 4])?;
     material.emissive = [red, green, blue].map(|channel| channel * strength);
 
-    if let Some([Channel { source: Source::Texel(sample), index: 0, scale, .. }, ..]) = inputs.normal
+    if let Some([Term { source: Operand::Texel(sample), index: 0, scale, .. }, ..]) = inputs.normal
         && let Some(texture) = project.tolerate(SourceTexture::open(&sample.texture, project))?
     {
         // Green points down the image in Unreal, and up in glTF.
-        let [x, y, z, _] = varying(Source::Texel(sample));
-        let y = if texture.flips_green { y } else { Channel { scale: -1.0, offset: 1.0, ..y } };
+        let [x, y, z, _] = varying(Operand::Texel(sample));
+        let y = if texture.flips_green { y } else { Term { scale: -1.0, offset: 1.0, ..y } };
         pack(TextureSlot::Normal, [x, y, z, one()], [1.0; 4])?;
         material.normal_scale = scale.clamp(-16.0, 16.0);
     }
-    Ok(Surface::new(Material { textures, ..material }, has_vertex_colors))
+    Ok(MappedMaterial::new(Material { textures, ..material }, has_vertex_colors))
 }

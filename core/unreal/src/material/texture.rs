@@ -9,7 +9,7 @@ use wpd_base::{Digest, Weigh};
 use wpd_scene::{Image, ImageRef, Library, Sampler, Texture, Wrap, linear_to_srgb, srgb_to_linear, to_byte};
 
 use super::delta;
-use super::graph::{Channels, Sample, Source};
+use super::graph::{Operand, Terms, TextureSample};
 use crate::package::{Package, Payload, Properties};
 use crate::{Fault, FaultKind, Gap, Oodle, Project, Result};
 
@@ -20,7 +20,7 @@ type ToRgba = fn(&[u8]) -> [u8; 4];
 pub(crate) struct SourceTexture {
     package: Arc<Package>,
     payload: Payload,
-    layout: Layout,
+    layout: SourceFormat,
     is_srgb: bool,
     pub(super) flips_green: bool,
     sampler: Sampler,
@@ -30,7 +30,7 @@ pub(crate) struct SourceTexture {
 }
 
 #[derive(Serialize)]
-struct Layout {
+struct SourceFormat {
     size: [u32; 2],
     format: String,
     compression: String,
@@ -52,7 +52,7 @@ impl SourceTexture {
         let old_png = (source.flag("bPNGCompressed") == Some(true)).then(|| "TSCF_PNG".into());
         let format = source.word("Format").unwrap_or_default();
         let compression = old_png.or(source.word("CompressionFormat")).unwrap_or("TSCF_None".into());
-        let layout = Layout { size: [width as u32, height as u32], format, compression };
+        let layout = SourceFormat { size: [width as u32, height as u32], format, compression };
         let wrap = ["AddressX", "AddressY"].map(|name| match texture.word(name).as_deref() {
             Some("TA_Clamp") => Wrap::Clamp,
             Some("TA_Mirror") => Wrap::Mirror,
@@ -91,7 +91,7 @@ impl SourceTexture {
     }
 
     pub(crate) fn decode(&self) -> Result<Image> {
-        let Layout { size: [width, height], format, compression } = &self.layout;
+        let SourceFormat { size: [width, height], format, compression } = &self.layout;
         let (size, pixel): (usize, ToRgba) = match format.as_str() {
             "TSF_BGRA8" => (4, |it| [it[2], it[1], it[0], it[3]]),
             "TSF_G8" => (1, |it| [it[0], it[0], it[0], 255]),
@@ -125,16 +125,16 @@ impl SourceTexture {
 }
 
 /// How one channel of an image is made.
-struct Recipe {
+struct ChannelSource {
     texture: SourceTexture,
     index: usize,
     /// The new byte for each old one.
     table: Vec<u8>,
 }
 
-struct Packed(ImageRef);
+struct PackedImage(ImageRef);
 
-impl Weigh for Packed {
+impl Weigh for PackedImage {
     fn weight(&self) -> usize {
         size_of::<Self>()
     }
@@ -144,12 +144,12 @@ impl Weigh for Packed {
 type Factored = ([f32; 4], Option<Texture>);
 
 /// A plain scale goes into the factors, so that instances share an image.
-pub(super) fn pack(channels: &Channels, is_srgb: bool, project: &Project, library: &Library) -> Result<Factored> {
+pub(super) fn pack(channels: &Terms, is_srgb: bool, project: &Project, library: &Library) -> Result<Factored> {
     let mut factors = [1.0; 4];
     let mut recipes = [const { None }; 4];
-    let mut first = None::<(Rc<Sample>, Sampler)>;
+    let mut first = None::<(Rc<TextureSample>, Sampler)>;
     for (number, channel) in channels.iter().enumerate() {
-        let Source::Texel(sample) = &channel.source else {
+        let Operand::Texel(sample) = &channel.source else {
             factors[number] = channel.offset + channel.scale;
             continue;
         };
@@ -163,23 +163,25 @@ pub(super) fn pack(channels: &Channels, is_srgb: bool, project: &Project, librar
             let value = if is_plain { value } else { value * channel.scale + channel.offset };
             if is_srgb && number < 3 { linear_to_srgb(value) } else { to_byte(value) }
         };
-        recipes[number] = Some(Recipe { table: (0..=255).map(convert).collect(), index: channel.index, texture });
+        recipes[number] =
+            Some(ChannelSource { table: (0..=255).map(convert).collect(), index: channel.index, texture });
     }
     let Some((sample, sampler)) = first else { return Ok((factors, None)) };
     let present = recipes.each_ref().map(Option::as_ref);
     let key =
         Digest::of(&present.map(|it| it.map(|it| (it.texture.payload.id, &it.texture.layout, it.index, &it.table))));
-    let stored =
-        || library.memory.get_or_make(key, || Ok::<_, Fault>(Packed(library.add_image(&paint(&recipes, library)?)?)));
+    let stored = || {
+        library.memory.get_or_make(key, || Ok::<_, Fault>(PackedImage(library.add_image(&paint(&recipes, library)?)?)))
+    };
     if !library.store.contains(stored()?.0.blob) {
-        library.memory.forget::<Packed>(key);
+        library.memory.forget::<PackedImage>(key);
     }
-    let Sample { uv_set, scale, offset, .. } = *sample;
+    let TextureSample { uv_set, scale, offset, .. } = *sample;
     Ok((factors, Some(Texture { sampler, uv_set, scale, offset, ..Texture::new(stored()?.0) })))
 }
 
 /// It is as large as the largest source. Channels without a recipe are white.
-fn paint(recipes: &[Option<Recipe>; 4], library: &Library) -> Result<Image> {
+fn paint(recipes: &[Option<ChannelSource>; 4], library: &Library) -> Result<Image> {
     let mut sources = Vec::new();
     for (number, recipe) in recipes.iter().enumerate().filter_map(|(number, recipe)| Some((number, recipe.as_ref()?))) {
         let texture = &recipe.texture;

@@ -16,7 +16,7 @@ pub(crate) use cursor::Cursor;
 pub(crate) use payload::Payload;
 pub(crate) use properties::{Properties, Value};
 pub(crate) use summary::Versions;
-use summary::{MAGIC, Summary, Table};
+use summary::{MAGIC, Summary, TableSpan};
 
 /// Holds any summary, and most actors whole.
 const FIRST_READ: usize = 16 << 10;
@@ -31,25 +31,25 @@ pub struct Package {
     /// The start of the file, or all of it.
     bytes: Vec<u8>,
     names: Vec<String>,
-    soft_paths: Vec<(Name, Name)>,
-    imports: Vec<Import>,
-    exports: Vec<Export>,
+    soft_paths: Vec<(NameIndex, NameIndex)>,
+    imports: Vec<ObjectImport>,
+    exports: Vec<ObjectExport>,
 }
 
 /// An index that is known to be in the table, and a number to append.
 #[derive(Clone, Copy)]
-struct Name(u32, u32);
+struct NameIndex(u32, u32);
 
-struct Import {
+struct ObjectImport {
     outer: i32,
-    name: Name,
+    name: NameIndex,
 }
 
-struct Export {
+struct ObjectExport {
     class: i32,
     parent: i32,
     outer: i32,
-    name: Name,
+    name: NameIndex,
     data: Range<usize>,
     is_asset: bool,
 }
@@ -113,7 +113,7 @@ impl Package {
     }
 
     fn parse(file: &str, summary: Summary, length: usize, bytes: Vec<u8>) -> Result<Self> {
-        fn rows<T>(bytes: &[u8], table: Table, mut row: impl FnMut(&mut Cursor) -> Result<T>) -> Result<Vec<T>> {
+        fn rows<T>(bytes: &[u8], table: TableSpan, mut row: impl FnMut(&mut Cursor) -> Result<T>) -> Result<Vec<T>> {
             let mut cursor = Cursor::new(bytes, table.offset);
             (0..cursor.fits(table.count, 8)?).map(|_| row(&mut cursor)).collect()
         }
@@ -123,7 +123,7 @@ impl Package {
             let _hashes = cursor.u32()?;
             (name.len() <= 4 * MAX_NAME).then_some(name).ok_or_else(|| Fault::damage("a name is too long"))
         })?;
-        let name = |cursor: &mut Cursor| Name::read(cursor, &names);
+        let name = |cursor: &mut Cursor| NameIndex::read(cursor, &names);
         let soft_paths = rows(&bytes, summary.tables.soft_paths, |cursor| {
             let package = name(cursor)?;
             let asset = name(cursor)?;
@@ -132,7 +132,7 @@ impl Package {
         })?;
         let imports = rows(&bytes, summary.tables.imports, |cursor| {
             cursor.skip(16)?;
-            let import = Import { outer: cursor.i32()?, name: name(cursor)? };
+            let import = ObjectImport { outer: cursor.i32()?, name: name(cursor)? };
             cursor.skip(12).map(|()| import)
         })?;
         let exports = rows(&bytes, summary.tables.exports, |cursor| {
@@ -147,7 +147,7 @@ impl Package {
             cursor.skip(20 + if version < 1005 { 16 } else { 0 } + if version >= 1006 { 4 } else { 0 })?;
             let is_asset = cursor.flag()?;
             cursor.skip(24 + if version >= 1010 { 16 } else { 0 })?;
-            Ok(Export { class, parent, outer, name, data: offset..offset.saturating_add(size), is_asset })
+            Ok(ObjectExport { class, parent, outer, name, data: offset..offset.saturating_add(size), is_asset })
         })?;
         // Exports that overlapped could make a small file cost as much as a huge one.
         let total = exports.iter().map(|export| export.data.len()).fold(0, usize::saturating_add);
@@ -193,7 +193,7 @@ impl Package {
     }
 
     /// Its name and its outer.
-    fn entry(&self, reference: i32) -> Option<(Name, i32)> {
+    fn entry(&self, reference: i32) -> Option<(NameIndex, i32)> {
         let index = (reference.unsigned_abs() as usize).checked_sub(1)?;
         match reference {
             ..0 => self.imports.get(index).map(|import| (import.name, import.outer)),
@@ -206,16 +206,16 @@ impl Package {
         self.entry(reference).map_or("", |(name, _)| self.text(name))
     }
 
-    fn text(&self, name: Name) -> &str {
+    fn text(&self, name: NameIndex) -> &str {
         &self.names[name.0 as usize]
     }
 
-    fn spell(&self, name: Name) -> String {
+    fn spell(&self, name: NameIndex) -> String {
         name.1.checked_sub(1).map_or_else(|| self.text(name).into(), |number| format!("{}_{number}", self.text(name)))
     }
 }
 
-impl Name {
+impl NameIndex {
     fn read(cursor: &mut Cursor, names: &[String]) -> Result<Self> {
         let name = Self(cursor.u32()?, cursor.u32()?);
         let unknown = || Fault::damage(format!("it uses name {}, but has {}", name.0, names.len()));
@@ -230,7 +230,7 @@ impl Weigh for Package {
 }
 
 impl Object {
-    fn export(&self) -> &Export {
+    fn export(&self) -> &ObjectExport {
         &self.package.exports[self.index]
     }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use glam::{DVec3, DVec4, Vec4};
 use wpd_world::Guid;
 
-use super::{Cursor, Name, Object, Package};
+use super::{Cursor, NameIndex, Object, Package};
 use crate::Result;
 
 /// From this version on, a tag has a tree of types and a byte of flags.
@@ -25,10 +25,10 @@ pub(crate) struct Properties {
 
 #[derive(Clone)]
 struct Tag {
-    name: Name,
-    kind: Name,
+    name: NameIndex,
+    kind: NameIndex,
     /// A struct's name, or the type of a container's items.
-    inner: Option<Name>,
+    inner: Option<NameIndex>,
     truth: bool,
     data: Range<usize>,
 }
@@ -131,7 +131,7 @@ impl Properties {
 impl Tag {
     /// None at the end of a list. Leaves the cursor at the value.
     fn read(package: &Package, cursor: &mut Cursor) -> Result<Option<Self>> {
-        let read_name = |cursor: &mut Cursor| Name::read(cursor, &package.names);
+        let read_name = |cursor: &mut Cursor| NameIndex::read(cursor, &package.names);
         let name = read_name(cursor)?;
         let version = package.summary.version;
         if package.text(name) == "None" {
@@ -205,7 +205,7 @@ impl<'a> Value<'a> {
 
     /// A name, a string, or an enum's value without its type.
     pub(crate) fn word(&self) -> Option<String> {
-        let name = || Some(self.package.spell(Name::read(&mut self.bytes(), &self.package.names).ok()?));
+        let name = || Some(self.package.spell(NameIndex::read(&mut self.bytes(), &self.package.names).ok()?));
         match self.kind() {
             "StrProperty" => self.bytes().text().ok(),
             "NameProperty" => name(),
@@ -236,7 +236,7 @@ impl<'a> Value<'a> {
             }
             _ if is_soft => {
                 let names = (0..1 + usize::from(package.summary.version >= 1007))
-                    .map(|_| Some(package.spell(Name::read(cursor, &package.names).ok()?)));
+                    .map(|_| Some(package.spell(NameIndex::read(cursor, &package.names).ok()?)));
                 let path = names.collect::<Option<Vec<_>>>()?.join(".");
                 cursor.text().ok().map(|_sub_path| path)?
             }

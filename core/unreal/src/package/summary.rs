@@ -32,16 +32,16 @@ impl Versions {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Table {
+pub(super) struct TableSpan {
     pub(super) count: usize,
     pub(super) offset: usize,
 }
 
 pub(super) struct Tables {
-    pub(super) names: Table,
-    pub(super) soft_paths: Table,
-    pub(super) exports: Table,
-    pub(super) imports: Table,
+    pub(super) names: TableSpan,
+    pub(super) soft_paths: TableSpan,
+    pub(super) exports: TableSpan,
+    pub(super) imports: TableSpan,
 }
 
 pub(crate) struct Summary {
@@ -89,7 +89,7 @@ impl Summary {
         let version = version(bytes)?;
         let cursor = &mut Cursor::new(bytes, 24);
         let from = |first: i32, length: usize| if version >= first { length } else { 0 };
-        let table = |cursor: &mut Cursor| Ok::<_, Fault>(Table { count: cursor.size()?, offset: cursor.size()? });
+        let table = |cursor: &mut Cursor| Ok::<_, Fault>(TableSpan { count: cursor.size()?, offset: cursor.size()? });
         cursor.skip(from(1016, 20))?;
         let early_size = (version >= 1016).then(|| cursor.size()).transpose()?;
         let versions = Versions::read(cursor)?;
@@ -97,7 +97,7 @@ impl Summary {
         let name = cursor.text()?;
         let _flags = cursor.u32()?;
         let names = table(cursor)?;
-        let soft_paths = if version >= 1008 { table(cursor)? } else { Table::default() };
+        let soft_paths = if version >= 1008 { table(cursor)? } else { TableSpan::default() };
         let _localisation = cursor.text()?;
         let _texts = table(cursor)?;
         let tables = Tables { names, soft_paths, exports: table(cursor)?, imports: table(cursor)? };

@@ -1,12 +1,12 @@
 use std::collections::BTreeSet;
 
 use wpd_fixtures::unreal::{NEAR, RELEASES, Value, file_of, map, plain};
-use wpd_unreal::{Map, read_map};
+use wpd_unreal::{UnrealMap, read_map};
 use wpd_world::{LayerType, RuntimeHash};
 
 use crate::shelf::Shelf;
 
-fn read(shelf: &Shelf, data_layers: &[&str]) -> (Map, usize) {
+fn read(shelf: &Shelf, data_layers: &[&str]) -> (UnrealMap, usize) {
     let data_layers = data_layers.iter().map(|path| path.to_string()).collect();
     let (map, notes) =
         shelf.read(|project| read_map("/Game/Maps/Town", &BTreeSet::new(), &data_layers, project).unwrap());
@@ -16,7 +16,7 @@ fn read(shelf: &Shelf, data_layers: &[&str]) -> (Map, usize) {
 #[test]
 fn each_release_has_its_own_rules_of_placement() {
     let rules = RELEASES.map(|release| {
-        let (Map { settings, is_partitioned, .. }, notes) = read(&Shelf::town(release), &[]);
+        let (UnrealMap { settings, is_partitioned, .. }, notes) = read(&Shelf::town(release), &[]);
         let grid = &settings.grids[0];
         let layer = settings.layer("Near").unwrap();
         assert_eq!(
@@ -62,10 +62,10 @@ fn what_is_not_in_the_project_gets_defaults_and_a_note() {
         "Content/Maps/Town.umap".into(),
         map(release, 10_000, "/Engine/HLODLayer_Instanced.HLODLayer_Instanced"),
     );
-    let (Map { settings, .. }, notes) = read(&shelf, &[]);
+    let (UnrealMap { settings, .. }, notes) = read(&shelf, &[]);
     assert_eq!((settings.layers[0].kind, settings.layers[0].grid.cell_size, notes), (LayerType::Instancing, 200.0, 1));
     shelf.files.clear();
-    let (Map { settings, is_partitioned, .. }, notes) = read(&shelf, &[]);
+    let (UnrealMap { settings, is_partitioned, .. }, notes) = read(&shelf, &[]);
     assert_eq!((settings.chain(settings.default_hlod_layer.as_deref()).count(), is_partitioned, notes), (1, false, 1));
 }
 

@@ -8,8 +8,8 @@ use wpd_base::MemoryStore;
 use wpd_fixtures::unreal::FLOOR;
 use wpd_scene::{Library, MeshFile, Primitive};
 use wpd_unreal::{
-    ActorPackage, Catalogue, Fault, FaultKind, Files, Package, Project, read_actor, read_built_hlod, read_landscape,
-    read_level, read_map, read_mesh,
+    ActorPackage, Catalogue, Fault, FaultKind, Package, Project, ProjectFiles, read_actor, read_built_hlod,
+    read_landscape, read_level, read_map, read_mesh,
 };
 use wpd_world::Substitutes;
 
@@ -19,7 +19,7 @@ pub(crate) struct Shelf {
     pub(crate) substitutes: Substitutes,
 }
 
-impl Files for Shelf {
+impl ProjectFiles for Shelf {
     fn package(&self, path: &str) -> Result<Option<Arc<Package>>, Fault> {
         self.files.get(path).map(|bytes| Package::whole(path, bytes.clone()).map(Arc::new)).transpose()
     }

@@ -14,7 +14,7 @@ use crate::terrain::HeightGrid;
 use crate::variants::{affine, or_cause, record, transform, variant, vector, vectors};
 
 #[derive(Deserialize)]
-struct Collision {
+struct CollisionFile {
     shapes: Vec<Value>,
     bodies: Vec<Body>,
 }
@@ -28,7 +28,7 @@ struct Body {
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Shape {
+enum ColliderShape {
     Box { min: DVec3, max: DVec3 },
     ConvexHull { points: Vec<DVec3>, triangle_mesh: Option<TriangleMesh> },
     Heightfield(HeightGrid),
@@ -52,7 +52,7 @@ fn split(whole: DAffine3) -> Option<(DAffine3, DMat3)> {
 }
 
 /// Gives the shape's data, and the transform that the shape needs within its own space.
-fn describe(shape: &Shape, distortion: DMat3, path: &str) -> Result<(Variant, DAffine3)> {
+fn describe(shape: &ColliderShape, distortion: DMat3, path: &str) -> Result<(Variant, DAffine3)> {
     let distorted = |point: DVec3| (distortion * point).as_vec3();
     let typed = |kind: &str, field: &str, value: Variant| record([("type", variant(&kind)), (field, value)]);
     let hull = |points: &[DVec3]| typed("convex", "points", vectors(points.iter().copied().map(distorted)));
@@ -66,17 +66,17 @@ fn describe(shape: &Shape, distortion: DMat3, path: &str) -> Result<(Variant, DA
     let scale = distortion.diagonal();
     let only_scales = distortion == DMat3::from_diagonal(scale);
     Ok(match shape {
-        Shape::Box { min, max } if only_scales => {
+        ColliderShape::Box { min, max } if only_scales => {
             let size = vector(distorted(max - min).abs().max(Vec3::splat(1e-3)));
             (typed("box", "size", size.to_variant()), DAffine3::from_translation(distortion * min.midpoint(*max)))
         }
-        Shape::Box { min, max } => {
+        ColliderShape::Box { min, max } => {
             let corner = |bits: u8| DVec3::select([1, 2, 4].map(|bit| bits & bit != 0).into(), *max, *min);
             in_place(hull(&(0..8).map(corner).collect::<Vec<_>>()))
         }
-        Shape::ConvexHull { points, triangle_mesh: None } => in_place(hull(points)),
-        Shape::ConvexHull { triangle_mesh: Some(mesh), .. } => in_place(faces(&mesh.points, &mesh.indices)?),
-        Shape::Heightfield(grid) if only_scales && scale.z == 1.0 && grid.holes.is_none() => {
+        ColliderShape::ConvexHull { points, triangle_mesh: None } => in_place(hull(points)),
+        ColliderShape::ConvexHull { triangle_mesh: Some(mesh), .. } => in_place(faces(&mesh.points, &mesh.indices)?),
+        ColliderShape::Heightfield(grid) if only_scales && scale.z == 1.0 && grid.holes.is_none() => {
             // A height map has its samples one unit apart, around its origin.
             let in_samples = scale.y as f32 / grid.spacing;
             let heights: Vec<f32> = grid.read_heights(path, 0)?.into_iter().map(|it| it * in_samples).collect();
@@ -89,7 +89,7 @@ fn describe(shape: &Shape, distortion: DMat3, path: &str) -> Result<(Variant, DA
             let spread = DAffine3::from_scale(DVec3::splat(grid.spacing.into()));
             (data, spread * DAffine3::from_translation(DVec3::new(x, 0.0, z)))
         }
-        Shape::Heightfield(grid) => {
+        ColliderShape::Heightfield(grid) => {
             let heights = grid.read_heights(path, 0)?;
             let points = grid.sample_positions(|x, y| heights[y * grid.samples[0] as usize + x]);
             let points: Vec<DVec3> = points.into_iter().map(Vec3::as_dvec3).collect();
@@ -99,7 +99,7 @@ fn describe(shape: &Shape, distortion: DMat3, path: &str) -> Result<(Variant, DA
 }
 
 fn read(path: &str, hash: &str) -> Result<Variant> {
-    let collision: Collision = serde_json::from_slice(&files::read_with_hash(path, hash)?)?;
+    let collision: CollisionFile = serde_json::from_slice(&files::read_with_hash(path, hash)?)?;
     let shape_keys: Vec<String> = collision.shapes.iter().map(files::key_of).collect();
     let mut shapes = BTreeMap::<String, (Variant, DAffine3)>::new();
     let mut actors = BTreeMap::<&str, VarArray>::new();
@@ -107,7 +107,7 @@ fn read(path: &str, hash: &str) -> Result<Variant> {
         let Some((placed, distortion)) = split(affine(&body.matrix)) else { continue };
         let key = files::key_of(&(item(&shape_keys, body.shape, "shape")?, distortion));
         if !shapes.contains_key(&key) {
-            let shape = Shape::deserialize(&collision.shapes[body.shape])?;
+            let shape = ColliderShape::deserialize(&collision.shapes[body.shape])?;
             shapes.insert(key.clone(), describe(&shape, distortion, path)?);
         }
         let part = record([("shape", variant(&key)), ("transform", transform(placed * shapes[&key].1))]);

@@ -14,15 +14,15 @@ use crate::variants::{affine, or_cause, record, transform, variant};
 
 /// These fields of the manifest are no business of the runtime's.
 #[derive(Deserialize)]
-struct GameData {
+struct ManifestExtras {
     #[serde(default)]
-    placements: Vec<Placement>,
+    placements: Vec<ActorPose>,
     #[serde(default)]
     landscapes: Vec<Value>,
 }
 
 #[derive(Deserialize)]
-struct Placement {
+struct ActorPose {
     guid: String,
     cell: String,
     matrix: [f64; 16],
@@ -34,7 +34,7 @@ struct Placement {
 struct Actor {
     label: String,
     cells: Vec<String>,
-    placement: Option<Placement>,
+    placement: Option<ActorPose>,
 }
 
 #[derive(GodotClass)]
@@ -51,7 +51,7 @@ pub(crate) struct WpdExport {
 impl WpdExport {
     fn parse(bytes: &[u8]) -> Result<Self> {
         let manifest: Manifest = serde_json::from_slice(bytes)?;
-        let game_data: GameData = serde_json::from_slice(bytes)?;
+        let game_data: ManifestExtras = serde_json::from_slice(bytes)?;
         let mut actors = BTreeMap::<String, Actor>::new();
         for cell in &manifest.cells {
             for listed in &cell.actors {

@@ -19,7 +19,7 @@ pub(crate) struct Document {
     pub(crate) samplers: Value,
     pub(crate) images: Value,
     accessors: Vec<Accessor>,
-    buffer_views: Vec<View>,
+    buffer_views: Vec<BufferView>,
     buffers: Vec<Buffer>,
 }
 
@@ -59,7 +59,7 @@ struct Span {
 }
 
 #[derive(Deserialize)]
-struct View {
+struct BufferView {
     #[serde(flatten)]
     plain: Span,
     extensions: Option<ViewExtensions>,

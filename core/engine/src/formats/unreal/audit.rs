@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use wpd_cache::Table;
 use wpd_partition::CellKey;
-use wpd_unreal::{BuiltHlod, BuiltSource, FALLBACK_LAYER, Fault, FaultKind, Map, read_built_hlod};
+use wpd_unreal::{BuiltHlod, BuiltSource, FALLBACK_LAYER, Fault, FaultKind, UnrealMap, read_built_hlod};
 use wpd_world::{Grid, Guid, RuntimeHash, Settings};
 
 use super::edits;
@@ -79,7 +79,7 @@ fn is_at(hlod: &BuiltHlod, key: &CellKey) -> bool {
     key.square.is_some_and(agrees)
 }
 
-fn compares_cells(snapshot: &Snapshot, map: &Map) -> bool {
+fn compares_cells(snapshot: &Snapshot, map: &UnrealMap) -> bool {
     let shape = |grid: &Grid| Grid { loading_range: 0.0, ..grid.clone() };
     let layout = |settings: &Settings| (settings.grids.iter().map(shape).collect::<Vec<_>>(), settings.runtime_hash);
     let is_maps_grid = layout(snapshot.settings()) == layout(&map.settings);
@@ -91,7 +91,7 @@ pub fn audit(snapshot: &Snapshot) -> Result<Audit> {
     if snapshot.world.map.is_none() {
         return Err(refused("`audit` is for Unreal projects; `wpd check` tests wpd's own HLODs"));
     }
-    let map: &Map = &snapshot.read_index(|index| Ok(index.get(Table::Settings, MAP_KEY)?))?.unwrap_or_default();
+    let map: &UnrealMap = &snapshot.read_index(|index| Ok(index.get(Table::Settings, MAP_KEY)?))?.unwrap_or_default();
     let cells_compared = compares_cells(snapshot, map);
     let (built, unreadable) = read_built_hlods(snapshot)?;
     let by_guid: BTreeMap<Guid, usize> =
@@ -193,7 +193,7 @@ fn edited(snapshot: &Snapshot, hlod: &BuiltHlod, records_bounds: bool) -> Option
 /// An HLOD is for the cell and layer of those of its sources that are in place. Returns the actors that none is for.
 fn add_missing(
     snapshot: &Snapshot,
-    map: &Map,
+    map: &UnrealMap,
     cells_compared: bool,
     built: &[BuiltFile],
     findings: &mut [Vec<Finding>],

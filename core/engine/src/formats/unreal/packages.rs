@@ -6,7 +6,7 @@ use std::sync::Arc;
 use wpd_bake::Terrain;
 use wpd_base::Digest;
 use wpd_scene::MeshFile;
-use wpd_unreal::{Catalogue, Fault, FaultKind, Files, Package, Project};
+use wpd_unreal::{Catalogue, Fault, FaultKind, Package, Project, ProjectFiles};
 use wpd_world::Asset;
 
 use super::terrain::terrain_of;
@@ -23,7 +23,7 @@ pub(super) fn problem(fault: Fault, severity: Severity, own_path: &str) -> Probl
     Problem { unread, ..Problem::new(severity, &path, cause) }
 }
 
-impl Files for LoadContext<'_> {
+impl ProjectFiles for LoadContext<'_> {
     fn package(&self, path: &str) -> Result<Option<Arc<Package>>, Fault> {
         let digest = self.reader.digest(path);
         let damage = |cause: String| Fault::new(FaultKind::Damage, cause).at(path);

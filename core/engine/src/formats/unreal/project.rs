@@ -118,14 +118,13 @@ pub(crate) fn world_of(root: &Path, wanted: Option<&str>) -> Result<World> {
     };
     let has_file = |name: &&str| catalogue.stem(name).is_some_and(|stem| root.join(stem + ".umap").is_file());
     let meant: Vec<&str> = known.iter().filter(is_meant).map(String::as_str).collect();
-    let chosen = match (&meant[..], name.filter(has_file)) {
-        ([only], _) => Ok(*only),
-        (_, Some(still_empty)) => Ok(still_empty),
-        _ if known.is_empty() => Err(format!("no map of {} has one file for each actor", root.display())),
-        ([], _) => Err(format!("no map is called {}; there are {}", name.unwrap_or_default(), known.join(", "))),
-        (many, _) => Err(format!("choose a map with --map: {}", many.join(", "))),
+    let map = match (&meant[..], name.filter(has_file)) {
+        ([only], _) => *only,
+        (_, Some(still_empty)) => still_empty,
+        _ if known.is_empty() => Err(refused(format!("no map of {} has one file for each actor", root.display())))?,
+        ([], _) => Err(refused(format!("no map is called {}; there are {}", name.unwrap_or(""), known.join(", "))))?,
+        (many, _) => Err(refused(format!("choose a map with --map: {}", many.join(", "))))?,
     };
-    let map = chosen.map_err(refused)?;
     let (mount, rest) = map[1..].split_once('/').unwrap_or((&map[1..], ""));
     let actors = format!("{}/{ACTORS_FOLDER}/{rest}", catalogue.mounts[mount]);
     let cache = format!("{CACHES}/{}", map[1..].replace('/', "."));

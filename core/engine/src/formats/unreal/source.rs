@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use wpd_cache::{Index, Table};
 use wpd_scene::{Conventions, Library};
-use wpd_unreal::{ActorPackage, Catalogue, Fault, FaultKind, Map, Oodle, PlacedActor, Project};
+use wpd_unreal::{ActorPackage, Catalogue, Fault, FaultKind, MapActor, Oodle, Project, UnrealMap};
 use wpd_world::{ACTORS_FOLDER, read_substitutes};
 
 use super::packages::{Packages, problem};
@@ -20,7 +20,7 @@ use crate::sources::{
 };
 use crate::world::is_within;
 
-/// The index keeps the last good [`Map`] under this key.
+/// The index keeps the last good [`UnrealMap`] under this key.
 pub(super) const MAP_KEY: &str = "map";
 
 #[derive(Clone)]
@@ -77,7 +77,7 @@ impl MapSource {
         if path.ends_with(".umap") {
             let mut bytes = Vec::new();
             file.read_to_end(&mut bytes).map_err(|error| Fault::new(FaultKind::Damage, describe(&error)))?;
-            for PlacedActor { actor, hlod_layer, data_layers } in wpd_unreal::read_level(path, bytes, project)? {
+            for MapActor { actor, hlod_layer, data_layers } in wpd_unreal::read_level(path, bytes, project)? {
                 provenance.level_actors.push(Arc::new(actor));
                 provenance.level_hlod_layers.extend(hlod_layer);
                 provenance.data_layers.extend(data_layers);
@@ -158,7 +158,7 @@ impl WorldSource for MapSource {
         let read_map = |project: &Project| wpd_unreal::read_map(&self.map, &hlod_layers, &data_layers, project);
         let read = self.packages.read(&file, &mut context, read_map);
         let mut problems = context.warnings;
-        let mut map: Option<Map> = index.get(Table::Settings, MAP_KEY)?;
+        let mut map: Option<UnrealMap> = index.get(Table::Settings, MAP_KEY)?;
         match read {
             Ok(new) if map.as_ref() != Some(&new) => index.put(Table::Settings, MAP_KEY, map.insert(new))?,
             Ok(_) => {}
