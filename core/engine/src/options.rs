@@ -6,40 +6,28 @@ use wpd_cache::Sharing;
 
 use crate::backend::Backend;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, smart_default::SmartDefault)]
 pub struct Options {
     /// Threads that bake.
+    #[default(std::thread::available_parallelism().map_or(1, usize::from))]
     pub jobs: usize,
     /// Bytes of decoded meshes, images and pieces to keep.
+    #[default(1 << 30)]
     pub memory: u64,
     /// Bake at low priority.
     pub background: bool,
+    #[default(Backend::Cpu)]
     pub backend: Backend,
     /// Whether the programs that `world.toml` names may run.
     pub allow_commands: bool,
     /// The world's links may lead to these folders outside it, and the exports that `world.toml` names may go there.
     pub allowed_folders: Vec<PathBuf>,
     /// Bytes of files in the cache, beyond which the least recently used go.
+    #[default(10 << 30)]
     pub cache_size: u64,
     pub sharing: Option<Sharing>,
     /// The Oodle library, or an Unreal installation that has it.
     pub oodle: Option<PathBuf>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            jobs: std::thread::available_parallelism().map_or(1, usize::from),
-            memory: 1 << 30,
-            background: false,
-            backend: Backend::Cpu,
-            allow_commands: false,
-            allowed_folders: Vec::new(),
-            cache_size: 10 << 30,
-            sharing: None,
-            oodle: None,
-        }
-    }
 }
 
 impl Options {

@@ -5,7 +5,7 @@ use wpd_scene::limits::check_positions;
 use wpd_scene::{Geometry, OutlineMesh, Primitive};
 
 use crate::model_file::Result;
-use crate::surface::{MappedMaterial, flip_v, without_textures};
+use crate::surface::{UvMaterial, flip_v, without_textures};
 use crate::textures::Textures;
 
 /// Twice its area, along its normal.
@@ -50,12 +50,7 @@ pub(crate) struct Polygons {
 
 impl Polygons {
     /// Adds them to `mesh` as a primitive, unless they have no triangle.
-    pub(crate) fn add_to(
-        self,
-        mesh: &mut OutlineMesh,
-        surface: &MappedMaterial,
-        textures: &mut Textures,
-    ) -> Result<()> {
+    pub(crate) fn add_to(self, mesh: &mut OutlineMesh, surface: &UvMaterial, textures: &mut Textures) -> Result<()> {
         let Self { sizes, positions, mut normals, uvs, colors } = self;
         check_positions(&positions)?;
         let mut indices = Vec::new();

@@ -52,7 +52,7 @@ pub(crate) struct ShaderInputs {
 
 /// A material, and the names of the UV sets that its textures count.
 #[derive(Clone)]
-pub(crate) struct MappedMaterial {
+pub(crate) struct UvMaterial {
     pub(crate) name: String,
     pub(crate) material: Material,
     pub(crate) uv_sets: Vec<String>,
@@ -157,7 +157,7 @@ fn normal_map(map: &TextureUse, is_green_down: bool, library: &Library) -> Resul
 }
 
 impl ShaderInputs {
-    pub(crate) fn into_surface(self, name: &str, library: &Library) -> Result<MappedMaterial> {
+    pub(crate) fn into_surface(self, name: &str, library: &Library) -> Result<UvMaterial> {
         let base = pack(self.base_color.1.as_ref(), &[(ALPHA, self.opacity.map())], library)?;
         let alpha = match (&base, &self.opacity, self.cutoff) {
             (_, Scalar::Constant(opacity), _) if *opacity >= 1.0 => AlphaMode::Opaque,
@@ -189,11 +189,11 @@ impl ShaderInputs {
         }
         // Without textures the first set is kept too, since an actor may yet give it one.
         uv_sets.resize(uv_sets.len().clamp(1, 2), String::new());
-        Ok(MappedMaterial { name: name.into(), material, uv_sets })
+        Ok(UvMaterial { name: name.into(), material, uv_sets })
     }
 }
 
-impl MappedMaterial {
+impl UvMaterial {
     pub(crate) fn plain(base_color: [f32; 4]) -> Self {
         let alpha = if base_color[ALPHA] < 1.0 { AlphaMode::Blend } else { AlphaMode::Opaque };
         let material = Material { roughness: 0.5, alpha, ..Material::matte(base_color.map(unit)) };

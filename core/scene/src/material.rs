@@ -90,18 +90,25 @@ pub struct Extension {
     pub(crate) textures: Vec<(String, Texture)>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, smart_default::SmartDefault)]
 pub struct Material {
+    #[default([1.0; 4])]
     pub base_color: [f32; 4],
+    #[default(1.0)]
     pub metallic: f32,
+    #[default(1.0)]
     pub roughness: f32,
+    #[default(1.0)]
     pub specular: f32,
     /// Its strength is multiplied in, so it may exceed 1.
     pub emissive: [f32; 3],
+    #[default(1.0)]
     pub normal_scale: f32,
+    #[default(1.0)]
     pub occlusion_strength: f32,
     /// Indexed by [`TextureSlot`].
     pub textures: [Option<Texture>; 6],
+    #[default(AlphaMode::Opaque)]
     pub alpha: AlphaMode,
     pub two_sided: bool,
     pub unlit: bool,
@@ -109,25 +116,6 @@ pub struct Material {
 }
 
 /// glTF's default material.
-impl Default for Material {
-    fn default() -> Self {
-        Self {
-            base_color: [1.0; 4],
-            metallic: 1.0,
-            roughness: 1.0,
-            specular: 1.0,
-            emissive: [0.0; 3],
-            normal_scale: 1.0,
-            occlusion_strength: 1.0,
-            textures: [None; 6],
-            alpha: AlphaMode::Opaque,
-            two_sided: false,
-            unlit: false,
-            extensions: Vec::new(),
-        }
-    }
-}
-
 impl Material {
     pub fn matte(base_color: [f32; 4]) -> Self {
         Self { base_color, metallic: 0.0, ..Self::default() }

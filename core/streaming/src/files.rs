@@ -101,14 +101,14 @@ pub(crate) struct Resident {
 }
 
 #[derive(Default)]
-pub(crate) struct FileLoads {
+pub(crate) struct Loads {
     pub(crate) by_key: BTreeMap<Arc<str>, Resident>,
     keys: BTreeMap<Ticket, Arc<str>>,
     tickets: u64,
     ticks: u64,
 }
 
-impl FileLoads {
+impl Loads {
     pub(crate) fn stage(&self, unit: &Unit) -> LoadState {
         self.by_key.get(&unit.key).map_or(LoadState::Waiting, |file| file.stage)
     }

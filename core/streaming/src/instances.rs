@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::files::{FileLoads, LoadState, Resident};
+use crate::files::{LoadState, Loads, Resident};
 use crate::layout::CellGraph;
 use crate::{Action, Batch, Settings, Streamer};
 
@@ -61,7 +61,7 @@ impl InstanceEdits {
         &mut self,
         layout: &CellGraph,
         settings: &Settings,
-        files: &mut FileLoads,
+        files: &mut Loads,
         actions: &mut Vec<Action>,
     ) {
         if std::mem::take(&mut self.is_recent) {

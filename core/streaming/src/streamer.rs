@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::files::{FileLoads, LoadState};
+use crate::files::{LoadState, Loads};
 use crate::instances::InstanceEdits;
 use crate::layout::{CellGraph, CellNode};
 use crate::{Action, CellState, CellStatus, Manifest, ManifestError, Rating, Settings, Source, Target, Ticket};
@@ -15,7 +15,7 @@ pub struct Streamer {
     pub(crate) current: CellGraph,
     /// A later manifest, until all that must replace what is on screen is warm.
     next: Option<CellGraph>,
-    pub(crate) files: FileLoads,
+    pub(crate) files: Loads,
     pub(crate) changes: InstanceEdits,
     rating: Rating,
     should_block: bool,

@@ -69,12 +69,8 @@ impl ComponentGrid {
             };
             let quads = size("ComponentSizeQuads")?;
             let subsection_quads = size("SubsectionSizeQuads")?;
-            Ok(LandscapeComponent {
-                first: (place(&properties) - origin).xy().as_uvec2(),
-                quads,
-                subsection_quads,
-                properties,
-            })
+            let first = (place(&properties) - origin).xy().as_uvec2();
+            Ok(LandscapeComponent { first, quads, subsection_quads, properties })
         };
         let components: Vec<LandscapeComponent> = all.into_iter().map(component).collect::<Result<_>>()?;
         let ends = components.iter().map(|it| it.first.saturating_add(UVec2::splat(it.quads)));

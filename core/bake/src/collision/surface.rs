@@ -59,10 +59,8 @@ pub(super) fn simplified(mesh: Geometry, tolerance: f32) -> Geometry {
             break;
         }
         let coarse = mesh.subset(&indices);
-        if !indices.is_empty()
-            && source.covers(&coarse, tolerance)
-            && SurfaceTree::new(&coarse).covers(&mesh, tolerance)
-        {
+        let is_near_source = !indices.is_empty() && source.covers(&coarse, tolerance);
+        if is_near_source && SurfaceTree::new(&coarse).covers(&mesh, tolerance) {
             return coarse;
         }
     }

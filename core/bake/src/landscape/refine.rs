@@ -278,12 +278,8 @@ fn for_each_row(corners: [UVec2; 3], height: &impl Fn(UVec2) -> f32, mut visit: 
         let start: f64 = (0..3).map(|i| weights[i] as f64 * heights[i]).sum();
         if first <= last {
             let start = start + rise * first as f64;
-            visit(Scanline {
-                first: UVec2::new(first as u32, y as u32),
-                length: (last - first + 1) as u32,
-                start,
-                rise,
-            });
+            let length = (last - first + 1) as u32;
+            visit(Scanline { first: UVec2::new(first as u32, y as u32), length, start, rise });
         }
         weights.iter_mut().zip(edges).for_each(|(weight, (from, to))| *weight += from.x - to.x);
     }

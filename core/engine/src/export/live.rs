@@ -89,11 +89,8 @@ impl LiveWorld {
             let bytes = self.library.store.read(blob).map_err(refused)?;
             let texels = Image::dimensions(&bytes).map(|(width, height)| u64::from(width) * u64::from(height));
             let file_bytes = bytes.len() as u64;
-            Ok(Resource {
-                id: blob.digest,
-                file_bytes,
-                memory_bytes: texels.map_or(file_bytes, |texels| texels * 16 / 3),
-            })
+            let memory_bytes = texels.map_or(file_bytes, |texels| texels * 16 / 3);
+            Ok(Resource { id: blob.digest, file_bytes, memory_bytes })
         };
         let blobs =
             self.library.artifact(artifact).map_err(refused)?.document.references().into_iter().chain([artifact]);

@@ -81,12 +81,9 @@ fn entries_of(member: &Member) -> Vec<(GroundRole, SegmentBox)> {
             let id = CopyId { actor: member.actor.guid, component: index, copy };
             let entry = |bounds: Bounds, segment: usize| SegmentBox::new(plan_of(&bounds).into(), (id, segment));
             if let Some(spline) = component.asset.spline() {
-                let kind = if matches!(spline.along, SplineUse::Landscape(_)) {
-                    GroundRole::Stroke
-                } else {
-                    GroundRole::Drape
-                };
-                let segments = spline.curve.segments().take_while(|it| kind == GroundRole::Stroke || it.is_on_ground);
+                let is_stroke = matches!(spline.along, SplineUse::Landscape(_));
+                let kind = if is_stroke { GroundRole::Stroke } else { GroundRole::Drape };
+                let segments = spline.curve.segments().take_while(|it| is_stroke || it.is_on_ground);
                 let areas = segments.map(|segment| area_of(spline, &segment, own, &transform));
                 entries.extend(areas.enumerate().map(|(segment, bounds)| (kind, entry(bounds, segment))));
             } else if let Some(own) = own.filter(|_| !declared.movable)

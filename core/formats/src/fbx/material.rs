@@ -5,7 +5,7 @@ use ufbx::{Exporter, MaterialMap, ShaderType};
 use wpd_scene::{AlphaMode, Wrap};
 
 use crate::model_file::Result;
-use crate::surface::{ChannelMap, MappedMaterial, Scalar, ShaderInputs, TextureUse};
+use crate::surface::{ChannelMap, Scalar, ShaderInputs, TextureUse, UvMaterial};
 use crate::textures::Textures;
 
 /// Clear glass still shows its reflections.
@@ -107,7 +107,7 @@ fn constant_opacity(material: &ufbx::Material) -> f32 {
     if opacity > 0.0 { opacity } else { 1.0 }
 }
 
-pub(super) fn read(material: &ufbx::Material, exporter: Exporter, textures: &mut Textures) -> Result<MappedMaterial> {
+pub(super) fn read(material: &ufbx::Material, exporter: Exporter, textures: &mut Textures) -> Result<UvMaterial> {
     let library = textures.model.library;
     let mut maps = MapReader { exporter, textures };
     let pbr = &material.pbr;

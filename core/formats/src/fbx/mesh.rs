@@ -5,7 +5,7 @@ use wpd_scene::{OutlineMesh, TextureSlot, srgb_to_linear, to_byte};
 
 use crate::model_file::{Result, invalid};
 use crate::polygons::Polygons;
-use crate::surface::MappedMaterial;
+use crate::surface::UvMaterial;
 use crate::textures::Textures;
 
 fn vector(ufbx::Vec3 { x, y, z }: ufbx::Vec3) -> Vec3 {
@@ -20,7 +20,7 @@ fn at<T: Copy>(values: &[T], indices: &[u32], corner: usize) -> Option<T> {
 pub(super) fn read<'a>(
     mesh: &ufbx::Mesh,
     node_name: &str,
-    surface_of: &dyn Fn(usize) -> &'a MappedMaterial,
+    surface_of: &dyn Fn(usize) -> &'a UvMaterial,
     textures: &mut Textures,
 ) -> Result<OutlineMesh> {
     let name = if mesh.element.name.is_empty() { node_name } else { &mesh.element.name };

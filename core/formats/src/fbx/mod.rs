@@ -13,7 +13,7 @@ use wpd_scene::limits::{check_instances, check_triangles};
 use wpd_scene::{Children, Outline, OutlineNode};
 
 use crate::model_file::{ModelFile, Result, invalid};
-use crate::surface::MappedMaterial;
+use crate::surface::UvMaterial;
 use crate::textures::Textures;
 
 /// Editors show a mesh without a material in this grey.
@@ -38,8 +38,7 @@ fn outline_of(scene: &ufbx::Scene, mut textures: Textures) -> Result<Outline> {
     check_instances(scene.nodes.len() as u64)?;
     textures.warnings.extend(losses(scene).map(String::from));
     let mut outline = Outline::default();
-    let mut surfaces: BTreeMap<Option<u32>, MappedMaterial> =
-        BTreeMap::from([(None, MappedMaterial::plain(NO_MATERIAL))]);
+    let mut surfaces: BTreeMap<Option<u32>, UvMaterial> = BTreeMap::from([(None, UvMaterial::plain(NO_MATERIAL))]);
     let mut meshes = BTreeMap::new();
     let mut pending: Vec<_> = scene.root_node.children.as_ref().iter().rev().map(|top| (top, None::<usize>)).collect();
     while let Some((node, parent)) = pending.pop() {

@@ -8,7 +8,7 @@ use wpd_scene::Wrap;
 use super::resolver::anchored;
 use super::values::{damaged, numbers, text, type_of, value};
 use crate::model_file::Result;
-use crate::surface::{ChannelMap, Color, MappedMaterial, Scalar, ShaderInputs, TextureUse};
+use crate::surface::{ChannelMap, Color, Scalar, ShaderInputs, TextureUse, UvMaterial};
 use crate::textures::Textures;
 
 /// A longer way through node graphs is a loop.
@@ -16,7 +16,7 @@ const MAX_CONNECTIONS: usize = 64;
 
 #[derive(Clone)]
 pub(super) struct PreviewSurface {
-    pub(super) surface: MappedMaterial,
+    pub(super) surface: UvMaterial,
     /// The primvar that gives its base colour.
     pub(super) color_primvar: Option<String>,
 }

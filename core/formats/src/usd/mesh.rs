@@ -14,7 +14,7 @@ use super::shapes::{self, Topology};
 use super::values::{Numbers, children, metadata, number, numbers, text, type_of};
 use crate::model_file::{Result, invalid};
 use crate::polygons::{Polygons, area_vector};
-use crate::surface::MappedMaterial;
+use crate::surface::UvMaterial;
 use crate::textures::Textures;
 
 /// A texture that names no UV set, or one that the mesh lacks, takes the first of these.
@@ -182,18 +182,14 @@ pub(super) fn read(
 }
 
 /// Colours that come from a primvar go into the surface if they are constant. Otherwise each corner gets one.
-fn colored(
-    prim: &Prim,
-    bound: Option<&PreviewSurface>,
-    corners: &[FaceVertex],
-) -> Result<(MappedMaterial, Vec<[f32; 4]>)> {
+fn colored(prim: &Prim, bound: Option<&PreviewSurface>, corners: &[FaceVertex]) -> Result<(UvMaterial, Vec<[f32; 4]>)> {
     let (mut surface, name) = match bound {
         Some(PreviewSurface { surface, color_primvar: None }) => return Ok((surface.clone(), Vec::new())),
         Some(PreviewSurface { surface, color_primvar: Some(name) }) => (surface.clone(), name.as_str()),
         None => {
             let opacity = Primvar::inherited(prim, "displayOpacity")?.and_then(|it| it.at::<1>(corners));
             let mean = opacity.map_or(1.0, |all| all.as_flattened().iter().sum::<f64>() / all.len() as f64);
-            (MappedMaterial::plain([1.0, 1.0, 1.0, mean as f32]), "displayColor")
+            (UvMaterial::plain([1.0, 1.0, 1.0, mean as f32]), "displayColor")
         }
     };
     let colors = Primvar::inherited(prim, name)?.and_then(|it| it.at(corners)).unwrap_or(vec![NO_DISPLAY_COLOR]);

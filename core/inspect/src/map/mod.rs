@@ -18,14 +18,16 @@ pub use palette::{BuildState, Builds, Coloring};
 use panel::Panel;
 use svg::{FAINT_INK, INK, Svg};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, smart_default::SmartDefault)]
 #[serde(default)]
 pub struct MapOptions {
     pub color: Coloring,
     /// The whole world in each square, rather than what the sources reach.
     pub whole: bool,
     /// It is the side of each square, in pixels.
+    #[default(440)]
     pub size: u32,
+    #[default(2)]
     pub columns: usize,
     /// The rest are filters.
     pub grid: Option<String>,
@@ -33,22 +35,6 @@ pub struct MapOptions {
     pub state: Option<CellState>,
     pub data_layer: Option<String>,
     pub cell: Option<String>,
-}
-
-impl Default for MapOptions {
-    fn default() -> Self {
-        Self {
-            color: Coloring::default(),
-            whole: false,
-            size: 440,
-            columns: 2,
-            grid: None,
-            level: None,
-            state: None,
-            data_layer: None,
-            cell: None,
-        }
-    }
 }
 
 /// What a map shows where no game is running.

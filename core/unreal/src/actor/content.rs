@@ -34,14 +34,11 @@ pub(super) fn read_described(
 ) -> Result<MapActor> {
     let is_wanted = reads_all || descriptor.hlod_relevant == Some(true) || is_level_instance(&descriptor);
     let reads_content = is_wanted && stand_in(&descriptor, project).is_none();
-    let tree = if reads_content {
-        ComponentTree::of(actor, components, Some(project))
-    } else {
-        ComponentTree::of(actor, Vec::new(), None)
-    }?;
+    let bare_tree = || ComponentTree::of(actor, Vec::new(), None);
+    let tree = if reads_content { ComponentTree::of(actor, components, Some(project)) } else { bare_tree() }?;
     // The templates must not move an actor that was placed without them.
     let own_root = descriptor.hlod_relevant != Some(true) && descriptor.world_pose.is_none();
-    let root = if own_root { ComponentTree::of(actor, Vec::new(), None)?.root_pose() } else { tree.root_pose() };
+    let root = if own_root { bare_tree()?.root_pose() } else { tree.root_pose() };
     let pose = descriptor.world_pose.unwrap_or(root);
     if reads_content {
         return read_content(actor, descriptor, pose, &tree, project);

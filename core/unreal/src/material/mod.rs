@@ -21,14 +21,14 @@ pub(crate) use texture::SourceTexture;
 
 const GREY: Vec4 = Vec4::new(0.5, 0.5, 0.5, 1.0);
 
-pub(crate) struct MappedMaterial {
+pub(crate) struct UvMaterial {
     pub(crate) material: Material,
     /// The mesh's UV sets that the material knows as 0 and 1.
     pub(crate) uv_sets: Vec<usize>,
     pub(crate) has_vertex_colors: bool,
 }
 
-impl MappedMaterial {
+impl UvMaterial {
     fn new(mut material: Material, has_vertex_colors: bool) -> Self {
         let uv_sets: BTreeSet<usize> = material.all_textures().map(|texture| texture.uv_set).collect();
         let uv_sets: Vec<usize> = uv_sets.into_iter().take(2).collect();
@@ -57,7 +57,7 @@ struct Pins {
     lacks_color: bool,
 }
 
-pub(crate) fn read_material(path: Option<&str>, project: &Project, library: &Library) -> Result<MappedMaterial> {
+pub(crate) fn read_material(path: Option<&str>, project: &Project, library: &Library) -> Result<UvMaterial> {
     let chain = Chain::read(path.unwrap_or(instances::DEFAULT), project)?;
     let word = |setting: &str| chain.deciding(setting)?.word(setting);
     let cutoff =
@@ -68,7 +68,7 @@ pub(crate) fn read_material(path: Option<&str>, project: &Project, library: &Lib
         Some(_) => (AlphaMode::Blend, "Opacity"),
     };
     let mut inputs = match &chain.base {
-        Base::StandIn(file) => return Ok(MappedMaterial::new(stand_in(file, project)?, false)),
+        Base::StandIn(file) => return Ok(UvMaterial::new(stand_in(file, project)?, false)),
         Base::Material(material) => evaluate(material, opacity, &chain.parameters, project)?,
         Base::Unread(_) => guess(&chain.parameters, ""),
     };
@@ -102,14 +102,12 @@ fn evaluate(material: &Properties, opacity: &str, parameters: &Parameters, proje
     let mut unknown = BTreeSet::new();
     if material.flag("bUseMaterialAttributes") == Some(true) {
         let node = attributes_node(&owner, parameters);
-        match node.filter(|node| node.class() == "MaterialExpressionMakeMaterialAttributes") {
-            Some(node) => owner = node.properties()?,
-            None => {
-                let cause = "its graph makes material attributes in a way that is not read; its parameters stand in";
-                project.note(Fault::gap(Gap::ShaderGraph, cause).at(&material.package.file));
-                return Ok(guess(parameters, &parameters.layer));
-            }
-        }
+        let Some(node) = node.filter(|node| node.class() == "MaterialExpressionMakeMaterialAttributes") else {
+            let cause = "its graph makes material attributes in a way that is not read; its parameters stand in";
+            project.note(Fault::gap(Gap::ShaderGraph, cause).at(&material.package.file));
+            return Ok(guess(parameters, &parameters.layer));
+        };
+        owner = node.properties()?;
     }
     let mut lacks_color = false;
     // What lies beyond an unknown node is a fair guess at a colour, but not at how much a thing shines or glows.
@@ -169,7 +167,7 @@ fn guess(parameters: &Parameters, layer: &str) -> Pins {
     Pins { lacks_color: base_color.is_none(), base_color, normal, metallic, roughness, ..Pins::default() }
 }
 
-fn convert(inputs: Pins, mut material: Material, project: &Project, library: &Library) -> Result<MappedMaterial> {
+fn convert(inputs: Pins, mut material: Material, project: &Project, library: &Library) -> Result<UvMaterial> {
     let one = || Term::constant(1.0);
     let scalar = |input: Option<Terms>, default: f32| input.map_or(Term::constant(default), |[first, ..]| first);
     let mut textures = [None; 6];
@@ -205,5 +203,5 @@ fn convert(inputs: Pins, mut material: Material, project: &Project, library: &Li
         pack(TextureSlot::Normal, [x, y, z, one()], [1.0; 4])?;
         material.normal_scale = scale.clamp(-16.0, 16.0);
     }
-    Ok(MappedMaterial::new(Material { textures, ..material }, has_vertex_colors))
+    Ok(UvMaterial::new(Material { textures, ..material }, has_vertex_colors))
 }

@@ -7,7 +7,7 @@ mod spline;
 use glam::{DAffine3, DMat3, DVec3};
 use wpd_scene::{Geometry, Library, MeshFile, Primitive};
 
-use crate::material::{MappedMaterial, read_material};
+use crate::material::{UvMaterial, read_material};
 use crate::package::{Object, Payload};
 use crate::{Fault, Gap, Oodle, Project, Result, space};
 use description::Description;
@@ -16,7 +16,7 @@ pub use spline::read_spline_mesh;
 const MAX_SECTIONS: usize = 1024;
 
 /// It takes a slot, and the path of the material that the mesh itself has there.
-type SurfaceOfSlot<'a> = dyn Fn(usize, Option<String>) -> Result<MappedMaterial> + 'a;
+type SurfaceOfSlot<'a> = dyn Fn(usize, Option<String>) -> Result<UvMaterial> + 'a;
 
 /// `overrides` are materials by slot. A mesh that is a gap has no primitives. Its images are added to `library`.
 pub fn read_mesh(
