@@ -10,28 +10,28 @@ use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 use crate::Digest;
 
 pub trait Weigh: Any + Send + Sync {
-    /// Roughly how many bytes the value holds.
-    fn weight(&self) -> usize;
+    /// Roughly how many bytes the value holds. The default suits one that owns nothing on the heap.
+    fn weight(&self) -> usize {
+        size_of_val(self)
+    }
 }
 
-type MemoKey = (TypeId, Digest);
+type Key = (TypeId, Digest);
 type Held = Arc<dyn Weigh>;
 
 #[derive(Clone)]
 struct ByteWeighter;
 
-impl Weighter<MemoKey, Held> for ByteWeighter {
-    fn weight(&self, _: &MemoKey, entry: &Held) -> u64 {
+impl Weighter<Key, Held> for ByteWeighter {
+    fn weight(&self, _: &Key, entry: &Held) -> u64 {
         entry.weight() as u64 + 128
     }
 }
 
-pub struct Memory(Cache<MemoKey, Held, ByteWeighter>);
+pub struct Memory(Cache<Key, Held, ByteWeighter>);
 
 /// The duty to make one value. Dropping it passes the duty to whoever waits.
-pub struct Claim<'a>(
-    PlaceholderGuard<'a, MemoKey, Held, ByteWeighter, DefaultHashBuilder, DefaultLifecycle<MemoKey, Held>>,
-);
+pub struct Claim<'a>(PlaceholderGuard<'a, Key, Held, ByteWeighter, DefaultHashBuilder, DefaultLifecycle<Key, Held>>);
 
 pub enum Lookup<'a, T> {
     Found(Arc<T>),

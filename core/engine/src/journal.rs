@@ -27,7 +27,7 @@ pub enum Query {
     Recipe(String),
     Baked(String),
     /// These three have the file's path.
-    ReadActor(String),
+    Node(String),
     PlaceActor(String),
     LoadAsset(String),
 }

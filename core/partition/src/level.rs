@@ -16,7 +16,7 @@ const MAX_DEPTH: usize = 32;
 
 /// An actor, and where it was read.
 #[derive(Clone, Debug, PartialEq)]
-pub struct ReadActor {
+pub struct Node {
     pub actor: Arc<Actor>,
     pub path: Arc<str>,
     /// A file that it is made from and that cannot be read, so that `actor` is as it last was.
@@ -26,7 +26,7 @@ pub struct ReadActor {
 #[derive(Default)]
 pub struct Level {
     /// They are sorted by GUID.
-    pub nodes: Vec<ReadActor>,
+    pub nodes: Vec<Node>,
     /// Its folder or one of its files.
     pub broken_by: Option<Arc<str>>,
 }
@@ -35,7 +35,7 @@ pub struct Level {
 #[derive(Default)]
 pub struct Expansion {
     /// The actor itself, then those of its loose instances. All are in world space.
-    pub nodes: Vec<ReadActor>,
+    pub nodes: Vec<Node>,
     /// Each has the path of the actor that it is about.
     pub faults: Vec<(Arc<str>, LinkProblem)>,
     /// All that it depends on.
@@ -105,7 +105,7 @@ struct Expander<'a> {
 
 impl Expansion {
     /// `node` is in world space already.
-    pub fn of(node: ReadActor, find: &dyn Fn(&str) -> Arc<Level>) -> Self {
+    pub fn of(node: Node, find: &dyn Fn(&str) -> Arc<Level>) -> Self {
         let mut sizes = Sizes { find, known: BTreeMap::new() };
         if let Some(cause) = sizes.inside(&node.actor, 0).excess() {
             let faults = vec![(node.path.clone(), LinkProblem::Error(cause))];
@@ -131,7 +131,7 @@ impl Expansion {
 }
 
 impl Expander<'_> {
-    fn expand(&mut self, mut owner: ReadActor) -> Vec<ReadActor> {
+    fn expand(&mut self, mut owner: Node) -> Vec<Node> {
         let actor = owner.actor.clone();
         let mut loose = Vec::new();
         let mut parts = Vec::new();
@@ -163,7 +163,7 @@ impl Expander<'_> {
         [owner].into_iter().chain(loose).collect()
     }
 
-    fn enter(&mut self, path: &str, owner: &ReadActor) -> Option<Arc<Level>> {
+    fn enter(&mut self, path: &str, owner: &Node) -> Option<Arc<Level>> {
         self.expansion.levels.insert(path.into());
         let level = (self.find)(path);
         self.size = self.size.plus(Size::of_own(&level), 1);
@@ -185,7 +185,7 @@ impl Expander<'_> {
     }
 
     /// Gives what each of the level's actors expands to.
-    fn instantiate(&mut self, level: &Level, owner: &ReadActor, copy: usize, at: DAffine3) -> Vec<Vec<ReadActor>> {
+    fn instantiate(&mut self, level: &Level, owner: &Node, copy: usize, at: DAffine3) -> Vec<Vec<Node>> {
         let identity = |inner: Guid| {
             let is_inside = level.nodes.binary_search_by_key(&inner, |node| node.actor.guid).is_ok();
             is_inside.then(|| owner.actor.guid.of_inner(copy, inner))
@@ -196,7 +196,7 @@ impl Expander<'_> {
             level.nodes.iter().map(|node| Arc::new(adopt(node, owner, &label, at, identity))).collect();
         let by_guid: BTreeMap<Guid, &Arc<Actor>> = actors.iter().map(|actor| (actor.guid, actor)).collect();
         let mut attachments = Attachments::new(|guid| by_guid.get(&guid).map(|&actor| actor.clone()));
-        let expand = |(node, actor): (&ReadActor, &Arc<Actor>)| {
+        let expand = |(node, actor): (&Node, &Arc<Actor>)| {
             if let Some(parent) = node.actor.streaming().parent.filter(|&parent| identity(parent).is_none()) {
                 let message = format!("its parent {parent} is not in its level, so it stands on its own");
                 self.report(node, LinkProblem::Warning(message));
@@ -204,12 +204,12 @@ impl Expander<'_> {
             let (actor, fault) = attachments.resolve(actor);
             fault.into_iter().for_each(|fault| self.report(node, fault));
             let broken_by = node.broken_by.clone().or(owner.broken_by.clone());
-            self.expand(ReadActor { actor, path: node.path.clone(), broken_by })
+            self.expand(Node { actor, path: node.path.clone(), broken_by })
         };
         level.nodes.iter().zip(&actors).map(expand).collect()
     }
 
-    fn find_main(&mut self, level: &Level, main: Guid, owner: &ReadActor) -> usize {
+    fn find_main(&mut self, level: &Level, main: Guid, owner: &Node) -> usize {
         let found = level.nodes.iter().position(|node| node.actor.guid == main);
         if let (None, Some(first)) = (found, level.nodes.first()) {
             let message = format!("its level has no actor {main}, so {} is the main one", first.label());
@@ -218,7 +218,7 @@ impl Expander<'_> {
         found.unwrap_or(0)
     }
 
-    fn report(&mut self, node: &ReadActor, fault: LinkProblem) {
+    fn report(&mut self, node: &Node, fault: LinkProblem) {
         let report = (node.path.clone(), fault);
         if !self.expansion.faults.contains(&report) {
             self.expansion.faults.push(report);
@@ -226,7 +226,7 @@ impl Expander<'_> {
     }
 }
 
-impl ReadActor {
+impl Node {
     pub fn label(&self) -> &str {
         let stem = || self.path.rsplit('/').next().and_then(|file| file.rsplit_once('.')).map_or("", |(stem, _)| stem);
         self.actor.label.as_deref().unwrap_or_else(stem)
@@ -234,13 +234,7 @@ impl ReadActor {
 }
 
 /// An actor of a level as one instance has it. `identity` gives the new GUID of each actor of that level.
-fn adopt(
-    inner: &ReadActor,
-    owner: &ReadActor,
-    copy_label: &str,
-    at: DAffine3,
-    identity: impl Fn(Guid) -> Option<Guid>,
-) -> Actor {
+fn adopt(inner: &Node, owner: &Node, copy_label: &str, at: DAffine3, identity: impl Fn(Guid) -> Option<Guid>) -> Actor {
     let own = inner.actor.streaming();
     let theirs = owner.actor.streaming();
     let mut actor = (*inner.actor).clone();

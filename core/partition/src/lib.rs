@@ -15,6 +15,6 @@ pub use cell::{CellKey, Square};
 pub use cluster::{ActorCluster, Assignment, Barrier};
 pub use hlod::{hlod_label, hlod_name, parent_cell};
 pub use lattice::{Lattice, Placement, Rule};
-pub use level::{Expansion, Level, ReadActor};
+pub use level::{Expansion, Level, Node};
 pub use representation::{Reason, Representation, represent};
 pub use splitting::{Splitting, is_large};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use glam::DAffine3;
 use wpd_world::{Actor, Collision, Component, Guid, MeshOptions, Role, Streaming};
 
-use crate::ReadActor;
+use crate::Node;
 
 /// It can only if it would stream and be represented as its owner is. It has all the owner's fields already.
 pub(crate) fn can_pack(part: &Actor, owner: &Actor) -> bool {
@@ -18,7 +18,7 @@ pub(crate) fn can_pack(part: &Actor, owner: &Actor) -> bool {
 }
 
 /// A part that stays an actor of its own. Its links to `packed` parts lead to the owner.
-pub(crate) fn set_free(mut part: ReadActor, owner: &Actor, packed: &BTreeSet<Guid>) -> ReadActor {
+pub(crate) fn set_free(mut part: Node, owner: &Actor, packed: &BTreeSet<Guid>) -> Node {
     let actor = Arc::make_mut(&mut part.actor);
     let target = |guid: Guid| if packed.contains(&guid) { owner.guid } else { guid };
     let own = actor.streaming().clone();
@@ -29,7 +29,7 @@ pub(crate) fn set_free(mut part: ReadActor, owner: &Actor, packed: &BTreeSet<Gui
 }
 
 /// Each of `parts` comes with whether it collides; `guids` are theirs.
-pub(crate) fn pack(owner: &Actor, parts: &[(ReadActor, bool)], guids: &BTreeSet<Guid>) -> Actor {
+pub(crate) fn pack(owner: &Actor, parts: &[(Node, bool)], guids: &BTreeSet<Guid>) -> Actor {
     let outward =
         parts.iter().flat_map(|(part, _)| &part.actor.streaming().references).filter(|guid| !guids.contains(guid));
     let references = owner.streaming().references.iter().chain(outward).copied().collect();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::instances::InstanceEdit;
-use crate::layout::{CellGraph, Unit};
+use crate::layout::{Layout, Unit};
 use crate::{File, Settings};
 
 /// One load of one file, and then the file in memory. Each is a generation: none is given out twice.
@@ -101,14 +101,14 @@ pub(crate) struct Resident {
 }
 
 #[derive(Default)]
-pub(crate) struct Loads {
+pub(crate) struct Files {
     pub(crate) by_key: BTreeMap<Arc<str>, Resident>,
     keys: BTreeMap<Ticket, Arc<str>>,
     tickets: u64,
     ticks: u64,
 }
 
-impl Loads {
+impl Files {
     pub(crate) fn stage(&self, unit: &Unit) -> LoadState {
         self.by_key.get(&unit.key).map_or(LoadState::Waiting, |file| file.stage)
     }
@@ -138,7 +138,7 @@ impl Loads {
     }
 
     /// Starts loads and warm-ups, by priority and within the budgets.
-    pub(crate) fn request(&mut self, layout: &CellGraph, settings: &Settings, actions: &mut Vec<Action>) {
+    pub(crate) fn request(&mut self, layout: &Layout, settings: &Settings, actions: &mut Vec<Action>) {
         self.ticks += 1;
         let in_flight = self.by_key.values().filter(|file| file.stage == LoadState::Loading).count();
         let mut loads = settings.loads_per_tick.min(settings.loads_in_flight.saturating_sub(in_flight));

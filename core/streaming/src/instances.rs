@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::files::{LoadState, Loads, Resident};
-use crate::layout::CellGraph;
+use crate::files::{Files, LoadState, Resident};
+use crate::layout::Layout;
 use crate::{Action, Batch, Settings, Streamer};
 
 /// One instance of one actor, in whichever batch holds it now. It lasts as long as the actor has that instance.
@@ -57,13 +57,7 @@ fn runs(batch: &Batch) -> impl Iterator<Item = (&str, std::ops::Range<usize>, us
 
 impl InstanceEdits {
     /// Brings the files in memory up to date, before any of them shows.
-    pub(crate) fn apply(
-        &mut self,
-        layout: &CellGraph,
-        settings: &Settings,
-        files: &mut Loads,
-        actions: &mut Vec<Action>,
-    ) {
+    pub(crate) fn apply(&mut self, layout: &Layout, settings: &Settings, files: &mut Files, actions: &mut Vec<Action>) {
         if std::mem::take(&mut self.is_recent) {
             files.by_key.values_mut().for_each(|file| file.missed_a_change = true);
         }
@@ -116,7 +110,7 @@ impl Streamer {
     }
 
     fn batch_of(&mut self, handle: &InstanceHandle) -> Result<&Batch, InstanceError> {
-        let CellGraph { manifest, cells_of_actor, .. } = &mut self.current;
+        let Layout { manifest, cells_of_actor, .. } = &mut self.current;
         let cells_of_actor = cells_of_actor.get_or_insert_with(|| {
             let mut cells: HashMap<String, Vec<usize>> = HashMap::new();
             for (index, cell) in manifest.cells.iter().enumerate() {

@@ -43,7 +43,7 @@ pub(crate) struct CellNode {
     pub(crate) was_just_hidden: bool,
 }
 
-pub(crate) struct CellGraph {
+pub(crate) struct Layout {
     pub(crate) manifest: Arc<Manifest>,
     /// They are in the order of the cells.
     pub(crate) nodes: Vec<CellNode>,
@@ -76,7 +76,7 @@ impl CellNode {
     }
 }
 
-impl CellGraph {
+impl Layout {
     pub(crate) fn new(manifest: Arc<Manifest>) -> Result<Self, ManifestError> {
         let refuse = |cause: String| Err(ManifestError(cause));
         if manifest.format > FORMAT {

@@ -3,19 +3,19 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::files::{LoadState, Loads};
+use crate::files::{Files, LoadState};
 use crate::instances::InstanceEdits;
-use crate::layout::{CellGraph, CellNode};
+use crate::layout::{CellNode, Layout};
 use crate::{Action, CellState, CellStatus, Manifest, ManifestError, Rating, Settings, Source, Target, Ticket};
 
 /// Decides what to load and to show.
 pub struct Streamer {
     /// Read in each tick.
     pub settings: Settings,
-    pub(crate) current: CellGraph,
+    pub(crate) current: Layout,
     /// A later manifest, until all that must replace what is on screen is warm.
-    next: Option<CellGraph>,
-    pub(crate) files: Loads,
+    next: Option<Layout>,
+    pub(crate) files: Files,
     pub(crate) changes: InstanceEdits,
     rating: Rating,
     should_block: bool,
@@ -24,14 +24,14 @@ pub struct Streamer {
 impl Streamer {
     /// Nothing is loaded until the first tick.
     pub fn new(manifest: impl Into<Arc<Manifest>>, settings: Settings) -> Result<Self, ManifestError> {
-        let current = CellGraph::new(manifest.into())?;
+        let current = Layout::new(manifest.into())?;
         let (files, changes, rating, should_block) = Default::default();
         Ok(Self { settings, current, next: None, files, changes, rating, should_block })
     }
 
     /// Takes a later manifest of the same world. Only the files that differ load, and they all take their places in one tick.
     pub fn update(&mut self, manifest: impl Into<Arc<Manifest>>) -> Result<(), ManifestError> {
-        let mut next = CellGraph::new(manifest.into())?;
+        let mut next = Layout::new(manifest.into())?;
         for (cell, node) in next.manifest.cells.iter().zip(&mut next.nodes) {
             node.wish = self.current.node(&cell.name).map(|old| old.wish).unwrap_or_default();
         }
@@ -93,7 +93,7 @@ impl Streamer {
     }
 
     /// The cells of `next` that must show for nothing on screen to go missing, once they all can.
-    fn ready_to_show(&self, next: &CellGraph) -> Option<Vec<bool>> {
+    fn ready_to_show(&self, next: &Layout) -> Option<Vec<bool>> {
         let mut needed = vec![false; next.nodes.len()];
         for &index in next.top_down.iter().rev() {
             let node = &next.nodes[index];
@@ -131,7 +131,7 @@ impl Streamer {
     }
 
     fn rate(&mut self, sources: &[Source]) {
-        let CellGraph { manifest, nodes, queue, .. } = &self.current;
+        let Layout { manifest, nodes, queue, .. } = &self.current;
         let settings = &self.settings;
         let mut rating = Rating::Good;
         let mut should_block = false;

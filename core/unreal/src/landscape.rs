@@ -123,7 +123,7 @@ impl ComponentGrid {
 }
 
 /// The samples of all components, each list row by row.
-struct LandscapeMaps {
+struct Samples {
     /// None where there is no component.
     heights: Vec<Option<u16>>,
     visibility: Vec<u8>,
@@ -157,10 +157,9 @@ pub fn read_landscape(file: &str, actor: &str, project: &Project, library: &Libr
     Ok(Some(Heightfield { heights, holes, section_base, layers: layers.collect::<Result<_>>()? }))
 }
 
-fn read_samples(layout: &ComponentGrid, project: &Project) -> Result<LandscapeMaps> {
+fn read_samples(layout: &ComponentGrid, project: &Project) -> Result<Samples> {
     let count = layout.sample_count();
-    let mut samples =
-        LandscapeMaps { heights: vec![None; count], visibility: vec![0; count], weights: BTreeMap::new() };
+    let mut samples = Samples { heights: vec![None; count], visibility: vec![0; count], weights: BTreeMap::new() };
     // Components share their textures.
     let mut images = BTreeMap::new();
     let mut image = |texture: Option<Object>| {

@@ -30,6 +30,9 @@ const PATIENCE: Duration = Duration::from_secs(300);
 /// These jobs may be in the queue. It is held while some are submitted, so that a cancellation misses none.
 static SUBMITTED: Mutex<Option<SlurmJobs>> = Mutex::new(None);
 
+/// Each is a stage and a builder.
+type Workloads = BTreeSet<(usize, usize)>;
+
 #[derive(Args)]
 pub(crate) struct FarmArgs {
     #[command(flatten)]
@@ -77,7 +80,7 @@ impl FarmArgs {
             cancel(&mut submitted);
             std::process::exit(COULD_NOT_RUN.into())
         })?;
-        let mut due: BTreeSet<(usize, usize)> = manifest.workloads.iter().map(|it| (it.stage, it.builder)).collect();
+        let mut due: Workloads = manifest.workloads.iter().map(|it| (it.stage, it.builder)).collect();
         let request = Request::Finalize(Box::new(manifest));
         let mut round = 0;
         loop {
@@ -112,13 +115,7 @@ impl FarmArgs {
     }
 
     /// An array for each stage, after the one before.
-    fn submit(
-        &self,
-        due: &BTreeSet<(usize, usize)>,
-        jobs: &mut SlurmJobs,
-        builder: &[OsString],
-        logs: &Path,
-    ) -> Result<()> {
+    fn submit(&self, due: &Workloads, jobs: &mut SlurmJobs, builder: &[OsString], logs: &Path) -> Result<()> {
         let mut stages: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         due.iter().for_each(|&(stage, builder)| stages.entry(stage).or_default().push(builder));
         let mut submitted = locked(&SUBMITTED);

@@ -46,11 +46,8 @@ impl GroundLevel {
     }
 
     fn window(&self) -> VoxelBox {
-        VoxelBox {
-            first: IVec3::ZERO,
-            last: IVec3::new(self.width() - 1, 1 << 20, self.size.z as i32 - 1),
-            margin: 0.0,
-        }
+        let last = IVec3::new(self.width() - 1, 1 << 20, self.size.z as i32 - 1);
+        VoxelBox { first: IVec3::ZERO, last, margin: 0.0 }
     }
 
     fn column(&self, point: Vec3) -> Option<usize> {

@@ -2,7 +2,7 @@
 //!
 //! It may decline any tile, and declines all once its device is lost; the CPU then does them, so no job is ever lost.
 
-mod batch;
+mod dispatch;
 
 use std::error::Error;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -11,9 +11,9 @@ use std::sync::{Arc, OnceLock};
 use wgpu::util::{BufferInitDescriptor, DeviceExt};
 
 use crate::texture::{PatchSource, Texel, TexelTile};
-use batch::Dispatch;
+use dispatch::Dispatch;
 
-/// A device that takes longer over one batch counts as lost.
+/// A device that takes longer over one dispatch counts as lost.
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
 
 pub struct Gpu {
@@ -94,13 +94,13 @@ impl Gpu {
         let mut projected = vec![None; tiles.len()];
         let mut next = 0;
         while next < tiles.len() && self.loss().is_none() {
-            let mut batch = Dispatch::new(subject);
+            let mut dispatch = Dispatch::new(subject);
             let mut taken = Vec::new();
-            while next < tiles.len() && !batch.is_full() {
-                taken.extend(batch.add(tiles[next]).map(|range| (next, range)));
+            while next < tiles.len() && !dispatch.is_full() {
+                taken.extend(dispatch.add(tiles[next]).map(|range| (next, range)));
                 next += 1;
             }
-            let Some((buffers, blocks, count)) = batch.finish() else { continue };
+            let Some((buffers, blocks, count)) = dispatch.finish() else { continue };
             let Some(texels) = self.try_run(&buffers, blocks, count) else { continue };
             taken.into_iter().for_each(|(tile, range)| projected[tile] = Some(texels[range].to_vec()));
         }

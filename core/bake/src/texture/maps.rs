@@ -12,14 +12,13 @@ use super::resolution::{self, BASE_COLOR_WEIGHTS, NORMAL_WEIGHTS, PACKED_WEIGHTS
 use super::{AtlasLayout, srgb};
 use crate::Channels;
 use crate::context::{BakeContext, Result};
-use MapKind::{BaseColor, Emissive, Normal, Packed};
 
 const FLAT_NORMAL: [u8; 4] = [128, 128, 255, 255];
 /// Leaving out one of the first three maps saves this share of the price of a texel of the atlas.
 const PRICE_SHARES: [f32; 3] = [0.1, 0.45, 0.1];
 
 #[derive(Clone, Copy, PartialEq)]
-enum MapKind {
+enum Map {
     BaseColor,
     Normal,
     Packed,
@@ -63,18 +62,18 @@ struct PackedPatches<'a> {
 
 impl PackedPatches<'_> {
     /// The space between patches takes their mean, which is what the smallest mips tend to anyway.
-    fn paint(&self, map: MapKind, is_halved: bool) -> Image {
+    fn paint(&self, map: Map, is_halved: bool) -> Image {
         let background = match map {
-            Normal => FLAT_NORMAL,
-            Emissive => emission::share_of(self.mean_light(map), self.strengths.glow),
-            BaseColor => srgb::encode(self.mean_light(map), u8::MAX),
-            Packed => self.moments(map).mean_bytes(),
+            Map::Normal => FLAT_NORMAL,
+            Map::Emissive => emission::share_of(self.mean_light(map), self.strengths.glow),
+            Map::BaseColor => srgb::encode(self.mean_light(map), u8::MAX),
+            Map::Packed => self.moments(map).mean_bytes(),
         };
         let shrink = if is_halved { 2 } else { 1 };
         let size = self.layout.size.map(|side| side.div_ceil(shrink));
         let mut pixels = vec![background; size.element_product() as usize];
         for (patch, &corner) in self.patches.iter().zip(&self.layout.corners) {
-            let is_enlarged = map == Emissive && !is_halved && !patch.has_sharp_emissive;
+            let is_enlarged = map == Map::Emissive && !is_halved && !patch.has_sharp_emissive;
             let width = (patch.size.x / shrink) as usize;
             let mut copy = |from: UVec2, extent: UVec2, gain: f32| {
                 let rows = rows((corner + from) / shrink, extent / shrink, size.x);
@@ -96,7 +95,7 @@ impl PackedPatches<'_> {
                     }
                 }
             };
-            if map != Emissive {
+            if map != Map::Emissive {
                 copy(UVec2::ZERO, patch.size, 1.0);
                 continue;
             }
@@ -108,18 +107,18 @@ impl PackedPatches<'_> {
         Image { width: size.x, height: size.y, pixels }
     }
 
-    fn moments(&self, map: MapKind) -> TexelMoments {
+    fn moments(&self, map: Map) -> TexelMoments {
         self.patches.iter().map(|patch| patch.moments[map as usize]).fold(TexelMoments::default(), TexelMoments::with)
     }
 
     /// It is in linear light and weighted by the patches' areas on the proxy, from a sparse sample of each.
-    fn mean_light(&self, map: MapKind) -> Vec3 {
+    fn mean_light(&self, map: Map) -> Vec3 {
         let mut sum = Vec3::ZERO;
         let mut whole = 0.0;
         for patch in self.patches {
             let area = patch.moments[0].area.max(1e-6);
             whole += area;
-            if map == BaseColor {
+            if map == Map::BaseColor {
                 sum += srgb::decode(patch.moments[0].mean_bytes()) * area;
                 continue;
             }
@@ -133,20 +132,20 @@ impl PackedPatches<'_> {
     }
 
     fn has_holes(&self) -> bool {
-        let mut texels = self.patches.iter().flat_map(|patch| patch.planes[BaseColor as usize].texels());
+        let mut texels = self.patches.iter().flat_map(|patch| patch.planes[Map::BaseColor as usize].texels());
         texels.any(|texel| texel[3] < u8::MAX)
     }
 
     /// Whether a factor in its place would cost more in error than its texels do. Any emission that varies does.
-    fn needs(&self, map: MapKind, tolerance: f32) -> bool {
+    fn needs(&self, map: Map, tolerance: f32) -> bool {
         let weights = match map {
-            BaseColor => BASE_COLOR_WEIGHTS,
-            Normal => NORMAL_WEIGHTS,
-            Packed => PACKED_WEIGHTS,
-            Emissive => return !self.is_emission_constant(),
+            Map::BaseColor => BASE_COLOR_WEIGHTS,
+            Map::Normal => NORMAL_WEIGHTS,
+            Map::Packed => PACKED_WEIGHTS,
+            Map::Emissive => return !self.is_emission_constant(),
         };
         let moments = self.moments(map);
-        let factor = if map == Normal { Vec4::from(FLAT_NORMAL.map(f32::from)) } else { moments.mean };
+        let factor = if map == Map::Normal { Vec4::from(FLAT_NORMAL.map(f32::from)) } else { moments.mean };
         let error = moments.squares_about(factor).dot(weights.into());
         // Rounding alone leaves up to half a step in each texel.
         let rounding = 0.25 * moments.area;
@@ -155,7 +154,7 @@ impl PackedPatches<'_> {
     }
 
     fn is_emission_constant(&self) -> bool {
-        let constant = |patch: &Arc<Patch>| match patch.planes[Emissive as usize] {
+        let constant = |patch: &Arc<Patch>| match patch.planes[Map::Emissive as usize] {
             MapTexels::Constant([0, 0, 0, _]) => Some(None),
             MapTexels::Constant(texel) if patch.is_lamp.iter().all(|&it| it == patch.is_lamp[0]) => {
                 Some(Some((texel, patch.strengths)))
@@ -180,19 +179,20 @@ pub(crate) fn material(
     let atlas = PackedPatches { patches, layout, strengths };
     let Channels { base_color, normal, packed, emissive } = maps.channels;
     // Each half has one large map, so that two threads share the work evenly.
-    let allowed = [(BaseColor, base_color), (Packed, packed), (Normal, normal), (Emissive, emissive)];
+    let allowed =
+        [(Map::BaseColor, base_color), (Map::Packed, packed), (Map::Normal, normal), (Map::Emissive, emissive)];
     let written = context.map(&allowed, |&(map, is_allowed)| {
         let is_worth_texels = is_allowed && atlas.needs(map, maps.tolerance);
-        let is_wanted = is_worth_texels || (map == BaseColor && atlas.has_holes());
+        let is_wanted = is_worth_texels || (map == Map::BaseColor && atlas.has_holes());
         if !is_wanted {
             return Ok(None);
         }
         let _span = tracing::info_span!("atlas map").entered();
-        let is_halved = map == Packed || (map == Emissive && !maps.sharp_emissive);
+        let is_halved = map == Map::Packed || (map == Map::Emissive && !maps.sharp_emissive);
         let mut image = atlas.paint(map, is_halved);
         let first = image.pixels[0];
         let differing = |bits, &pixel| bits | (u32::from_le_bytes(pixel) ^ u32::from_le_bytes(first));
-        let varying = if map == Packed { image.pixels.iter().fold(0, differing) } else { u32::MAX }.to_le_bytes();
+        let varying = if map == Map::Packed { image.pixels.iter().fold(0, differing) } else { u32::MAX }.to_le_bytes();
         let steady = [0, 1, 2, 3].map(|channel| (varying[channel] == 0).then_some(first[channel]));
         for (channel, _) in steady.iter().enumerate().skip(1).filter(|(_, steady)| steady.is_some()) {
             image.pixels.iter_mut().for_each(|pixel| pixel[channel] = u8::MAX);
@@ -203,10 +203,10 @@ pub(crate) fn material(
     let [base_color, packed, normal, emissive] = std::array::from_fn(|number| written[number]);
     let mut material = Material::default();
     if base_color.is_none() {
-        material.base_color = atlas.mean_light(BaseColor).min(Vec3::ONE).extend(1.0).to_array();
+        material.base_color = atlas.mean_light(Map::BaseColor).min(Vec3::ONE).extend(1.0).to_array();
     }
-    material.emissive = if emissive.is_some() { [strengths.glow; 3] } else { atlas.mean_light(Emissive).into() };
-    let steady = packed.map_or_else(|| atlas.moments(Packed).mean_bytes().map(Some), |(_, steady)| steady);
+    material.emissive = if emissive.is_some() { [strengths.glow; 3] } else { atlas.mean_light(Map::Emissive).into() };
+    let steady = packed.map_or_else(|| atlas.moments(Map::Packed).mean_bytes().map(Some), |(_, steady)| steady);
     [_, material.roughness, material.metallic, material.specular] =
         steady.map(|byte| f32::from(byte.unwrap_or(255)) / 255.0);
     let [occlusion, roughness, metallic, specular] = steady;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wpd_partition::{Attachments, Expansion, ReadActor};
+use wpd_partition::{Attachments, Expansion, Node};
 use wpd_world::Guid;
 
 use super::member::FindActor;
@@ -30,7 +30,7 @@ pub(crate) struct ChangedNode {
     /// The actor of the world that it comes from, which is itself unless it is inside a level instance.
     pub(super) root: Guid,
     /// None if it is gone.
-    pub(super) node: Option<ReadActor>,
+    pub(super) node: Option<Node>,
 }
 
 impl Instances {
@@ -53,7 +53,7 @@ impl Instances {
             let first = claims.next();
             let is_only = claims.next().is_none();
             drop(claims);
-            let is_plain = |node: &ReadActor| node.actor.levels.is_empty() && node.actor.streaming().parent.is_none();
+            let is_plain = |node: &Node| node.actor.levels.is_empty() && node.actor.streaming().parent.is_none();
             if is_only && first.as_ref().is_some_and(is_plain) && !self.0.contains_key(&guid) {
                 journal.problems.clear(Owner::Expansion(guid));
                 changed.push(ChangedNode { guid, root: guid, node: first });
@@ -69,13 +69,13 @@ impl Instances {
         let mut level_uses = Vec::new();
         let mut attachments = Attachments::new(|guid| Some(sources.claims(guid).next()?.actor));
         for root in compound {
-            let claims: Vec<ReadActor> = sources.claims(root).collect();
+            let claims: Vec<Node> = sources.claims(root).collect();
             let mut problems: Vec<Problem> = claims.iter().skip(1).map(|other| duplicate(other, &claims[0])).collect();
             let mut expansion = Expansion::default();
             if let Some(node) = claims.into_iter().next() {
                 let (actor, fault) = attachments.resolve(&node.actor);
                 problems.extend(fault.map(|fault| Problem::from_fault(&node.path, fault)));
-                expansion = Expansion::of(ReadActor { actor, ..node }, &|path| sources.levels().get(path));
+                expansion = Expansion::of(Node { actor, ..node }, &|path| sources.levels().get(path));
             }
             let Expansion { nodes, faults, levels } = expansion;
             problems.extend(faults.into_iter().map(|(path, fault)| Problem::from_fault(&path, fault)));
@@ -89,7 +89,7 @@ impl Instances {
                 Arc::make_mut(&mut self.0).insert(root, Arc::new(ExpandedLevel { inner, levels }));
             }
             let present: FxHashSet<Guid> = nodes.iter().map(|node| node.actor.guid).collect();
-            let differs = |node: &ReadActor| placed.actor(node.actor.guid).is_none_or(|known| known.node != *node);
+            let differs = |node: &Node| placed.actor(node.actor.guid).is_none_or(|known| known.node != *node);
             let new = nodes.into_iter().filter(differs);
             changed.extend(new.map(|node| ChangedNode { guid: node.actor.guid, root, node: Some(node) }));
             let gone = old.inner.into_iter().chain([root]).filter(|guid| !present.contains(guid));

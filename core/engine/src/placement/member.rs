@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use wpd_base::Bounds;
-use wpd_partition::{CellKey, ReadActor, Reason, Splitting};
+use wpd_partition::{CellKey, Node, Reason, Splitting};
 use wpd_world::{Component, Guid, Role};
 
 use crate::sources::LoadedAsset;
@@ -14,7 +14,7 @@ use crate::sources::LoadedAsset;
 pub(crate) struct Member {
     /// It is in world space, with what it takes from its parents and its level instance.
     #[deref]
-    pub(crate) node: ReadActor,
+    pub(crate) node: Node,
     /// They are in the order of the components' assets.
     pub(crate) assets: Box<[Arc<LoadedAsset>]>,
     pub(crate) bounds: Option<Bounds>,

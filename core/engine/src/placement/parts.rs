@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use glam::{DAffine3, DVec3, Vec3Swizzles};
 use wpd_base::Bounds;
-use wpd_partition::{Lattice, ReadActor, Square, is_large};
+use wpd_partition::{Lattice, Node, Square, is_large};
 use wpd_shaping::{Fragment, MAX_SEGMENT_COPIES};
 use wpd_world::{Component, Role, SplineUse};
 
@@ -163,7 +163,7 @@ impl PartDraft {
     pub(super) fn into_member(self, whole: &Arc<Member>, is_first: bool, broken_by: Option<Arc<str>>) -> Member {
         let draws = broken_by.is_some() || self.components.iter().any(|component| component.role != Role::Collider);
         let actor = Arc::new(whole.actor.with_components(self.components));
-        let node = ReadActor { actor, path: whole.path.clone(), broken_by: whole.broken_by.clone().or(broken_by) };
+        let node = Node { actor, path: whole.path.clone(), broken_by: whole.broken_by.clone().or(broken_by) };
         let layer = whole.layer.clone().filter(|_| draws);
         let part = Some(Box::new(ActorPart { whole: whole.clone(), is_first, origins: self.origins.into() }));
         Member { node, assets: self.assets.into(), bounds: self.bounds, layer, part, ..**whole }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use wpd_cache::Index;
-use wpd_partition::{Assignment, ReadActor, Reason, Representation, Splitting, represent};
+use wpd_partition::{Assignment, Node, Reason, Representation, Splitting, represent};
 use wpd_world::{Grid, Guid, Settings};
 
 use super::clusters::{Clusters, Links};
@@ -161,7 +161,7 @@ impl Placer {
 
     fn member_of(
         &mut self,
-        node: ReadActor,
+        node: Node,
         assets: Box<[Arc<LoadedAsset>]>,
         sources: &Sources,
         journal: &mut Journal,
@@ -303,7 +303,7 @@ fn keep_first_of_each(guids: &mut Vec<Guid>) {
 }
 
 /// None unless all have been loaded. Those that have not are asked for.
-fn assets_of(node: &ReadActor, assets: &mut Assets) -> Option<Box<[Arc<LoadedAsset>]>> {
+fn assets_of(node: &Node, assets: &mut Assets) -> Option<Box<[Arc<LoadedAsset>]>> {
     let wanted = node.actor.components.iter().flat_map(|component| component.assets());
     let loaded: Vec<Option<Arc<LoadedAsset>>> = wanted.map(|asset| assets.request(asset)).collect();
     loaded.into_iter().collect()

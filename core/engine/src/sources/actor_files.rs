@@ -143,7 +143,7 @@ impl ActorFiles {
         for batch in to_read.chunks(BATCH) {
             let read: Vec<_> = batch.par_iter().with_min_len(16).map(|path| self.read(path, source, &pass)).collect();
             for (path, file) in batch.iter().zip(read) {
-                journal.queries.note(|| Query::ReadActor(path.clone()));
+                journal.queries.note(|| Query::Node(path.clone()));
                 let known = self.files.get_key_value(path.as_str());
                 self.replace(known.map_or_else(|| path.as_str().into(), |(path, _)| path.clone()), file, journal)?;
             }

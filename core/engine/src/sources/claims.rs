@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 use rustc_hash::{FxBuildHasher, FxHashSet};
-use wpd_partition::ReadActor;
+use wpd_partition::Node;
 use wpd_world::{Actor, Guid};
 
 use super::world_source::ActorFile;
@@ -35,10 +35,10 @@ impl Claims {
     }
 
     /// They come by path, so the first is the one that counts.
-    pub(super) fn of(&self, guid: Guid) -> impl Iterator<Item = ReadActor> {
+    pub(super) fn of(&self, guid: Guid) -> impl Iterator<Item = Node> {
         let first = self.firsts.find(hash_of(guid), |claim| claim.actor.guid == guid);
         let claims = first.map(|claim| (&claim.path, &claim.actor)).into_iter().chain(self.duplicates_of(guid));
-        claims.map(|(path, actor)| ReadActor {
+        claims.map(|(path, actor)| Node {
             actor: actor.clone(),
             path: path.clone(),
             broken_by: self.broken_files.get(path).cloned(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use wpd_cache::Table;
-use wpd_partition::{Level, ReadActor};
+use wpd_partition::{Level, Node};
 use wpd_world::{Actor, Guid};
 
 use super::actor_files::ActorFiles;
@@ -163,7 +163,7 @@ impl Levels {
     }
 
     fn assemble(&self, path: &str, unreadable: Option<Arc<str>>, problems: &mut Problems) -> Level {
-        let mut nodes = BTreeMap::<Guid, ReadActor>::new();
+        let mut nodes = BTreeMap::<Guid, Node>::new();
         let mut broken_by = unreadable.clone();
         let mut duplicates = Vec::new();
         for (path, file) in self.files.under(path).filter(|(file, _)| self.source.is_in_level(path, file)) {
@@ -181,7 +181,7 @@ impl Levels {
     }
 }
 
-pub(crate) fn duplicate(ignored: &ReadActor, first: &ReadActor) -> Problem {
+pub(crate) fn duplicate(ignored: &Node, first: &Node) -> Problem {
     let message = format!("{} has the GUID {} of {}, and is ignored", ignored.path, first.actor.guid, first.path);
     Problem::new(Severity::Error, &ignored.path, message)
 }

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use wpd_partition::ReadActor;
+use wpd_partition::Node;
 use wpd_scene::Library;
 use wpd_world::{Actor, Asset, Guid, SceneFile};
 
 use super::assets::Assets;
 use super::load_job::{AssetId, LoadedAsset};
 
-type Nodes = BTreeMap<Guid, ReadActor>;
+type Nodes = BTreeMap<Guid, Node>;
 
 #[derive(Default)]
 pub(super) struct Scenes {
@@ -20,7 +20,7 @@ pub(super) struct Scenes {
 }
 
 impl Scenes {
-    pub(super) fn claims(&self, guid: Guid) -> impl Iterator<Item = ReadActor> {
+    pub(super) fn claims(&self, guid: Guid) -> impl Iterator<Item = Node> {
         self.known.values().filter_map(move |(_, nodes)| nodes.get(&guid).cloned())
     }
 
@@ -58,6 +58,6 @@ fn nodes_of(scene: &LoadedAsset, earlier: &Nodes, library: &Library) -> Nodes {
     let read: Option<Vec<Arc<Actor>>> = scene.content.and_then(|content| library.record(content).ok());
     let broken_by = scene.broken_by.as_deref().map(Arc::from).or(read.is_none().then(|| path.clone()));
     let actors = read.unwrap_or_else(|| earlier.values().map(|node| node.actor.clone()).collect());
-    let node = |actor| ReadActor { actor, path: path.clone(), broken_by: broken_by.clone() };
+    let node = |actor| Node { actor, path: path.clone(), broken_by: broken_by.clone() };
     actors.into_iter().map(|actor| (actor.guid, node(actor))).collect()
 }

@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 
 use rayon::prelude::*;
 use wpd_cache::Table;
-use wpd_partition::ReadActor;
+use wpd_partition::Node;
 use wpd_scene::{Conventions, Library};
 use wpd_world::{Guid, SETTINGS_FILE, read_exports};
 
@@ -265,7 +265,7 @@ impl Sources {
     }
 
     /// The descriptors that have this GUID. The first is the one that counts.
-    pub(crate) fn claims(&self, guid: Guid) -> impl Iterator<Item = ReadActor> {
+    pub(crate) fn claims(&self, guid: Guid) -> impl Iterator<Item = Node> {
         self.actor_files.claims.of(guid).chain(self.scenes.claims(guid))
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use wpd_cache::Index;
-use wpd_partition::ReadActor;
+use wpd_partition::Node;
 use wpd_world::{Actor, Diagnostic, Settings};
 
 use super::loading::MeshLoader;
@@ -133,8 +133,8 @@ impl ActorFile {
     }
 
     /// `actor` is one of its own.
-    pub(super) fn node(&self, actor: &Arc<Actor>, path: &Arc<str>) -> ReadActor {
-        ReadActor { actor: actor.clone(), path: path.clone(), broken_by: self.is_broken.then(|| path.clone()) }
+    pub(super) fn node(&self, actor: &Arc<Actor>, path: &Arc<str>) -> Node {
+        Node { actor: actor.clone(), path: path.clone(), broken_by: self.is_broken.then(|| path.clone()) }
     }
 
     pub(super) fn problems(&self, path: &str) -> Vec<Problem> {

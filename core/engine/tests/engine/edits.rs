@@ -16,7 +16,7 @@ fn a_move_decodes_no_mesh_and_asks_only_its_old_and_new_cells_and_their_ancestor
     let cells = hlods.iter().map(|label| label.split_once('/').unwrap().1).chain(["HLOD_2_L0_X0_Y0"]);
     let per_hlod =
         hlods.iter().flat_map(|label| [Query::Setup, Query::Recipe, Query::Baked].map(|query| query(label.clone())));
-    let per_actor = [Query::ReadActor(actor_path(1)), Query::PlaceActor(actor_path(1))];
+    let per_actor = [Query::Node(actor_path(1)), Query::PlaceActor(actor_path(1))];
     let allowed = sorted(cells.map(|cell| Query::CellSetup(cell.into())).chain(per_hlod).chain(per_actor));
     let ran = sorted(world.engine().take_query_log());
     assert!(ran.iter().all(|query| allowed.contains(query)), "{ran:#?}");

@@ -20,7 +20,7 @@ fn a_layers_setting_places_no_actor_and_asks_only_for_that_layers_recipes() {
         let log = world.engine().take_query_log();
         let recipes = log.iter().filter_map(|query| if let Query::Recipe(label) = query { Some(label) } else { None });
         assert_eq!(sorted(recipes), [&chain(0, 0)[2], &chain(9, 9)[2]], "{to}");
-        assert!(!log.iter().any(|query| matches!(query, Query::PlaceActor(_) | Query::ReadActor(_))), "{log:?}");
+        assert!(!log.iter().any(|query| matches!(query, Query::PlaceActor(_) | Query::Node(_))), "{log:?}");
         assert_eq!(world.artifacts(), world.clean_build().artifacts());
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
 use serde_json::json;
-use wpd_partition::ReadActor;
+use wpd_partition::Node;
 use wpd_world::{ACTORS_FOLDER, Guid, read_actor};
 
 use super::flatten::{GroupMember, flatten};
@@ -70,7 +70,7 @@ pub fn combine(world: &Path, combining: &Combining) -> Result<Regrouped> {
     if !combining.dry_run {
         transaction.commit_durably()?;
     }
-    let actor = ActorName::of(&ReadActor { actor: actor.into(), path: path.into(), broken_by: None });
+    let actor = ActorName::of(&Node { actor: actor.into(), path: path.into(), broken_by: None });
     let parts = nodes.iter().map(|node| ActorName::of(node)).collect();
     let referrers = referrers.iter().map(|(node, _)| node.path.to_string()).collect();
     Ok(Regrouped { dry_run: combining.dry_run, actor, parts, referrers, warnings: warnings(world, &nodes) })
@@ -81,7 +81,7 @@ fn frozen(GroupMember { node, document }: &GroupMember) -> FrozenPart {
     FrozenPart { guid: node.actor.guid.to_string(), path: node.path.to_string(), lines }
 }
 
-fn warnings(world: &Path, parts: &[&ReadActor]) -> Vec<String> {
+fn warnings(world: &Path, parts: &[&Node]) -> Vec<String> {
     let placed = parts.iter().filter(|part| part.actor.game_data().is_some() || part.actor.components.is_empty());
     let placed = placed.map(|part| format!("{} is not among an export's placements while it is combined", named(part)));
     let folders: BTreeSet<&str> = parts.iter().filter_map(|part| part.path.split('/').nth(1)).collect();

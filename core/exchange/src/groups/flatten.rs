@@ -6,14 +6,14 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use glam::DAffine3;
 use serde_json::{Value, json};
-use wpd_partition::{Attachments, LinkProblem, ReadActor};
+use wpd_partition::{Attachments, LinkProblem, Node};
 use wpd_world::{Actor, Guid, Packing, Role, Streaming, read_actor, read_transform};
 
 use super::world_files::{ActorText, REFERENCE_FIELDS, distinct, named};
 use crate::transforms::written;
 
 pub(super) struct GroupMember {
-    pub(super) node: ReadActor,
+    pub(super) node: Node,
     pub(super) document: ActorText,
 }
 

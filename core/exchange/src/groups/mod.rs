@@ -66,7 +66,7 @@ impl Combined {
 }
 
 impl ActorName {
-    fn of(node: &wpd_partition::ReadActor) -> Self {
+    fn of(node: &wpd_partition::Node) -> Self {
         Self { guid: node.actor.guid.to_string(), label: node.label().into(), path: node.path.to_string() }
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail};
 use glam::DAffine3;
 use serde_json::{Value, json};
-use wpd_partition::ReadActor;
+use wpd_partition::Node;
 use wpd_world::{ACTORS_FOLDER, Actor, Guid, is_actor_path, read_actor};
 
 use super::flatten::{GroupMember, flatten, shared_fields};
@@ -51,7 +51,7 @@ pub fn split(world: &Path, separating: &Separating) -> Result<Regrouped> {
 
     let mut transaction = Transaction::default();
     let mut warnings = Vec::new();
-    let present: BTreeMap<Guid, &ReadActor> = files.own().map(|node| (node.actor.guid, node)).collect();
+    let present: BTreeMap<Guid, &Node> = files.own().map(|node| (node.actor.guid, node)).collect();
     for GroupMember { node, document } in &mut parts {
         if let Some(&twin) = present.get(&node.actor.guid) {
             warnings.push(format!("{} is in the world already, and stays as it is", named(twin)));
@@ -89,8 +89,7 @@ fn thawed(FrozenPart { path, lines, .. }: &FrozenPart) -> Result<GroupMember> {
         bail!("{path} is no actor's file under {ACTORS_FOLDER}");
     }
     let text = lines.join("\n");
-    let node =
-        ReadActor { actor: read(&text).context(path.clone())?.into(), path: path.as_str().into(), broken_by: None };
+    let node = Node { actor: read(&text).context(path.clone())?.into(), path: path.as_str().into(), broken_by: None };
     Ok(GroupMember { node, document: ActorText::of(text)? })
 }
 
@@ -107,7 +106,7 @@ fn component_extras(actor: &Value) -> Vec<&Value> {
 }
 
 /// A later group has redirected this one's references, or frozen an actor that refers to it. Only it can undo that.
-fn check_order(files: &WorldFiles, group: &ReadActor, snapshot: &Combined) -> Result<()> {
+fn check_order(files: &WorldFiles, group: &Node, snapshot: &Combined) -> Result<()> {
     let lists = |snapshot: &Combined, guid: Guid| snapshot.lists_of(guid).next().is_some();
     for other in files.own().filter(|other| !other.actor.combined_from().is_empty()) {
         let its_snapshot = serde_json::from_value(files.document(other)?.json["combined"].take());
@@ -149,7 +148,7 @@ fn follow(parts: &mut [GroupMember], original: &Actor, group: &Actor, document: 
 }
 
 /// The parts of a copy of a combined actor need GUIDs and files of their own.
-fn rename(parts: &mut [GroupMember], group: &ReadActor) -> Result<()> {
+fn rename(parts: &mut [GroupMember], group: &Node) -> Result<()> {
     let guid_of = |part: &GroupMember| (part.node.actor.guid, group.actor.guid.of_inner(0, part.node.actor.guid));
     let guids: BTreeMap<Guid, Guid> = parts.iter().map(guid_of).collect();
     let renamed = |guid: Guid| guids.get(&guid).unwrap_or(&guid).to_string();

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use serde_json::Value;
 use wpd_base::matches;
-use wpd_partition::ReadActor;
+use wpd_partition::Node;
 use wpd_world::{ACTORS_FOLDER, Guid, decode_text, did_you_mean, read_json};
 
 use crate::actor_files;
@@ -18,7 +18,7 @@ pub(super) const REFERENCE_FIELDS: [&str; 2] = ["references", "editor_references
 pub(super) struct WorldFiles<'a> {
     pub(super) root: &'a Path,
     /// They include the actors of levels.
-    pub(super) nodes: Vec<ReadActor>,
+    pub(super) nodes: Vec<Node>,
 }
 
 /// An actor's file, as text and as a value.
@@ -27,7 +27,7 @@ pub(super) struct ActorText {
     pub(super) json: Value,
 }
 
-pub(super) fn named(node: &ReadActor) -> String {
+pub(super) fn named(node: &Node) -> String {
     format!("{} ({})", node.label(), node.path)
 }
 
@@ -40,25 +40,25 @@ impl<'a> WorldFiles<'a> {
         let nodes = actor_files::read_all(root).map(|(path, actor)| {
             let unknown = "so what it refers to is unknown; mend it first";
             let actor = actor.map_err(|error| anyhow!("{path} cannot be read ({}), {unknown}", error.message))?;
-            Ok(ReadActor { actor, path: path.into(), broken_by: None })
+            Ok(Node { actor, path: path.into(), broken_by: None })
         });
         Ok(Self { root, nodes: nodes.collect::<Result<_>>()? })
     }
 
     /// It leaves out the actors of levels.
-    pub(super) fn own(&self) -> impl Iterator<Item = &ReadActor> {
+    pub(super) fn own(&self) -> impl Iterator<Item = &Node> {
         self.nodes.iter().filter(|node| is_in_world(&node.path))
     }
 
     /// They are by GUID, label or path, and come in the order of their paths. A folder stands for all that is in it.
-    pub(super) fn select(&self, patterns: &[String]) -> Result<Vec<&ReadActor>> {
+    pub(super) fn select(&self, patterns: &[String]) -> Result<Vec<&Node>> {
         let mut selected = Vec::new();
         for pattern in patterns {
             let path = pattern.replace('\\', "/");
             let path = path.trim_start_matches("./").trim_end_matches('/');
             let guid = pattern.parse::<Guid>().ok();
             let folder = format!("{path}/*");
-            let is_meant = |node: &&ReadActor| {
+            let is_meant = |node: &&Node| {
                 Some(node.actor.guid) == guid
                     || matches(pattern, node.label())
                     || [path, &folder].iter().any(|path| matches(path, &node.path))
@@ -66,7 +66,7 @@ impl<'a> WorldFiles<'a> {
             let before = selected.len();
             selected.extend(self.own().filter(is_meant));
             if selected.len() == before {
-                let hint = did_you_mean(pattern, self.own().map(ReadActor::label));
+                let hint = did_you_mean(pattern, self.own().map(Node::label));
                 bail!("no actor under {ACTORS_FOLDER} matches `{pattern}`{hint}");
             }
         }
@@ -80,14 +80,14 @@ impl<'a> WorldFiles<'a> {
         }
     }
 
-    pub(super) fn document(&self, node: &ReadActor) -> Result<ActorText> {
+    pub(super) fn document(&self, node: &Node) -> Result<ActorText> {
         let bytes = fs::read(self.root.join(&*node.path)).with_context(|| format!("cannot read {}", node.path))?;
         let text = decode_text(&bytes).map_err(|error| anyhow!("{}: {}", node.path, error.message))?;
         ActorText::of(text.into()).with_context(|| node.path.to_string())
     }
 
     /// Gives the other actors that refer to any of `targets`. One that cannot follow a change of those is refused.
-    pub(super) fn referrers(&self, targets: &BTreeSet<Guid>) -> Result<Vec<(&ReadActor, ActorText)>> {
+    pub(super) fn referrers(&self, targets: &BTreeSet<Guid>) -> Result<Vec<(&Node, ActorText)>> {
         let mut referrers = Vec::new();
         for node in self.nodes.iter().filter(|node| !targets.contains(&node.actor.guid)) {
             let name_of = |guid: Guid| self.own().find(|it| it.actor.guid == guid).map(named).unwrap_or_default();

@@ -19,11 +19,7 @@ static ARGUMENT: OnceLock<&str> = OnceLock::new();
 /// Whether a layer could be decoded without ending the process.
 struct Decodable(bool);
 
-impl Weigh for Decodable {
-    fn weight(&self) -> usize {
-        size_of::<Digest>()
-    }
-}
+impl Weigh for Decodable {}
 
 /// From now on this program is run with `argument` for each new binary layer, and must then call [`probe_usd_layer`].
 pub fn probe_usd_layers_with(argument: &'static str) {

@@ -16,7 +16,7 @@ const DELTAS: i32 = 88;
 const RELATIVE: i32 = 177;
 const MAX_DATA_LAYERS: usize = 256;
 
-pub(super) enum StoredBounds {
+pub(super) enum Extent {
     World {
         centre: DVec3,
         half: DVec3,
@@ -34,7 +34,7 @@ pub(super) struct Descriptor {
     pub(super) label: String,
     /// None where it is not recorded, or counts from a parent.
     pub(super) world_pose: Option<Pose>,
-    pub(super) extent: Option<StoredBounds>,
+    pub(super) extent: Option<Extent>,
     pub(super) spatially_loaded: Option<bool>,
     pub(super) grid: Option<String>,
     pub(super) editor_only: Option<bool>,
@@ -88,7 +88,7 @@ impl<'a> DescriptorReader<'a> {
     }
 
     /// Where there are two, the first is the one that streaming goes by.
-    fn extent(&mut self) -> Result<Option<StoredBounds>> {
+    fn extent(&mut self) -> Result<Option<Extent>> {
         match self.versions.fortnite_main {
             RELATIVE.. => {
                 let translation = self.cursor.vector()?;
@@ -96,17 +96,17 @@ impl<'a> DescriptorReader<'a> {
                 let scale = self.cursor.vector()?;
                 let is_valid = self.cursor.flag()?;
                 self.cursor.skip(84)?;
-                Ok(is_valid.then_some(StoredBounds::Relative(Pose { rotation, translation, scale })))
+                Ok(is_valid.then_some(Extent::Relative(Pose { rotation, translation, scale })))
             }
             156.. => {
                 let min = self.cursor.vector()?;
                 let max = self.cursor.vector()?;
                 let is_valid = self.cursor.u8()? != 0;
                 self.cursor.skip(49)?;
-                Ok(is_valid.then(|| StoredBounds::World { centre: (min + max) / 2.0, half: (max - min) / 2.0 }))
+                Ok(is_valid.then(|| Extent::World { centre: (min + max) / 2.0, half: (max - min) / 2.0 }))
             }
             96.. if !self.cursor.flag()? => Ok(None),
-            _ => Ok(Some(StoredBounds::World { centre: self.cursor.vector()?, half: self.cursor.vector()? })),
+            _ => Ok(Some(Extent::World { centre: self.cursor.vector()?, half: self.cursor.vector()? })),
         }
     }
 }

@@ -3,7 +3,7 @@
 use glam::DVec3;
 use wpd_world::{Actor, Component, Declared, StatedBounds, Streaming};
 
-use super::descriptor::{Descriptor, StoredBounds};
+use super::descriptor::{Descriptor, Extent};
 use crate::project::short_name;
 use crate::space::{self, Pose};
 use crate::{Fault, Result};
@@ -44,11 +44,9 @@ fn streaming(descriptor: &Descriptor, pose: Pose) -> Result<Streaming> {
     let joined = descriptor.references.iter().copied().chain(descriptor.parent).filter(|&guid| Some(guid) != parent);
     let around = |cube: Pose| space::bounds(cube.translation, cube.affine().matrix3.abs() * DVec3::ONE);
     let bounds = match descriptor.extent {
-        Some(StoredBounds::World { centre, half }) => Some(StatedBounds::World(space::bounds(centre, half)?)),
-        Some(StoredBounds::Relative(cube)) if parent.is_none() => {
-            Some(StatedBounds::World(around(pose.of_child(cube))?))
-        }
-        Some(StoredBounds::Relative(cube)) => Some(StatedBounds::Local(around(cube)?)),
+        Some(Extent::World { centre, half }) => Some(StatedBounds::World(space::bounds(centre, half)?)),
+        Some(Extent::Relative(cube)) if parent.is_none() => Some(StatedBounds::World(around(pose.of_child(cube))?)),
+        Some(Extent::Relative(cube)) => Some(StatedBounds::Local(around(cube)?)),
         None => None,
     };
     let editor_only = descriptor.editor_only.unwrap_or(EDITOR_ONLY.contains(&class));

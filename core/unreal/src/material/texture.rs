@@ -132,13 +132,9 @@ struct ChannelSource {
     table: Vec<u8>,
 }
 
-struct PackedImage(ImageRef);
+struct Packed(ImageRef);
 
-impl Weigh for PackedImage {
-    fn weight(&self) -> usize {
-        size_of::<Self>()
-    }
-}
+impl Weigh for Packed {}
 
 /// Factors, and the texture that they multiply.
 type Factored = ([f32; 4], Option<Texture>);
@@ -170,11 +166,10 @@ pub(super) fn pack(channels: &Terms, is_srgb: bool, project: &Project, library: 
     let present = recipes.each_ref().map(Option::as_ref);
     let key =
         Digest::of(&present.map(|it| it.map(|it| (it.texture.payload.id, &it.texture.layout, it.index, &it.table))));
-    let stored = || {
-        library.memory.get_or_make(key, || Ok::<_, Fault>(PackedImage(library.add_image(&paint(&recipes, library)?)?)))
-    };
+    let stored =
+        || library.memory.get_or_make(key, || Ok::<_, Fault>(Packed(library.add_image(&paint(&recipes, library)?)?)));
     if !library.store.contains(stored()?.0.blob) {
-        library.memory.forget::<PackedImage>(key);
+        library.memory.forget::<Packed>(key);
     }
     let TextureSample { uv_set, scale, offset, .. } = *sample;
     Ok((factors, Some(Texture { sampler, uv_set, scale, offset, ..Texture::new(stored()?.0) })))
