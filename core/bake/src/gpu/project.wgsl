@@ -1,4 +1,4 @@
-// A patch's per-texel work, as `texture/project.rs` does it on the CPU. `batch.rs` writes the records.
+// A patch's per-texel work, as `texture/project.rs` does it on the CPU. `dispatch.rs` writes the records.
 
 struct Block {
     corner: vec2u,
