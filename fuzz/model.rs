@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wpd_formats::{ModelFile, read_mesh};
-use wpd_scene::{Conventions, Sidecars, Library};
+use wpd_scene::{Conventions, Library, Sidecars};
 
 /// It is whatever file the model names.
 struct Companion<'a>(&'a [u8]);
@@ -17,7 +17,8 @@ impl Sidecars for Companion<'_> {
 pub fn check(name: &str, bytes: &[u8], companion: &[u8]) {
     let library = Library::new(Arc::new(wpd_base::MemoryStore::default()), 1 << 20);
     let files = &Companion(companion);
-    let Ok(file) = read_mesh(ModelFile { name, bytes, files, library: &library, conventions: Conventions::Heed }) else {
+    let Ok(file) = read_mesh(ModelFile { name, bytes, files, library: &library, conventions: Conventions::Heed })
+    else {
         return;
     };
     for primitive in &file.primitives {
