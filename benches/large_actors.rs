@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use serde_json::json;
-use wpd_fixtures::{MeshFolder, Solid, Town, actor_json};
+use wpd_fixtures::{MeshFolder, SolidBuilder, Town, actor_json};
 use wpd_scene::Material;
 
 use crate::harness::{World, report};
@@ -11,7 +11,7 @@ use crate::harness::{World, report};
 pub(crate) fn huge_mesh() {
     let world = World::empty();
     world.time(&["init"]);
-    let rock = Solid::default().blob([0.0; 3], [18.0; 3], 0.1, 700).take().with(Material::matte([0.5; 4]));
+    let rock = SolidBuilder::default().blob([0.0; 3], [18.0; 3], 0.1, 700).take().with(Material::matte([0.5; 4]));
     let triangles = rock.geometry.triangles().len();
     MeshFolder::new(&world.path("Meshes")).mesh("Rock.glb", &[rock]).unwrap();
     world.save("__ExternalActors__/Rock.json", actor_json(1, "Rock", "Meshes/Rock.glb", [32.0; 3]).to_string());

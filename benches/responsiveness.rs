@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use wpd_fixtures::{LANDMARK_FILE, MeshFolder, Solid, Town, actor_json};
+use wpd_fixtures::{LANDMARK_FILE, MeshFolder, SolidBuilder, Town, actor_json};
 use wpd_scene::Material;
 
 use crate::harness::{Daemon, World, median, report};
@@ -15,7 +15,7 @@ const SAMPLES: usize = 41;
 pub(crate) fn beside_other_work() {
     let world = World::town(&Town { side: 31, builders: ["instancing"; 3], ..Town::default() });
     let rocks = [7.0f32, 8.0].map(|radius| {
-        let rock = Solid::default().blob([0.0; 3], [radius; 3], 0.1, 700).take().with(Material::matte([0.5; 4]));
+        let rock = SolidBuilder::default().blob([0.0; 3], [radius; 3], 0.1, 700).take().with(Material::matte([0.5; 4]));
         MeshFolder::new(&world.path("Meshes")).mesh("Rock.glb", &[rock]).unwrap();
         fs::read(world.path("Meshes/Rock.glb")).unwrap()
     });

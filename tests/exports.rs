@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use wpd_fixtures::{MeshFolder, Solid, actor_json};
+use wpd_fixtures::{MeshFolder, SolidBuilder, actor_json};
 use wpd_scene::{Image, Material};
 use wpd_streaming::{ClusterHierarchy, InstanceHandle, Manifest, Settings, Streamer};
 
@@ -105,7 +105,8 @@ fn instances_are_plain_nodes_unless_the_extension_is_asked_for() {
 #[test]
 fn clusters_are_counted_and_exported_as_they_are_or_as_lods() {
     let sandbox = Sandbox::with_hut();
-    let rock = Solid::default().blob([0.0; 3], [20.0; 3], 0.3, 60).take().with(Material::matte([0.5, 0.5, 0.5, 1.0]));
+    let rock =
+        SolidBuilder::default().blob([0.0; 3], [20.0; 3], 0.3, 60).take().with(Material::matte([0.5, 0.5, 0.5, 1.0]));
     MeshFolder::new(&sandbox.path("Meshes")).mesh("hut.glb", &[rock]).unwrap();
     sandbox.write(HUT, actor_json(1, "Rock", "Meshes/hut.glb", [32.0, 0.0, 32.0]).to_string());
     let settings = fs::read_to_string(sandbox.path("world.toml")).unwrap();

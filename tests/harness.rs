@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
-use wpd_fixtures::{MeshFolder, Solid, actor_json, settings_text, write_file};
+use wpd_fixtures::{MeshFolder, SolidBuilder, actor_json, settings_text, write_file};
 use wpd_scene::{Image, Material, TextureSlot};
 
 /// Only a hang takes this long.
@@ -81,7 +81,7 @@ impl Sandbox {
         let mut bench = MeshFolder::new(&self.path("Meshes"));
         let walls = bench.texture("walls.png", &Image::from_fn(4, 4, |x, _| [red, x as u8 * 60, 40, 255])).unwrap();
         let material = Material::matte([1.0; 4]).with(TextureSlot::BaseColor, walls);
-        bench.mesh("hut.glb", &[Solid::default().cuboid([0.0; 3], [4.0; 3]).take().with(material)]).unwrap();
+        bench.mesh("hut.glb", &[SolidBuilder::default().cuboid([0.0; 3], [4.0; 3]).take().with(material)]).unwrap();
     }
 
     pub(crate) fn path(&self, path: &str) -> PathBuf {

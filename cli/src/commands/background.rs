@@ -150,7 +150,10 @@ fn logs(global: &Global, world: &World, count: usize, follow: bool) -> Result<()
     show(&lines[lines.len().saturating_sub(count)..]);
     while follow && !console::is_closed() && running_daemon(world)?.is_some() {
         sleep(Duration::from_millis(100));
-        Some(new_lines()).filter(|lines| !lines.is_empty()).inspect(|lines| show(lines));
+        let lines = new_lines();
+        if !lines.is_empty() {
+            show(&lines);
+        }
     }
     Ok(())
 }

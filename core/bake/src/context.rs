@@ -187,7 +187,9 @@ impl BakeContext<'_> {
                 Some(unstored) => unstored.keep(key, encoded),
                 None => Some(encoded),
             };
-            at_once.inspect(|encoded| write(key, encoded, store));
+            if let Some(encoded) = at_once {
+                write(key, &encoded, store);
+            }
         }
         Ok(made)
     }

@@ -10,10 +10,8 @@ use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 use crate::Digest;
 
 pub trait Weigh: Any + Send + Sync {
-    /// Roughly how many bytes the value holds. The default suits one that owns nothing on the heap.
-    fn weight(&self) -> usize {
-        size_of_val(self)
-    }
+    /// Roughly how many bytes the value holds.
+    fn weight(&self) -> usize;
 }
 
 type Key = (TypeId, Digest);

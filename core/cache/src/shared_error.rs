@@ -1,4 +1,4 @@
-//! Why a shared cache fails. No cause names a time, which would make each failure another problem.
+//! Why a shared cache fails. A failed request is named without its object and times, which would make each failure another problem.
 
 use wpd_base::StoreError;
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use glam::DAffine3;
 use serde::Deserialize;
+use strum::VariantNames;
 
 use crate::actor::DEFAULT_OPTIONS;
 use crate::any_case::{AnyCase, spelled};
@@ -18,7 +19,16 @@ use crate::{
     LevelInstance, MaterialSpec, MeshOptions, Packing, RawLayout, Result, Role, did_you_mean,
 };
 
-const TYPES: [&str; 6] = ["static_mesh", "landscape", "custom_hlod", "level_instance", "collider", "spline"];
+#[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumString, VariantNames)]
+#[strum(serialize_all = "snake_case")]
+enum ComponentType {
+    StaticMesh,
+    Landscape,
+    CustomHlod,
+    LevelInstance,
+    Collider,
+    Spline,
+}
 
 pub(crate) enum Read {
     Drawn(Component),
@@ -142,9 +152,10 @@ pub(crate) enum NamedDetail {
 pub(crate) fn read(written: WrittenComponent, report: &mut Diagnostics) -> Result<Read> {
     let WrittenComponent { extras: _for_its_editor, .. } = written;
     let kind = written.r#type.clone().ok_or_else(|| report.at("type", "a component needs a `type`"))?;
-    let Some(kind) = spelled(&kind, &TYPES) else {
-        let message = format!("a component of the unknown type `{kind}` is left out{}", did_you_mean(&kind, TYPES));
-        report.warn("type", message);
+    let known = ComponentType::VARIANTS;
+    let Some(Ok(kind)) = spelled(&kind, known).map(str::parse) else {
+        let hint = did_you_mean(&kind, known.iter().copied());
+        report.warn("type", format!("a component of the unknown type `{kind}` is left out{hint}"));
         return Ok(Read::LeftOut);
     };
     let base = transform::read_field(written.transform.as_ref(), report)?;
@@ -155,14 +166,14 @@ pub(crate) fn read(written: WrittenComponent, report: &mut Diagnostics) -> Resul
         None => [base].into(),
     };
     let (asset, options) = match kind {
-        "level_instance" => return level(written, transforms, report),
-        "spline" => return read_spline::read(written, &transforms, report).map(Read::Spline),
-        "landscape" => landscape(written, report)?,
+        ComponentType::LevelInstance => return level(written, transforms, report),
+        ComponentType::Spline => return read_spline::read(written, &transforms, report).map(Read::Spline),
+        ComponentType::Landscape => landscape(written, report)?,
         _ => mesh(written, kind, report)?,
     };
     let role = match kind {
-        "custom_hlod" => Role::CustomHlod,
-        "collider" => Role::Collider,
+        ComponentType::CustomHlod => Role::CustomHlod,
+        ComponentType::Collider => Role::Collider,
         _ => Role::Content,
     };
     let mut component = Component { role, asset, transforms, options: None };
@@ -198,7 +209,7 @@ pub(crate) fn materials(
     materials.collect()
 }
 
-fn mesh(written: WrittenComponent, kind: &str, report: &mut Diagnostics) -> Result<(Asset, MeshOptions)> {
+fn mesh(written: WrittenComponent, kind: ComponentType, report: &mut Diagnostics) -> Result<(Asset, MeshOptions)> {
     let materials = materials(written.materials, report)?;
     let asset = |path: WorldPath| Asset::Mesh { path: path.0.into(), materials: materials.clone() };
     let own = asset(written.mesh.ok_or_else(|| report.at("mesh", format!("a `{kind}` needs a `mesh`")))?);
@@ -207,7 +218,8 @@ fn mesh(written: WrittenComponent, kind: &str, report: &mut Diagnostics) -> Resu
         Ok((lod.distance.map_or(0.0, |distance| distance.0), asset(path)))
     })?;
     lods.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let default_collision = if kind == "collider" { Collision::ConvexHull } else { DEFAULT_OPTIONS.collision };
+    let default_collision =
+        if kind == ComponentType::Collider { Collision::ConvexHull } else { DEFAULT_OPTIONS.collision };
     let instances = written.instances.map_or(1, |all| all.len());
     let read_data = |data| report.within(["instance_data".into()], |it| read_instance_data::read(data, instances, it));
     let options = MeshOptions {

@@ -2,7 +2,7 @@
 
 use glam::{DAffine3, DVec3, Vec3};
 use wpd_bake::*;
-use wpd_fixtures::Solid;
+use wpd_fixtures::SolidBuilder;
 use wpd_scene::{AlphaMode, Material, Primitive, TextureSlot};
 
 use crate::baker::*;
@@ -14,13 +14,13 @@ fn red() -> Material {
 }
 
 /// Facing up, at this height.
-fn sheet(half: f32, height: f32) -> Solid {
+fn sheet(half: f32, height: f32) -> SolidBuilder {
     let corners = [(-half, half), (half, half), (half, -half), (-half, -half)];
-    Solid::default().face(&corners.map(|(x, z)| Vec3::new(x, height, z))).take()
+    SolidBuilder::default().face(&corners.map(|(x, z)| Vec3::new(x, height, z))).take()
 }
 
 fn ball() -> Primitive {
-    Solid::default().blob([0.0; 3], [1.0; 3], 0.0, 12).take().with(red())
+    SolidBuilder::default().blob([0.0; 3], [1.0; 3], 0.0, 12).take().with(red())
 }
 
 /// A closed hut from the origin to (6, 6, 6), of panels with 4 cm between them.
@@ -77,7 +77,7 @@ fn a_roof_of_tiles_smaller_than_a_voxel_stays_a_roof() {
     let slope = DAffine3::from_rotation_x(0.5);
     let places: Vec<_> = (0..900).map(|n| slope * at(f64::from(n % 30) * 0.2, 0.0, f64::from(n / 30) * 0.2)).collect();
     let tile = cuboid([0.0; 3], [0.19, 0.02, 0.19]);
-    let mut whole = Solid::default();
+    let mut whole = SolidBuilder::default();
     places.iter().for_each(|place| whole.0.append(&tile.0, place));
     let as_actors = baker.source(&[tile.with(red())], &places);
     for roof in [as_actors, baker.source(&[whole.with(red())], &[DAffine3::IDENTITY])] {
@@ -91,7 +91,7 @@ fn a_roof_of_tiles_smaller_than_a_voxel_stays_a_roof() {
 #[test]
 fn a_house_with_much_trim_is_joined_only_under_a_cap_that_it_half_fills() {
     let baker = TestBaker::new();
-    let mut house = Solid::default();
+    let mut house = SolidBuilder::default();
     house.cuboid([0.0; 3], [12.0; 3]);
     for number in 0..450u16 {
         let corner = Vec3::new(f32::from(number % 25) * 0.45 + 0.3, f32::from(number / 25) * 0.6 + 0.5, 12.0);
@@ -148,7 +148,7 @@ fn a_lattice_keeps_its_weight_from_every_side_at_every_distance() {
     let level =
         (0..16).map(|n| at(6.0, f64::from(n % 4) * 2.0, f64::from(n / 4) * 2.0) * DAffine3::from_rotation_z(1.57));
     let places: Vec<DAffine3> = upright.chain(level).collect();
-    let mut whole = Solid::default();
+    let mut whole = SolidBuilder::default();
     places.iter().for_each(|place| whole.0.append(&rod.0, place));
     for lattice in
         [baker.source(&[rod.with(red())], &places), baker.source(&[whole.with(red())], &[DAffine3::IDENTITY])]

@@ -7,7 +7,7 @@ use glam::{DAffine3, DVec3, Vec2, Vec3};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use wpd_bake::*;
 use wpd_base::{BlobKind, MemoryStore};
-use wpd_fixtures::Solid;
+use wpd_fixtures::SolidBuilder;
 use wpd_scene::{ArtifactDetail, Image, Library, Material, Primitive, Shader, Surface, Texture, read_artifact};
 
 /// A pixel is 0.1 m from here.
@@ -41,13 +41,15 @@ pub(crate) fn grey() -> Material {
     Material::matte([0.5, 0.5, 0.5, 1.0])
 }
 
-pub(crate) fn cuboid(min: [f32; 3], max: [f32; 3]) -> Solid {
-    Solid::default().cuboid(min, max).take()
+pub(crate) fn cuboid(min: [f32; 3], max: [f32; 3]) -> SolidBuilder {
+    SolidBuilder::default().cuboid(min, max).take()
 }
 
 /// It lies in the plane z = 0, facing +z, from the origin to (side, side); it shows its texture once.
-pub(crate) fn card(side: f32) -> Solid {
-    Solid::default().card([Vec2::ZERO, Vec2::X, Vec2::ONE, Vec2::Y].map(|corner| (corner * side).extend(0.0))).take()
+pub(crate) fn card(side: f32) -> SolidBuilder {
+    SolidBuilder::default()
+        .card([Vec2::ZERO, Vec2::X, Vec2::ONE, Vec2::Y].map(|corner| (corner * side).extend(0.0)))
+        .take()
 }
 
 /// They lie over a square of this side, off any regular grid.

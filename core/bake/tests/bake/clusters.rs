@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use glam::{DAffine3, DVec3, Vec2, Vec3};
 use wpd_bake::*;
-use wpd_fixtures::{Solid, with_cut};
+use wpd_fixtures::{SolidBuilder, with_cut};
 use wpd_scene::{Material, Primitive, TextureSlot};
 use wpd_streaming::View;
 
@@ -45,7 +45,7 @@ fn boulder(baker: &TestBaker) -> Vec<BakeSource> {
             Vec2::new(along, across),
         )
     };
-    let mut ball = Solid::default();
+    let mut ball = SolidBuilder::default();
     ball.surface([72, 40], point);
     let halves = baker.texture(64, |_, y| if y < 32 { [255, 0, 0, 255] } else { [0, 0, 255, 255] });
     let ball = ball.with(Material::matte([1.0; 4]).with(TextureSlot::BaseColor, halves));
@@ -59,7 +59,7 @@ fn boulder(baker: &TestBaker) -> Vec<BakeSource> {
 
 /// It has few enough triangles to share its clusters with others.
 fn rock() -> Primitive {
-    let mut rock = Solid::default().blob([0.0; 3], [5.0; 3], 0.2, 12).take().with(grey());
+    let mut rock = SolidBuilder::default().blob([0.0; 3], [5.0; 3], 0.2, 12).take().with(grey());
     // Its seam and its poles must have the very same points.
     rock.geometry.positions.iter_mut().for_each(|position| *position = (*position * 256.0).round() / 256.0 + 0.0);
     rock
@@ -275,7 +275,7 @@ fn a_wood_keeps_its_coverage_on_fewer_cards() {
 fn a_seam_to_another_cell_keeps_every_vertex_in_every_cut() {
     let baker = TestBaker::new();
     let point = |x: f32, z: f32| Vec3::new(x, (x * 0.5).sin() + (z * 0.7).cos(), z);
-    let mut ground = Solid::default();
+    let mut ground = SolidBuilder::default();
     ground.surface([32, 32], |along, across| (point(32.0 * along, 32.0 - 32.0 * across), Vec3::Y, Vec2::ZERO));
     let seam: Vec<Vec3> = (0..=32u8).map(|z| point(32.0, z.into())).collect();
     let model = baker.library.add_model_with_seams(&[ground.with(grey())], vec![seam.clone()]).unwrap();

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use glam::{DAffine3, Vec3};
 use wpd_bake::*;
-use wpd_fixtures::Solid;
+use wpd_fixtures::SolidBuilder;
 use wpd_scene::{Material, Texture, TextureSlot};
 
 use crate::baker::*;
@@ -79,7 +79,7 @@ fn walls_that_look_the_same_share_their_texels_though_their_meshes_differ() {
 #[test]
 fn triangles_stop_at_the_error_however_much_of_the_cap_is_left() {
     let baker = TestBaker::new();
-    let ball = [Solid::default().blob([0.0; 3], [2.0; 3], 0.0, 60).take().with(grey())];
+    let ball = [SolidBuilder::default().blob([0.0; 3], [2.0; 3], 0.0, 60).take().with(grey())];
     let triangles = |reduction| baker.bake_one(Builder::Simplify(reduction, Some(TEXTURES)), &ball).triangles();
     assert_eq!(triangles(capped(1_000_000)), triangles(UNCAPPED));
     assert!(
@@ -90,7 +90,7 @@ fn triangles_stop_at_the_error_however_much_of_the_cap_is_left() {
 #[test]
 fn vertices_are_welded_and_come_in_the_order_of_their_use() {
     let baker = TestBaker::new();
-    let rock = [Solid::default().blob([0.0; 3], [8.0; 3], 0.15, 60).take().with(painted(bricks(&baker)))];
+    let rock = [SolidBuilder::default().blob([0.0; 3], [8.0; 3], 0.15, 60).take().with(painted(bricks(&baker)))];
     for builder in EVERY_BUILDER.into_iter().filter(|builder| *builder != INSTANCING) {
         let proxy = baker.bake_one(builder, &rock);
         let geometry = &proxy.primitives[0].geometry;
@@ -131,7 +131,7 @@ fn a_dim_glow_keeps_its_colour_beside_a_very_bright_lamp() {
 #[test]
 fn the_breakdown_adds_up_and_blames_the_costly_mesh() {
     let baker = TestBaker::new();
-    let rock = baker.mesh(&[Solid::default().blob([0.0; 3], [4.0; 3], 0.2, 40).take().with(grey())]);
+    let rock = baker.mesh(&[SolidBuilder::default().blob([0.0; 3], [4.0; 3], 0.2, 40).take().with(grey())]);
     let poster = baker.mesh(&[card(12.0).with(painted(bricks(&baker)))]);
     let place =
         |mesh: &MeshUse, transform: DAffine3| BakeSource::anonymous(SourceKind::Mesh(mesh.clone()), vec![transform]);

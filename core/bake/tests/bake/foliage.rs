@@ -2,7 +2,7 @@
 
 use glam::{DAffine3, Vec3};
 use wpd_bake::*;
-use wpd_fixtures::Solid;
+use wpd_fixtures::SolidBuilder;
 use wpd_scene::{AlphaMode, Material, Primitive, TextureSlot};
 
 use crate::baker::*;
@@ -10,8 +10,8 @@ use crate::baker::*;
 const GREEN: [f32; 3] = [0.1, 0.4, 0.05];
 
 /// Leaves of this half side all through a ball of 2.5 m.
-fn leaves(count: u32, half: f32) -> Solid {
-    let mut leaves = Solid::default();
+fn leaves(count: u32, half: f32) -> SolidBuilder {
+    let mut leaves = SolidBuilder::default();
     for n in (0..count).map(|n| n as f32) {
         let spread = |a: f32, b: f32, c: f32| (Vec3::new(a, b, c) * n).fract() * 2.0 - 1.0;
         let centre =

@@ -4,13 +4,13 @@ use std::sync::atomic::Ordering;
 
 use glam::{DAffine3, DVec3, Vec3};
 use wpd_bake::*;
-use wpd_fixtures::Solid;
+use wpd_fixtures::SolidBuilder;
 use wpd_scene::{Primitive, TextureSlot};
 
 use crate::baker::*;
 
 fn ball(radius: f32, rings: u32) -> Primitive {
-    Solid::default().blob([0.0; 3], [radius; 3], 0.0, rings).take().with(grey())
+    SolidBuilder::default().blob([0.0; 3], [radius; 3], 0.0, rings).take().with(grey())
 }
 
 fn distance(proxy: &Proxy, from: impl Into<DVec3>, direction: Vec3) -> f32 {
@@ -62,7 +62,7 @@ fn a_huge_plane_and_a_tiny_prop_both_stay_put_far_from_the_origin() {
 fn a_flat_shaded_sphere_without_shared_vertices_is_welded_and_reduced() {
     let baker = TestBaker::new();
     let smooth = ball(2.0, 48).geometry;
-    let mut faceted = Solid::default();
+    let mut faceted = SolidBuilder::default();
     smooth
         .triangles()
         .iter()
@@ -130,7 +130,7 @@ fn a_voxelised_box_is_flat_again_and_tiny_voxels_are_clamped() {
 #[test]
 fn voxels_join_a_heap_of_parts_that_collapsing_cannot_and_thin_parts_stay() {
     let baker = TestBaker::new();
-    let mut tower = Solid::default();
+    let mut tower = SolidBuilder::default();
     for brick in 0..360 {
         let corner = Vec3::new((brick % 6) as f32, (brick / 36) as f32, (brick / 6 % 6) as f32);
         tower.cuboid(corner, corner + 0.97);
@@ -174,7 +174,7 @@ fn what_other_actors_shut_in_is_dropped_but_not_what_a_door_shows() {
 fn tiles_keep_the_border_that_they_share() {
     let baker = TestBaker::new();
     let height = |x: f32, z: f32| (z * 1.3).sin() + (x * std::f32::consts::TAU / 10.0).cos() * 0.5;
-    let mut tile = Solid::default();
+    let mut tile = SolidBuilder::default();
     tile.surface([24, 24], |x, z| {
         (Vec3::new(x * 10.0, height(x * 10.0, z * 10.0), -z * 10.0), Vec3::Y, glam::Vec2::ZERO)
     });
@@ -249,7 +249,7 @@ fn a_mirrored_seam_keeps_each_sides_tangents() {
     let baker = TestBaker::new();
     let mut mirrored = wpd_scene::Geometry::default();
     for side in [1.0, -1.0] {
-        let mut half = wpd_fixtures::Solid::default();
+        let mut half = wpd_fixtures::SolidBuilder::default();
         half.surface([12, 12], |x, y| {
             (Vec3::new(4.0 * x, 4.0 * y, 0.3 * (x * x + y * y)), Vec3::Z, glam::Vec2::new(x, y))
         });

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use glam::{DAffine3, DVec3, Vec2};
 use wpd_bake::*;
-use wpd_fixtures::Solid;
+use wpd_fixtures::SolidBuilder;
 use wpd_scene::{AlphaMode, Material, Primitive, Sampler, Texture, TextureSlot, Wrap};
 
 use crate::baker::*;
@@ -52,7 +52,7 @@ fn scene(baker: &TestBaker) -> Vec<BakeSource> {
     painted.0.uvs[1] = painted.0.uvs[0].iter().map(|uv| *uv * 1.5).collect();
     let leaf = Material { alpha: AlphaMode::Mask { cutoff: 0.4 }, two_sided: true, ..grey() };
     let primitives = [
-        Solid::default().blob([0.0; 3], [3.0; 3], 0.15, 24).take().with(rich),
+        SolidBuilder::default().blob([0.0; 3], [3.0; 3], 0.15, 24).take().with(rich),
         painted.with(
             leaf.with(TextureSlot::BaseColor, Texture { uv_set: 1, ..sampled([Wrap::Clamp; 2], true) })
                 .with(TextureSlot::Normal, waves),

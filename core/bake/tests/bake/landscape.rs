@@ -134,7 +134,7 @@ fn layers_blend_by_their_weights_into_clamped_textures_that_meet_at_the_seam() {
 fn a_road_is_baked_into_the_ground_and_what_is_buried_is_left_out() {
     let baker = TestBaker::new();
     let ground = placed(&baker, &terrain(&baker, 0, hills));
-    let mut road = wpd_fixtures::Solid::default();
+    let mut road = wpd_fixtures::SolidBuilder::default();
     road.surface([32, 4], |along, across| {
         let x = along * 32.0;
         let z = 18.0 - across * 4.0;

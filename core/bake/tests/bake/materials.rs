@@ -2,7 +2,7 @@
 
 use glam::{DAffine3, DVec3, Vec2, Vec3};
 use wpd_bake::*;
-use wpd_fixtures::Solid;
+use wpd_fixtures::SolidBuilder;
 use wpd_scene::{AlphaMode, Material, Primitive, Texture, TextureSlot};
 
 use crate::baker::*;
@@ -74,7 +74,7 @@ fn a_normal_map_leans_the_same_way_with_or_without_tangents_and_when_mirrored() 
 #[test]
 fn detail_that_the_mesh_loses_lives_on_in_the_maps() {
     let baker = TestBaker::new();
-    let ball = Solid::default().blob([0.0; 3], [3.0; 3], 0.0, 40).take().with(grey());
+    let ball = SolidBuilder::default().blob([0.0; 3], [3.0; 3], 0.0, 40).take().with(grey());
     let sign = cuboid([-0.6, -0.6, 2.9], [0.6, 0.6, 3.05]).with(Material::matte([1.0, 0.0, 0.0, 1.0]));
     let proxy = baker.bake_one(Builder::Simplify(capped(50), Some(TEXTURES)), &[ball, sign]);
     assert_near(proxy.front(0.0, 0.0).unwrap().base_color, Vec3::X, 0.02);

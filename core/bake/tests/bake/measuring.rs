@@ -2,14 +2,14 @@
 
 use glam::{DAffine3, DVec3};
 use wpd_bake::*;
-use wpd_fixtures::Solid;
+use wpd_fixtures::SolidBuilder;
 use wpd_scene::{Material, TextureSlot};
 
 use crate::baker::*;
 
 fn rocks(baker: &TestBaker) -> Vec<BakeSource> {
     let strata = baker.texture(64, |x, y| [90 + (x * y % 13 * 9) as u8, 100 + (y % 8 * 12) as u8, 90, 255]);
-    let rock = Solid::default().blob([0.0; 3], [2.5; 3], 0.25, 30).take();
+    let rock = SolidBuilder::default().blob([0.0; 3], [2.5; 3], 0.25, 30).take();
     let places: Vec<DAffine3> = (0..6).map(|n| at(f64::from(n % 3) * 7.0, 0.0, f64::from(n / 3) * 7.0)).collect();
     vec![baker.source(&[rock.with(Material::matte([1.0; 4]).with(TextureSlot::BaseColor, strata))], &places)]
 }
@@ -20,7 +20,7 @@ fn trees_that_became_stubs_are_lost_though_ground_of_their_colour_lies_behind_th
     let green = Material::matte([0.1, 0.3, 0.05, 1.0]);
     let lawn =
         baker.source(&[cuboid([-15.0, -1.0, -15.0], [40.0, 0.0, 40.0]).with(green.clone())], &[at(0.0, 0.0, 0.0)]);
-    let tree = [Solid::default().blob([0.0, 2.0, 0.0], [1.5, 2.0, 1.5], 0.0, 8).take().with(green)];
+    let tree = [SolidBuilder::default().blob([0.0, 2.0, 0.0], [1.5, 2.0, 1.5], 0.0, 8).take().with(green)];
     let wood = |stubs: i32| {
         let size = |n: i32| DAffine3::from_scale(DVec3::splat(if n < stubs { 0.1 } else { 1.0 }));
         let places = (0..25).map(|n| at(f64::from(n % 5) * 6.0, 0.0, f64::from(n / 5) * 6.0) * size(n));

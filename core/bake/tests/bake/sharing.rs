@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use glam::{DAffine3, DVec3, Vec3};
 use wpd_bake::{BakeSource, BakeSources, Builder, Recipe};
 use wpd_base::{Blob, BlobKind, Digest, Lookup, MemoryStore, Store, StoreError};
-use wpd_fixtures::Solid;
+use wpd_fixtures::SolidBuilder;
 use wpd_scene::{Image, Library, Material};
 
 use crate::assemblies::hut;
@@ -52,7 +52,7 @@ fn in_a_cell_of_unique_meshes_an_edit_costs_one_meshs_steps() {
     let mut baker = TestBaker::new();
     baker.library = Library::new(store.clone(), 1 << 28);
     let rock = |radius: f32, red: f32, x: f64| {
-        let rock = Solid::default().blob([0.0; 3], [radius; 3], 0.2, 8).take();
+        let rock = SolidBuilder::default().blob([0.0; 3], [radius; 3], 0.2, 8).take();
         baker.source(&[rock.with(Material::matte([red, 0.5, 0.5, 1.0]))], &[at(x, 0.0, 0.0)])
     };
     let mut rocks: Vec<_> = (0..12).map(|n| rock(1.0 + n as f32 / 10.0, 0.5, n as f64 * 5.0)).collect();

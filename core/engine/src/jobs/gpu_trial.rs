@@ -46,7 +46,7 @@ mod tests {
 
     use glam::DAffine3;
     use wpd_bake::{BakeSource, BakeSources, Builder, MeshUse, MinimumSize, SourceKind};
-    use wpd_fixtures::Solid;
+    use wpd_fixtures::SolidBuilder;
     use wpd_scene::Material;
     use wpd_world::{Layer, LayerType, Settings};
 
@@ -60,7 +60,7 @@ mod tests {
             Err(cause) => panic!("{cause}"),
         };
         let library = &Library::new(Arc::new(MemoryStore::default()), MEMORY);
-        let rock = Solid::default().blob([0.0; 3], [4.0; 3], 0.1, 12).take().with(Material::matte([0.5; 4]));
+        let rock = SolidBuilder::default().blob([0.0; 3], [4.0; 3], 0.1, 12).take().with(Material::matte([0.5; 4]));
         let mesh = SourceKind::Mesh(MeshUse::plain(library.add_model(&[rock]).unwrap()));
         let layer = Layer::new(Settings::default().grids[0].clone(), LayerType::MeshSimplify);
         let recipe = Recipe {

@@ -87,7 +87,9 @@ impl WorldFolder {
             Err(error) if is_missing(&error) => self.search(path),
             found => {
                 self.note_links(self.root.join(path), path);
-                found.inspect(|real| self.note_alias(real, path))
+                let real = found?;
+                self.note_alias(&real, path);
+                Ok(real)
             }
         }
     }

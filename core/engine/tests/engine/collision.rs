@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use wpd_engine::report;
-use wpd_fixtures::{MeshFolder, Solid};
+use wpd_fixtures::{MeshFolder, SolidBuilder};
 use wpd_scene::{AlphaMode, Image, Material, TextureSlot};
 
 use crate::world::{SIMPLIFIED, World, actor, guid, instance, with};
@@ -80,7 +80,7 @@ fn landscape_is_a_heightfield() {
 fn by_default_a_shape_fits_its_mesh_and_what_moves_is_convex() {
     let mut world = World::new(SIMPLIFIED);
     let mut tree =
-        vec![Solid::default().cuboid([-0.2, 0.0, -0.2], [0.2, 3.0, 0.2]).take().with(Material::matte([1.0; 4]))];
+        vec![SolidBuilder::default().cuboid([-0.2, 0.0, -0.2], [0.2, 3.0, 0.2]).take().with(Material::matte([1.0; 4]))];
     let mut folder = MeshFolder::new(&world.path("Meshes"));
     let leaf = folder
         .texture("leaf.png", &Image::from_fn(8, 8, |x, y| [0, 200, 0, 255 * ((x / 4 + y / 4) % 2) as u8]))
@@ -89,7 +89,7 @@ fn by_default_a_shape_fits_its_mesh_and_what_moves_is_convex() {
         alpha: AlphaMode::Mask { cutoff: 0.5 },
         ..Material::matte([1.0; 4]).with(TextureSlot::BaseColor, leaf)
     };
-    tree.push(Solid::default().blob([0.0, 5.0, 0.0], [3.0; 3], 0.0, 4).take().with(leaves));
+    tree.push(SolidBuilder::default().blob([0.0, 5.0, 0.0], [3.0; 3], 0.0, 4).take().with(leaves));
     folder.mesh("tree.glb", &tree).unwrap();
     let kind =
         |shape: &Value| if shape["triangle_mesh"].is_null() { shape["type"].clone() } else { json!("triangles") };

@@ -3,7 +3,7 @@
 use serde_json::json;
 use wpd_engine::report;
 use wpd_engine::report::{Advice, Measure, SortKey, StatsRequest};
-use wpd_fixtures::{MeshFolder, Solid};
+use wpd_fixtures::{MeshFolder, SolidBuilder};
 use wpd_scene::{Image, Material, TextureSlot};
 
 use crate::world::{SIMPLIFIED, World, actor, actor_path, chain, with};
@@ -15,7 +15,9 @@ fn boulders(builder: &str, lines: &str) -> World {
     let strata = Image::from_fn(64, 64, |x, y| [60 + (x * y % 13 * 14) as u8, 80 + (y % 8 * 20) as u8, 90, 255]);
     let material =
         Material::matte([1.0; 4]).with(TextureSlot::BaseColor, bench.texture("strata.png", &strata).unwrap());
-    bench.mesh("boulder.glb", &[Solid::default().blob([0.0; 3], [3.0; 3], 0.25, 24).take().with(material)]).unwrap();
+    bench
+        .mesh("boulder.glb", &[SolidBuilder::default().blob([0.0; 3], [3.0; 3], 0.25, 24).take().with(material)])
+        .unwrap();
     for number in 0..12 {
         let [x, z] = [number % 4, number / 4].map(|step| 8.0 + 8.0 * step as f64);
         world.save(number + 1, &actor(number + 1, "boulder", x, z));
@@ -186,7 +188,7 @@ fn only_a_proxy_that_really_outweighs_its_sources_is_a_warning_and_it_names_the_
     let tile =
         bench.texture("tile.png", &Image::from_fn(8, 8, |x, y| [(x / 4 + y / 4) as u8 % 2 * 255, 0, 0, 255])).unwrap();
     let tile = wpd_scene::Texture { scale: glam::Vec2::splat(2.0), ..tile };
-    let wall = Solid::default().cuboid([0.0; 3], [40.0, 40.0, 1.0]).take();
+    let wall = SolidBuilder::default().cuboid([0.0; 3], [40.0, 40.0, 1.0]).take();
     bench.mesh("wall.glb", &[wall.with(Material::matte([1.0; 4]).with(TextureSlot::BaseColor, tile))]).unwrap();
     world.save(2, &actor(2, "wall", 600.0, 600.0));
     world.build();

@@ -3,7 +3,7 @@
 use glam::vec3;
 use serde_json::{Value, json};
 use wpd_engine::Severity;
-use wpd_fixtures::Solid;
+use wpd_fixtures::SolidBuilder;
 use wpd_scene::Material;
 
 use crate::surfaces::{height_at, hills, open_edges};
@@ -13,7 +13,10 @@ use crate::world::{SIMPLIFIED, World, actor, chain, guid, sorted, with};
 fn with_road(builders: [&str; 3]) -> World {
     let mut world = World::new(builders);
     let corners = [vec3(0.0, 0.0, 3.0), vec3(8.0, 0.0, 3.0), vec3(8.0, 0.0, -3.0), vec3(0.0, 0.0, -3.0)];
-    world.make_mesh("road", &[Solid::default().face(&corners).take().with(Material::matte([0.1, 0.1, 0.1, 1.0]))]);
+    world.make_mesh(
+        "road",
+        &[SolidBuilder::default().face(&corners).take().with(Material::matte([0.1, 0.1, 0.1, 1.0]))],
+    );
     world
 }
 

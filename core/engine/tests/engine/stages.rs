@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
 use wpd_engine::{EngineError, ExportOptions, Query, Selection, export, report, tasks};
-use wpd_fixtures::{MeshFolder, Solid};
+use wpd_fixtures::{MeshFolder, SolidBuilder};
 use wpd_scene::Material;
 
 use crate::world::{World, actor, chain, sorted, with};
@@ -39,7 +39,7 @@ fn a_snapshot_stays_as_it_was() {
 #[test]
 fn a_save_and_the_status_go_ahead_of_a_large_mesh_and_what_is_attached_follows_later() {
     let mut world = World::village();
-    let rock = Solid::default().blob([0.0; 3], [2.0; 3], 0.1, 220).take().with(Material::matte([0.5; 4]));
+    let rock = SolidBuilder::default().blob([0.0; 3], [2.0; 3], 0.1, 220).take().with(Material::matte([0.5; 4]));
     MeshFolder::new(&world.path("Meshes")).mesh("rock.glb", &[rock]).unwrap();
     world.save(5, &with(actor(5, "rock", 0.0, 0.0), json!({ "parent": crate::world::guid(4) })));
     world.save(4, &actor(4, "ball", 610.0, 600.0));

@@ -6,7 +6,7 @@ use glam::{DMat4, DVec2, DVec3, Vec2, Vec3, Vec3Swizzles};
 use serde_json::Value;
 use wpd_base::Blob;
 use wpd_engine::report;
-use wpd_fixtures::{MeshFolder, Solid};
+use wpd_fixtures::{MeshFolder, SolidBuilder};
 use wpd_scene::Material;
 
 use crate::world::World;
@@ -53,7 +53,7 @@ impl World {
             (Vec3::new(at.x, height(at.x.into(), at.y.into()) as f32, at.y), Vec3::Y, at)
         };
         let quads = [size[1], size[0]].map(|metres| (metres / 4.1) as u32);
-        let ground = Solid::default().surface(quads, point).take().with(Material::matte([0.2, 0.4, 0.1, 1.0]));
+        let ground = SolidBuilder::default().surface(quads, point).take().with(Material::matte([0.2, 0.4, 0.1, 1.0]));
         self.make_mesh("ground", &[ground]);
     }
 

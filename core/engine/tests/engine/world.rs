@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use wpd_engine::report::{self, ActorEntry, Check, Explanation, HlodEntry, Status};
 use wpd_engine::{Engine, EngineError, Event, HlodSet, Link, Options, Problem, Runner, Selection, Snapshot, select};
-use wpd_fixtures::{MeshFolder, Solid, actor_json, settings_text, write_file};
+use wpd_fixtures::{MeshFolder, SolidBuilder, actor_json, settings_text, write_file};
 use wpd_scene::{Image, Material, TextureSlot};
 
 pub(crate) const SIMPLIFIED: [&str; 3] = ["mesh_simplify"; 3];
@@ -103,13 +103,15 @@ impl World {
         let mut bench = MeshFolder::new(&self.path("Meshes"));
         let planks = bench.texture("planks.png", &Image::from_fn(8, 8, |x, _| [red, x as u8 * 30, 40, 255])).unwrap();
         let material = Material::matte([1.0; 4]).with(TextureSlot::BaseColor, planks);
-        bench.mesh("crate.glb", &[Solid::default().cuboid([0.0; 3], [size; 3]).take().with(material)]).unwrap();
+        bench.mesh("crate.glb", &[SolidBuilder::default().cuboid([0.0; 3], [size; 3]).take().with(material)]).unwrap();
         self.touched.extend(["Meshes/crate.glb".into(), "Meshes/planks.png".into()]);
     }
 
     pub(crate) fn make_ball(&mut self, radius: f32) {
-        let ball =
-            Solid::default().blob([0.0; 3], [radius; 3], 0.1, 8).take().with(Material::matte([0.1, 0.3, 0.8, 1.0]));
+        let ball = SolidBuilder::default()
+            .blob([0.0; 3], [radius; 3], 0.1, 8)
+            .take()
+            .with(Material::matte([0.1, 0.3, 0.8, 1.0]));
         MeshFolder::new(&self.path("Meshes")).mesh("ball.glb", &[ball]).unwrap();
         self.touched.insert("Meshes/ball.glb".into());
     }

@@ -158,12 +158,12 @@ impl SharedFiles<'_> {
     /// Returns its relative URI. `key` covers all that decides its bytes, which are made only if it is not there yet.
     pub(super) fn add(
         &mut self,
-        kind: &str,
+        subfolder: &str,
         key: Digest,
         extension: &str,
         make: impl FnOnce() -> Result<Vec<u8>>,
     ) -> Result<String> {
-        let uri = format!("{kind}/{:.32}.{extension}", key.to_string());
+        let uri = format!("{subfolder}/{:.32}.{extension}", key.to_string());
         let file = format!("{}/{uri}", self.base);
         if self.folder.is_intact(&file) {
             self.folder.note(&file, false)
@@ -175,9 +175,9 @@ impl SharedFiles<'_> {
     }
 
     /// Adds a copy of a stored file.
-    pub(super) fn add_blob(&mut self, kind: &str, blob: Blob, extension: &str) -> Result<String> {
+    pub(super) fn add_blob(&mut self, subfolder: &str, blob: Blob, extension: &str) -> Result<String> {
         let store = &self.library.store;
-        self.add(kind, blob.digest, extension, || Ok(store.read(blob)?))
+        self.add(subfolder, blob.digest, extension, || Ok(store.read(blob)?))
     }
 
     pub(super) fn into_paths(self) -> Vec<String> {

@@ -100,8 +100,8 @@ fn write_tile(tile: &PendingTile, shared: &mut SharedFiles) -> Result<WrittenTil
     let terrain: Terrain = library.record(record)?;
     let layers = terrain.layers.iter().map(|layer| write_layer(layer, shared));
     let layers = layers.collect::<Result<_>>()?;
-    let mut add = |kind: &str, key: Digest, extension: &str, make: &dyn Fn() -> Result<Vec<u8>>| -> Result<String> {
-        Ok(format!("{FOLDER}/{}", shared.add(kind, key, extension, make)?))
+    let mut add = |folder: &str, key: Digest, extension: &str, make: &dyn Fn() -> Result<Vec<u8>>| -> Result<String> {
+        Ok(format!("{FOLDER}/{}", shared.add(folder, key, extension, make)?))
     };
     let heights = add("heights", Digest::of(&(super::VERSION, terrain.heights, terrain.quads)), "bin", &|| {
         let heights = terrain.heights.open(library)?;

@@ -19,7 +19,11 @@ static ARGUMENT: OnceLock<&str> = OnceLock::new();
 /// Whether a layer could be decoded without ending the process.
 struct Decodable(bool);
 
-impl Weigh for Decodable {}
+impl Weigh for Decodable {
+    fn weight(&self) -> usize {
+        size_of::<Digest>()
+    }
+}
 
 /// From now on this program is run with `argument` for each new binary layer, and must then call [`probe_usd_layer`].
 pub fn probe_usd_layers_with(argument: &'static str) {
@@ -74,7 +78,9 @@ pub(super) fn is_safe_to_decode(layer: &[u8], library: &Library) -> Result<bool,
         command.arg(argument).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         let mut child = command.spawn()?;
         // If it ends before it has read all, its status says so.
-        let _ = child.stdin.take().map(|mut input| input.write_all(layer));
+        if let Some(mut input) = child.stdin.take() {
+            let _ = input.write_all(layer);
+        }
         Ok(Decodable(child.wait()?.success()))
     };
     let not_started = |error| StoreError::Io(format!("cannot start a process to check it: {error}"));

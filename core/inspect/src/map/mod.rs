@@ -104,7 +104,8 @@ pub fn draw_map(streamer: &Streamer, sources: &[Source], builds: &Builds, option
         let range = streamer.settings.range_of(grid);
         let panel = frame(manifest, if options.whole { &[] } else { sources }, range, side);
         let cells = streamer.cells().filter(|it| it.cell.grid == index && options.admits(it) && panel.shows(it));
-        let cells: Vec<_> = cells.map(|it| (it, palette.of(&it))).inspect(|&(_, entry)| counts[entry] += 1).collect();
+        let cells: Vec<_> = cells.map(|it| (it, palette.of(&it))).collect();
+        cells.iter().for_each(|&(_, entry)| counts[entry] += 1);
         let title = grid.layer.as_ref().map_or(grid.name.clone(), |layer| format!("{layer} · {}", grid.name));
         let describe = |size| format!("cells {} · range {}", length(size), length(range));
         let sizes = grid.cell_size.map_or("always loaded".into(), describe);

@@ -38,7 +38,7 @@ pub(super) fn read_described(
     let tree = if reads_content { ComponentTree::of(actor, components, Some(project)) } else { bare_tree() }?;
     // The templates must not move an actor that was placed without them.
     let own_root = descriptor.hlod_relevant != Some(true) && descriptor.world_pose.is_none();
-    let root = if own_root { bare_tree()?.root_pose() } else { tree.root_pose() };
+    let root = if own_root && reads_content { bare_tree()?.root_pose() } else { tree.root_pose() };
     let pose = descriptor.world_pose.unwrap_or(root);
     if reads_content {
         return read_content(actor, descriptor, pose, &tree, project);

@@ -134,7 +134,11 @@ struct ChannelSource {
 
 struct Packed(ImageRef);
 
-impl Weigh for Packed {}
+impl Weigh for Packed {
+    fn weight(&self) -> usize {
+        size_of::<Self>()
+    }
+}
 
 /// Factors, and the texture that they multiply.
 type Factored = ([f32; 4], Option<Texture>);

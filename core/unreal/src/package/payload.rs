@@ -106,7 +106,8 @@ fn decompress(
         let output = &mut raw[start..];
         let decoded = match method {
             _ if block.len() >= output.len() => {
-                Some(output.len()).inspect(|&length| output.copy_from_slice(&block[..length]))
+                output.copy_from_slice(&block[..output.len()]);
+                Some(output.len())
             }
             3 => oodle.decode(block, output)?,
             4 => lz4_flex::block::decompress_into(block, output).ok(),
