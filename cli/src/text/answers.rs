@@ -6,7 +6,7 @@ use wpd_daemon::{Answer, Rebuilt, Request, Response};
 use wpd_engine::report::{ActorList, CellList, HlodList, Status};
 use wpd_engine::tasks::Verification;
 
-use super::table::{state_name, table, titled};
+use super::table::{table, titled};
 use super::{audit, explanations, farm, problems, quality, reports};
 use crate::console::{counted, grouped};
 
@@ -59,7 +59,7 @@ fn status(status: &Status) -> String {
         ("Actors", grouped(status.actors as u64)),
         ("HLODs", format!("{fresh} fresh{kept}, {stale} stale, {blocked} blocked, {failed} failed{advice}")),
     ];
-    let unread = status.unread.iter().map(|(gap, count)| ("Not read", format!("{}: {count}", gap.noun())));
+    let unread = status.unread.iter().map(|(gap, count)| ("Not read", format!("{gap}: {count}")));
     let loading = status.loading.iter().map(|path| ("Loading", path.clone()));
     table(rows.into_iter().chain(loading).chain(unread).map(|(name, value)| [name.into(), value]))
         + &problems::list_with_users(&status.problems, &status.users)
@@ -89,7 +89,7 @@ fn plan(Rebuilt { would_build, would_delete, problems, .. }: &Rebuilt) -> String
 fn hlods(list: &HlodList) -> String {
     let rows = list.hlods.iter().map(|hlod| {
         let cost = hlod.cost.as_ref();
-        let state = if hlod.kept { "kept".into() } else { state_name(hlod.state) };
+        let state = if hlod.kept { "kept".into() } else { hlod.state.to_string() };
         let seen_from = format!("{} m", hlod.min_visible_distance);
         let sources = (hlod.sources.len() + hlod.children.len()).to_string();
         let triangles = cost.map(|cost| format!("{} of {}", grouped(cost.triangles), grouped(cost.source_triangles)));

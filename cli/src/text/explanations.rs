@@ -4,7 +4,7 @@ use wpd_engine::report::{ActorExplanation, Cause, Explanation, HlodExplanation, 
 use wpd_engine::{Backend, Change};
 
 use super::problems;
-use super::table::{state_name, table};
+use super::table::table;
 use crate::console::{counted, grouped, plain};
 
 /// Of causes, or of one HLOD's actors; `--json` has them all.
@@ -33,7 +33,7 @@ fn branches(tree: &SourceTree, indent: &str) -> Vec<String> {
     let mut lines = Vec::from_iter(actors);
     for (number, child) in tree.children.iter().enumerate() {
         let (twig, trunk) = if number + 1 == tree.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
-        lines.push(format!("{indent}{twig}{} ({})", child.label, state_name(child.state)));
+        lines.push(format!("{indent}{twig}{} ({})", child.label, child.state));
         lines.extend(branches(child, &format!("{indent}{trunk}")));
     }
     lines
@@ -60,7 +60,7 @@ fn explain_hlod(explanation: &HlodExplanation) -> String {
         [summary, baked].into_iter().chain(culled)
     });
     let sections = [
-        section("State", [state_name(hlod.state)]),
+        section("State", [hlod.state.to_string()]),
         section("Blocked by", hlod.blocked_by.clone()),
         section(if hlod.kept { "Kept although" } else { "Will rebuild" }, Change::sentences(pending_changes)),
         section("Last rebuilt", Change::sentences(last_changes)),
@@ -78,7 +78,7 @@ fn explain_hlod(explanation: &HlodExplanation) -> String {
 
 fn explain_actor(explanation: &ActorExplanation) -> String {
     let actor = &explanation.actor;
-    let hlods = explanation.hlods.iter().map(|link| format!("{} ({})", link.label, state_name(link.state)));
+    let hlods = explanation.hlods.iter().map(|link| format!("{} ({})", link.label, link.state));
     let sections = [
         section("File", [actor.path.clone()]),
         section("Cell", first_few(actor.cells.clone())),

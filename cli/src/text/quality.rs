@@ -7,7 +7,7 @@ use wpd_engine::Severity;
 use wpd_engine::report::{Advice, Check, Excess, Figures, HlodStats, Limit, MeshStats, Quality, State, Stats};
 
 use super::problems;
-use super::table::{MAX_SHOWN, state_name, table, titled};
+use super::table::{MAX_SHOWN, table, titled};
 use crate::console::{counted, grouped, plain};
 
 /// Of one HLOD's; `--json` and `--csv` have them all.
@@ -40,7 +40,7 @@ pub(crate) fn costs(source: &Figures, proxy: &Figures) -> [String; 4] {
 /// Its label, its error, its lost parts and its [`costs`].
 pub(crate) fn hlod_row(hlod: &HlodStats) -> [String; 7] {
     let HlodStats { label, state, quality, .. } = hlod;
-    let label = if *state == State::Fresh { label.clone() } else { format!("{label} ({})", state_name(*state)) };
+    let label = if *state == State::Fresh { label.clone() } else { format!("{label} ({state})") };
     let lost = quality.map_or("-".into(), |it| format!("{} of {}", grouped(it.lost_parts), grouped(it.seen_parts)));
     let [triangles, draws, textures, meshes] = costs(&hlod.source, &hlod.proxy);
     [label, error(quality.map(|it| it.error)), lost, triangles, draws, textures, meshes]
@@ -100,7 +100,7 @@ const CSV_COLUMNS: &[Column] = &[
     ("label", |hlod| as_text(&hlod.label)),
     ("layer", |hlod| as_text(&hlod.layer)),
     ("level", |hlod| hlod.level.to_string()),
-    ("state", |hlod| state_name(hlod.state)),
+    ("state", |hlod| hlod.state.to_string()),
     ("source_triangles", |hlod| hlod.source.triangles.to_string()),
     ("proxy_triangles", |hlod| hlod.proxy.triangles.to_string()),
     ("source_draw_calls", |hlod| hlod.source.draw_calls.to_string()),

@@ -2,8 +2,6 @@
 
 use std::io::Write;
 
-use wpd_engine::report::State;
-
 use crate::console::plain;
 
 /// No more problems or sources are listed; `--json` has them all.
@@ -23,8 +21,4 @@ pub(crate) fn titled<const N: usize>(titles: [&str; N], rows: impl Iterator<Item
         None => format!("There are no {noun}.\n"),
         Some(_) => table([titles.map(String::from)].into_iter().chain(rows)),
     }
-}
-
-pub(crate) fn state_name(state: State) -> String {
-    format!("{state:?}").to_lowercase()
 }

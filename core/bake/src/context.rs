@@ -87,9 +87,9 @@ pub(crate) trait Memo: Weigh + Serialize + DeserializeOwned {
     }
 }
 
-/// The key of a memo. `kind` keeps memos of different types apart.
-pub(crate) fn key(kind: &str, inputs: &impl Serialize) -> Digest {
-    Digest::of(&(crate::VERSION, kind, inputs))
+/// The key of a memo. `domain` is only hashed, so that two steps with equal inputs get different keys.
+pub(crate) fn key(domain: &str, inputs: &impl Serialize) -> Digest {
+    Digest::of(&(crate::VERSION, domain, inputs))
 }
 
 pub(crate) fn load<T: Memo>(key: Digest, store: &dyn Store) -> Option<T> {
@@ -167,11 +167,12 @@ impl BakeContext<'_> {
     }
 
     fn trust<T: Memo>(&self, key: Digest) -> bool {
-        let first_forced = self.redone.is_some_and(|redone| locked(redone).insert(key));
-        if first_forced {
+        let Some(redone) = self.redone else { return true };
+        let is_first = locked(redone).insert(key);
+        if is_first {
             self.library.memory.forget::<T>(key);
         }
-        !first_forced
+        !is_first
     }
 
     fn load_or_make<T: Memo>(&self, key: Digest, trusted: bool, make: impl FnOnce() -> Result<T>) -> Result<T> {

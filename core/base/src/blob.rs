@@ -4,21 +4,32 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
 
 use crate::{Digest, locked};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, EnumString, IntoStaticStr,
+)]
+#[strum(serialize_all = "lowercase")]
 pub enum BlobKind {
     Glb,
+    #[strum(serialize = "bin")]
     Buffer,
     Png,
+    #[strum(serialize = "jpg")]
     Jpeg,
     /// A value in wpd's own encoding.
+    #[strum(serialize = "rec")]
     Record,
     Json,
 }
 
 impl BlobKind {
+    pub fn extension(self) -> &'static str {
+        self.into()
+    }
+
     pub fn media_type(self) -> &'static str {
         match self {
             Self::Glb => "model/gltf-binary",
@@ -26,19 +37,6 @@ impl BlobKind {
             Self::Jpeg => "image/jpeg",
             Self::Json => "application/json",
             Self::Buffer | Self::Record => "application/octet-stream",
-        }
-    }
-
-    const ALL: [Self; 6] = [Self::Glb, Self::Buffer, Self::Png, Self::Jpeg, Self::Record, Self::Json];
-
-    pub fn extension(self) -> &'static str {
-        match self {
-            Self::Glb => "glb",
-            Self::Buffer => "bin",
-            Self::Png => "png",
-            Self::Jpeg => "jpg",
-            Self::Record => "rec",
-            Self::Json => "json",
         }
     }
 }
@@ -68,8 +66,7 @@ impl Blob {
     /// The inverse of [`Self::name`] and [`Self::uri`].
     pub fn from_name(name: &str) -> Option<Self> {
         let (hex, extension) = name.rsplit('/').next()?.split_once('.')?;
-        let kind = BlobKind::ALL.into_iter().find(|kind| kind.extension() == extension)?;
-        Some(Self { digest: Digest::from_hex(hex)?, kind })
+        Some(Self { digest: Digest::from_hex(hex)?, kind: extension.parse().ok()? })
     }
 }
 
@@ -127,4 +124,19 @@ impl Store for MemoryStore {
     }
 
     fn write_memo(&self, _: Digest, _: &[u8]) {}
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_keep_their_released_extensions_and_are_read_back() {
+        use BlobKind::*;
+        let kinds = [Glb, Buffer, Png, Jpeg, Record, Json];
+        assert_eq!(kinds.map(BlobKind::extension), ["glb", "bin", "png", "jpg", "rec", "json"]);
+        for blob in kinds.map(|kind| Blob::of(kind, b"")) {
+            assert_eq!(Blob::from_name(&blob.uri()), Some(blob));
+        }
+    }
 }

@@ -1,11 +1,12 @@
 //! Content hashes, and the one binary encoding in which values are hashed and stored.
 
-use std::fmt;
-
+use derive_more::{Debug, Display};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 /// A BLAKE3 hash.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[debug("{:016x}", self.short())]
+#[display("{}", blake3::Hash::from_bytes(self.0))]
 pub struct Digest(pub [u8; 32]);
 
 impl Digest {
@@ -24,18 +25,6 @@ impl Digest {
     /// The first 64 bits, for names and for telling versions of one field apart.
     pub fn short(&self) -> u64 {
         u64::from_be_bytes(std::array::from_fn(|i| self.0[i]))
-    }
-}
-
-impl fmt::Display for Digest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&blake3::Hash::from_bytes(self.0).to_hex())
-    }
-}
-
-impl fmt::Debug for Digest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:016x}", self.short())
     }
 }
 

@@ -178,7 +178,10 @@ impl FileStore {
             create().or_else(make_folder).and_then(|mut file| parts.iter().try_for_each(|it| file.write_all(it)));
         let rename = || fs::rename(&temporary, path);
         let make_folder = |_| fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| rename());
-        written.and_then(|()| rename().or_else(make_folder)).inspect_err(|_| drop(fs::remove_file(&temporary)))?;
+        if let Err(error) = written.and_then(|()| rename().or_else(make_folder)) {
+            let _ = fs::remove_file(&temporary);
+            return Err(error);
+        }
         self.bytes_written.fetch_add(length, Ordering::Relaxed);
         Ok(())
     }

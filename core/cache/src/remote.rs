@@ -169,9 +169,11 @@ impl Remote {
         let limit = self.sharing.timeout + Duration::from_secs(bytes / SLOWEST_BYTES_A_SECOND);
         let runtime = RUNTIME.as_ref().map_err(unusable)?;
         let outcome = runtime.block_on(async { timeout(limit, async { work(self.store().await?).await }).await });
-        outcome.unwrap_or(Err(SharedError::TooSlow)).inspect_err(|cause| {
+        let outcome = outcome.unwrap_or(Err(SharedError::TooSlow));
+        if let Err(cause) = &outcome {
             *locked(&self.outage) = Some((Instant::now(), cause.clone()));
-        })
+        }
+        outcome
     }
 
     /// A folder is opened anew each time, to see that it is still there.

@@ -16,8 +16,10 @@ pub use map::{BuildState, Builds, Coloring, MapOptions, MapScene, draw_map, draw
 pub enum InspectError {
     #[error(transparent)]
     Manifest(#[from] wpd_streaming::ManifestError),
-    #[error("no {kind} is called `{name}`; the world has {hint}")]
-    UnknownName { kind: &'static str, name: String, hint: String },
+    #[error("no grid is called `{0}`; the world has {known}", known = listed(.1))]
+    UnknownGrid(String, Vec<String>),
+    #[error("no runtime data layer is called `{0}`; the world has {known}", known = listed(.1))]
+    UnknownDataLayer(String, Vec<String>),
     #[error("that would take more than nine hours of the game's time; fly or load faster")]
     TooLong,
     /// The caller could not weigh a file.
@@ -43,11 +45,13 @@ fn check_names<'a>(
     mut data_layers: impl Iterator<Item = &'a String>,
 ) -> Result<()> {
     let known_grids: Vec<String> = manifest.grids.iter().map(|grid| grid.name.clone()).collect();
-    grids.try_for_each(|name| check_name("grid", name, &known_grids))?;
-    data_layers.try_for_each(|name| check_name("runtime data layer", name, &manifest.data_layers))
+    if let Some(name) = grids.find(|name| !known_grids.contains(name)) {
+        return Err(InspectError::UnknownGrid(name.clone(), known_grids));
+    }
+    let unknown = data_layers.find(|name| !manifest.data_layers.contains(name));
+    unknown.map_or(Ok(()), |name| Err(InspectError::UnknownDataLayer(name.clone(), manifest.data_layers.clone())))
 }
 
-fn check_name(kind: &'static str, name: &String, known: &[String]) -> Result<()> {
-    let hint = if known.is_empty() { "none".into() } else { known.join(", ") };
-    if known.contains(name) { Ok(()) } else { Err(InspectError::UnknownName { kind, name: name.clone(), hint }) }
+fn listed(names: &[String]) -> String {
+    if names.is_empty() { "none".into() } else { names.join(", ") }
 }

@@ -1,7 +1,7 @@
 //! Lays pictures out for people: a row for each view, with the source, the proxy and their difference.
 
 use glam::{Vec3, Vec4};
-use wpd_scene::{Image, linear_to_srgb, to_byte};
+use wpd_scene::{Image, srgb, to_byte};
 
 const BACKDROP: Vec3 = Vec3::new(0.3, 0.4, 0.55);
 
@@ -35,8 +35,7 @@ pub(crate) fn over_backdrop(pixel: Vec4) -> Vec3 {
 }
 
 pub(crate) fn displayed(pixel: Vec4) -> [u8; 4] {
-    let color = over_backdrop(pixel);
-    [linear_to_srgb(color.x), linear_to_srgb(color.y), linear_to_srgb(color.z), 255]
+    srgb::encode(over_backdrop(pixel), u8::MAX)
 }
 
 /// It goes from black through red and yellow to white.

@@ -1,7 +1,6 @@
-//! 8-bit RGBA pixels: decoding, fast PNG encoding, and the sRGB curve.
+//! 8-bit RGBA pixels: decoding, and fast PNG encoding.
 
 use std::io::Cursor;
-use std::sync::LazyLock;
 
 use ::image::DynamicImage;
 use wpd_base::{BlobKind, Weigh, vectorised};
@@ -182,32 +181,6 @@ impl Weigh for Image {
     }
 }
 
-pub(crate) const LINEAR_STEPS: usize = 8192;
-
-pub(crate) static FROM_SRGB: LazyLock<[f32; 256]> = LazyLock::new(|| {
-    std::array::from_fn(|byte| match byte as f32 / 255.0 {
-        dark @ ..=0.04045 => dark / 12.92,
-        light => libm::powf((light + 0.055) / 1.055, 2.4),
-    })
-});
-
-pub(crate) static TO_SRGB: LazyLock<[u8; LINEAR_STEPS]> = LazyLock::new(|| {
-    std::array::from_fn(|step| match step as f32 / (LINEAR_STEPS - 1) as f32 {
-        dark @ ..=0.003_130_8 => to_byte(dark * 12.92),
-        light => to_byte(1.055 * libm::powf(light, 1.0 / 2.4) - 0.055),
-    })
-});
-
-#[inline]
-pub fn srgb_to_linear(byte: u8) -> f32 {
-    FROM_SRGB[usize::from(byte)]
-}
-
-#[inline]
-pub fn linear_to_srgb(value: f32) -> u8 {
-    TO_SRGB[rounded(value, LINEAR_STEPS as u32 - 1) as usize % LINEAR_STEPS]
-}
-
 #[inline]
 pub fn to_byte(value: f32) -> u8 {
     rounded(value, 255) as u8
@@ -226,11 +199,6 @@ pub fn rounded(value: f32, scale: u32) -> u32 {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn every_srgb_byte_survives_linear_light() {
-        assert!((0..=255).all(|byte| linear_to_srgb(srgb_to_linear(byte)) == byte));
-    }
 
     #[test]
     fn a_png_round_trips_with_and_without_alpha() {

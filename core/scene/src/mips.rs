@@ -5,7 +5,7 @@ use std::sync::Arc;
 use glam::{Vec2, Vec4};
 use wpd_base::{Weigh, vectorised};
 
-use crate::image::{FROM_SRGB, LINEAR_STEPS, TO_SRGB};
+use crate::srgb::{FROM_SRGB, LINEAR_STEPS, TO_SRGB};
 use crate::{Image, Sampler, Wrap, rounded};
 
 pub struct Mips {

@@ -2,34 +2,27 @@
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, derive_more::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Gap {
+    #[display("assets that are not in the project")]
     MissingAsset,
+    #[display("packages of Unreal 4")]
     Ue4Package,
+    #[display("packages of a newer Unreal")]
     NewerPackage,
+    #[display("packages compressed with Oodle (give --oodle the folder of your Unreal installation)")]
     Oodle,
+    #[display("packages whose data is stored elsewhere or otherwise")]
     Payload,
+    #[display("shader graphs")]
     ShaderGraph,
+    #[display("textures of other formats")]
     TextureFormat,
+    #[display("landscape layers whose colour is a guess")]
     Landscape,
+    #[display("level instances")]
     LevelInstance,
+    #[display("components that are no plain static mesh")]
     Component,
-}
-
-impl Gap {
-    pub fn noun(self) -> &'static str {
-        match self {
-            Self::MissingAsset => "assets that are not in the project",
-            Self::Ue4Package => "packages of Unreal 4",
-            Self::NewerPackage => "packages of a newer Unreal",
-            Self::Oodle => "packages compressed with Oodle (give --oodle the folder of your Unreal installation)",
-            Self::Payload => "packages whose data is stored elsewhere or otherwise",
-            Self::ShaderGraph => "shader graphs",
-            Self::TextureFormat => "textures of other formats",
-            Self::Landscape => "landscape layers whose colour is a guess",
-            Self::LevelInstance => "level instances",
-            Self::Component => "components that are no plain static mesh",
-        }
-    }
 }

@@ -7,21 +7,26 @@ use serde::{Deserialize, Serialize};
 
 use crate::Collision;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, smart_default::SmartDefault)]
 pub struct Settings {
+    #[default = "World"]
     pub name: String,
+    #[default(RuntimeHash::HashSet)]
     pub runtime_hash: RuntimeHash,
     pub default_hlod_layer: Option<Arc<str>>,
     /// Never empty; the first is the default.
+    #[default(vec![default_grid()])]
     pub grids: Vec<Grid>,
     pub layers: Vec<Layer>,
     pub data_layers: Vec<DataLayer>,
     /// An actor that is promoted beyond this level gets a warning.
+    #[default = 2]
     pub warn_above_level: u32,
     pub scenes: Vec<SceneFile>,
     pub exports: Vec<Export>,
     /// Names inside models mark collision helpers and LODs. It is not stored, as [`Layer::cull_hidden`] is not.
     #[serde(skip, default = "is_on_by_default")]
+    #[default(is_on_by_default())]
     pub model_conventions: bool,
     /// These three are not stored either. The first two are None where the world does not say.
     #[serde(skip)]
@@ -30,6 +35,7 @@ pub struct Settings {
     pub default_collision: Option<Collision>,
     /// Metres that a triangle mesh for collision may stray from its source.
     #[serde(skip, default = "default_collision_tolerance")]
+    #[default(default_collision_tolerance())]
     pub collision_tolerance: f32,
 }
 
@@ -211,25 +217,8 @@ fn default_texture_error() -> f32 {
     0.027
 }
 
-impl Default for Settings {
-    fn default() -> Self {
-        let grid = Grid { name: "MainGrid".into(), cell_size: 64.0, loading_range: 128.0, origin: None, is_3d: None };
-        Self {
-            name: "World".into(),
-            runtime_hash: RuntimeHash::HashSet,
-            default_hlod_layer: None,
-            grids: vec![grid],
-            layers: Vec::new(),
-            data_layers: Vec::new(),
-            warn_above_level: 2,
-            scenes: Vec::new(),
-            exports: Vec::new(),
-            model_conventions: is_on_by_default(),
-            split_large_actors: None,
-            default_collision: None,
-            collision_tolerance: default_collision_tolerance(),
-        }
-    }
+fn default_grid() -> Grid {
+    Grid { name: "MainGrid".into(), cell_size: 64.0, loading_range: 128.0, origin: None, is_3d: None }
 }
 
 impl Settings {

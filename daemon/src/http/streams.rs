@@ -36,8 +36,10 @@ fn unsound(error: ManifestError) -> Refusal {
 fn find(state: &ServerState, id: u64) -> Result<Arc<Mutex<Stream>>, Refusal> {
     let mut open = locked(&state.streams);
     let place = open.iter().position(|(known, _)| *known == id);
-    let entry = open.remove(place.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, "there is no such stream".into()))?);
-    Ok(open.push_mut(entry).1.clone())
+    let place = place.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, "there is no such stream".into()))?;
+    let (_, stream) = open.remove(place);
+    open.push((id, stream.clone()));
+    Ok(stream)
 }
 
 pub(super) fn open(state: &ServerState) -> Handled {

@@ -1,11 +1,11 @@
 //! Draws roads and decals from above onto the texels of a ground that was painted in another way.
 
 use glam::{Mat3, UVec2, Vec2, Vec3};
-use wpd_scene::Geometry;
+use wpd_scene::{Geometry, srgb};
 
 use super::charts::Chart;
 use super::project::{Coverage, Texel};
-use super::{PatchSource, emission, painting, srgb};
+use super::{PatchSource, emission, painting};
 use crate::context::{BakeContext, Result};
 use crate::shape::{Fill, Lod, PlacedPart};
 

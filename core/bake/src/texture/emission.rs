@@ -5,9 +5,7 @@
 
 use glam::Vec3;
 use serde::{Deserialize, Serialize};
-use wpd_scene::Material;
-
-use super::srgb;
+use wpd_scene::{Material, srgb};
 
 /// Emission up to this strength is a glow, and anything brighter is a lamp.
 const MAX_GLOW: f32 = 16.0;

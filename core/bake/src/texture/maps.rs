@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use glam::{UVec2, Vec3, Vec4};
-use wpd_scene::{Image, Material, Texture, TextureSlot};
+use wpd_scene::{Image, Material, Texture, TextureSlot, srgb};
 
+use super::AtlasLayout;
 use super::emission::{self, Strengths};
 use super::gutters::rows;
 use super::patch::{MapTexels, Patch, TexelMoments, lamp_frames};
 use super::resolution::{self, BASE_COLOR_WEIGHTS, NORMAL_WEIGHTS, PACKED_WEIGHTS};
-use super::{AtlasLayout, srgb};
 use crate::Channels;
 use crate::context::{BakeContext, Result};
 

@@ -14,7 +14,6 @@ mod patch;
 mod project;
 mod resolution;
 mod skyline;
-mod srgb;
 mod subject;
 mod tiles;
 

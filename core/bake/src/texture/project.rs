@@ -3,11 +3,11 @@
 use glam::{Affine2, Vec2, Vec3, Vec4};
 use wpd_base::vectorised;
 use wpd_render::{LANES, RowSamples};
-use wpd_scene::{Surface, to_byte};
+use wpd_scene::{Surface, srgb, to_byte};
 
+use super::emission;
 use super::subject::{Opacity, PatchSource, Prepared};
 use super::tiles::{TexelTile, tangent};
-use super::{emission, srgb};
 
 const NONE: u32 = u32::MAX;
 /// Normals that agree so well differ by about one step of a normal map, so one tangent frame serves their triangle.

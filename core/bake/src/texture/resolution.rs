@@ -5,10 +5,11 @@
 
 use glam::{UVec2, Vec3, Vec4};
 use wpd_base::vectorised;
+use wpd_scene::srgb;
 
+use super::emission;
 use super::layout::Frame;
 use super::project::Texel;
-use super::{emission, srgb};
 
 const LANES: usize = size_of::<Texel>();
 /// The byte of a texel that says how much of it lies on the proxy.

@@ -35,7 +35,7 @@ pub fn export(snapshot: &Snapshot, folder: &Path, options: ExportOptions) -> Res
         wpd_exchange::export(plan, dunce::simplified(&folder), options, &workers.library, workers.options.jobs)
     };
     let outcome = catch_unwind(AssertUnwindSafe(write)).map_err(|_| refused("wpd has a bug: an export panicked"))?;
-    let warning = lacks_oodle.then(|| format!("it lacks the {}", Gap::Oodle.noun()));
+    let warning = lacks_oodle.then(|| format!("it lacks the {}", Gap::Oodle));
     match (outcome, warning) {
         (Ok(exported), warning) => Ok(Exported { warning, ..exported }),
         (Err(error), None) => Err(refused(format!("{error:#}"))),

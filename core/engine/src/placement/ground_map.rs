@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use glam::{DAffine3, Vec3Swizzles};
+use itertools::Itertools;
 use rstar::primitives::{GeomWithData, Rectangle};
 use rstar::{AABB, RTree, RTreeObject};
 use wpd_bake::Terrain;
@@ -16,7 +17,7 @@ const MIN_GROUND_METRES: f64 = 30.0;
 const MAX_GROUND_HEIGHT_SHARE: f64 = 0.5;
 
 /// One copy of one of an actor's components.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct CopyId {
     pub(super) actor: Guid,
     pub(super) component: usize,
@@ -145,8 +146,7 @@ impl GroundMap {
     }
 
     fn distinct_over(&self, kind: GroundRole, areas: impl Iterator<Item = AABB<[f64; 2]>>) -> Vec<&SegmentBox> {
-        let mut seen = BTreeSet::new();
-        areas.flat_map(|area| self.over(kind, area)).filter(|entry| seen.insert(entry.data)).collect()
+        areas.flat_map(|area| self.over(kind, area)).unique_by(|entry| entry.data).collect()
     }
 
     /// The actors whose geometry may follow from what has changed. Ground leads to the strokes that take their heights

@@ -49,7 +49,10 @@ impl ActorFiles {
     pub(super) fn recall(table: Table, journal: &mut Journal) -> Result<Self> {
         let mut files: Vec<(Arc<str>, Box<ActorFile>)> = Vec::new();
         let mut components = ComponentPool::default();
-        journal.index.for_each(table, |path, file| components.share(&mut files.push_mut((path.into(), file)).1))?;
+        journal.index.for_each(table, |path, mut file: Box<ActorFile>| {
+            components.share(&mut file);
+            files.push((path.into(), file));
+        })?;
         let mut recalled = Self {
             table,
             files: BTreeMap::new(),
@@ -161,7 +164,7 @@ impl ActorFiles {
             // Its level's folder may be written in another case.
             read = pass.folder.locate(path).and_then(|real| source.read_actor(&real, path, last, pass));
         }
-        let read = read.inspect_err(|error| pass.folder.note_failure(path, error));
+        pass.folder.note_if_in_use(path, &read);
         let unreadable = |error| last.broken(None, Some(Diagnostic::new(describe(&error))));
         (!is_missing(&read)).then(|| ActorFile { reader_version: READER_VERSION, ..read.unwrap_or_else(unreadable) })
     }

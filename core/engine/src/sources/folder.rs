@@ -64,10 +64,11 @@ impl WorldFolder {
         *locked(&self.listings) = FxHashMap::default();
     }
 
-    /// Call it with each failure to read the file at `path`.
-    pub(super) fn note_failure(&self, path: &str, error: &io::Error) {
+    /// Call it after each read of the file at `path`.
+    pub(super) fn note_if_in_use<T>(&self, path: &str, read: &io::Result<T>) {
         const LOCK_VIOLATION: i32 = 33;
-        if cfg!(windows) && matches!(error.raw_os_error(), Some(SHARING_VIOLATION | LOCK_VIOLATION)) {
+        let code = read.as_ref().err().and_then(io::Error::raw_os_error);
+        if cfg!(windows) && matches!(code, Some(SHARING_VIOLATION | LOCK_VIOLATION)) {
             locked(&self.in_use).insert(path.into());
         }
     }

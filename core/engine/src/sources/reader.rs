@@ -93,7 +93,7 @@ impl<'a> ReadPass<'a> {
             self.count(if size >> 20 < MAX_ASSET_MIB { size } else { 0 });
             read_stamped(&real, MAX_ASSET_MIB)
         });
-        let read = read.inspect_err(|error| self.folder.note_failure(path, error));
+        self.folder.note_if_in_use(path, &read);
         let (stamp, digest) =
             read.as_ref().map_or((None, None), |(bytes, stamp)| (*stamp, Some(Digest::of_bytes(bytes))));
         let fault = read.as_ref().err().map(describe);
@@ -120,7 +120,9 @@ impl<'a> TrackedReader<'a> {
     /// None if it cannot be read. It counts as read.
     pub(crate) fn digest(&self, path: &str) -> Option<Digest> {
         let observation = self.pass.hash(path);
-        locked(&self.observations).push_mut(observation).digest
+        let digest = observation.digest;
+        locked(&self.observations).push(observation);
+        digest
     }
 
     /// A map that is `shared` among tiles is decoded once for all of them.

@@ -23,9 +23,11 @@ pub(crate) struct WorldSettings {
 }
 
 fn read_file(folder: &WorldFolder, is_optional: bool) -> io::Result<Vec<u8>> {
-    match folder.locate(SETTINGS_FILE).and_then(|real| read_stamped(&real, MAX_SETTINGS_MIB)) {
+    let read = folder.locate(SETTINGS_FILE).and_then(|real| read_stamped(&real, MAX_SETTINGS_MIB));
+    folder.note_if_in_use(SETTINGS_FILE, &read);
+    match read {
         Err(error) if error.kind() == ErrorKind::NotFound && is_optional => Ok(b"format = 1".into()),
-        read => read.map(|(bytes, _)| bytes).inspect_err(|error| folder.note_failure(SETTINGS_FILE, error)),
+        read => read.map(|(bytes, _)| bytes),
     }
 }
 

@@ -147,9 +147,10 @@ impl Folder {
         // Hidden, so that an editor which watches the folder does not import it.
         let temporary = path.with_file_name(format!(".wpd-{}.tmp", self.temporaries.fetch_add(1, Ordering::Relaxed)));
         let written = fs::create_dir_all(path.parent().unwrap_or(&path)).and_then(|()| fs::write(&temporary, bytes));
-        let renamed = written
-            .and_then(|()| retry_while_in_use(|| fs::rename(&temporary, &path)))
-            .inspect_err(|_| drop(fs::remove_file(&temporary)));
+        let renamed = written.and_then(|()| retry_while_in_use(|| fs::rename(&temporary, &path)));
+        if renamed.is_err() {
+            let _ = fs::remove_file(&temporary);
+        }
         renamed.with_context(|| format!("cannot write {}", path.display()))
     }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Result;
 use super::materials::{unit, units};
 use super::textures::Textures;
-use crate::{Image, Library, Material, Texture, TextureSlot, linear_to_srgb, to_byte};
+use crate::{Image, Library, Material, Texture, TextureSlot, srgb, to_byte};
 
 const DIELECTRIC: f32 = 0.04;
 
@@ -43,7 +43,7 @@ pub(super) fn convert(json: &Value, textures: &Textures, library: &Library, mate
             .map(|(factor, mips)| mips.as_ref().map_or(factor, |mips| factor * mips.sample(uv, 0, placement.sampler)));
         let (color, metallic) = solve(diffuse, specular.truncate());
         packed.pixels.push([255, to_byte(1.0 - specular.w), to_byte(metallic), 255]);
-        [linear_to_srgb(color.x), linear_to_srgb(color.y), linear_to_srgb(color.z), to_byte(color.w)]
+        srgb::encode(color.truncate(), to_byte(color.w))
     });
     material.base_color = [1.0; 4];
     material.metallic = 1.0;
