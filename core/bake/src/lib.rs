@@ -33,7 +33,7 @@ pub use recipe::{
     LandscapeOptions, MeshUse, MinimumSize, Recipe, Reduction, SourceKind, SourceLod, TextureOptions, TextureSize,
     VERSION,
 };
-pub use shape::{DisjointSets, distance_to_triangle, point_key};
+pub use shape::{DisjointSets, box_around, distance_to_triangle, point_key};
 pub use stand_in::StandIn;
 pub use steering::bake;
 pub use wpd_render::FOCAL_PIXELS;

@@ -1,6 +1,6 @@
 //! Sorts a proxy's copies into islands. Copies that have a point in common are one, so that no crack opens between them.
 
-use glam::{DAffine3, DMat3, Vec3, Vec3A};
+use glam::{DAffine3, DMat3, Vec3};
 use rustc_hash::FxHashSet;
 use wpd_base::Digest;
 use wpd_scene::{Geometry, Primitive};
@@ -9,7 +9,7 @@ use super::levels::{BaseMesh, ClusterLods, Form, Schedule, split};
 use super::{DrawnCopy, MAX_GROUP_TRIANGLES, may_have_cards};
 use crate::context::key;
 use crate::copies::scale_of;
-use crate::shape::{DisjointSets, SizeStep, adapter, point_key};
+use crate::shape::{DisjointSets, SizeStep, adapter, box_around, point_key};
 
 /// These places never move.
 pub(super) struct PinnedPoints(FxHashSet<[u32; 3]>);
@@ -48,12 +48,12 @@ impl<'a> Island<'a> {
         let transform = copies[0].transform;
         let is_shared =
             !meets_by_rounding && keeps_shapes(&transform) && copies.iter().all(|copy| copy.transform == transform);
-        let bounds = box_of(positions());
-        let [min, max] =
-            if is_shared { box_of(copies.iter().flat_map(|copy| &copy.geometry.positions)) } else { bounds };
+        let bounds = box_around(positions().copied());
+        let unplaced = copies.iter().flat_map(|copy| &copy.geometry.positions);
+        let (min, max) = if is_shared { box_around(unplaced.copied()) } else { bounds };
         Self {
             shared_transform: is_shared.then_some(transform),
-            bounds,
+            bounds: bounds.into(),
             size: min.distance(max),
             pinned: pinned.map(|pinned| pinned.among(positions())).unwrap_or_default(),
             may_have_cards: may_have_cards(draw),
@@ -101,11 +101,6 @@ impl<'a> Island<'a> {
         let mesh = BaseMesh { geometry: &geometry, pinned: &self.pinned, may_have_cards: self.may_have_cards };
         ClusterLods::of(&mesh, clusters, form, self.own_schedule(schedule))
     }
-}
-
-fn box_of<'a>(points: impl Iterator<Item = &'a Vec3>) -> [Vec3; 2] {
-    let grow = |[min, max]: [Vec3A; 2], at: &Vec3| [min.min((*at).into()), max.max((*at).into())];
-    points.fold([Vec3A::MAX, Vec3A::MIN], grow).map(Vec3::from)
 }
 
 /// Whether it stretches all directions alike, so that an error scales by one factor.

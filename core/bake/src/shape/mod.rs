@@ -25,7 +25,7 @@ mod viewer;
 mod voxels;
 mod welding;
 
-use glam::{Mat3, Vec2, Vec3};
+use glam::{Mat3, Vec2, Vec3, Vec3A};
 use wpd_scene::Geometry;
 
 pub(crate) use attributes::collapse_with_attributes;
@@ -63,8 +63,10 @@ pub fn point_key(position: Vec3) -> [u32; 3] {
 }
 
 /// The least and the greatest corner.
-pub(crate) fn box_around(points: impl IntoIterator<Item = Vec3>) -> (Vec3, Vec3) {
-    points.into_iter().fold((Vec3::MAX, Vec3::MIN), |(min, max), point| (min.min(point), max.max(point)))
+pub fn box_around(points: impl IntoIterator<Item = Vec3>) -> (Vec3, Vec3) {
+    let wide_points = points.into_iter().map(Vec3A::from);
+    let (min, max) = wide_points.fold((Vec3A::MAX, Vec3A::MIN), |(min, max), point| (min.min(point), max.max(point)));
+    (min.into(), max.into())
 }
 
 /// Halves the box of the items' places until no range has more than `most`. Each item ends in its number.

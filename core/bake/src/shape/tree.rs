@@ -10,16 +10,16 @@ const LEAF: usize = 8;
 /// Each node halves its parent's range of `order`, so neither ranges nor links are stored.
 pub(crate) struct Bvh {
     order: Vec<u32>,
-    /// Centre and half size. The children of node n are 2n and 2n + 1.
-    boxes: Vec<Box3>,
+    /// Each has its centre and its half size. The children of node n are 2n and 2n + 1.
+    boxes: Vec<[Vec3A; 2]>,
 }
 
-/// Its centre and its half size, or its least and its greatest corner.
-type Box3 = (Vec3A, Vec3A);
+/// It has a box's least and greatest corner.
+type Corners = (Vec3A, Vec3A);
 
 impl Bvh {
     pub(crate) fn new(triangles: impl Iterator<Item = [Vec3; 3]>) -> Self {
-        let of_triangles: Vec<Box3> =
+        let of_triangles: Vec<Corners> =
             triangles.map(|[a, b, c]| (a.min(b).min(c).into(), a.max(b).max(c).into())).collect();
         let mut items: Vec<(Vec3, u32)> =
             of_triangles.iter().map(|(min, max)| Vec3::from(min + max)).zip(0..).collect();
@@ -35,14 +35,14 @@ impl Bvh {
         let reach = Vec3A::from((max - min) * 0.5);
         let spread = transform.matrix3.abs();
         let mut found = Vec::new();
-        self.descend(1, &self.order, &mut found, &|(centre, half)| {
+        self.descend(1, &self.order, &mut found, &|[centre, half]| {
             !(transform.transform_point3a(centre) - middle).abs().cmpgt(spread * half + reach).any()
         });
         found.sort_unstable();
         found
     }
 
-    fn descend(&self, node: usize, range: &[u32], found: &mut Vec<u32>, is_near: &impl Fn(Box3) -> bool) {
+    fn descend(&self, node: usize, range: &[u32], found: &mut Vec<u32>, is_near: &impl Fn([Vec3A; 2]) -> bool) {
         if !is_near(self.boxes[node]) {
             return;
         }
@@ -78,16 +78,15 @@ fn ordered_bits(value: f32) -> i32 {
     bits ^ (bits >> 31 & i32::MAX)
 }
 
-/// Returns the node's least and greatest corner.
-fn fit_boxes(node: usize, range: &[u32], of_triangles: &[Box3], boxes: &mut [Box3]) -> Box3 {
-    let around = |first: Box3, second: Box3| (first.0.min(second.0), first.1.max(second.1));
+fn fit_boxes(node: usize, range: &[u32], of_triangles: &[Corners], boxes: &mut [[Vec3A; 2]]) -> Corners {
+    let around = |first: Corners, second: Corners| (first.0.min(second.0), first.1.max(second.1));
     let (low, high) = range.split_at(range.len() / 2);
     let (min, max) = if range.len() <= LEAF {
         range.iter().map(|&number| of_triangles[number as usize]).fold((Vec3A::MAX, Vec3A::MIN), around)
     } else {
         around(fit_boxes(2 * node, low, of_triangles, boxes), fit_boxes(2 * node + 1, high, of_triangles, boxes))
     };
-    boxes[node] = ((min + max) * 0.5, (max - min) * 0.5);
+    boxes[node] = [(min + max) * 0.5, (max - min) * 0.5];
     (min, max)
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use glam::Vec3;
+use wpd_bake::box_around;
 use wpd_base::{Digest, Weigh};
 use wpd_scene::glb::{Accessor, BYTE, Buffer, BufferView, Document, MORPH, MeshoptBuffer, MeshoptView, UNSIGNED_SHORT};
 
@@ -166,13 +167,10 @@ fn quantize(role: &ArrayUse, accessor: &mut Accessor, bytes: Vec<u8>) -> Vec<u8>
 /// Rounds to 16 bits across the mesh, but keeps floats, whose zero bits compress away. Integers would need a transform to
 /// undo them, in every node and instance.
 fn snap(accessor: &mut Accessor, positions: &[Vec3]) -> Vec<u8> {
-    let bounds = |positions: &[Vec3]| {
-        positions.iter().fold((Vec3::MAX, Vec3::MIN), |(min, max), &at| (min.min(at), max.max(at)))
-    };
-    let (min, max) = bounds(positions);
+    let (min, max) = box_around(positions.iter().copied());
     let step = f32::from_bits(((max - min).max_element() / 32_768.0).max(1e-9).to_bits() & 0x7F80_0000);
     let snapped: Vec<Vec3> = positions.iter().map(|&at| (at / step).round() * step).collect();
-    let (min, max) = bounds(&snapped);
+    let (min, max) = box_around(snapped.iter().copied());
     accessor.min = Some(min);
     accessor.max = Some(max);
     bytemuck::cast_slice(&snapped).to_vec()
