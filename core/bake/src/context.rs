@@ -97,17 +97,45 @@ pub(crate) fn load<T: Memo>(key: Digest, store: &dyn Store) -> Option<T> {
     wpd_base::decode::<T>(&bytes).filter(|stored| stored.is_whole(store))
 }
 
+/// It is boxed, since rayon's code would otherwise be compiled again for each kind of work.
+struct Task<'a> {
+    size: usize,
+    work: Box<dyn FnOnce() -> Result<()> + Send + 'a>,
+}
+
+impl<'a> Task<'a> {
+    fn new<T: Send>(size: usize, result: &'a mut Option<T>, make: impl FnOnce() -> Result<T> + Send + 'a) -> Self {
+        let work = move || {
+            *result = Some(make()?);
+            Ok(())
+        };
+        Self { size, work: Box::new(work) }
+    }
+}
+
 impl BakeContext<'_> {
     pub(crate) fn check(&self) -> Result<()> {
         if self.cancelled.load(Ordering::Relaxed) { Err(BakeError::Cancelled) } else { Ok(()) }
     }
 
     pub(crate) fn map<I: Sync, T: Send>(&self, items: &[I], work: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
-        if items.is_empty() {
-            return Ok(Vec::new());
+        let mut results: Vec<Option<T>> = items.iter().map(|_| None).collect();
+        let mut tasks = Vec::with_capacity(items.len());
+        for (item, result) in items.iter().zip(&mut results) {
+            tasks.push(Task::new(0, result, || work(item)));
         }
-        self.pool
-            .install(|| items.par_iter().with_max_len(1).map(|item| self.check().and_then(|()| work(item))).collect())
+        self.run(tasks)?;
+        Ok(results.into_iter().flatten().collect())
+    }
+
+    /// The largest start first, so that the threads end together.
+    fn run(&self, mut tasks: Vec<Task>) -> Result<()> {
+        if tasks.is_empty() {
+            return Ok(());
+        }
+        tasks.sort_by_key(|task| Reverse(task.size));
+        let run = |task: Task| self.check().and_then(|()| (task.work)());
+        self.pool.install(|| tasks.into_iter().par_bridge().try_for_each(run))
     }
 
     /// One memo, made on this thread.
@@ -131,7 +159,7 @@ impl BakeContext<'_> {
         self.memos_by_size(items, |_| 0, key, make)
     }
 
-    /// The largest start first, so that the threads end together.
+    /// `size` says how long one takes to make, in any unit.
     pub(crate) fn memos_by_size<I: Sync, T: Memo>(
         &self,
         items: &[I],
@@ -139,29 +167,22 @@ impl BakeContext<'_> {
         key: impl Fn(&I) -> Digest,
         make: impl Fn(&I) -> Result<T> + Sync,
     ) -> Result<Vec<Arc<T>>> {
-        let mut found: Vec<Option<Arc<T>>> = Vec::with_capacity(items.len());
-        let mut claims = Vec::new();
         let keys: Vec<Digest> = items.iter().map(key).collect();
-        for (index, &key) in keys.iter().enumerate() {
+        let mut found: Vec<Option<Arc<T>>> = vec![None; items.len()];
+        let mut tasks = Vec::new();
+        let make = &make;
+        for ((item, &key), found) in items.iter().zip(&keys).zip(&mut found) {
             let trusted = self.trust::<T>(key);
-            found.push(match self.library.memory.lookup::<T>(key, false) {
-                Lookup::Found(value) if value.is_whole(&*self.library.store) => Some(value),
-                Lookup::Found(_) | Lookup::Busy => None,
+            match self.library.memory.lookup::<T>(key, false) {
+                Lookup::Found(value) if value.is_whole(&*self.library.store) => *found = Some(value),
+                Lookup::Found(_) | Lookup::Busy => {}
                 Lookup::Claimed(claim) => {
-                    claims.push((index, trusted, claim));
-                    None
+                    let fulfil = move || Ok(claim.fulfil(self.load_or_make(key, trusted, || make(item))?));
+                    tasks.push(Task::new(size(item), found, fulfil));
                 }
-            });
-        }
-        if !claims.is_empty() {
-            claims.sort_by_cached_key(|&(index, ..)| Reverse(size(&items[index])));
-            let made = claims.into_iter().par_bridge().map(|(index, trusted, claim)| {
-                Ok((index, claim.fulfil(self.load_or_make(keys[index], trusted, || make(&items[index]))?)))
-            });
-            for (index, value) in self.pool.install(|| made.collect::<Result<Vec<_>>>())? {
-                found[index] = Some(value);
             }
         }
+        self.run(tasks)?;
         let await_other = |index: usize| self.memo(keys[index], || self.pool.install(|| make(&items[index])));
         found.into_iter().enumerate().map(|(index, value)| value.map_or_else(|| await_other(index), Ok)).collect()
     }

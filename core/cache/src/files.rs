@@ -17,12 +17,16 @@ use crate::{CacheError, at};
 const OBJECTS: &str = "objects";
 const MEMOS: &str = "memos";
 const TEMPORARY: &str = "tmp";
+/// So many are hashed in under a tenth of a second.
+const MAX_LEFT_UNSYNCED_BYTES: u64 = 128 << 20;
 
 /// Only one process may have a cache's files open; the caller holds the lock.
+#[derive(Default)]
 pub struct FileStore {
     folder: PathBuf,
     bytes_written: AtomicU64,
     seals: Seals,
+    has_found_unsynced: AtomicBool,
     /// None unless uses are being noted.
     used: Mutex<Option<HashSet<Item>>>,
 }
@@ -75,8 +79,7 @@ impl FileStore {
         let temporary = folder.join(TEMPORARY);
         fs::create_dir_all(&temporary).map_err(at(&temporary))?;
         entries(&temporary).iter().for_each(|left| drop(fs::remove_file(left)));
-        let folder = folder.to_owned();
-        Ok(Self { folder, bytes_written: AtomicU64::new(0), seals: Seals::default(), used: Mutex::default() })
+        Ok(Self { folder: folder.to_owned(), ..Self::default() })
     }
 
     /// `cache` is the cache's folder, from the world's root and with forward slashes.
@@ -159,6 +162,13 @@ impl FileStore {
         self.seals.sync();
     }
 
+    /// A short run leaves its blobs for the next to hash and sync, since the disk may be busy with other programs' files.
+    pub fn sync_before_exit(&self) {
+        if self.has_found_unsynced.load(Ordering::Relaxed) || self.bytes_written() > MAX_LEFT_UNSYNCED_BYTES {
+            self.sync();
+        }
+    }
+
     /// While another thread is at it, it leaves them for the next time.
     pub fn sync_unless_busy(&self) {
         self.seals.sync_unless_busy();
@@ -235,6 +245,7 @@ impl Store for FileStore {
             return true;
         }
         let Ok(bytes) = self.read(blob) else { return false };
+        self.has_found_unsynced.store(true, Ordering::Relaxed);
         self.seals.seal_provisionally(path, bytes.len() as u64);
         true
     }
@@ -275,6 +286,22 @@ mod tests {
         let restarted = FileStore::open(folder.path()).unwrap();
         assert!(restarted.contains(synced));
         assert!(!restarted.contains(unsynced));
+    }
+
+    #[test]
+    fn what_a_short_run_left_unsynced_is_synced_by_the_next() {
+        let folder = tempfile::tempdir().unwrap();
+        let blob = Blob::of(BlobKind::Glb, b"artifact");
+        let first = FileStore::open(folder.path()).unwrap();
+        first.write(BlobKind::Glb, b"artifact").unwrap();
+        first.sync_before_exit();
+        let is_hashed_by_a_run = || {
+            let files = FileStore::open(folder.path()).unwrap();
+            assert!(files.contains(blob));
+            files.sync_before_exit();
+            files.has_found_unsynced.into_inner()
+        };
+        assert_eq!([is_hashed_by_a_run(), is_hashed_by_a_run()], [true, false]);
     }
 
     #[test]

@@ -2,6 +2,8 @@
 //!
 //! What takes time is written as a plain function on a thread of its own, which calls in for short steps.
 
+use std::any::Any;
+
 use crossbeam_channel::Sender;
 
 use crate::engine::Engine;
@@ -11,6 +13,8 @@ use crate::snapshot::Snapshot;
 
 /// It returns whether it is done. If not, it is called again after the engine's next step.
 pub(crate) type Call = Box<dyn FnMut(&mut Engine) -> Result<bool> + Send>;
+
+type Step = Box<dyn FnOnce(&mut Engine) -> Result<Box<dyn Any + Send>> + Send>;
 
 pub(crate) enum EngineInput {
     Finished(Finished),
@@ -31,6 +35,12 @@ impl Link {
         is_ready: impl Fn(&Engine) -> bool + Send + 'static,
         step: impl FnOnce(&mut Engine) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        let answer = self.call_untyped(Box::new(is_ready), Box::new(|engine| Ok(Box::new(step(engine)?))))?;
+        Ok(*answer.downcast().expect("it is what the step gave"))
+    }
+
+    /// A channel's code is large, and would otherwise be compiled again for each type of answer.
+    fn call_untyped(&self, is_ready: Box<dyn Fn(&Engine) -> bool + Send>, step: Step) -> Result<Box<dyn Any + Send>> {
         let (reply, answer) = crossbeam_channel::bounded(1);
         let mut step = Some(step);
         let call = move |engine: &mut Engine| {

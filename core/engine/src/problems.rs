@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use wpd_partition::LinkProblem;
 use wpd_world::{Diagnostic, Gap, Guid};
@@ -46,7 +47,7 @@ impl Problem {
     }
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Owner {
     /// A file or a folder.
     Path(Arc<str>),
@@ -72,7 +73,7 @@ pub(crate) enum Owner {
 /// The problems at one moment.
 #[derive(Clone, Default)]
 pub(crate) struct ProblemSet {
-    by_owner: BTreeMap<Owner, Vec<Problem>>,
+    by_owner: FxHashMap<Owner, Vec<Problem>>,
     /// A broken texture is one problem, however many meshes use it.
     distinct: BTreeMap<Problem, SharedProblem>,
 }

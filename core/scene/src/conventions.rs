@@ -1,8 +1,7 @@
 //! What the names of a model's nodes mean to game engines: that a mesh only collides, or is a lower LOD of another.
 
-use std::collections::BTreeMap;
-
 use glam::DVec3;
+use rustc_hash::FxHashMap;
 
 use crate::{CollisionHelper, Outline, ReadError, lod_groups};
 
@@ -134,7 +133,7 @@ impl Outline {
     /// A group that has a helper's name makes helpers of the meshes in it.
     fn mark_helpers(&mut self, names: &[NameParts]) {
         let mut passed_on: Vec<Option<bool>> = Vec::new();
-        let mut shapes = BTreeMap::new();
+        let mut shapes = FxHashMap::default();
         for (node, name) in self.nodes.iter_mut().zip(names) {
             let is_convex = name.is_convex.or(node.parent.and_then(|parent| passed_on[parent]));
             passed_on.push(is_convex.filter(|_| node.draws.is_none()));
@@ -160,7 +159,7 @@ impl Outline {
                 first_drawn[parent] = first_drawn[number].or(first_drawn[parent]);
             }
         }
-        let mut namesakes: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+        let mut namesakes: FxHashMap<String, Vec<usize>> = FxHashMap::default();
         for (number, name) in names.iter().enumerate().filter(|(number, _)| first_drawn[*number].is_some()) {
             namesakes.entry(name.with_copy()).or_default().push(number);
         }

@@ -1,8 +1,9 @@
 //! A model of any format as its tree of nodes, with each mesh once and in its own space, and that tree made flat.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use glam::{DAffine3, DVec3};
+use rustc_hash::FxHashMap;
 use serde_json::Value;
 use wpd_base::{Bounds, Digest};
 
@@ -176,7 +177,7 @@ impl Outline {
     pub(crate) fn join(&self, parts: &[(usize, Vec<DAffine3>)]) -> Result<OutlineMesh, ReadError> {
         self.check_size(parts)?;
         let mut joined = OutlineMesh::default();
-        let mut numbers = BTreeMap::new();
+        let mut numbers = FxHashMap::default();
         for (mesh, transforms) in parts.iter().filter(|(_, transforms)| !transforms.is_empty()) {
             let OutlineMesh { primitives, material_names, .. } = &self.meshes[*mesh];
             for (Primitive { geometry, material }, name) in primitives.iter().zip(material_names) {

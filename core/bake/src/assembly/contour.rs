@@ -12,7 +12,7 @@ use wpd_base::{Digest, vectorised};
 use wpd_scene::Orientation;
 
 use super::bits::{Bits, spread};
-use super::crossings::{Crossing, GridTriangle, VoxelBox, voxel_at};
+use super::crossings::{Crossing, GridTriangle, VoxelBox, for_each_axis, voxel_at};
 use super::occupancy::Solid;
 use super::set_bits;
 use crate::shape::Lod;
@@ -203,14 +203,19 @@ impl<'a> Faces<'a> {
         if !self.has_face_near(triangle.min, triangle.max) {
             return;
         }
-        for axis in (0..3).filter(|&axis| triangle.normal[axis].abs() > 0.1) {
-            triangle.crossings(
-                axis,
-                self.voxels.window(MAX_MISS),
-                #[inline(always)]
-                |crossing| self.sample_crossing(triangle, axis, crossing, two_sided, is_thin),
-            );
-        }
+        for_each_axis(
+            #[inline(always)]
+            |axis| {
+                if triangle.normal[axis].abs() > 0.1 {
+                    triangle.crossings(
+                        axis,
+                        self.voxels.window(MAX_MISS),
+                        #[inline(always)]
+                        |crossing| self.sample_crossing(triangle, axis, crossing, two_sided, is_thin),
+                    );
+                }
+            },
+        );
     }
 
     #[inline(always)]

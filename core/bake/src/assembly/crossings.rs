@@ -32,11 +32,24 @@ pub(super) struct Crossing {
     pub(super) miss: f32,
 }
 
-/// It avoids `floor`, which is a library call on baseline x86-64.
+/// It stops at 2²² voxels, which is beyond any grid. `floor` is a library call on baseline x86-64, and a cast is slow.
 #[inline(always)]
 pub(super) fn voxel_at(coordinate: f32) -> i32 {
-    let truncated = coordinate as i32;
-    truncated.saturating_sub(i32::from(truncated as f32 > coordinate))
+    const LIMIT: f32 = (1 << 22) as f32;
+    // Around here floats are whole numbers, and their bits count them.
+    const WHOLE: f32 = 3.0 * LIMIT;
+    let coordinate = if coordinate > -LIMIT { coordinate } else { -LIMIT };
+    let coordinate = if coordinate < LIMIT { coordinate } else { LIMIT };
+    let nearest = coordinate + WHOLE;
+    nearest.to_bits() as i32 - WHOLE.to_bits() as i32 - i32::from(nearest - WHOLE > coordinate)
+}
+
+/// Unlike a loop, it makes each axis a constant, and so keeps the vectors that it indexes in registers.
+#[inline(always)]
+pub(super) fn for_each_axis(mut visit: impl FnMut(usize)) {
+    visit(0);
+    visit(1);
+    visit(2);
 }
 
 impl GridTriangle {
@@ -67,7 +80,7 @@ impl GridTriangle {
         let min = flat(self.min);
         let max = flat(self.max);
         let lines = |axis: usize, low: f32, high: f32| {
-            (-voxel_at(0.5 - low).max(i32::MIN + 1)).max(first[axis])..=voxel_at(high - 0.5).min(last[axis])
+            (-voxel_at(0.5 - low)).max(first[axis])..=voxel_at(high - 0.5).min(last[axis])
         };
         let rows = lines(down, min.y - margin, max.y + margin);
         if rows.is_empty() || lines(across, min.x - margin, max.x + margin).is_empty() {
@@ -101,5 +114,20 @@ impl GridTriangle {
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_coordinate_is_rounded_down_and_stops_beyond_any_grid() {
+        for whole in [-4_000_000.0, -2.0, -1.0, 0.0, 1.0, 63.0, 4_000_000.0f32] {
+            for coordinate in [whole.next_down(), whole, whole.next_up(), whole + 0.5] {
+                assert_eq!(voxel_at(coordinate), coordinate.floor() as i32, "{coordinate}");
+            }
+        }
+        assert_eq!([f32::MIN, f32::INFINITY].map(voxel_at), [-1 << 22, 1 << 22]);
     }
 }

@@ -9,7 +9,7 @@ use wpd_base::{Digest, Weigh, vectorised};
 use wpd_scene::Orientation;
 
 use super::bits::BRICK;
-use super::crossings::{GridTriangle, VoxelBox, voxel_at};
+use super::crossings::{GridTriangle, VoxelBox, for_each_axis, voxel_at};
 use crate::context::{Memo, key};
 use crate::shape::{Hull, HullMesh, PlacedPart};
 
@@ -132,12 +132,15 @@ impl Marks {
                         window,
                         #[inline(always)]
                         |triangle, _| {
-                            for axis in 0..3 {
-                                // A steep triangle's plane soon leaves the triangle behind.
-                                let grows = are_joined && triangle.normal[axis].abs() > 0.4;
-                                let margin = if grows { GAP_CLOSING } else { 0.0 };
-                                mark(&mut bulk, triangle, axis, VoxelBox { margin, ..window });
-                            }
+                            for_each_axis(
+                                #[inline(always)]
+                                |axis| {
+                                    // A steep triangle's plane soon leaves the triangle behind.
+                                    let grows = are_joined && triangle.normal[axis].abs() > 0.4;
+                                    let margin = if grows { GAP_CLOSING } else { 0.0 };
+                                    mark(&mut bulk, triangle, axis, VoxelBox { margin, ..window });
+                                },
+                            );
                         },
                     );
                     if are_joined {
@@ -166,16 +169,21 @@ fn mark(words: &mut [u64], triangle: &GridTriangle, axis: usize, window: VoxelBo
     if triangle.normal[axis].abs() < 1e-3 {
         return;
     }
-    triangle.crossings(axis, window, |crossing| {
-        let mut voxel = IVec3::ZERO;
-        voxel[axis] = voxel_at(crossing.depth.max(triangle.min[axis]).min(triangle.max[axis]));
-        voxel[(axis + 1) % 3] = crossing.u;
-        voxel[(axis + 2) % 3] = crossing.v;
-        let voxel = voxel - window.first;
-        if (0..BRICK).contains(&voxel[axis]) {
-            set(words, voxel);
-        }
-    });
+    triangle.crossings(
+        axis,
+        window,
+        #[inline(always)]
+        |crossing| {
+            let mut voxel = IVec3::ZERO;
+            voxel[axis] = voxel_at(crossing.depth.max(triangle.min[axis]).min(triangle.max[axis]));
+            voxel[(axis + 1) % 3] = crossing.u;
+            voxel[(axis + 2) % 3] = crossing.v;
+            let voxel = voxel - window.first;
+            if (0..BRICK).contains(&voxel[axis]) {
+                set(words, voxel);
+            }
+        },
+    );
 }
 
 #[inline(always)]

@@ -25,7 +25,23 @@ pub(super) struct AtlasMesh<'a> {
     pub(super) hider: Option<(&'a Assembly, VisibilityMargin)>,
 }
 
+/// It has the triangles that show and, unless all do, whether each of the mesh's does.
+type VisibleCopy = (Arc<Geometry>, Vec<bool>);
+
 impl AtlasMesh<'_> {
+    /// Gives one for each transform, or none if that side has no triangles.
+    fn visible_copies(&self, side: usize) -> Vec<VisibleCopy> {
+        if self.mesh.sides[side].indices.is_empty() {
+            return Vec::new();
+        }
+        let whole = Arc::new(self.mesh.to_draw(side));
+        let visible = |transform: &DAffine3| {
+            let shows = self.hider.map(|(assembly, margin)| assembly.visibility_test(transform, margin));
+            shows.and_then(|shows| visible_part(&whole, side == 1, shows)).unwrap_or((whole.clone(), Vec::new()))
+        };
+        self.transforms.iter().map(visible).collect()
+    }
+
     /// Gives the area of each copy, in square metres.
     fn areas(&self) -> impl Iterator<Item = f32> {
         let of_side = |side: &Geometry| corners_of(side).map(area_of).sum::<f32>();
@@ -65,12 +81,12 @@ pub(super) fn gather<'a>(meshes: &[AtlasMesh<'a>], material: &Material, pixel: f
     };
     let opaque = |two_sided: bool| empty(two_sided, AlphaMode::Opaque);
     let mut draws = [opaque(false), opaque(true), empty(false, AlphaMode::Blend), opaque(false)];
-    let geometries: Vec<[Arc<Geometry>; 2]> =
-        meshes.par_iter().map(|placed| [0, 1].map(|side| Arc::new(placed.mesh.to_draw(side)))).collect();
+    let visible: Vec<[Vec<VisibleCopy>; 2]> =
+        meshes.par_iter().with_max_len(4).map(|placed| [0, 1].map(|side| placed.visible_copies(side))).collect();
     let mut copies = Vec::new();
     let mut triangles = vec![0; meshes.len()];
-    for ((AtlasMesh { mesh, transforms, hider }, sides), count) in meshes.iter().zip(geometries).zip(&mut triangles) {
-        for (side, geometry) in sides.iter().enumerate().filter(|(_, geometry)| !geometry.indices.is_empty()) {
+    for ((AtlasMesh { mesh, transforms, .. }, sides), count) in meshes.iter().zip(visible).zip(&mut triangles) {
+        for (side, visible) in sides.into_iter().enumerate().filter(|(_, visible)| !visible.is_empty()) {
             let is_blended = blends && mesh.fill == Fill::Blended;
             let is_lamp = mesh.material.emissive != material.emissive;
             let by_surface = if is_blended { BLENDED } else { side };
@@ -83,10 +99,7 @@ pub(super) fn gather<'a>(meshes: &[AtlasMesh<'a>], material: &Material, pixel: f
             } else if mesh.fill != Fill::Solid && draw.material.alpha == AlphaMode::Opaque {
                 draw.material.alpha = AlphaMode::Mask { cutoff: 0.5 };
             }
-            for &transform in transforms {
-                let shows = hider.map(|(assembly, margin)| assembly.visibility_test(&transform, margin));
-                let visible = shows.and_then(|shows| visible_part(geometry, side == 1, shows));
-                let (geometry, is_shown) = visible.unwrap_or_else(|| (geometry.clone(), Vec::new()));
+            for (&transform, (geometry, is_shown)) in transforms.iter().zip(visible) {
                 if geometry.indices.is_empty() {
                     continue;
                 }
@@ -101,12 +114,8 @@ pub(super) fn gather<'a>(meshes: &[AtlasMesh<'a>], material: &Material, pixel: f
     Draws { primitives: draws.into(), copies, triangles }
 }
 
-/// It also says of each triangle whether it shows. None if all do.
-fn visible_part(
-    geometry: &Geometry,
-    two_sided: bool,
-    shows: impl Fn([Vec3; 3], bool) -> bool,
-) -> Option<(Arc<Geometry>, Vec<bool>)> {
+/// None if all of it shows.
+fn visible_part(geometry: &Geometry, two_sided: bool, shows: impl Fn([Vec3; 3], bool) -> bool) -> Option<VisibleCopy> {
     let is_shown: Vec<bool> = corners_of(geometry).map(|corners| shows(corners, two_sided)).collect();
     if !is_shown.contains(&false) {
         return None;

@@ -21,6 +21,9 @@ pub(crate) struct Hull {
     pub(crate) rims: Vec<[Vec3; 3]>,
     /// It is the box of both meshes, which a collapse may have moved out of the part's own.
     pub(crate) bounds: (Vec3, Vec3),
+    /// That of a child's mesh is only welded, which takes less than to store it.
+    #[serde(skip)]
+    is_cheap: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -47,7 +50,11 @@ impl Weigh for Hull {
     }
 }
 
-impl Memo for Hull {}
+impl Memo for Hull {
+    fn is_worth_storing(&self) -> bool {
+        !self.is_cheap
+    }
+}
 
 impl Hull {
     pub(crate) fn key(part: &PartRef) -> Digest {
@@ -69,6 +76,7 @@ impl Hull {
         let rims = edges.chunk_by(HalfEdge::is_twin_of).filter(|twins| twins.len() == 1).map(|twins| rim(&twins[0]));
         let thin = part.welded(|triangle| triangle.thin_width.is_some()).compacted();
         let bounds = box_around(bulk.positions.iter().chain(&thin.positions).copied());
-        Ok(Self { rims: rims.collect(), bulk: HullMesh::of(bulk), thin: HullMesh::of(thin), bounds })
+        let is_cheap = source.is_baked();
+        Ok(Self { rims: rims.collect(), bulk: HullMesh::of(bulk), thin: HullMesh::of(thin), bounds, is_cheap })
     }
 }

@@ -18,6 +18,8 @@ const MIN_FACING: f32 = 0.65;
 const MIN_SLIVER_FACING: f32 = -0.3;
 /// The tangent of the angle from which a wall is baked.
 const VIEW_RISE: f32 = 0.2;
+/// So many are cut into charts in the time that a file of their own would take.
+const MAX_CHEAP_TRIANGLES: usize = 500;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Chart {
@@ -37,7 +39,11 @@ impl Weigh for Charts {
     }
 }
 
-impl Memo for Charts {}
+impl Memo for Charts {
+    fn is_worth_storing(&self) -> bool {
+        self.0.iter().map(|chart| chart.triangles.len()).sum::<usize>() > MAX_CHEAP_TRIANGLES
+    }
+}
 
 impl Chart {
     pub(super) fn right(&self) -> Vec3 {

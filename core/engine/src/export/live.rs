@@ -1,8 +1,8 @@
 //! The world at one moment, to be streamed straight from the cache. A cell's content is made when it is first asked for.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use rustc_hash::FxHashMap;
 use wpd_base::{Blob, BlobKind};
 use wpd_exchange::{ArtifactInfo, ExportPlan, ManifestPlace, PlannedFile};
 use wpd_inspect::{Builds, Flight, MapOptions, MapScene, Resource, Simulation, Weight};
@@ -21,14 +21,14 @@ pub struct LiveWorld {
     pub manifest: Arc<Manifest>,
     pub builds: Builds,
     /// They are by URI. Each has its artifact once that has been made.
-    files: BTreeMap<String, (PlannedFile, OnceLock<Blob>)>,
+    files: FxHashMap<String, (PlannedFile, OnceLock<Blob>)>,
     library: Arc<Library>,
 }
 
 impl LiveWorld {
     pub fn of(snapshot: &Snapshot) -> Self {
         let ExportPlan { mut manifest, files, .. } = export_plan(snapshot, ActorLists::Omit);
-        let mut by_uri = BTreeMap::new();
+        let mut by_uri = FxHashMap::default();
         for planned in files {
             let name = match planned.place {
                 ManifestPlace::Hlod(_) => Blob { digest: planned.key, kind: BlobKind::Glb }.name(),

@@ -1,8 +1,8 @@
 //! Puts the manifest together, with a way to make each file that it names.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use wpd_bake::{Cost, FOCAL_PIXELS, Recipe, SourceKind};
 use wpd_base::{Blob, Bounds, Digest};
 use wpd_exchange::{ActorPose, ArtifactInfo, ExportPlan, ManifestPlace, NamesByGuid, Naming, PendingTile, PlannedFile};
@@ -169,7 +169,7 @@ fn landscape_tiles(member: &Member, cell: &str, hlod: Option<String>, next_error
 
 fn add_hlods(snapshot: &Snapshot, lists: ActorLists, plan: &mut ExportPlan) {
     let hierarchy = &snapshot.hierarchy;
-    let mut errors: BTreeMap<HlodId, f64> = BTreeMap::new();
+    let mut errors: FxHashMap<HlodId, f64> = FxHashMap::default();
     for (index, hlod) in hierarchy.sorted_hlods(|_| true).into_iter().enumerate() {
         // How far an artist's own stand-in strays is unknown, but the artist holds it good from the takeover on.
         let has_stand_ins = hlod.members.iter().any(|member| {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
 use wpd_bake::{BakeSource, Builder, SourceKind, Terrain};
 use wpd_base::Blob;
 use wpd_scene::Library;
@@ -86,7 +87,7 @@ pub(super) struct Bake<'a> {
 
 /// A layer's HLODs share a model's pieces, which each builder makes once; their cost is spread over those HLODs.
 pub(super) fn estimate(bakes: &[Bake], builders: usize) -> Vec<f64> {
-    let mut users: BTreeMap<(&str, Blob), usize> = BTreeMap::new();
+    let mut users: FxHashMap<(&str, Blob), usize> = FxHashMap::default();
     for Bake { layer, load, .. } in bakes {
         load.models.keys().for_each(|&model| *users.entry((layer, model)).or_default() += 1);
     }

@@ -1,8 +1,6 @@
 //! The steps of a farm build, each a function of a snapshot.
 
-use std::collections::BTreeSet;
-
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wpd_base::Digest;
 
 use super::balance::{BakeNode, balance};
@@ -90,7 +88,7 @@ pub fn finalize(snapshot: &Snapshot, manifest: &BuildManifest) -> Finalized {
             missing.push(Missing { name: name.clone(), label: label.clone(), stage, builder, cause });
         }
     }
-    let planned: BTreeSet<&str> = manifest.workloads.iter().flat_map(|it| &it.hlods).map(|it| &*it.name).collect();
+    let planned: FxHashSet<&str> = manifest.workloads.iter().flat_map(|it| &it.hlods).map(|it| &*it.name).collect();
     for hlod in snapshot.hierarchy.sorted_hlods(|hlod| !hlod.is_baked() && !planned.contains(&*hlod.name)) {
         let cause = MissingCause::Unplanned;
         let name = hlod.name.to_string();

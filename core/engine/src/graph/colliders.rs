@@ -1,9 +1,9 @@
 //! What a cell's actors collide with.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use glam::DAffine3;
+use rustc_hash::FxHashSet;
 use wpd_bake::{ActorId, Collider, ColliderShape};
 use wpd_world::{Collision, Component, Role, Settings};
 
@@ -21,7 +21,7 @@ pub(crate) fn colliders(members: &[Arc<Member>], settings: &Settings, blocked_by
             let collider = |shape| Collider { actor, shape, transforms: transforms.clone(), tolerance };
             colliders.extend(shapes.into_iter().map(collider));
         };
-        let mut repeated = BTreeSet::new();
+        let mut repeated = FxHashSet::default();
         for (index, (component, assets)) in member.components().enumerate() {
             let collision = collision_of(component, settings);
             if component.role == Role::CustomHlod || collision == Collision::None {

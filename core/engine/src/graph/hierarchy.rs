@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 
+use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
 use wpd_bake::{BakeSources, Builder, Measurement, Recipe};
 use wpd_base::{Blob, Bounds, Digest};
@@ -197,8 +198,7 @@ impl Cell {
     pub(crate) fn may_use(&self, path: &str) -> bool {
         let hash = |path: &str| FxBuildHasher.hash_one(path);
         let hashes = self.path_hashes.get_or_init(|| {
-            let distinct: BTreeSet<u64> = self.members.iter().flat_map(|member| member.paths()).map(hash).collect();
-            distinct.into_iter().collect()
+            self.members.iter().flat_map(|member| member.paths()).map(hash).sorted_unstable().dedup().collect()
         });
         hashes.binary_search(&hash(path)).is_ok()
     }

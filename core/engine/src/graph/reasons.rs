@@ -1,7 +1,8 @@
 //! Why an HLOD is dirty: the fields behind its last recipe, compared with today's.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use wpd_base::Digest;
 use wpd_cache::{Index, Table};
@@ -26,12 +27,12 @@ pub(crate) struct Reasons {
 
 #[derive(Serialize, Deserialize)]
 struct RecipeInputs {
-    settings: BTreeMap<String, String>,
-    actors: BTreeMap<Guid, ActorFields>,
+    settings: FxHashMap<String, String>,
+    actors: FxHashMap<Guid, ActorFields>,
     /// They are by label.
-    children: BTreeMap<String, Option<u64>>,
+    children: FxHashMap<String, Option<u64>>,
     /// The digests of all files that the actors' assets were made from.
-    files: BTreeSet<u64>,
+    files: FxHashSet<u64>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -71,7 +71,7 @@ pub(super) struct Recovery {
     /// These wait until the cache has been swept.
     pub(super) awaiting_sweep: BTreeSet<HlodId>,
     /// Each lost blob earns one sweep, so that one which cannot be made again ends in a failure.
-    pub(super) lost: BTreeSet<(HlodId, Blob)>,
+    pub(super) lost: FxHashSet<(HlodId, Blob)>,
     /// These could not be written, which may pass.
     pub(super) unstored: BTreeSet<HlodId>,
 }

@@ -2,9 +2,11 @@
 //!
 //! No save waits for it. Unasked, it runs only once the owner says that all is quiet, and stops as soon as a bake starts.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+
+use rustc_hash::FxHashMap;
 
 use super::gpu_trial;
 use super::outcome::JobReport;
@@ -25,7 +27,7 @@ pub(super) struct MeasurementQueue {
     demanded: BTreeSet<HlodId>,
     pub(super) is_quiet: bool,
     /// Each has the flag that cancels it.
-    running: BTreeMap<HlodId, Arc<AtomicBool>>,
+    running: FxHashMap<HlodId, Arc<AtomicBool>>,
 }
 
 impl MeasurementQueue {

@@ -63,7 +63,7 @@ impl Workers {
 
     pub(super) fn stop(&self) {
         self.leases.close();
-        self.files.sync();
+        self.files.sync_before_exit();
     }
 
     pub(super) fn report(&self, report: JobReport) {
@@ -82,8 +82,8 @@ impl Workers {
             set_bake_priority(&workers.options);
             workers.report(job(&workers));
             workers.unstored.store_all(&*workers.files);
-            // While others run, the blobs gather into batches.
-            if workers.leases.is_only_one_open() {
+            // While others run, the blobs gather into batches. A command would wait for the sync before it could end.
+            if workers.options.background && workers.leases.is_only_one_open() {
                 workers.files.sync_unless_busy();
             }
             drop(lease);

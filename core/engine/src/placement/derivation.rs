@@ -3,10 +3,11 @@
 //! A landscape is cut into tiles, those are sculpted, and a spline's mesh is laid on the result. Each step is an asset
 //! that is named by its inputs' content, so only what an edit has reached is made again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use glam::{DAffine3, Vec3Swizzles};
+use rustc_hash::FxHashMap;
 use wpd_base::Bounds;
 use wpd_partition::{Assignment, Splitting, is_large};
 use wpd_shaping::Fragment;
@@ -27,8 +28,8 @@ pub(super) struct Deriver<'a> {
     assets: &'a mut Assets,
     pub(super) requests: Requests,
     /// Many segments lie on one tile.
-    tiles: BTreeMap<CopyId, Option<Arc<[Fragment]>>>,
-    sculpted: BTreeMap<(CopyId, usize), Option<Fragment>>,
+    tiles: FxHashMap<CopyId, Option<Arc<[Fragment]>>>,
+    sculpted: FxHashMap<(CopyId, usize), Option<Fragment>>,
 }
 
 /// What has been asked for.
@@ -69,7 +70,7 @@ impl<'a> Deriver<'a> {
         assets: &'a mut Assets,
     ) -> Self {
         let requests = Requests::default();
-        Self { actors, map, settings, assets, requests, tiles: BTreeMap::new(), sculpted: BTreeMap::new() }
+        Self { actors, map, settings, assets, requests, tiles: FxHashMap::default(), sculpted: FxHashMap::default() }
     }
 
     /// None until it has been made. One that cannot be made has no fragments.

@@ -1,8 +1,8 @@
 //! Splits a scene into actors, and stores them with their meshes.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use wpd_world::{Actor, Asset, MeshOptions, NamedSceneMesh, SceneFile};
 
 use super::loading::{AssetContent, LoadContext, MeshLoader, Result, fault};
@@ -12,7 +12,7 @@ pub(super) fn load(scene: &SceneFile, loader: &dyn MeshLoader, context: &mut Loa
     let split =
         wpd_exchange::split_scene(loader.read_scene(path, context)?, scene).map_err(|cause| fault(path, cause))?;
     split.warnings.into_iter().for_each(|warning| context.warn(path, warning));
-    let mut models = BTreeMap::new();
+    let mut models = FxHashMap::default();
     let mut parts = Vec::new();
     for (name, mesh) in &split.meshes {
         let content = context.model(context.library.add_model(&mesh.primitives)?)?;

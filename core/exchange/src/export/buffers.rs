@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use glam::Vec3;
+use rustc_hash::FxHashMap;
 use wpd_bake::box_around;
 use wpd_base::{Digest, Weigh};
 use wpd_scene::glb::{Accessor, BYTE, Buffer, BufferView, Document, MORPH, MeshoptBuffer, MeshoptView, UNSIGNED_SHORT};
@@ -79,7 +80,7 @@ pub(super) fn repack(document: &mut Document, binary: &[u8], shared: &mut Shared
     }
 
     let mut own = Vec::new();
-    let mut new_index = BTreeMap::new();
+    let mut new_index = FxHashMap::default();
     for (&source, arrays) in &used {
         let (packed, uri) = match buffers[source].uri.as_deref().map(blob_at).transpose()? {
             None => (Arc::new(pack(arrays, binary, compress)?), None),

@@ -16,12 +16,13 @@ mod predecessor;
 mod textures;
 mod tileset;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail};
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wpd_base::{Blob, Digest, locked};
@@ -175,7 +176,7 @@ pub fn export(
 
 fn drop_client_only(Manifest { grids, cells, hlods, .. }: &mut Manifest) {
     cells.retain(|cell| !grids[cell.grid].client_only);
-    let kept: BTreeSet<String> = cells.iter().flat_map(|cell| cell.hlods.clone()).collect();
+    let kept: FxHashSet<String> = cells.iter().flat_map(|cell| cell.hlods.clone()).collect();
     hlods.retain(|hlod| kept.contains(&hlod.name));
     hlods.iter_mut().for_each(|hlod| hlod.children.retain(|child| kept.contains(child)));
     let of_actors = cells.iter_mut().flat_map(|cell| &mut cell.actors).map(|actor| &mut actor.hlod);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 use wpd_base::{Blob, Digest};
 use wpd_scene::glb::{self, Document, Extras, NodeExtras};
@@ -57,8 +58,8 @@ pub(super) fn apply(document: &mut Document, file_name: &str, names: &NamesByGui
     let meshes: BTreeMap<Blob, &MeshNames> =
         names.values().flat_map(|actor| &actor.meshes).rev().map(|mesh| (mesh.record, &**mesh)).collect();
     let named = meshes.values().flat_map(|mesh| mesh.model.primitives.iter().zip(&mesh.materials));
-    let by_look: BTreeMap<Digest, &String> = named.map(|(it, name)| (look_of(&it.material), name)).collect();
-    let mut material_names = BTreeMap::new();
+    let by_look: FxHashMap<Digest, &String> = named.map(|(it, name)| (look_of(&it.material), name)).collect();
+    let mut material_names = FxHashMap::default();
     for index in 0..document.nodes.len() {
         let node = &document.nodes[index];
         let Some(mesh) = node.mesh else {

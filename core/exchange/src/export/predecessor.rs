@@ -1,9 +1,9 @@
 //! Refuses an export that would replace what its folder holds with something less, or with another world.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use rustc_hash::FxHashSet;
 use wpd_base::Digest;
 use wpd_streaming::Manifest;
 
@@ -33,7 +33,7 @@ impl<'a> Predecessor<'a> {
     /// A world in another place is the same if it has the name and any of the actors. `has_same_origin` is None for an
     /// export that does not say, and either of those is then enough.
     pub(super) fn check_same_world(&self, manifest: &Manifest, has_same_origin: Option<bool>) -> Result<()> {
-        let known: BTreeSet<&str> = actors(&self.manifest).collect();
+        let known: FxHashSet<&str> = actors(&self.manifest).collect();
         let has_actor = known.is_empty() || actors(manifest).any(|guid| known.contains(guid));
         let has_name = self.manifest.world == manifest.world;
         if has_same_origin.map_or(has_name || has_actor, |is_same| is_same || (has_name && has_actor)) {
@@ -46,7 +46,7 @@ impl<'a> Predecessor<'a> {
 
     /// Fails if it has an actor, or an HLOD's model, that the new one lacks.
     pub(super) fn check_nothing_is_lost(&self, manifest: &Manifest, files: &[PlannedFile]) -> Result<()> {
-        let kept: BTreeSet<&str> = files.iter().map(|planned| planned.name.as_str()).chain(actors(manifest)).collect();
+        let kept: FxHashSet<&str> = files.iter().map(|planned| planned.name.as_str()).chain(actors(manifest)).collect();
         let models = self.manifest.hlods.iter().filter(|hlod| hlod.model.is_some()).map(|hlod| hlod.name.as_str());
         if models.chain(actors(&self.manifest)).any(|held| !kept.contains(held)) {
             let path = self.path.display();

@@ -2,10 +2,10 @@
 //!
 //! Those stand beside the plain images and are named in `extras`, so that the model stays valid and every viewer draws it.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
+use rustc_hash::FxHashMap;
 use wpd_base::{Blob, BlobKind, Digest};
 use wpd_scene::glb::{self, Document, ExtensionField, Extras, ImageExtras, MaterialExtras, SPECULAR, index_of};
 use wpd_scene::{Image, Library, to_byte};
@@ -24,7 +24,7 @@ struct Mrs {
 pub(super) fn export(document: &mut Document, shared: &mut SharedFiles) -> Result<()> {
     let library = shared.library;
     let blobs: Vec<Blob> = document.images.iter().map(|image| blob_at(&image.uri)).collect::<Result<_>>()?;
-    let mut encodings = BTreeMap::new();
+    let mut encodings = FxHashMap::default();
     for (field, info) in document.materials.iter().flat_map(glb::Material::textures) {
         encodings.entry(document.textures[info.index].source).or_insert(encoding_of(field));
     }

@@ -1,8 +1,7 @@
 //! A 3D Tiles 1.1 tileset over an export's models: HLODs refine into their children, and at last into the cells' content.
 
-use std::collections::BTreeMap;
-
 use glam::DVec3;
+use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use wpd_base::Bounds;
 use wpd_streaming::{Cell, Content, Hlod, Manifest, Model};
@@ -17,8 +16,8 @@ struct TilesetNode {
 }
 
 struct TilesetBuilder<'a> {
-    hlods: BTreeMap<&'a str, &'a Hlod>,
-    cells: BTreeMap<&'a str, &'a Cell>,
+    hlods: FxHashMap<&'a str, &'a Hlod>,
+    cells: FxHashMap<&'a str, &'a Cell>,
 }
 
 pub(super) fn of(manifest: &Manifest) -> Value {

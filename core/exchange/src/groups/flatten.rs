@@ -1,10 +1,11 @@
 //! Works out the one actor that draws, streams and collides as its parts do. Pure.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use glam::DAffine3;
+use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use wpd_partition::{Attachments, LinkProblem, Node};
 use wpd_world::{Actor, Guid, Packing, Role, Streaming, read_actor, read_transform};
@@ -43,7 +44,7 @@ pub(super) fn shared_fields(actor: &Actor) -> [(&'static str, Value); 14] {
 
 /// Gives each part with what it takes from its ancestors among the parts. Its parent is then that of the highest.
 fn detached(parts: &[GroupMember]) -> Result<Vec<Arc<Actor>>> {
-    let by_guid: BTreeMap<Guid, &Arc<Actor>> = parts.iter().map(|it| (it.node.actor.guid, &it.node.actor)).collect();
+    let by_guid: FxHashMap<Guid, &Arc<Actor>> = parts.iter().map(|it| (it.node.actor.guid, &it.node.actor)).collect();
     let mut attachments = Attachments::new(|guid| by_guid.get(&guid).map(|&actor| actor.clone()));
     let detach = |GroupMember { node, .. }: &GroupMember| {
         let (mut actor, fault) = attachments.resolve(&node.actor);

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
 use glam::DAffine3;
+use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use wpd_partition::Node;
 use wpd_world::{ACTORS_FOLDER, Actor, Guid, is_actor_path, read_actor};
@@ -51,7 +52,7 @@ pub fn split(world: &Path, separating: &Separating) -> Result<Regrouped> {
 
     let mut transaction = Transaction::default();
     let mut warnings = Vec::new();
-    let present: BTreeMap<Guid, &Node> = files.own().map(|node| (node.actor.guid, node)).collect();
+    let present: FxHashMap<Guid, &Node> = files.own().map(|node| (node.actor.guid, node)).collect();
     for GroupMember { node, document } in &mut parts {
         if let Some(&twin) = present.get(&node.actor.guid) {
             warnings.push(format!("{} is in the world already, and stays as it is", named(twin)));

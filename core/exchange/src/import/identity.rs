@@ -3,8 +3,9 @@
 //! A GUID comes from the node's name. Many nodes may share a name or have none, and their order shifts when one is
 //! deleted, so those are first matched with the last import's by what they are, and else told apart by their places.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use wpd_world::Guid;
 
@@ -30,9 +31,9 @@ const LIKENESSES: [fn(&Identity) -> [&str; 3]; 5] = [
 
 /// Fills in each GUID that is empty.
 pub(super) fn assign(scene: &str, new: &mut [Identity], old: &[Identity]) {
-    let mut taken: BTreeSet<String> = new.iter().map(|identity| identity.guid.clone()).collect();
+    let mut taken: FxHashSet<String> = new.iter().map(|identity| identity.guid.clone()).collect();
     for likeness in LIKENESSES {
-        let mut free: BTreeMap<[String; 3], VecDeque<&String>> = BTreeMap::new();
+        let mut free: FxHashMap<[String; 3], VecDeque<&String>> = FxHashMap::default();
         for identity in old.iter().filter(|identity| !taken.contains(&identity.guid)) {
             free.entry(likeness(identity).map(String::from)).or_default().push_back(&identity.guid);
         }
@@ -44,9 +45,9 @@ pub(super) fn assign(scene: &str, new: &mut [Identity], old: &[Identity]) {
         }
     }
     taken.extend(old.iter().map(|identity| identity.guid.clone()));
-    let mut namesakes: BTreeMap<String, usize> = BTreeMap::new();
+    let mut namesakes: FxHashMap<String, usize> = FxHashMap::default();
     new.iter().for_each(|identity| *namesakes.entry(identity.name.clone()).or_default() += 1);
-    let mut counts: BTreeMap<[String; 2], u64> = BTreeMap::new();
+    let mut counts: FxHashMap<[String; 2], u64> = FxHashMap::default();
     for identity in new.iter_mut().filter(|identity| identity.guid.is_empty()) {
         let place = if namesakes[&identity.name] > 1 { identity.place.as_str() } else { "" };
         let seed = [identity.name.clone(), place.into()];
@@ -62,13 +63,13 @@ pub(super) fn assign(scene: &str, new: &mut [Identity], old: &[Identity]) {
 /// what has not moved.
 pub(super) fn are_akin(old: &[Identity], new: &[Identity], in_place: bool) -> bool {
     let likeness = LIKENESSES[if in_place { 0 } else { 2 }];
-    let known: BTreeSet<[&str; 3]> = new.iter().map(likeness).collect();
+    let known: FxHashSet<[&str; 3]> = new.iter().map(likeness).collect();
     2 * old.iter().filter(|identity| known.contains(&likeness(identity))).count() >= old.len().min(new.len())
 }
 
 /// How many were added, changed and removed.
 pub(super) fn differences(old: &[Identity], new: &[Identity]) -> (usize, usize, usize) {
-    let old: BTreeMap<&str, &Identity> = old.iter().map(|identity| (identity.guid.as_str(), identity)).collect();
+    let old: FxHashMap<&str, &Identity> = old.iter().map(|identity| (identity.guid.as_str(), identity)).collect();
     let kept: Vec<bool> =
         new.iter().filter_map(|identity| Some(*old.get(identity.guid.as_str())? != identity)).collect();
     (new.len() - kept.len(), kept.iter().filter(|&&changed| changed).count(), old.len() - kept.len())

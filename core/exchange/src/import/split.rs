@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, anyhow};
 use glam::{DAffine3, DVec3};
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use wpd_base::{Bounds, Digest};
@@ -72,7 +73,7 @@ impl Split {
         let shared = share(&outline.meshes, meshes_folder);
         let mut warnings = Vec::from_iter(outline.warnings.iter().cloned());
         let mut drafts = draft(&outline, &shared, scene, &mut warnings);
-        let mut given = BTreeSet::new();
+        let mut given = FxHashSet::default();
         let mut identify = |draft: &mut PendingActor| {
             // Duplicating a node in an editor copies its GUID too.
             let written = draft.fields.remove("guid").and_then(|guid| guid.as_str()?.parse::<Guid>().ok());
@@ -101,7 +102,7 @@ fn share(meshes: &[OutlineMesh], folder: &str) -> Vec<SharedMesh> {
     let contents: Vec<String> = meshes.iter().map(content_of).collect();
     // They are in lower case, since some file systems know no difference.
     let mut names = BTreeMap::<&str, String>::new();
-    let mut counts = BTreeMap::<String, usize>::new();
+    let mut counts = FxHashMap::<String, usize>::default();
     for (mesh, content) in meshes.iter().zip(&contents) {
         let name = file_name(&mesh.name.to_lowercase());
         names.entry(content).and_modify(|least| *least = name.clone().min(least.clone())).or_insert(name);

@@ -1,8 +1,7 @@
 //! Reads the default scene as its tree of nodes, with each mesh once and in its own space.
 
-use std::collections::BTreeMap;
-
 use glam::DAffine3;
+use rustc_hash::FxHashMap;
 use wpd_base::Digest;
 
 use super::document::Document;
@@ -28,10 +27,10 @@ pub(super) fn outline_of(document: &Document, files: &dyn Sidecars, library: &Li
     let visits = nodes::walk(document)?;
     let draws = nodes::draws(&source, &visits)?;
     let materials = materials::read_used(&source, &draws)?;
-    let mut draws: BTreeMap<usize, Draw> = draws.into_iter().map(|draw| (draw.node, draw)).collect();
+    let mut draws: FxHashMap<usize, Draw> = draws.into_iter().map(|draw| (draw.node, draw)).collect();
     let mut nodes = Vec::new();
     let mut meshes = Vec::<OutlineMesh>::new();
-    let mut known = BTreeMap::new();
+    let mut known = FxHashMap::default();
     for Visit { node, parent, local, world, .. } in visits {
         let json = &document.json["nodes"][node];
         let mut drawn = None;

@@ -1,8 +1,9 @@
 //! Reads each drawn primitive at rest, places it, and joins those that share a material.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use glam::{DAffine3, DMat4, Vec2, Vec3};
+use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use super::compression::DracoMesh;
@@ -20,7 +21,7 @@ pub(super) fn flatten(source: &GltfReader, draws: &[Draw], materials: &Materials
     let mut primitives = Vec::<Primitive>::new();
     let mut names = Vec::new();
     let mut triangles = 0usize;
-    let mut joined = BTreeMap::new();
+    let mut joined = FxHashMap::default();
     for draw in draws {
         for (number, primitive) in document.root.meshes[draw.mesh].primitives.iter().enumerate() {
             let json = &document.json["meshes"][draw.mesh]["primitives"][number];

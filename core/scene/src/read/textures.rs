@@ -1,11 +1,12 @@
 //! Finds, checks and stores the images that materials use.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::io;
 
 use glam::Vec2;
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -17,7 +18,7 @@ use crate::{ImageRef, LibraryError, Sampler, Texture, Wrap};
 pub(super) struct Textures<'a> {
     document: &'a Document<'a>,
     /// By image index; a missing file has no entry.
-    images: BTreeMap<usize, ImageRef>,
+    images: FxHashMap<usize, ImageRef>,
 }
 
 impl<'a> Textures<'a> {
@@ -28,7 +29,7 @@ impl<'a> Textures<'a> {
         let used = infos.into_iter().filter_map(|info| image_index(document, info).transpose());
         let used: BTreeSet<usize> = used.collect::<Result<_>>()?;
         let loaded: Vec<_> = used.par_iter().map(|&index| load_image(source, index)).collect();
-        let mut images = BTreeMap::new();
+        let mut images = FxHashMap::default();
         for (index, image) in used.into_iter().zip(loaded) {
             images.extend(image?.map(|image| (index, image)));
         }

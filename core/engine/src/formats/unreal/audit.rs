@@ -1,9 +1,10 @@
 //! Finds which of the HLOD actors that Unreal built no longer stand for what the map holds.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::File;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use wpd_cache::Table;
 use wpd_partition::CellKey;
@@ -94,7 +95,7 @@ pub fn audit(snapshot: &Snapshot) -> Result<Audit> {
     let map: &UnrealMap = &snapshot.read_index(|index| Ok(index.get(Table::Settings, MAP_KEY)?))?.unwrap_or_default();
     let cells_compared = compares_cells(snapshot, map);
     let (built, unreadable) = read_built_hlods(snapshot)?;
-    let by_guid: BTreeMap<Guid, usize> =
+    let by_guid: FxHashMap<Guid, usize> =
         built.iter().enumerate().map(|(index, (_, hlod))| (hlod.guid, index)).collect();
 
     // A source that is not found may be in a file that cannot be read.
@@ -204,8 +205,8 @@ fn add_missing(
         let member = snapshot.actor(guid)?;
         Some((needs_hlod(snapshot, member)?, member.actor.streaming().hlod_layer.as_deref().or(default)?))
     };
-    let mut hosts = BTreeMap::new();
-    let mut holders = BTreeMap::new();
+    let mut hosts = FxHashMap::default();
+    let mut holders = FxHashMap::default();
     for (index, (_, hlod)) in built.iter().enumerate() {
         for (guid, group) in hlod.sources.iter().filter_map(|source| Some((source.guid, group_of(source.guid)?))) {
             let is_in_place = !cells_compared || hlod.square.is_none() || is_at(hlod, group.0);
@@ -230,11 +231,11 @@ fn add_missing(
 }
 
 /// It goes on up to the roots.
-fn add_outdated_children(built: &[BuiltFile], by_guid: &BTreeMap<Guid, usize>, findings: &mut [Vec<Finding>]) {
+fn add_outdated_children(built: &[BuiltFile], by_guid: &FxHashMap<Guid, usize>, findings: &mut [Vec<Finding>]) {
     let links = built.iter().enumerate().flat_map(|(parent, (_, hlod))| {
         hlod.sources.iter().filter_map(move |source| Some((*by_guid.get(&source.guid)?, parent)))
     });
-    let parents: BTreeMap<usize, usize> = links.collect();
+    let parents: FxHashMap<usize, usize> = links.collect();
     let mut pending: Vec<usize> = (0..built.len()).rev().filter(|&index| !findings[index].is_empty()).collect();
     while let Some(child) = pending.pop() {
         let Some(&parent) = parents.get(&child) else { continue };

@@ -1,8 +1,7 @@
 //! Notices edits that leave an actor in its cell, from what the engine's HLOD records of its sources.
 
-use std::collections::BTreeMap;
-
 use glam::DVec3;
+use rustc_hash::FxHashMap;
 use wpd_base::Bounds;
 use wpd_unreal::BuiltHlod;
 use wpd_world::Asset;
@@ -54,11 +53,11 @@ fn places(member: &Member) -> impl Iterator<Item = (&str, DVec3)> {
 }
 
 /// Each mesh's places are sorted by x.
-struct Places<'a>(BTreeMap<&'a str, Vec<DVec3>>);
+struct Places<'a>(FxHashMap<&'a str, Vec<DVec3>>);
 
 impl<'a> Places<'a> {
     fn of(places: impl Iterator<Item = (&'a str, DVec3)>) -> Self {
-        let mut by_mesh = BTreeMap::<_, Vec<DVec3>>::new();
+        let mut by_mesh = FxHashMap::<_, Vec<DVec3>>::default();
         places.for_each(|(mesh, place)| by_mesh.entry(mesh).or_default().push(place));
         by_mesh.values_mut().for_each(|places| places.sort_by(|a, b| a.x.total_cmp(&b.x)));
         Self(by_mesh)
