@@ -11,6 +11,7 @@ mod collision;
 mod context;
 mod copies;
 mod cost;
+mod distinct;
 mod gpu;
 mod landscape;
 mod measure;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use glam::{Affine3A, DAffine3, DVec3, IVec3, UVec3, Vec3};
-use wpd_base::{Bounds, Digest};
+use wpd_base::Bounds;
 
 use super::bits::{BRICK, Bits};
 use super::contour::{REACH, SURFACE_BRICK};
@@ -12,7 +12,8 @@ use super::occupancy::{self, Occupancy, Solid};
 use super::visibility::{Visibility, VisibilityMargin, seen_air};
 use super::{AssemblyInputs, JoinedCopy, Membership};
 use crate::context::{BakeContext, Result};
-use crate::shape::{Fill, Hull, PartRef, PlacedPart, corners_of};
+use crate::distinct::distinct;
+use crate::shape::{Fill, Hull, PlacedPart, corners_of};
 
 /// A word holds 64 voxels. A grid holds about eight sets of words at once.
 const MAX_WORDS: f64 = (1 << 22) as f64;
@@ -101,15 +102,13 @@ pub(super) struct Voxels {
 }
 
 fn solids_of(members: &[&JoinedCopy], grid: &VoxelGrid, context: &BakeContext) -> Result<Vec<Solid>> {
-    let distinct: BTreeMap<Digest, &PartRef> = members.iter().map(|it| (it.part.shape_key, &*it.part)).collect();
-    let parts: Vec<&PartRef> = distinct.values().copied().collect();
+    let (parts, numbers) = distinct(members.iter().map(|it| (it.part.shape_key, &*it.part)));
     let hulls = context.memos(&parts, |part| Hull::key(part), |part| Hull::of(part, context.library))?;
-    let hulls: BTreeMap<Digest, _> = distinct.into_keys().zip(hulls).collect();
-    let solid = |member: &&JoinedCopy| Solid {
+    let solid = |(member, number): (&&JoinedCopy, usize)| Solid {
         placed: PlacedPart { part: member.part.clone(), transform: grid.in_voxels(&member.transform) },
-        hull: hulls[&member.part.shape_key].clone(),
+        hull: hulls[number].clone(),
     };
-    Ok(members.iter().map(solid).collect())
+    Ok(members.iter().zip(numbers).map(solid).collect())
 }
 
 /// What is solid, and what of it is dense.

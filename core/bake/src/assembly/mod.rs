@@ -17,11 +17,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use glam::{Affine3A, DAffine3, Vec3};
+use rustc_hash::FxHashMap;
 use wpd_base::Digest;
 use wpd_scene::Geometry;
 
 use crate::Reduction;
 use crate::context::{BakeContext, Result, key};
+use crate::distinct::distinct;
 use crate::shape::{Fill, Hull, Lod, LodChain, PartRef, PlacedPart};
 use bits::BRICK;
 use cards::SegmentGroup;
@@ -244,14 +246,13 @@ impl Assembly {
     fn cards(&self, pixel: f32, context: &BakeContext) -> Result<Vec<Block>> {
         let _span = tracing::info_span!("gather segments").entered();
         let parts = self.joined.iter().map(|(it, _)| &*it.part).filter(|it| !it.is_baked() || it.fill != Fill::Solid);
-        let distinct: BTreeMap<Digest, &PartRef> = parts.map(|part| (part.shape_key, part)).collect();
-        let distinct: Vec<&PartRef> = distinct.into_values().collect();
-        let loaded = context.map(&distinct, |part| {
+        let (parts, _) = distinct(parts.map(|part| (part.shape_key, part)));
+        let loaded = context.map(&parts, |part| {
             let loaded = part.load(context.library)?;
             loaded.segments();
             Ok((part.shape_key, loaded))
         })?;
-        let loaded: BTreeMap<_, _> = loaded.into_iter().collect();
+        let loaded: FxHashMap<_, _> = loaded.into_iter().collect();
 
         // Each group comes with the number of the copy that it saw last.
         let mut groups: BTreeMap<(Fill, [i32; 3]), (SegmentGroup, usize)> = BTreeMap::new();

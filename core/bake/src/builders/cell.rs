@@ -1,6 +1,5 @@
 //! A cell's copies, each with what its model is at its size on screen, and the role that it gets in the proxy.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use glam::{DAffine3, Mat3, Vec3};
@@ -9,6 +8,7 @@ use wpd_scene::{Model, Orientation};
 
 use crate::context::{BakeContext, Result};
 use crate::copies::{Copies, Origin, scale_of};
+use crate::distinct::distinct;
 use crate::shape::{Fill, PartRef, Profile, SizeStep, may_have_holes};
 
 /// One model at one size on screen.
@@ -48,17 +48,16 @@ pub(super) struct PlacedCopy<'a> {
 
 /// Gives each distinct model and pixel among those given, with its profile.
 pub(super) fn variants(wanted: &[(&Arc<Model>, SizeStep)], context: &BakeContext) -> Result<Vec<Arc<Variant>>> {
-    let name = |(model, pixel): &(&Arc<Model>, SizeStep)| (Arc::as_ptr(model) as usize, *pixel);
-    let distinct: BTreeMap<_, _> = wanted.iter().map(|it| (name(it), *it)).collect();
-    let models: Vec<(&Arc<Model>, SizeStep)> = distinct.values().copied().collect();
+    let (models, numbers) =
+        distinct(wanted.iter().map(|&(model, pixel)| ((Arc::as_ptr(model), pixel), (model, pixel))));
     let key = |&(model, pixel): &(&Arc<Model>, SizeStep)| Profile::key(model, pixel);
     let profiles = context.memos(&models, key, |&(model, pixel)| Profile::of(model, pixel, context.library))?;
     let variant = |(&(model, pixel), profile): (&(&Arc<Model>, SizeStep), Arc<Profile>)| {
         let parts = profile.fills().map(|fill| Arc::new(PartRef::of_model(model, fill, pixel))).collect();
         Arc::new(Variant { model: model.clone(), profile, parts })
     };
-    let variants: BTreeMap<_, _> = distinct.into_keys().zip(models.iter().zip(profiles).map(variant)).collect();
-    Ok(wanted.iter().map(|it| variants[&name(it)].clone()).collect())
+    let variants: Vec<_> = models.iter().zip(profiles).map(variant).collect();
+    Ok(numbers.into_iter().map(|number| variants[number].clone()).collect())
 }
 
 /// Every copy that shows anything, as a piece. `pixel` is in metres.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 /// A length of 2^(n / 4), in a model's own units.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub(crate) struct SizeStep(i32);
 
 impl SizeStep {

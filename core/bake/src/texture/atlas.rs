@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use glam::UVec2;
 
-use super::{Patch, distinct, skyline};
+use super::{Patch, skyline};
+use crate::distinct::distinct;
 
 pub(crate) const MAX_ATLAS_SIDE: u32 = 8192;
 /// Sides are multiples of this, so that the first mips halve them exactly.

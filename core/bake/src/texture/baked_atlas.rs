@@ -1,6 +1,5 @@
 //! Bakes a set of LODs into one atlas, with their UVs and its material. Cells with the same pieces share it.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytemuck::cast_slice;
@@ -17,6 +16,7 @@ use super::maps::{self, AtlasMaterial, Maps};
 use super::{emits, tiles};
 use crate::TextureOptions;
 use crate::context::{BakeContext, Memo, Result, key};
+use crate::distinct::distinct;
 use crate::shape::{BakedMesh, Fill, Lod, LodKind, Part, PlacedPart, SizeStep};
 
 /// Steps by which a skin's level charts give way beyond its others, where the atlas is full.
@@ -95,7 +95,7 @@ fn make(requests: &[PatchRequest], keys: &[Digest], options: &TextureOptions, co
     let charts_key = |request: &PatchRequest| key("charts", &(request.lod_key, request.charting));
     let charts = context.memos(requests, charts_key, |request| Ok(charts::cut(request.lod, request.charting)))?;
     let parts = requests.iter().flat_map(|request| &request.sources).map(|source| (source.part.look_key, &source.part));
-    let materials: Vec<Material> = parts.collect::<BTreeMap<_, _>>().values().flat_map(|it| it.materials()).collect();
+    let materials: Vec<Material> = distinct(parts).0.iter().flat_map(|part| part.materials()).collect();
     let sharp_emissive = materials.iter().any(|material| material.unlit);
     let maps = Maps { channels: options.channels, sharp_emissive, separates_lamps: true, tolerance: options.tolerance };
     let room = options.max_texels as f64 / maps.weight(materials.iter().any(emits));

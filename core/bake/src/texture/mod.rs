@@ -17,8 +17,6 @@ mod skyline;
 mod subject;
 mod tiles;
 
-use std::hash::Hash;
-
 pub(crate) use atlas::{AtlasLayout, MAX_ATLAS_SIDE, arrange};
 pub(crate) use baked_atlas::{Atlas, PatchRequest, baked_atlas};
 pub(crate) use charts::Charting;
@@ -31,18 +29,3 @@ pub(crate) use project::{TangentFrame, Texel};
 pub(crate) use resolution::{ChartImage, reduce};
 pub(crate) use subject::{Opacity, PatchSource, SourceTriangle};
 pub(crate) use tiles::{TexelTile, tangent};
-
-/// Gives the first item with each key, and for every item the number of its key among those.
-fn distinct<K: Eq + Hash, T>(keyed: impl Iterator<Item = (K, T)>) -> (Vec<T>, Vec<usize>) {
-    let mut known = rustc_hash::FxHashMap::default();
-    let mut firsts = Vec::new();
-    let mut numbers = Vec::new();
-    for (key, item) in keyed {
-        let number = *known.entry(key).or_insert(firsts.len());
-        if number == firsts.len() {
-            firsts.push(item);
-        }
-        numbers.push(number);
-    }
-    (firsts, numbers)
-}

@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 use wpd_base::{Digest, Weigh};
 use wpd_scene::Image;
 
-use super::distinct;
 use super::emission::{self, Strengths};
 use super::gutters::{flood, rows};
 use super::layout::{self, Frame};
 use super::project::Texel;
 use super::resolution::Reduced;
 use crate::context::Memo;
+use crate::distinct::distinct;
 
 /// One map of a patch.
 #[derive(Serialize, Deserialize)]

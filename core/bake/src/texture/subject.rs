@@ -7,8 +7,8 @@ use rayon::prelude::*;
 use wpd_render::ScreenTriangle;
 use wpd_scene::{AlphaMode, Geometry, Library, Orientation, Shader, SurfaceTriangle};
 
-use super::distinct;
 use crate::context::Result;
+use crate::distinct::distinct;
 use crate::shape::{Fill, Lod, LodKind, Part, PartRef, PartTriangle, PlacedPart};
 
 /// A child's texels are filtered already, and a whole footprint on top of that would blur them.
