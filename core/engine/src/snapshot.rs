@@ -10,7 +10,7 @@ use wpd_partition::Splitting;
 use wpd_world::{Guid, Settings};
 
 use crate::error::Result;
-use crate::graph::{Cell, CellId, Hierarchy, Hlod, HlodId, Reasons, ResultRow, State};
+use crate::graph::{Cell, CellId, Hierarchy, Hlod, HlodId, Reasons, ResultRow, State, sort_by_level};
 use crate::jobs::{Lease, Workers};
 use crate::placement::{FindActor, Instances, Member};
 use crate::problems::{Problem, ProblemSet};
@@ -99,7 +99,7 @@ impl Snapshot {
         let takes_it = |hlod: &&Hlod| hlod.members.binary_search_by_key(&guid, |member| member.actor.guid).is_ok();
         let own = stand_ins.filter_map(|&id| self.hierarchy.hlod(id)).filter(takes_it);
         let mut chains: Vec<&Hlod> = own.flat_map(|own| self.hierarchy.chain(own)).collect();
-        chains.sort_by_key(|hlod| (hlod.level, &hlod.label));
+        sort_by_level(&mut chains);
         chains.dedup_by_key(|hlod| hlod.id);
         chains.into_iter()
     }

@@ -204,6 +204,11 @@ impl Cell {
     }
 }
 
+/// Those of one level go by label.
+pub(crate) fn sort_by_level(hlods: &mut [&Hlod]) {
+    hlods.sort_by_key(|hlod| (hlod.level, &hlod.label));
+}
+
 impl Hierarchy {
     pub(crate) fn cell(&self, id: CellId) -> &Cell {
         &self.cells[id.0]
@@ -256,7 +261,7 @@ impl Hierarchy {
     /// They are sorted by level, and then by label.
     pub(crate) fn sorted_hlods(&self, is_wanted: impl Fn(&Hlod) -> bool) -> Vec<&Hlod> {
         let mut hlods: Vec<&Hlod> = self.hlods().filter(|hlod| is_wanted(hlod)).collect();
-        hlods.sort_by_key(|hlod| (hlod.level, &hlod.label));
+        sort_by_level(&mut hlods);
         hlods
     }
 

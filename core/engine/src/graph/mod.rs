@@ -20,7 +20,7 @@ mod warnings;
 
 pub(crate) use colliders::colliders;
 pub(crate) use content::{CellContent, sources_of};
-pub(crate) use hierarchy::{Cell, CellId, Hierarchy, Hlod, HlodId, Measured, RecipeState};
+pub(crate) use hierarchy::{Cell, CellId, Hierarchy, Hlod, HlodId, Measured, RecipeState, sort_by_level};
 pub use hierarchy::{HlodSet, State};
 pub(crate) use originals::subject_of;
 pub(crate) use reasons::Reasons;

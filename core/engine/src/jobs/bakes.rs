@@ -36,7 +36,7 @@ pub(super) struct Bakes {
     queue: BTreeMap<Priority, BakeJob>,
     queued: FxHashMap<HlodId, Priority>,
     /// They are by ticket. A cancelled bake stays until it has stopped.
-    running: BTreeMap<u64, RunningBake>,
+    running: FxHashMap<u64, RunningBake>,
     last_was_short: bool,
     pub(super) backend: Backend,
 }
@@ -54,7 +54,7 @@ impl Bakes {
             baker: Arc::new(Baker { pool, root }),
             queue: BTreeMap::new(),
             queued: FxHashMap::default(),
-            running: BTreeMap::new(),
+            running: FxHashMap::default(),
             last_was_short: false,
             backend: Backend::Cpu,
         })
@@ -111,7 +111,7 @@ impl Bakes {
         {
             self.queued.remove(&priority.hlod);
             // A ticket may be used again once it has left `running`, since its bake has then made its only report.
-            let ticket = self.running.last_key_value().map_or(0, |(last, _)| last + 1);
+            let ticket = self.running.keys().max().map_or(0, |last| last + 1);
             let cancelled = Arc::new(AtomicBool::new(false));
             self.running.insert(ticket, RunningBake { job: job.clone(), cancelled: cancelled.clone() });
             let baker = self.baker.clone();

@@ -1,8 +1,9 @@
 //! Takes requests for jobs, and gives their outcomes.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use super::bakes::Bakes;
 use super::measurements::MeasurementQueue;
@@ -22,7 +23,7 @@ pub(crate) struct Jobs {
     measurements: MeasurementQueue,
     transfers: Option<Transfers>,
     /// The running loads are by ticket, each with whether it is large.
-    loads: BTreeMap<u64, bool>,
+    loads: FxHashMap<u64, bool>,
     /// This is the one that was last announced.
     backend_in_use: Option<BackendInUse>,
 }
@@ -42,7 +43,7 @@ impl Jobs {
         bakes.use_backend(workers.options.backend, &workers)?;
         let measurements = MeasurementQueue::default();
         let transfers = workers.options.sharing.as_ref().map(|it| Transfers::new(it, workers.clone())).transpose()?;
-        Ok(Self { workers, bakes, measurements, transfers, loads: BTreeMap::new(), backend_in_use: None })
+        Ok(Self { workers, bakes, measurements, transfers, loads: FxHashMap::default(), backend_in_use: None })
     }
 
     pub(crate) fn workers(&self) -> &Arc<Workers> {
@@ -83,7 +84,7 @@ impl Jobs {
     /// Each load has threads of its own, so that a small one never waits behind a large one.
     pub(crate) fn load(&mut self, job: LoadJob) -> Result<()> {
         // A ticket may be used again once it has left `loads`, since its load has then made its last report.
-        let ticket = self.loads.last_key_value().map_or(0, |(last, _)| last + 1);
+        let ticket = self.loads.keys().max().map_or(0, |last| last + 1);
         self.loads.insert(ticket, false);
         let pool = self.workers.new_pool("loader", job.len().min(self.workers.options.jobs))?;
         self.workers.spawn("load", move |workers| {
