@@ -61,9 +61,9 @@ fn in_a_cell_of_unique_meshes_an_edit_costs_one_meshs_steps() {
         baker.bake(SIMPLIFY, &rocks);
         store.memos.swap(0, Ordering::Relaxed)
     };
-    // A profile, a hull, an LOD chain, charts and a patch for each mesh; one kit; and the voxels of 18 bricks.
-    assert_eq!(steps_after(rock(1.0, 0.5, 0.0)), 12 * 5 + 1 + 18);
-    assert!((5 + 1..=5 + 1 + 4).contains(&steps_after(rock(0.9, 0.5, 0.0))), "reshaped");
+    // Each mesh stores a profile, a hull, an LOD chain and a patch, but not its few charts. There are also one atlas and 18 bricks.
+    assert_eq!(steps_after(rock(1.0, 0.5, 0.0)), 12 * 4 + 1 + 18);
+    assert!((4 + 1..=4 + 1 + 4).contains(&steps_after(rock(0.9, 0.5, 0.0))), "reshaped");
     assert_eq!(steps_after(rock(0.9, 0.1, 0.0)), 1 + 1, "recoloured");
     assert!(steps_after(rock(0.9, 0.1, 0.1)) <= 4, "a move redoes only its bricks");
 }
