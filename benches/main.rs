@@ -15,13 +15,14 @@ use wpd_fixtures::{LANDMARK_FILE, PANEL_FILE, Town, actor_json};
 
 use harness::{World, median, report};
 
-const BENCHMARKS: [(&str, fn()); 21] = [
+const BENCHMARKS: [(&str, fn()); 22] = [
     ("cold", cold),
     ("builders", builders),
     ("saves", saves),
     ("unique", unique),
     ("materials", materials),
     ("districts", districts),
+    ("backends", backends),
     ("levels", scale::levels),
     ("split", split),
     ("quality", quality::beside_gltfpack),
@@ -139,6 +140,20 @@ fn districts() {
     let mut daemon = world.watch(&[]);
     daemon.report_saves("a moved wall panel", 9, |step| move_panel(&world, step));
     daemon.report_memory("the daemon's peak");
+}
+
+/// It needs an adapter. A software one takes many minutes, so it runs only when it is named.
+fn backends() {
+    if !std::env::args().any(|argument| argument == "backends") {
+        return println!("  skipped, unless it is named");
+    }
+    let world = World::town(&Town { side: 4, district_period: Some(2), ..Town::default() });
+    for backend in ["cpu", "gpu"] {
+        let arguments = ["--backend", backend];
+        report(&format!("{backend}, from nothing"), median(3, |_| world.cold_build(&arguments)));
+        let mut daemon = world.watch(&arguments);
+        daemon.report_saves(&format!("{backend}, a moved wall panel"), 9, |step| move_panel(&world, step));
+    }
 }
 
 fn move_panel(world: &World, step: usize) {

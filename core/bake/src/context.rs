@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use rayon::ThreadPool;
 use rayon::prelude::*;
 use serde::{Serialize, de::DeserializeOwned};
-use wpd_base::{Digest, Lookup, Store, StoreError, Weigh, locked};
+use wpd_base::{Claim, Digest, Lookup, Store, StoreError, Weigh, locked};
 use wpd_scene::Library;
 
 use crate::Gpu;
@@ -81,6 +81,11 @@ pub(crate) trait Memo: Weigh + Serialize + DeserializeOwned {
         true
     }
 
+    /// A GPU's results differ in their last bits, and must never turn up in what the CPU bakes. A GPU takes the CPU's.
+    fn is_from_gpu(&self) -> bool {
+        false
+    }
+
     /// Whether a later run is likely to ask for it.
     fn is_worth_storing(&self) -> bool {
         true
@@ -104,13 +109,18 @@ struct Task<'a> {
 }
 
 impl<'a> Task<'a> {
-    fn new<T: Send>(size: usize, result: &'a mut Option<T>, make: impl FnOnce() -> Result<T> + Send + 'a) -> Self {
-        let work = move || {
-            *result = Some(make()?);
-            Ok(())
-        };
+    fn new(size: usize, work: impl FnOnce() -> Result<()> + Send + 'a) -> Self {
         Self { size, work: Box::new(work) }
     }
+}
+
+/// A memo that this bake must load or make.
+struct ClaimedMemo<'a, T> {
+    number: usize,
+    key: Digest,
+    trusted: bool,
+    claim: Claim<'a>,
+    found: &'a mut Option<Arc<T>>,
 }
 
 impl BakeContext<'_> {
@@ -122,7 +132,7 @@ impl BakeContext<'_> {
         let mut results: Vec<Option<T>> = items.iter().map(|_| None).collect();
         let mut tasks = Vec::with_capacity(items.len());
         for (item, result) in items.iter().zip(&mut results) {
-            tasks.push(Task::new(0, result, || work(item)));
+            tasks.push(Task::new(0, || work(item).map(|made| *result = Some(made))));
         }
         self.run(tasks)?;
         Ok(results.into_iter().flatten().collect())
@@ -140,13 +150,28 @@ impl BakeContext<'_> {
 
     /// One memo, made on this thread.
     pub(crate) fn memo<T: Memo>(&self, key: Digest, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        self.check()?;
         let trusted = self.trust::<T>(key);
-        if let Lookup::Found(found) = self.library.memory.lookup::<T>(key, false)
-            && !found.is_whole(&*self.library.store)
-        {
+        let mut make = Some(make);
+        loop {
+            let own = || {
+                let make = make.take().expect("the loop ends once it is taken");
+                self.stored(key, trusted).map_or_else(|| make().inspect(|made| self.store(key, made)), Ok)
+            };
+            let memo = self.library.memory.get_or_make(key, own)?;
+            if make.is_none() || self.can_use(&*memo) {
+                return Ok(memo);
+            }
             self.library.memory.forget::<T>(key);
         }
-        self.library.memory.get_or_make(key, || self.load_or_make(key, trusted, make))
+    }
+
+    fn can_use(&self, memo: &impl Memo) -> bool {
+        self.suits_backend(memo) && memo.is_whole(&*self.library.store)
+    }
+
+    fn suits_backend(&self, memo: &impl Memo) -> bool {
+        self.gpu.is_some() || !memo.is_from_gpu()
     }
 
     /// A memo for each item. Those that nobody has or is making are made in parallel.
@@ -167,24 +192,61 @@ impl BakeContext<'_> {
         key: impl Fn(&I) -> Digest,
         make: impl Fn(&I) -> Result<T> + Sync,
     ) -> Result<Vec<Arc<T>>> {
+        let sizes: Vec<usize> = items.iter().map(size).collect();
         let keys: Vec<Digest> = items.iter().map(key).collect();
-        let mut found: Vec<Option<Arc<T>>> = vec![None; items.len()];
-        let mut tasks = Vec::new();
-        let make = &make;
-        for ((item, &key), found) in items.iter().zip(&keys).zip(&mut found) {
+        self.memos_in_batches(&keys, &sizes, 0, &|numbers| numbers.iter().map(|&number| make(&items[number])).collect())
+    }
+
+    /// `make` gives the memos of some numbers, whose sizes come to about `batch_size`.
+    pub(crate) fn memos_in_batches<T: Memo>(
+        &self,
+        keys: &[Digest],
+        sizes: &[usize],
+        batch_size: usize,
+        make: &(dyn Fn(&[usize]) -> Result<Vec<T>> + Sync),
+    ) -> Result<Vec<Arc<T>>> {
+        let mut found: Vec<Option<Arc<T>>> = vec![None; keys.len()];
+        let mut batches: Vec<(usize, Vec<ClaimedMemo<T>>)> = Vec::new();
+        for (number, (&key, found)) in keys.iter().zip(&mut found).enumerate() {
             let trusted = self.trust::<T>(key);
-            match self.library.memory.lookup::<T>(key, false) {
-                Lookup::Found(value) if value.is_whole(&*self.library.store) => *found = Some(value),
+            let mut lookup = self.library.memory.lookup::<T>(key, false);
+            if matches!(&lookup, Lookup::Found(value) if !self.can_use(&**value)) {
+                self.library.memory.forget::<T>(key);
+                lookup = self.library.memory.lookup(key, false);
+            }
+            match lookup {
+                Lookup::Found(value) if self.suits_backend(&*value) => *found = Some(value),
                 Lookup::Found(_) | Lookup::Busy => {}
                 Lookup::Claimed(claim) => {
-                    let fulfil = move || Ok(claim.fulfil(self.load_or_make(key, trusted, || make(item))?));
-                    tasks.push(Task::new(size(item), found, fulfil));
+                    let (size, batch) = match batches.last_mut() {
+                        Some(last) if last.0 < batch_size => last,
+                        _ => batches.push_mut((0, Vec::new())),
+                    };
+                    *size += sizes[number];
+                    batch.push(ClaimedMemo { number, key, trusted, claim, found });
                 }
             }
         }
-        self.run(tasks)?;
-        let await_other = |index: usize| self.memo(keys[index], || self.pool.install(|| make(&items[index])));
-        found.into_iter().enumerate().map(|(index, value)| value.map_or_else(|| await_other(index), Ok)).collect()
+        self.run(batches.into_iter().map(|(size, batch)| Task::new(size, move || self.fulfil(batch, make))).collect())?;
+        let make_one = |number: usize| Ok(self.pool.install(|| make(&[number]))?.remove(0));
+        let await_other = |number: usize| self.memo(keys[number], || make_one(number));
+        found.into_iter().enumerate().map(|(number, value)| value.map_or_else(|| await_other(number), Ok)).collect()
+    }
+
+    fn fulfil<T: Memo>(&self, batch: Vec<ClaimedMemo<T>>, make: &dyn Fn(&[usize]) -> Result<Vec<T>>) -> Result<()> {
+        let mut missing = Vec::new();
+        for memo in batch {
+            match self.stored(memo.key, memo.trusted) {
+                Some(stored) => *memo.found = Some(memo.claim.fulfil::<T>(stored)),
+                None => missing.push(memo),
+            }
+        }
+        let numbers: Vec<usize> = missing.iter().map(|memo| memo.number).collect();
+        for (memo, made) in missing.into_iter().zip(make(&numbers)?) {
+            self.store(memo.key, &made);
+            *memo.found = Some(memo.claim.fulfil(made));
+        }
+        Ok(())
     }
 
     fn trust<T: Memo>(&self, key: Digest) -> bool {
@@ -196,23 +258,20 @@ impl BakeContext<'_> {
         !is_first
     }
 
-    fn load_or_make<T: Memo>(&self, key: Digest, trusted: bool, make: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.check()?;
-        let store = &*self.library.store;
-        if let Some(stored) = trusted.then(|| load::<T>(key, store)).flatten() {
-            return Ok(stored);
-        }
-        let made = make()?;
-        if made.is_worth_storing() {
-            let encoded = wpd_base::encode(&made);
+    fn stored<T: Memo>(&self, key: Digest, trusted: bool) -> Option<T> {
+        trusted.then(|| load::<T>(key, &*self.library.store))?.filter(|stored| self.suits_backend(stored))
+    }
+
+    fn store(&self, key: Digest, memo: &impl Memo) {
+        if memo.is_worth_storing() {
+            let encoded = wpd_base::encode(memo);
             let at_once = match self.unstored {
                 Some(unstored) => unstored.keep(key, encoded),
                 None => Some(encoded),
             };
             if let Some(encoded) = at_once {
-                write(key, &encoded, store);
+                write(key, &encoded, &*self.library.store);
             }
         }
-        Ok(made)
     }
 }

@@ -158,7 +158,7 @@ impl FileStore {
     }
 
     /// Makes the new blobs safe from a power cut.
-    pub fn sync(&self) {
+    fn sync(&self) {
         self.seals.sync();
     }
 

@@ -52,11 +52,16 @@ pub(crate) enum NoGpu {
     Unmeasured,
     #[error("{0} was measured to be no faster")]
     Slower(String),
+    #[error("{0} is faster, but takes longer to open than it would save here")]
+    Unopened(String),
 }
 
+/// A device is never closed. NVIDIA's driver can hang if that happens while other threads, or the process, end.
+type Opened = Result<&'static Gpu, GpuError>;
+
 pub(crate) struct Adapters {
-    real: OnceLock<Result<Gpu, GpuError>>,
-    any: OnceLock<Result<Gpu, GpuError>>,
+    real: OnceLock<Opened>,
+    any: OnceLock<Opened>,
     verdict: Mutex<Option<GpuTiming>>,
 }
 
@@ -76,22 +81,29 @@ impl Adapters {
         let gpu = match choice {
             Backend::Cpu => return Ok(None),
             Backend::Auto => self.faster_gpu()?,
-            Backend::Gpu => self.any.get_or_init(|| open(true)).as_ref().map_err(Clone::clone)?,
+            Backend::Gpu => self.any.get_or_init(|| open(true)).clone()?,
         };
         let lost = |cause| GpuError::Driver(format!("{} was lost: {cause}", gpu.name())).into();
         gpu.loss().map_or(Ok(Some(gpu)), |cause| Err(lost(cause)))
     }
 
     fn real_gpu(&self) -> Result<&Gpu, GpuError> {
-        self.real.get_or_init(|| open(false)).as_ref().map_err(Clone::clone)
+        self.real.get_or_init(|| open(false)).clone()
     }
 
-    /// Even to open a GPU would slow a bake, so that waits for a verdict too.
+    /// It takes a fifth of a second or more, so only an idle daemon or a long run of bakes does it.
+    pub(crate) fn open_if_faster(&self) {
+        if locked(&self.verdict).as_ref().is_some_and(|verdict| verdict.is_faster) {
+            let _ = self.real_gpu();
+        }
+    }
+
     fn faster_gpu(&self) -> Result<&Gpu, NoGpu> {
         let verdict = locked(&self.verdict).clone();
         match verdict {
             Some(GpuTiming { adapter, is_faster: true }) => {
-                Some(self.real_gpu()?).filter(|gpu| gpu.name() == adapter).ok_or(NoGpu::Unmeasured)
+                let Some(opened) = self.real.get() else { return Err(NoGpu::Unopened(adapter)) };
+                Some(opened.clone()?).filter(|gpu| gpu.name() == adapter).ok_or(NoGpu::Unmeasured)
             }
             Some(GpuTiming { adapter, is_faster: false }) => Err(NoGpu::Slower(adapter)),
             None if Gpu::may_be_present() => Err(NoGpu::Unmeasured),
@@ -120,9 +132,10 @@ impl Adapters {
     }
 }
 
-fn open(allow_software: bool) -> Result<Gpu, GpuError> {
-    std::panic::catch_unwind(|| Gpu::open(allow_software))
-        .unwrap_or_else(|_| Err(GpuError::Driver("the GPU's driver failed".into())))
+fn open(allow_software: bool) -> Opened {
+    let opened = std::panic::catch_unwind(|| Gpu::open(allow_software));
+    let gpu = opened.unwrap_or_else(|_| Err(GpuError::Driver("the GPU's driver failed".into())))?;
+    Ok(Box::leak(Box::new(gpu)))
 }
 
 #[cfg(test)]
@@ -150,6 +163,10 @@ mod tests {
         assert!(matches!(second.gpu(Backend::Auto), Err(NoGpu::Slower(_))));
         first.record(gpu, true, &store);
         assert_eq!([first.in_use(Backend::Auto).backend, restart().in_use(Backend::Auto).backend], [Backend::Gpu; 2]);
+        let unopened = Adapters::new(&store);
+        assert!(matches!(unopened.gpu(Backend::Auto), Err(NoGpu::Unopened(_))) && unopened.real.get().is_none());
+        unopened.open_if_faster();
+        assert!(unopened.real.get().is_some());
 
         *locked(&first.verdict) = Some(GpuTiming { adapter: "the card before this one".into(), is_faster: true });
         assert!(matches!(first.gpu(Backend::Auto), Err(NoGpu::Unmeasured)) && first.unmeasured().is_some());

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use glam::{Affine2, Vec2, Vec3};
-use wpd_scene::{
-    AlphaMode, Image, ImageRef, Library, Material, Sampler, Texture, TextureSlot, Wrap, srgb_to_linear, to_byte,
-};
+use wpd_scene::srgb::srgb_to_linear;
+use wpd_scene::{AlphaMode, Image, ImageRef, Library, Material, Sampler, Texture, TextureSlot, Wrap, to_byte};
 
 use crate::model_file::Result;
 

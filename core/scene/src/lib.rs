@@ -33,5 +33,4 @@ pub use model::{Mesh, Model, Primitive, StoredPrimitive};
 pub use outline::{Children, CollisionHelper, MeshFile, Outline, OutlineMesh, OutlineNode, largest_scale};
 pub use read::{ReadError, Sidecars, invalid, read_artifact, read_gltf, read_outline};
 pub use shading::{Barycentric, Shader, Surface, SurfaceTriangle};
-pub use srgb::{linear_to_srgb, srgb_to_linear};
 pub use write::{Batch, Detail, GlbWriter, Instance, NodeId};

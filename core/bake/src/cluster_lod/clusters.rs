@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use glam::{Vec3, Vec3A};
+use glam::Vec3;
 use wpd_scene::{Detail, Geometry};
 use wpd_streaming::{Cluster, ClusterGroup, ClusterHierarchy, Sphere};
 
@@ -106,8 +106,8 @@ impl<'a> DrawClusters<'a> {
 }
 
 fn sphere_of(triangles: &[Triangle], positions: &[Vec3]) -> Sphere {
-    let corners = triangles.as_flattened().iter().map(|&vertex| Vec3A::from(positions[vertex as usize]));
-    let (min, max) = corners.clone().fold((Vec3A::MAX, Vec3A::MIN), |(min, max), at| (min.min(at), max.max(at)));
+    let corners = triangles.as_flattened().iter().map(|&vertex| positions[vertex as usize]);
+    let (min, max) = box_around(corners.clone());
     let center = min.midpoint(max);
     let radius = corners.map(|corner| corner.distance_squared(center)).fold(0.0, f32::max).sqrt();
     Sphere { center: center.into(), radius: radius * SPHERE_SLACK }

@@ -2,25 +2,34 @@
 //!
 //! It may decline any tile, and declines all once its device is lost; the CPU then does them, so no job is ever lost.
 
+mod buffers;
 mod dispatch;
+mod resident;
 
 use std::error::Error;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use wgpu::util::{BufferInitDescriptor, DeviceExt};
+use wpd_base::locked;
 
 use crate::texture::{PatchSource, Texel, TexelTile};
+use buffers::DispatchBuffers;
 use dispatch::Dispatch;
+use resident::Resident;
 
 /// A device that takes longer over one dispatch counts as lost.
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
+/// The CPU paints less in the time of one round trip. It counts texels, times the samples along their side.
+const MIN_WORK: usize = 30_000;
 
 pub struct Gpu {
     device: wgpu::Device,
     queue: wgpu::Queue,
     pipeline: wgpu::ComputePipeline,
     name: String,
+    min_work: usize,
+    resident: Mutex<Resident>,
+    idle_buffers: Mutex<Vec<DispatchBuffers>>,
     /// Why, once it is.
     lost: Arc<OnceLock<String>>,
 }
@@ -68,10 +77,11 @@ impl Gpu {
             compilation_options: Default::default(),
             cache: None,
         });
-        match lost.get().cloned() {
-            Some(cause) => Err(GpuError::Driver(format!("{name}: {cause}"))),
-            None => Ok(Self { device, queue, pipeline, name, lost }),
+        let resident = Mutex::new(Resident::new(&device));
+        if let Some(cause) = lost.get() {
+            return Err(GpuError::Driver(format!("{name}: {cause}")));
         }
+        Ok(Self { device, queue, pipeline, name, min_work: MIN_WORK, resident, idle_buffers: Mutex::default(), lost })
     }
 
     pub fn name(&self) -> &str {
@@ -88,70 +98,84 @@ impl Gpu {
         self.device.destroy();
     }
 
+    /// Makes it take even the patches that the CPU does sooner.
+    pub fn for_every_patch(self) -> Self {
+        Self { min_work: 0, ..self }
+    }
+
     /// Gives each tile's texels, or None where the CPU must do it.
-    pub(crate) fn project(&self, subject: &PatchSource, tiles: &[&TexelTile]) -> Vec<Option<Vec<Texel>>> {
-        let _span = tracing::info_span!("project on GPU").entered();
+    pub(crate) fn project(&self, tiles: &[(&PatchSource, &TexelTile)]) -> Vec<Option<Vec<Texel>>> {
         let mut projected = vec![None; tiles.len()];
-        let mut next = 0;
-        while next < tiles.len() && self.loss().is_none() {
-            let mut dispatch = Dispatch::new(subject);
+        let suitable = tiles.iter().copied().enumerate().filter(|(_, (_, tile))| Dispatch::can_take(tile));
+        let work = |(_, (subject, tile)): (_, (&PatchSource, &TexelTile))| {
+            tile.size.element_product() as usize * subject.samples()
+        };
+        if suitable.clone().map(work).sum::<usize>() < self.min_work {
+            return projected;
+        }
+        let _span = tracing::info_span!("project on GPU").entered();
+        let mut suitable = suitable.peekable();
+        while suitable.peek().is_some() && self.loss().is_none() {
+            let mut dispatch = Dispatch::default();
             let mut taken = Vec::new();
-            while next < tiles.len() && !dispatch.is_full() {
-                taken.extend(dispatch.add(tiles[next]).map(|range| (next, range)));
-                next += 1;
+            while let Some((number, (subject, tile))) = suitable.next_if(|_| !dispatch.is_full()) {
+                taken.push((number, dispatch.add(subject, tile)));
             }
-            let Some((buffers, blocks, count)) = dispatch.finish() else { continue };
-            let Some(texels) = self.try_run(&buffers, blocks, count) else { continue };
-            taken.into_iter().for_each(|(tile, range)| projected[tile] = Some(texels[range].to_vec()));
+            let Some(dispatch) = dispatch.finish() else { continue };
+            let read = |texels: &[Texel]| {
+                taken.into_iter().for_each(|(number, range)| projected[number] = Some(texels[range].to_vec()));
+            };
+            // wgpu reports some failures of a dying device by panicking.
+            let outcome = catch_unwind(AssertUnwindSafe(|| self.run(dispatch, read)));
+            if let Err(cause) = outcome.unwrap_or_else(|_| Err("the driver failed".into())) {
+                self.lost.get_or_init(|| cause.to_string());
+            }
         }
         projected
     }
 
-    /// wgpu reports some failures of a dying device by panicking.
-    fn try_run(&self, inputs: &[Vec<u32>; 3], blocks: u32, texels: usize) -> Option<Vec<Texel>> {
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.run(inputs, blocks, texels)));
-        let outcome = outcome.unwrap_or_else(|_| Err("the driver failed".into()));
-        if let Err(cause) = &outcome {
-            self.lost.get_or_init(|| cause.to_string());
+    /// It does not call `read` if the sources are too large for the GPU.
+    fn run(&self, mut dispatch: Dispatch, read: impl FnOnce(&[Texel])) -> Result<(), Box<dyn Error>> {
+        let Self { device, queue, pipeline, .. } = self;
+        let upload = tracing::info_span!("upload").entered();
+        // It is held until the dispatch is submitted. wgpu clears what is unwritten in the buffer as it is first used,
+        // and would clear another thread's upload that came in between.
+        let mut resident = locked(&self.resident);
+        if !resident.place(&dispatch.arrays, &mut dispatch.records, device, queue)? {
+            return Ok(());
         }
-        outcome.ok().filter(|_| self.loss().is_none())
-    }
+        let idle = locked(&self.idle_buffers).pop();
+        let mut buffers = idle.unwrap_or_else(|| DispatchBuffers::new(device));
+        queue.write_buffer(&buffers.records, 0, bytemuck::cast_slice(&dispatch.records));
+        drop(upload);
 
-    fn run(&self, inputs: &[Vec<u32>; 3], blocks: u32, texels: usize) -> Result<Vec<Texel>, Box<dyn Error>> {
-        use wgpu::{Buffer, BufferUsages as Usage};
-        let size = (texels * size_of::<Texel>()) as u64;
-        let create = |usage| {
-            self.device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
-        };
-        let output = create(Usage::STORAGE | Usage::COPY_SRC);
-        let readback = create(Usage::MAP_READ | Usage::COPY_DST);
-        if self.device.poll(wgpu::PollType::Poll).is_err() || self.loss().is_some() {
-            return Err("the device was lost".into());
-        }
-        let inputs = inputs.each_ref().map(|words| {
-            let contents = bytemuck::cast_slice(words);
-            self.device.create_buffer_init(&BufferInitDescriptor { label: None, contents, usage: Usage::STORAGE })
-        });
-        let entry = |(binding, buffer)| wgpu::BindGroupEntry { binding, resource: Buffer::as_entire_binding(buffer) };
-        let entries: Vec<_> = (0..).zip(inputs.iter().chain([&output])).map(entry).collect();
-        let layout = self.pipeline.get_bind_group_layout(0);
-        let descriptor = wgpu::BindGroupDescriptor { label: None, layout: &layout, entries: &entries };
-        let bindings = self.device.create_bind_group(&descriptor);
-
-        let mut encoder = self.device.create_command_encoder(&Default::default());
+        let submit = tracing::info_span!("submit").entered();
+        let size = (dispatch.texels * size_of::<Texel>()) as u64;
+        let mut encoder = device.create_command_encoder(&Default::default());
         let mut pass = encoder.begin_compute_pass(&Default::default());
-        pass.set_pipeline(&self.pipeline);
-        pass.set_bind_group(0, &bindings, &[]);
-        pass.dispatch_workgroups(blocks, 1, 1);
+        pass.set_pipeline(pipeline);
+        pass.set_bind_group(0, buffers.bindings(&resident.buffer, pipeline, device), &[]);
+        pass.dispatch_workgroups(dispatch.blocks.len() as u32, 1, 1);
         drop(pass);
-        encoder.copy_buffer_to_buffer(&output, 0, &readback, 0, size);
-        self.queue.submit([encoder.finish()]);
-
+        encoder.copy_buffer_to_buffer(&buffers.texels, 0, &buffers.readback, 0, size);
         let (sender, mapped) = std::sync::mpsc::channel();
-        readback.map_async(wgpu::MapMode::Read, .., move |result| drop(sender.send(result)));
-        self.device.poll(wgpu::PollType::Wait { submission_index: None, timeout: Some(PATIENCE) })?;
+        let on_mapped = move |result| drop(sender.send(result));
+        encoder.map_buffer_on_submit(&buffers.readback, wgpu::MapMode::Read, ..size, on_mapped);
+        let submission_index = queue.submit([encoder.finish()]);
+        drop((submit, resident));
+
+        let wait = tracing::info_span!("wait for GPU").entered();
+        device.poll(wgpu::PollType::Wait { submission_index, timeout: Some(PATIENCE) })?;
+        if let Some(cause) = self.loss() {
+            return Err(cause.into());
+        }
         mapped.recv_timeout(PATIENCE).map_err(|_| "the device does not answer")??;
-        Ok(bytemuck::pod_collect_to_vec(&readback.get_mapped_range(..)?))
+        drop(wait);
+        let _span = tracing::info_span!("read back").entered();
+        read(bytemuck::cast_slice(&buffers.readback.get_mapped_range(..size)?));
+        buffers.readback.unmap();
+        locked(&self.idle_buffers).push(buffers);
+        Ok(())
     }
 }
 

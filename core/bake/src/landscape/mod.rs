@@ -109,7 +109,7 @@ pub(crate) fn build(
     let numbers: Vec<usize> = (0..tiles.len()).collect();
     let patch_key = |&n: &usize| {
         let overlays: Vec<_> = tiles[n].overlays.iter().map(PlacedPart::look_identity).collect();
-        let decals = (!overlays.is_empty()).then_some((overlays, pixel, context.gpu.is_some()));
+        let decals = (!overlays.is_empty()).then_some((overlays, pixel));
         key("terrain patch", &(tiles[n].record, keys[n], canvases[n], decals))
     };
     let patches = context.memos(&numbers, patch_key, |&n| tiles[n].patch(&meshes[n], canvases[n], pixel, context))?;

@@ -62,6 +62,10 @@ impl Memo for Atlas {
         self.material.all_textures().all(|texture| store.contains(texture.image.blob))
     }
 
+    fn is_from_gpu(&self) -> bool {
+        self.on_gpu
+    }
+
     /// Nearly every edit of a cell with a skin changes its atlas.
     fn is_worth_storing(&self) -> bool {
         !self.has_skin
@@ -74,10 +78,10 @@ impl PatchRequest<'_> {
         Density { texel: self.texel.plus(shift), shift, gutter, upright: self.upright, level_shift }
     }
 
-    /// It covers all but the density. A GPU's patches differ in their last bits, and must never turn up in what the CPU bakes.
-    fn key(&self, context: &BakeContext) -> Digest {
+    /// It covers all but the density.
+    fn key(&self) -> Digest {
         let sources: Vec<_> = self.sources.iter().map(PlacedPart::look_identity).collect();
-        key("request", &(self.lod_key, self.fill, self.charting, sources, self.min_reach, context.gpu.is_some()))
+        key("request", &(self.lod_key, self.fill, self.charting, sources, self.min_reach))
     }
 }
 
@@ -86,7 +90,7 @@ pub(crate) fn baked_atlas(
     options: &TextureOptions,
     context: &BakeContext,
 ) -> Result<Arc<Atlas>> {
-    let keys: Vec<Digest> = context.map(requests, |request| Ok(request.key(context)))?;
+    let keys: Vec<Digest> = context.map(requests, |request| Ok(request.key()))?;
     let densities: Vec<Density> = requests.iter().map(|request| request.density(0, options.gutter)).collect();
     context.memo(key("atlas", &(&keys, densities, options)), || make(requests, &keys, options, context))
 }

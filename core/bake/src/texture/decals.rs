@@ -4,8 +4,9 @@ use glam::{Mat3, UVec2, Vec2, Vec3};
 use wpd_scene::{Geometry, srgb};
 
 use super::charts::Chart;
+use super::painting::{self, Projected, Projection};
 use super::project::{Coverage, Texel};
-use super::{PatchSource, emission, painting};
+use super::{PatchSource, emission};
 use crate::context::{BakeContext, Result};
 use crate::shape::{Fill, Lod, PlacedPart};
 
@@ -33,7 +34,8 @@ impl Decals {
         let triangles = (0..lod.triangles.len() as u32).collect();
         let chart = Chart { triangles, view, min: -0.5 * texel, size: extent + texel };
         let subject = PatchSource::new(&lod, Fill::Solid, sources, reach, context.library)?;
-        let (mut images, on_gpu) = painting::draw(&subject, &[chart], &[size], context)?;
+        let projection = Projection { subject, charts: &[chart], sizes: vec![size] };
+        let Projected { mut images, on_gpu } = painting::draw(&[projection], context)?.remove(0);
         Ok(Self { texels: images.remove(0).texels, on_gpu })
     }
 

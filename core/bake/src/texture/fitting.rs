@@ -8,7 +8,8 @@ use glam::UVec2;
 use wpd_base::Digest;
 
 use super::charts::Charts;
-use super::{AtlasLayout, MAX_ATLAS_SIDE, Patch, PatchRequest, painting};
+use super::painting::{self, Painting};
+use super::{AtlasLayout, MAX_ATLAS_SIDE, Patch, PatchRequest};
 use crate::context::{BakeContext, BakeError, Result, key};
 use crate::shape::SizeStep;
 use crate::{TextureOptions, TextureSize};
@@ -20,6 +21,8 @@ const PACKING_PERCENT: u64 = 115;
 /// A small atlas is first tried with several times the texels, since most are reduced. A large one would take too long.
 const HOPEFUL_FACTOR: u64 = 4;
 const MAX_HOPEFUL_TEXELS: u64 = 1_500_000;
+/// A round trip to a GPU takes as long as the CPU does for a patch, so small patches go there together.
+const GPU_BATCH_TEXELS: usize = 150_000;
 
 pub(super) struct Fitter<'a> {
     pub(super) requests: &'a [PatchRequest<'a>],
@@ -38,19 +41,27 @@ pub(super) struct Fit {
     pub(super) warning: Option<String>,
 }
 
-impl Fitter<'_> {
+impl<'a> Fitter<'a> {
     fn baked_area(&self, shift: i32) -> u64 {
         let areas = self.requests.iter().zip(self.charts);
         areas.map(|(request, charts)| request.density(shift, self.options.gutter).area(charts)).sum()
     }
 
     fn patches(&self, shift: i32) -> Result<Vec<Arc<Patch>>> {
-        let numbers: Vec<usize> = (0..self.requests.len()).collect();
-        let density = |number: usize| self.requests[number].density(shift, self.options.gutter);
         let tolerance = self.options.tolerance;
-        let size = |&n: &usize| density(n).area(&self.charts[n]) as usize;
-        let bake = |&n: &usize| painting::bake(&self.requests[n], &self.charts[n], density(n), tolerance, self.context);
-        self.context.memos_by_size(&numbers, size, |&n| key("patch", &(self.keys[n], density(n), tolerance)), bake)
+        let painting = |(request, charts): (&'a PatchRequest, &'a Arc<Charts>)| Painting {
+            request,
+            charts,
+            density: request.density(shift, self.options.gutter),
+        };
+        let all: Vec<Painting> = self.requests.iter().zip(self.charts).map(painting).collect();
+        let sizes: Vec<usize> = all.iter().map(|it| it.density.area(it.charts) as usize).collect();
+        let keys = all.iter().zip(self.keys).map(|(it, request)| key("patch", &(request, it.density, tolerance)));
+        let bake = |numbers: &[usize]| {
+            painting::bake(&Vec::from_iter(numbers.iter().map(|&n| &all[n])), tolerance, self.context)
+        };
+        let batch_size = if self.context.gpu.is_some() { GPU_BATCH_TEXELS } else { 0 };
+        self.context.memos_in_batches(&Vec::from_iter(keys), &sizes, batch_size, &bake)
     }
 
     /// `room` is the most texels that the atlas may have.

@@ -27,5 +27,5 @@ pub(crate) use maps::{Maps, material};
 pub(crate) use patch::Patch;
 pub(crate) use project::{TangentFrame, Texel};
 pub(crate) use resolution::{ChartImage, reduce};
-pub(crate) use subject::{Opacity, PatchSource, SourceTriangle};
-pub(crate) use tiles::{TexelTile, tangent};
+pub(crate) use subject::{PatchSource, SourceTriangle};
+pub(crate) use tiles::{TILE_SIDE, TexelTile, tangent};

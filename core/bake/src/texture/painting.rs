@@ -14,63 +14,96 @@ use super::{Patch, PatchRequest};
 use crate::context::{BakeContext, Result};
 use crate::shape::Fill;
 
-pub(super) fn bake(
-    request: &PatchRequest,
-    charts: &Charts,
-    density: Density,
-    tolerance: f32,
-    context: &BakeContext,
-) -> Result<Patch> {
-    let subject = PatchSource::new(request.lod, request.fill, &request.sources, request.min_reach, context.library)?;
-    let frames = density.frames(charts);
-    let sizes: Vec<UVec2> = frames.iter().map(|(frame, _)| frame.size).collect();
-    let (images, on_gpu) = draw(&subject, &charts.0, &sizes, context)?;
+/// A patch that is to be baked.
+pub(super) struct Painting<'a> {
+    pub(super) request: &'a PatchRequest<'a>,
+    pub(super) charts: &'a Charts,
+    pub(super) density: Density,
+}
+
+/// Charts, and what is to be drawn on them.
+pub(super) struct Projection<'a> {
+    pub(super) subject: PatchSource<'a>,
+    pub(super) charts: &'a [Chart],
+    /// Each chart has one.
+    pub(super) sizes: Vec<UVec2>,
+}
+
+pub(super) struct Projected {
+    pub(super) images: Vec<ChartImage>,
+    /// Whether a GPU made any of them.
+    pub(super) on_gpu: bool,
+}
+
+pub(super) fn bake(paintings: &[&Painting], tolerance: f32, context: &BakeContext) -> Result<Vec<Patch>> {
+    let frames: Vec<_> = paintings.iter().map(|painting| painting.density.frames(painting.charts)).collect();
+    let mut projections = Vec::new();
+    for (Painting { request, charts, .. }, frames) in paintings.iter().zip(&frames) {
+        let subject =
+            PatchSource::new(request.lod, request.fill, &request.sources, request.min_reach, context.library)?;
+        projections.push(Projection { subject, charts: &charts.0, sizes: frames.iter().map(|it| it.0.size).collect() });
+    }
+    let projected = draw(&projections, context)?.into_par_iter().zip(frames).zip(&projections);
+    Ok(projected.map(|((projected, frames), it)| patch_of(projected, frames, &it.subject, tolerance)).collect())
+}
+
+/// Each frame comes with the area of its texels.
+fn patch_of(projected: Projected, frames: Vec<(Frame, f32)>, subject: &PatchSource, tolerance: f32) -> Patch {
     let _span = tracing::info_span!("reduce charts").entered();
+    let fill = subject.fill;
     let finish = |(mut image, (frame, texel_area)): (ChartImage, (Frame, f32))| {
-        fill_gaps(&mut image, request.fill).then(|| {
+        fill_gaps(&mut image, fill).then(|| {
             // Filtering would change how much of a cut-out passes the alpha test.
-            let has_holes = request.fill == Fill::CutOut && image.texels.iter().any(|it| it.base_color[3] < u8::MAX);
+            let has_holes = fill == Fill::CutOut && image.texels.iter().any(|it| it.base_color[3] < u8::MAX);
             reduce(image, frame, texel_area, if has_holes { 0.0 } else { tolerance })
         })
     };
-    let reduced: Vec<Option<Reduced>> = images.into_par_iter().zip(frames).with_min_len(8).map(finish).collect();
+    let reduced = projected.images.into_par_iter().zip(frames).with_min_len(8).map(finish).collect();
     let is_unlit = subject.parts.iter().flat_map(|part| &part.shaders).any(|shader| shader.material.unlit);
-    Ok(Patch::of(with_blanks_filled(reduced, request.fill), is_unlit, tolerance > 0.0, on_gpu))
+    Patch::of(with_blanks_filled(reduced, fill), is_unlit, tolerance > 0.0, projected.on_gpu)
 }
 
-/// Each chart as it is projected, and whether a GPU made any of it.
-pub(super) fn draw(
-    subject: &PatchSource,
-    charts: &[Chart],
-    sizes: &[UVec2],
-    context: &BakeContext,
-) -> Result<(Vec<ChartImage>, bool)> {
+pub(super) fn draw(projections: &[Projection], context: &BakeContext) -> Result<Vec<Projected>> {
     let _span = tracing::info_span!("patch").entered();
-    let tiles_of = |number: usize| subject.tiles(number, &charts[number], sizes[number]);
-    let finish = |number: usize, tiles: Vec<TexelTile>, from_gpu: Vec<Option<Vec<Texel>>>| {
+    let charts: Vec<(&Projection, usize)> =
+        projections.iter().flat_map(|it| (0..it.charts.len()).map(move |number| (it, number))).collect();
+    let min_task = (charts.len() / 32).clamp(1, 8);
+    let tiles_of =
+        |&(it, number): &(&Projection, usize)| it.subject.tiles(number, &it.charts[number], it.sizes[number]);
+    let finish = |&(it, number): &(&Projection, usize), tiles: Vec<TexelTile>, from_gpu: Vec<Option<Vec<Texel>>>| {
         context.check()?;
-        let rest = tiles.par_iter().zip(from_gpu).with_min_len(if subject.is_dense() { 1 } else { 2 });
-        let projected = rest.map(|(tile, done)| done.unwrap_or_else(|| project(subject, tile))).collect();
-        Ok(chart_image(sizes[number], &tiles, projected))
+        let on_gpu = from_gpu.iter().any(Option::is_some);
+        let rest = tiles.par_iter().zip(from_gpu).with_min_len(if it.subject.is_dense() { 1 } else { 2 });
+        let projected = rest.map(|(tile, done)| done.unwrap_or_else(|| project(&it.subject, tile))).collect();
+        Ok((chart_image(it.sizes[number], &tiles, projected), on_gpu))
     };
-    let numbers = (0..charts.len()).into_par_iter().with_min_len((charts.len() / 32).clamp(1, 8));
-    let Some(gpu) = context.gpu else {
-        // A dense chart's lists of source triangles are large, so each goes before the next is made.
-        let draw_chart = |number: usize| {
-            let tiles = tiles_of(number);
-            let undone = vec![None; tiles.len()];
-            finish(number, tiles, undone)
-        };
-        return Ok((numbers.map(draw_chart).collect::<Result<_>>()?, false));
+    // A dense chart's lists of source triangles are large, so each goes before the next is made.
+    let is_dense = projections.iter().any(|it| it.subject.is_dense());
+    let drawn: Result<Vec<(ChartImage, bool)>> = match context.gpu.filter(|_| !is_dense) {
+        None => {
+            let draw_chart = |chart| {
+                let tiles = tiles_of(chart);
+                let undone = vec![None; tiles.len()];
+                finish(chart, tiles, undone)
+            };
+            charts.par_iter().with_min_len(min_task).map(draw_chart).collect()
+        }
+        Some(gpu) => {
+            let tiles: Vec<Vec<TexelTile>> = charts.par_iter().with_min_len(min_task).map(tiles_of).collect();
+            context.check()?;
+            let all = charts.iter().zip(&tiles).flat_map(|((it, _), own)| own.iter().map(|tile| (&it.subject, tile)));
+            let mut from_gpu = gpu.project(&Vec::from_iter(all)).into_iter();
+            let by_chart: Vec<Vec<_>> = tiles.iter().map(|own| from_gpu.by_ref().take(own.len()).collect()).collect();
+            let charts = charts.par_iter().zip(tiles).zip(by_chart).with_min_len(min_task);
+            charts.map(|((chart, tiles), done)| finish(chart, tiles, done)).collect()
+        }
     };
-    let tiles: Vec<Vec<TexelTile>> = numbers.clone().map(tiles_of).collect();
-    context.check()?;
-    let from_gpu = gpu.project(subject, &tiles.iter().flatten().collect::<Vec<_>>());
-    let on_gpu = from_gpu.iter().any(Option::is_some);
-    let mut from_gpu = from_gpu.into_iter();
-    let by_chart: Vec<Vec<_>> = tiles.iter().map(|own| from_gpu.by_ref().take(own.len()).collect()).collect();
-    let images = numbers.zip(tiles).zip(by_chart).map(|((number, tiles), done)| finish(number, tiles, done));
-    Ok((images.collect::<Result<_>>()?, on_gpu))
+    let mut drawn = drawn?.into_iter();
+    let projected = |projection: &Projection| {
+        let (images, on_gpu): (_, Vec<bool>) = drawn.by_ref().take(projection.charts.len()).unzip();
+        Projected { images, on_gpu: on_gpu.contains(&true) }
+    };
+    Ok(projections.iter().map(projected).collect())
 }
 
 /// `projected` has the texels of each tile.

@@ -57,6 +57,10 @@ impl Weigh for Patch {
 }
 
 impl Memo for Patch {
+    fn is_from_gpu(&self) -> bool {
+        self.on_gpu
+    }
+
     fn is_worth_storing(&self) -> bool {
         !self.is_cheap
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use glam::{Affine2, Affine3A, Vec2, Vec3};
 use rayon::prelude::*;
 use wpd_render::ScreenTriangle;
-use wpd_scene::{AlphaMode, Geometry, Library, Orientation, Shader, SurfaceTriangle};
+use wpd_scene::{AlphaMode, Geometry, Library, Orientation, Shader, SurfaceTriangle, TextureSlot};
 
 use crate::context::Result;
 use crate::distinct::distinct;
@@ -103,15 +103,20 @@ impl<'a> PatchSource<'a> {
         self.parts.iter().any(|it| it.part.triangles.len() >= MIN_DENSE_TRIANGLES)
     }
 
+    #[inline]
+    pub(crate) fn part(&self, source: SourceTriangle) -> &ShadedPart {
+        &self.parts[self.copies[source.copy as usize].part]
+    }
+
     pub(crate) fn lookup(&self, source: SourceTriangle) -> (&PartTriangle, &Geometry, &Shader) {
-        let ShadedPart { part, shaders, .. } = &self.parts[self.copies[source.copy as usize].part];
+        let ShadedPart { part, shaders, .. } = self.part(source);
         let triangle = &part.triangles[source.triangle as usize];
         (triangle, &part.mesh.0[triangle.primitive as usize], &shaders[triangle.primitive as usize])
     }
 
     #[inline]
     pub(crate) fn cover(&self, source: SourceTriangle) -> Opacity {
-        match self.parts[self.copies[source.copy as usize].part].part.fill {
+        match self.part(source).part.fill {
             Fill::Solid => Opacity::Whole,
             Fill::Blended if self.lookup(source).2.is_translucent() => Opacity::Translucent,
             // Modelled leaves and twigs have no holes of their own.
@@ -123,8 +128,7 @@ impl<'a> PatchSource<'a> {
     /// It is for its colour, which is looked up once a texel.
     #[inline]
     pub(crate) fn prepare_shading(&self, screen: &ScreenTriangle, source: SourceTriangle) -> Prepared<'_> {
-        let footprint = self.parts[self.copies[source.copy as usize].part].footprint;
-        let prepared = self.prepare(screen, source, self.samples() as f32 * footprint);
+        let prepared = self.prepare(screen, source, self.shading_spacing(source));
         Prepared { surface: prepared.surface.with_flat_axes(), ..prepared }
     }
 
@@ -132,6 +136,23 @@ impl<'a> PatchSource<'a> {
     #[inline]
     pub(crate) fn prepare_cover(&self, screen: &ScreenTriangle, source: SourceTriangle) -> Prepared<'_> {
         self.prepare(screen, source, if self.cover(source) == Opacity::Tested { 0.0 } else { 1.0 })
+    }
+
+    #[inline]
+    fn shading_spacing(&self, source: SourceTriangle) -> f32 {
+        self.samples() as f32 * self.part(source).footprint
+    }
+
+    /// Gives the mip level of each slot for shading, and then that of the base colour for its alpha.
+    pub(crate) fn mip_levels(&self, screen: &ScreenTriangle, source: SourceTriangle) -> [(TextureSlot, usize); 7] {
+        let for_shading = self.prepare(screen, source, self.shading_spacing(source)).surface;
+        let mut levels = [(TextureSlot::BaseColor, for_shading.level(TextureSlot::BaseColor)); 7];
+        levels[..6].copy_from_slice(&TextureSlot::ALL.map(|slot| (slot, for_shading.level(slot))));
+        // An alpha test reads the full image, which an opaque surface must not ask for.
+        if self.cover(source) != Opacity::Whole {
+            levels[6].1 = self.prepare_cover(screen, source).surface.level(TextureSlot::BaseColor);
+        }
+        levels
     }
 
     /// `spacing` is the distance between the places where it will be sampled, in samples.

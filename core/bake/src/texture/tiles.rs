@@ -11,7 +11,7 @@ use super::charts::Chart;
 use super::subject::{Opacity, PatchSource, SourceCopy, SourceTriangle};
 use crate::shape::{CardCluster, Lod, LodKind, Part, area_vector, box_around};
 
-const TILE_SIDE: u32 = 64;
+pub(crate) const TILE_SIDE: u32 = 64;
 
 pub(crate) struct TexelTile {
     /// It is in the chart.

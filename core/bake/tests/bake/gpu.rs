@@ -21,7 +21,7 @@ fn studio_with_gpu(test: &str) -> Option<TestBaker> {
         std::io::stderr().write_all(format!("skipped {test}: {cause}\n").as_bytes()).unwrap();
     });
     let mut baker = TestBaker::new();
-    baker.gpu = Some(gpu.ok()?);
+    baker.gpu = Some(gpu.ok()?.for_every_patch());
     Some(baker)
 }
 
@@ -110,4 +110,17 @@ fn a_lost_device_leaves_the_job_to_the_cpu() {
     lost.gpu.as_ref().unwrap().destroy();
     assert_eq!(lost.bake(SIMPLIFY, &scene(&lost)).baked, cpu.bake(SIMPLIFY, &scene(&cpu)).baked);
     assert!(lost.gpu.as_ref().unwrap().loss().is_some());
+}
+
+#[test]
+fn a_gpu_takes_the_cpus_patches_and_the_cpu_none_of_a_gpus() {
+    let Some(mut baker) = studio_with_gpu("the change of back end") else { return };
+    let clean = TestBaker::new();
+    let of_cpu = clean.bake(SIMPLIFY, &scene(&clean)).baked;
+    assert!(baker.bake(SIMPLIFY, &scene(&baker)).baked.report.on_gpu);
+
+    let gpu = baker.gpu.take();
+    assert_eq!(baker.bake(SIMPLIFY, &scene(&baker)).baked, of_cpu);
+    baker.gpu = gpu;
+    assert_eq!(baker.bake(SIMPLIFY, &scene(&baker)).baked, of_cpu, "back on the GPU");
 }

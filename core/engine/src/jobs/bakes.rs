@@ -19,6 +19,8 @@ use crate::graph::{BakeJob, BakeOutcome, HlodId, Priority};
 
 /// A shorter bake mostly waits for the disk and for other threads, so more such run at once.
 const SHORT_SECONDS: f32 = 0.05;
+/// With so much baking ahead, a GPU saves more time than it takes to open.
+const LONG_QUEUE_SECONDS: f32 = 2.0;
 
 struct RunningBake {
     job: BakeJob,
@@ -37,7 +39,9 @@ pub(super) struct Bakes {
     queued: FxHashMap<HlodId, Priority>,
     /// They are by ticket. A cancelled bake stays until it has stopped.
     running: FxHashMap<u64, RunningBake>,
-    last_was_short: bool,
+    /// How long the last bake took.
+    last_seconds: Option<f32>,
+    has_opened_gpu: bool,
     pub(super) backend: Backend,
 }
 
@@ -55,7 +59,8 @@ impl Bakes {
             queue: BTreeMap::new(),
             queued: FxHashMap::default(),
             running: FxHashMap::default(),
-            last_was_short: false,
+            last_seconds: None,
+            has_opened_gpu: false,
             backend: Backend::Cpu,
         })
     }
@@ -116,9 +121,22 @@ impl Bakes {
             self.running.insert(ticket, RunningBake { job: job.clone(), cancelled: cancelled.clone() });
             let baker = self.baker.clone();
             let backend = self.backend;
-            workers.spawn("bake", move |workers| baker.run(ticket, job, backend, &cancelled, workers))?;
+            // The other bakes go on meanwhile, on the CPU.
+            let opens_gpu =
+                backend == Backend::Auto && !self.has_opened_gpu && self.is_queue_long(workers.options.jobs);
+            self.has_opened_gpu |= opens_gpu;
+            workers.spawn("bake", move |workers| {
+                if opens_gpu {
+                    workers.adapters.open_if_faster();
+                }
+                baker.run(ticket, job, backend, &cancelled, workers)
+            })?;
         }
         Ok(())
+    }
+
+    fn is_queue_long(&self, jobs: usize) -> bool {
+        self.last_seconds.is_some_and(|each| each * self.queue.len() as f32 / jobs as f32 >= LONG_QUEUE_SECONDS)
     }
 
     /// A new save does not wait for earlier saves' bakes to end, which may take seconds.
@@ -129,13 +147,14 @@ impl Bakes {
         if saves().all(|save| next.save < save) {
             return running < 2 * jobs;
         }
-        let may_overlap = self.last_was_short && saves().all(|save| next.save == save);
+        let may_overlap =
+            self.last_seconds.is_some_and(|it| it < SHORT_SECONDS) && saves().all(|save| next.save == save);
         running < if may_overlap { jobs + jobs / 2 } else { jobs }
     }
 
     /// Returns whether the bake was still wanted.
     pub(super) fn finish(&mut self, ticket: u64, seconds: f32) -> bool {
-        self.last_was_short = seconds < SHORT_SECONDS;
+        self.last_seconds = Some(seconds);
         self.running.remove(&ticket).is_some_and(|running| running.is_wanted())
     }
 }

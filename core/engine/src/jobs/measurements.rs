@@ -82,6 +82,7 @@ impl MeasurementQueue {
                     let hlod = hierarchy.hlod(id).expect("what is pending is fresh");
                     let (measurement, _) = wpd_bake::measure(&subject_of(&[hlod], &hierarchy), context)?;
                     if may_try_gpu {
+                        workers.adapters.open_if_faster();
                         gpu_trial::run_if_due(hlod, workers, context);
                     }
                     Ok(measurement.of_originals(hlod.appearance.as_ref().and_then(|it| it.originals)))

@@ -1,7 +1,8 @@
 //! One mesh at rest, with a primitive for each of its materials.
 
 use glam::{DVec3, Vec2, Vec3};
-use wpd_scene::{OutlineMesh, TextureSlot, srgb_to_linear, to_byte};
+use wpd_scene::srgb::srgb_to_linear;
+use wpd_scene::{OutlineMesh, TextureSlot, to_byte};
 
 use crate::model_file::{Result, invalid};
 use crate::polygons::Polygons;

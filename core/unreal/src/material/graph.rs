@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use glam::{Vec2, Vec4};
-use wpd_scene::srgb_to_linear;
+use wpd_scene::srgb::srgb_to_linear;
 
 use crate::package::{Object, Properties, Value};
 

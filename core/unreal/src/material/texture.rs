@@ -6,7 +6,8 @@ use std::sync::Arc;
 use glam::Vec4;
 use serde::Serialize;
 use wpd_base::{Digest, Weigh};
-use wpd_scene::{Image, ImageRef, Library, Sampler, Texture, Wrap, linear_to_srgb, srgb_to_linear, to_byte};
+use wpd_scene::srgb::{linear_to_srgb, srgb_to_linear};
+use wpd_scene::{Image, ImageRef, Library, Sampler, Texture, Wrap, to_byte};
 
 use super::delta;
 use super::graph::{Operand, Terms, TextureSample};

@@ -24,7 +24,7 @@ fn read(image: &Image, restarts: &[u32]) -> Result<Vec<[u8; 4]>, Vec<FaultKind>>
 fn differences_are_summed_and_a_layout_that_cannot_be_confirmed_is_a_gap() {
     let linear = |side: u32| Image::from_fn(side, side, |x, y| [(40 + x / 2) as u8, (90 + y / 2) as u8, 60, 255]);
     let shown = |image: &Image| {
-        let encode = |byte: u8| wpd_scene::linear_to_srgb(f32::from(byte) / 255.0);
+        let encode = |byte: u8| wpd_scene::srgb::linear_to_srgb(f32::from(byte) / 255.0);
         Ok(image.pixels.iter().map(|&[r, g, b, a]| [encode(r), encode(g), encode(b), a]).collect())
     };
     for (side, restarts) in [(128, &[][..]), (256, &[]), (256, &[64, 128, 192])] {
