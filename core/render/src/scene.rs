@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use glam::{Affine2, Affine3A, DAffine3, Vec2, Vec3, Vec4};
+use glam::{Affine2, Affine3A, DAffine3, Vec2, Vec3, Vec3A, Vec4};
 use rayon::prelude::*;
 use wpd_base::{Bounds, StoreError};
 use wpd_scene::{Barycentric, Library, Material, Mesh, Orientation, Shader, SurfaceTriangle};
@@ -79,9 +79,9 @@ struct ShadedTriangle<'a> {
     screen: Projected,
     surface: SurfaceTriangle<'a>,
     /// It leads from the model's normals to those of the side that is seen.
-    for_normals: glam::Mat3,
+    for_normals: glam::Mat3A,
     /// It is that side's, in the world.
-    flat_normal: Vec3,
+    flat_normal: Vec3A,
     has_holes: bool,
 }
 
@@ -257,7 +257,7 @@ impl Scene {
         let orientation = Orientation::of(transform);
         let for_normals = orientation.for_normals * (screen.triangle.facing().signum() * orientation.flip);
         let surface = shader.triangle(geometry, indices, screen.steps());
-        let flat_normal = (for_normals * (b - a).cross(c - a)).normalize_or(Vec3::Y);
+        let flat_normal = (for_normals * Vec3A::from((b - a).cross(c - a))).normalize_or(Vec3A::Y);
         ShadedTriangle { id, screen, surface, for_normals, flat_normal, has_holes: has_holes(shader) }
     }
 }
@@ -276,10 +276,10 @@ impl ShadedTriangle<'_> {
     /// The light at a sample with a coverage of 1, and how squarely the triangle is seen there.
     fn shade(&self, camera: &Camera, x: usize, y: usize) -> (Vec4, f32) {
         let surface = self.surface.surface(self.screen.corner(x, y));
-        let normal = (self.for_normals * surface.normal).normalize_or(Vec3::Y);
+        let normal = (self.for_normals * surface.normal).normalize_or(Vec3A::Y);
         let ray = camera.ray((Vec2::new(x as f32, y as f32) + 0.5) / SAMPLES as f32);
-        let to_eye = -(camera.view.matrix3.transpose() * ray).normalize();
-        (shine(&surface, normal, to_eye).min(Vec3::ONE).extend(1.0), self.flat_normal.dot(to_eye).abs())
+        let to_eye = -(camera.view.matrix3.transpose() * Vec3A::from(ray)).normalize();
+        (shine(&surface, normal, to_eye).min(Vec3A::ONE).extend(1.0), self.flat_normal.dot(to_eye).abs())
     }
 }
 

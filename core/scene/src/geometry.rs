@@ -1,7 +1,7 @@
 //! Indexed triangles with their vertex attributes, and their layout in a glTF buffer.
 
 use bytemuck::Pod;
-use glam::{Affine3A, DAffine3, Mat3, Vec2, Vec3};
+use glam::{Affine3A, DAffine3, Mat3A, Vec2, Vec3, Vec3A};
 use meshopt::VertexStream;
 use serde::{Deserialize, Serialize};
 use wpd_base::Bounds;
@@ -43,23 +43,23 @@ pub enum UvFormat {
 /// How a transform turns directions. The results are not of unit length.
 #[derive(Clone, Copy, Debug)]
 pub struct Orientation {
-    pub linear: Mat3,
-    pub for_normals: Mat3,
+    pub linear: Mat3A,
+    pub for_normals: Mat3A,
     /// -1 where it mirrors, and otherwise 1.
     pub flip: f32,
 }
 
 impl Orientation {
-    pub const IDENTITY: Self = Self { linear: Mat3::IDENTITY, for_normals: Mat3::IDENTITY, flip: 1.0 };
+    pub const IDENTITY: Self = Self { linear: Mat3A::IDENTITY, for_normals: Mat3A::IDENTITY, flip: 1.0 };
 
     pub fn of(transform: &Affine3A) -> Self {
-        let linear = Mat3::from(transform.matrix3);
+        let linear = transform.matrix3;
         let axes = [linear.x_axis, linear.y_axis, linear.z_axis];
-        let largest = axes.map(Vec3::length).into_iter().fold(f32::MIN_POSITIVE, f32::max);
+        let largest = axes.map(Vec3A::length).into_iter().fold(f32::MIN_POSITIVE, f32::max);
         // Cofactors rather than an inverse, so that a flattened copy keeps usable normals.
         let [x, y, z] = axes.map(|axis| axis / largest);
         let flip = if x.dot(y.cross(z)) < 0.0 { -1.0 } else { 1.0 };
-        Self { linear, for_normals: Mat3::from_cols(y.cross(z), z.cross(x), x.cross(y)) * flip, flip }
+        Self { linear, for_normals: Mat3A::from_cols(y.cross(z), z.cross(x), x.cross(y)) * flip, flip }
     }
 }
 

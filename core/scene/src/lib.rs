@@ -32,5 +32,5 @@ pub use mips::Mips;
 pub use model::{Mesh, Model, Primitive, StoredPrimitive};
 pub use outline::{Children, CollisionHelper, MeshFile, Outline, OutlineMesh, OutlineNode, largest_scale};
 pub use read::{ReadError, Sidecars, invalid, read_artifact, read_gltf, read_outline};
-pub use shading::{Barycentric, Shader, Surface, SurfaceTriangle};
+pub use shading::{Barycentric, Shader, Surface, SurfaceTriangle, transform_points};
 pub use write::{Batch, Detail, GlbWriter, Instance, NodeId};

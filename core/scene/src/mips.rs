@@ -39,7 +39,7 @@ impl Mips {
         ((exponent >> 1).max(0) as usize).min(self.levels.len() - 1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn sample(&self, uv: Vec2, level: usize, sampler: Sampler) -> Vec4 {
         let ([a, b, c, d], across, down) = self.taps(uv, level, sampler);
         let curve = |byte: u8| self.curve[usize::from(byte)];
@@ -56,10 +56,37 @@ impl Mips {
     #[inline]
     pub fn sample_alpha(&self, uv: Vec2, level: usize, sampler: Sampler) -> f32 {
         let (taps, across, down) = self.taps(uv, level, sampler);
-        let [a, b, c, d] = taps.map(|pixel| f32::from(pixel[3]));
-        let top = a + (b - a) * across;
-        let bottom = c + (d - c) * across;
-        (top + (bottom - top) * down) * (1.0 / 255.0)
+        filtered_alpha(taps.map(|pixel| f32::from(pixel[3])), across, down)
+    }
+
+    /// It gives what [`Self::sample_alpha`] does for each, in loops that the compiler vectorises.
+    #[inline(always)]
+    pub(crate) fn sample_alphas<const N: usize>(
+        &self,
+        [us, vs]: [[f32; N]; 2],
+        level: usize,
+        sampler: Sampler,
+    ) -> [f32; N] {
+        let image = &*self.levels[level];
+        let snap = sampler.nearest && level == 0;
+        let mut alphas = [0.0; N];
+        let columns = Neighbours::of(us, image.width, sampler.wrap[0], snap);
+        let Some((columns, rows)) = columns.zip(Neighbours::of(vs, image.height, sampler.wrap[1], snap)) else {
+            (0..N).for_each(|lane| alphas[lane] = self.sample_alpha(Vec2::new(us[lane], vs[lane]), level, sampler));
+            return alphas;
+        };
+        let mut taps = [[0; N]; 4];
+        for (number, tap) in taps.iter_mut().enumerate() {
+            for (lane, alpha) in tap.iter_mut().enumerate() {
+                let index = rows.texels[number / 2][lane] * image.width + columns.texels[number % 2][lane];
+                *alpha = i32::from(image.pixels[index as usize][3]);
+            }
+        }
+        for (lane, alpha) in alphas.iter_mut().enumerate() {
+            let tap = |number: usize| taps[number][lane] as f32;
+            *alpha = filtered_alpha([tap(0), tap(1), tap(2), tap(3)], columns.fractions[lane], rows.fractions[lane]);
+        }
+        alphas
     }
 
     /// The four texels around `uv`, and how far across and down it lies between them.
@@ -71,6 +98,49 @@ impl Mips {
         let (top, bottom, down) = neighbours(uv.y, image.height, sampler.wrap[1], snap);
         let at = |x: usize, y: usize| image.pixels[y * image.width as usize + x];
         ([at(left, top), at(right, top), at(left, bottom), at(right, bottom)], across, down)
+    }
+}
+
+#[inline(always)]
+fn filtered_alpha([a, b, c, d]: [f32; 4], across: f32, down: f32) -> f32 {
+    let top = a + (b - a) * across;
+    let bottom = c + (d - c) * across;
+    (top + (bottom - top) * down) * (1.0 / 255.0)
+}
+
+/// The texels before and after each of several places along one axis, and how far between them it lies.
+struct Neighbours<const N: usize> {
+    texels: [[u32; N]; 2],
+    fractions: [f32; N],
+}
+
+impl<const N: usize> Neighbours<N> {
+    /// None where it would take a division, or where a place is millions of texels away.
+    #[inline(always)]
+    fn of(coordinates: [f32; N], size: u32, wrap: Wrap, snap: bool) -> Option<Self> {
+        const LIMIT: f32 = (1 << 22) as f32;
+        // Around here floats are whole numbers, and their bits count them.
+        const WHOLE: f32 = 3.0 * LIMIT;
+        let last = size as i32 - 1;
+        let mask = match wrap {
+            Wrap::Repeat if size.is_power_of_two() => last,
+            Wrap::Clamp => -1,
+            Wrap::Repeat | Wrap::Mirror => return None,
+        };
+        let mut found = Self { texels: [[0; N]; 2], fractions: [0.0; N] };
+        let mut is_near = true;
+        for (lane, coordinate) in coordinates.into_iter().enumerate() {
+            let position = coordinate * size as f32 - 0.5;
+            let nearest = position + WHOLE;
+            let first =
+                (nearest.to_bits().wrapping_sub(WHOLE.to_bits() + u32::from(nearest - WHOLE > position))) as i32;
+            let fraction = position - first as f32;
+            is_near &= position.abs() < LIMIT;
+            found.fractions[lane] = if snap { f32::from(fraction >= 0.5) } else { fraction };
+            found.texels[0][lane] = (first & mask).max(0).min(last) as u32;
+            found.texels[1][lane] = (first.wrapping_add(1) & mask).max(0).min(last) as u32;
+        }
+        is_near.then_some(found)
     }
 }
 
@@ -164,6 +234,22 @@ mod tests {
     #[test]
     fn black_and_white_average_in_linear_light() {
         assert_eq!(black_and_white().levels()[1].pixels, [[188, 188, 188, 128]]);
+    }
+
+    #[test]
+    fn alphas_are_the_same_together_as_alone() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let mips = Mips::new(Arc::new(Image::from_fn(rng.u32(1..9), rng.u32(1..9), |_, _| [rng.u8(..); 4])), true);
+            let wrap = [(); 2].map(|()| [Wrap::Repeat, Wrap::Clamp, Wrap::Mirror][rng.usize(..3)]);
+            let sampler = Sampler { wrap, nearest: rng.bool() };
+            let reach = [1.0, 0.37, 1e3, 1e7][rng.usize(..4)];
+            let uvs = [(); 2].map(|()| [(); 8].map(|()| rng.i32(-40..40) as f32 / 16.0 * reach));
+            let level = rng.usize(..mips.levels().len());
+            let alone: [f32; 8] =
+                std::array::from_fn(|lane| mips.sample_alpha(Vec2::new(uvs[0][lane], uvs[1][lane]), level, sampler));
+            assert_eq!(mips.sample_alphas(uvs, level, sampler), alone, "{uvs:?}");
+        }
     }
 
     #[test]

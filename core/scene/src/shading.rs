@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use glam::{Affine2, Vec2, Vec3, Vec4};
+use glam::{Affine2, Vec2, Vec3A, Vec4};
 use wpd_base::StoreError;
 
 use crate::{AlphaMode, Geometry, Library, Material, Mips, Orientation, Sampler, Texture, TextureSlot};
@@ -25,12 +25,12 @@ struct BoundTexture {
 /// It is in linear light. An unlit material is black, without highlights, and emits its colour.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Surface {
-    pub base_color: Vec3,
+    pub base_color: Vec3A,
     /// It is the front face's, in the geometry's space.
-    pub normal: Vec3,
+    pub normal: Vec3A,
     /// Occlusion, roughness, metallic and specular.
     pub packed: Vec4,
-    pub emissive: Vec3,
+    pub emissive: Vec3A,
 }
 
 /// The weights of a triangle's second and third corner.
@@ -48,7 +48,7 @@ pub struct SurfaceTriangle<'a> {
     /// Each slot has the way from corner weights to UVs, and the mip level.
     lookups: [(Affine2, usize); 6],
     /// It has the normal, tangent and bitangent, where they are known to be the same all over.
-    flat_axes: Option<[Vec3; 3]>,
+    flat_axes: Option<[Vec3A; 3]>,
 }
 
 impl Shader {
@@ -95,6 +95,20 @@ impl Shader {
     }
 }
 
+/// Gives all x, and then all y, so that the compiler can vectorise it.
+#[inline(always)]
+pub fn transform_points<const N: usize>(transform: &Affine2, point: impl Fn(usize) -> Vec2) -> [[f32; N]; 2] {
+    let [[xx, xy], [yx, yy], [x, y]] = transform.to_cols_array_2d();
+    let mut xs = [0.0; N];
+    let mut ys = [0.0; N];
+    for lane in 0..N {
+        let point = point(lane);
+        xs[lane] = xx * point.x + yx * point.y + x;
+        ys[lane] = xy * point.x + yy * point.y + y;
+    }
+    [xs, ys]
+}
+
 impl Surface {
     /// For sums and means of surfaces.
     #[inline]
@@ -131,18 +145,44 @@ impl<'a> SurfaceTriangle<'a> {
     /// Whether the material's cut-out leaves this point.
     #[inline]
     pub fn is_solid_at(&self, at: Barycentric) -> bool {
-        self.alpha_at(at) >= self.shader.material.cutoff()
+        self.alpha_at(at) >= self.cutoff()
+    }
+
+    #[inline(always)]
+    pub fn cutoff(&self) -> f32 {
+        self.shader.material.cutoff()
     }
 
     /// The share of what lies behind that this point hides.
     #[inline]
     pub fn coverage_at(&self, at: Barycentric) -> f32 {
+        self.coverage_of(if self.shader.material.alpha == AlphaMode::Opaque { 1.0 } else { self.alpha_at(at) })
+    }
+
+    #[inline(always)]
+    pub fn coverage_of(&self, alpha: f32) -> f32 {
         let coverage = match self.shader.material.alpha {
             AlphaMode::Opaque => 1.0,
-            AlphaMode::Mask { .. } => f32::from(self.is_solid_at(at)),
-            AlphaMode::Blend => self.alpha_at(at).min(1.0),
+            AlphaMode::Mask { .. } => f32::from(alpha >= self.cutoff()),
+            AlphaMode::Blend => alpha.min(1.0),
         };
         coverage * self.shader.opacity
+    }
+
+    /// It gives [`Self::alpha_at`] for several points, which come as their first weights and then their second.
+    #[inline(always)]
+    pub fn alphas_at<const N: usize>(&self, [firsts, seconds]: &[[f32; N]; 2]) -> [f32; N] {
+        let at = |lane: usize| Vec2::new(firsts[lane], seconds[lane]);
+        let mut alphas = [self.shader.material.base_color[3]; N];
+        if !self.geometry.colors.is_empty() {
+            (0..N).for_each(|lane| alphas[lane] *= self.vertex_color(at(lane)).w);
+        }
+        if let Some(map) = &self.shader.maps[TextureSlot::BaseColor as usize] {
+            let (to_uv, level) = &self.lookups[TextureSlot::BaseColor as usize];
+            let sampled = map.mips.sample_alphas(transform_points(to_uv, at), *level, map.sampler);
+            alphas.iter_mut().zip::<[f32; N]>(sampled).for_each(|(alpha, sampled)| *alpha *= sampled);
+        }
+        alphas
     }
 
     /// Filtered, and before any cut-off.
@@ -161,17 +201,17 @@ impl<'a> SurfaceTriangle<'a> {
     pub fn surface(&self, at: Barycentric) -> Surface {
         let material = &self.shader.material;
         let tint = Vec4::from(material.base_color) * self.vertex_color(at);
-        let base_color = (tint * self.factors(TextureSlot::BaseColor, at)).truncate();
+        let base_color = Vec3A::from_vec4(tint * self.factors(TextureSlot::BaseColor, at));
         let normal = self.normal(at);
         if material.unlit {
             let packed = Vec4::new(1.0, 1.0, 0.0, 0.0);
-            return Surface { base_color: Vec3::ZERO, normal, packed, emissive: base_color };
+            return Surface { base_color: Vec3A::ZERO, normal, packed, emissive: base_color };
         }
         let [_, roughness, metallic, _] = self.factors(TextureSlot::MetallicRoughness, at).to_array();
         let occlusion = 1.0 + material.occlusion_strength * (self.factors(TextureSlot::Occlusion, at).x - 1.0);
         let specular = material.specular * self.factors(TextureSlot::Specular, at).w;
         let packed = Vec4::new(occlusion, material.roughness * roughness, material.metallic * metallic, specular);
-        let emissive = Vec3::from(material.emissive) * self.factors(TextureSlot::Emissive, at).truncate();
+        let emissive = Vec3A::from(material.emissive) * Vec3A::from_vec4(self.factors(TextureSlot::Emissive, at));
         Surface { base_color, normal, packed, emissive }
     }
 
@@ -200,29 +240,29 @@ impl<'a> SurfaceTriangle<'a> {
     }
 
     #[inline]
-    fn edges(&self) -> (Vec3, Vec3) {
-        let [a, b, c] = self.indices.map(|index| self.geometry.positions[index]);
+    fn edges(&self) -> (Vec3A, Vec3A) {
+        let [a, b, c] = self.indices.map(|index| Vec3A::from(self.geometry.positions[index]));
         (b - a, c - a)
     }
 
     /// Gives the normal, tangent and bitangent. The last two are zero where no normal map needs them.
     #[inline(always)]
-    fn axes(&self, at: Barycentric) -> [Vec3; 3] {
+    fn axes(&self, at: Barycentric) -> [Vec3A; 3] {
         let normal = if self.geometry.normals.is_empty() {
             let (first, second) = self.edges();
             first.cross(second)
         } else {
-            let [a, b, c] = self.indices.map(|index| self.geometry.normals[index]);
+            let [a, b, c] = self.indices.map(|index| Vec3A::from(self.geometry.normals[index]));
             a + (b - a) * at.x + (c - a) * at.y
         };
-        let normal = (self.orientation.for_normals * normal).normalize_or(Vec3::Y);
+        let normal = (self.orientation.for_normals * normal).normalize_or(Vec3A::Y);
         let has_map = self.shader.maps[TextureSlot::Normal as usize].is_some();
         let (tangent, bitangent) = if has_map { self.tangent_frame(normal, at) } else { Default::default() };
         [normal, tangent, bitangent]
     }
 
     #[inline(always)]
-    fn normal(&self, at: Barycentric) -> Vec3 {
+    fn normal(&self, at: Barycentric) -> Vec3A {
         let [normal, tangent, bitangent] = match self.flat_axes {
             Some(axes) => axes,
             None => self.axes(at),
@@ -234,9 +274,9 @@ impl<'a> SurfaceTriangle<'a> {
     }
 
     /// It comes from the vertices if they have tangents, and otherwise from how the normal map's UVs run.
-    fn tangent_frame(&self, normal: Vec3, at: Barycentric) -> (Vec3, Vec3) {
+    fn tangent_frame(&self, normal: Vec3A, at: Barycentric) -> (Vec3A, Vec3A) {
         if let Some(tangent) = self.blend4(&self.geometry.tangents, at) {
-            let along = (self.orientation.linear * tangent.truncate()).normalize_or_zero();
+            let along = (self.orientation.linear * Vec3A::from_vec4(tangent)).normalize_or_zero();
             return (along, normal.cross(along) * tangent.w.signum() * self.orientation.flip);
         }
         let (first, second) = self.edges();
@@ -245,7 +285,7 @@ impl<'a> SurfaceTriangle<'a> {
         let along_u = (first * to_uv.y_axis.y - second * to_uv.x_axis.y) * sign;
         // A normal map's green points up the image, against v.
         let against_v = (first * to_uv.y_axis.x - second * to_uv.x_axis.x) * sign;
-        let flat = |axis: Vec3| (axis - normal * axis.dot(normal)).normalize_or_zero();
+        let flat = |axis: Vec3A| (axis - normal * axis.dot(normal)).normalize_or_zero();
         (flat(self.orientation.linear * along_u), flat(self.orientation.linear * against_v))
     }
 }

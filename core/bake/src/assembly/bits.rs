@@ -1,6 +1,8 @@
 //! One bit for each voxel of a grid, in words that run along x.
 
-use glam::{IVec3, UVec3, Vec3};
+use glam::{IVec3, UVec3, Vec3A};
+
+use super::crossings::voxel_of;
 
 /// Voxels along a brick's side, and in a word.
 pub(super) const BRICK: i32 = 64;
@@ -24,9 +26,9 @@ impl Bits {
     }
 
     /// The point is in voxels. Outside the grid it gives None.
-    #[inline]
-    pub(super) fn get(&self, point: Vec3) -> Option<bool> {
-        let voxel = (point + 1.0).max(Vec3::ZERO).as_ivec3() - 1;
+    #[inline(always)]
+    pub(super) fn get(&self, point: Vec3A) -> Option<bool> {
+        let voxel = voxel_of(point);
         let at = IVec3::new(voxel.x >> 6, voxel.y, voxel.z).as_uvec3();
         at.cmplt(self.size).all().then(|| self.words[self.index(at.x, at.y, at.z)] >> (voxel.x & 63) & 1 == 1)
     }

@@ -2,9 +2,12 @@
 //!
 //! The result for a line does not depend on the window, so neighbouring bricks agree on the voxels that they share.
 
-use glam::{IVec3, Vec2, Vec3};
+use glam::{IVec3, Vec2, Vec3, Vec3A};
 
 use crate::shape::box_around;
+
+/// A line through an edge hits both its triangles, whatever the rounding.
+pub(super) const MISS_SLACK: f32 = 1e-4;
 
 /// Its corners are in voxels.
 pub(super) struct GridTriangle {
@@ -44,6 +47,17 @@ pub(super) fn voxel_at(coordinate: f32) -> i32 {
     nearest.to_bits() as i32 - WHOLE.to_bits() as i32 - i32::from(nearest - WHOLE > coordinate)
 }
 
+/// It is -1 along any axis on which the point lies before the grid. It works as [`voxel_at`] does, in one vector.
+#[inline(always)]
+pub(super) fn voxel_of(point: Vec3A) -> IVec3 {
+    const WHOLE: f32 = (1 << 23) as f32;
+    let shifted = (point + 1.0).max(Vec3A::ZERO).min(Vec3A::splat(WHOLE / 2.0));
+    let nearest = shifted + WHOLE;
+    let [x, y, z] = (nearest - Vec3A::select((nearest - WHOLE).cmpgt(shifted), Vec3A::ONE, Vec3A::ZERO)).to_array();
+    let count = |value: f32| (value.to_bits() - WHOLE.to_bits()) as i32 - 1;
+    IVec3::new(count(x), count(y), count(z))
+}
+
 /// Unlike a loop, it makes each axis a constant, and so keeps the vectors that it indexes in registers.
 #[inline(always)]
 pub(super) fn for_each_axis(mut visit: impl FnMut(usize)) {
@@ -52,12 +66,27 @@ pub(super) fn for_each_axis(mut visit: impl FnMut(usize)) {
     visit(2);
 }
 
+/// It is scaled so that it measures distances to the edge in a square around a point.
+#[inline(always)]
+pub(super) fn inward_normal(from: Vec2, to: Vec2, winding: f32) -> Vec2 {
+    let inward = (to - from).perp() * winding;
+    inward / (inward.x.abs() + inward.y.abs()).max(1e-20)
+}
+
+impl VoxelBox {
+    #[inline(always)]
+    pub(super) fn is_far_from(&self, min: Vec3A, max: Vec3A) -> bool {
+        let is_before = (max + self.margin).cmplt(self.first.as_vec3a());
+        (is_before | (min - self.margin).cmpgt((self.last + 1).as_vec3a())).any()
+    }
+}
+
 impl GridTriangle {
     /// None if it has no area, or lies beyond the window's margin.
     #[inline(always)]
-    pub(super) fn near(corners: [Vec3; 3], flip: f32, VoxelBox { first, last, margin }: VoxelBox) -> Option<Self> {
+    pub(super) fn near(corners: [Vec3; 3], flip: f32, window: VoxelBox) -> Option<Self> {
         let (min, max) = box_around(corners);
-        if (max + margin).cmplt(first.as_vec3()).any() || (min - margin).cmpgt((last + 1).as_vec3()).any() {
+        if window.is_far_from(min.into(), max.into()) {
             return None;
         }
         let [a, b, c] = corners;
@@ -88,10 +117,7 @@ impl GridTriangle {
         }
         let [a, b, c] = self.corners.map(flat);
         let winding = (b - a).perp_dot(c - a).signum();
-        let edges = [(a, b), (b, c), (c, a)].map(|(from, to)| {
-            let inward = (to - from).perp() * winding;
-            (from, inward / (inward.x.abs() + inward.y.abs()).max(1e-20))
-        });
+        let edges = [(a, b), (b, c), (c, a)].map(|(from, to)| (from, inward_normal(from, to, winding)));
         let slope = flat(self.normal) / -self.normal[axis];
         for v in rows {
             let y = v as f32 + 0.5;
@@ -108,7 +134,7 @@ impl GridTriangle {
                 let point = Vec2::new(u as f32 + 0.5, y);
                 let outside = |(from, inward): (Vec2, Vec2)| inward.dot(from - point);
                 let miss = outside(edges[0]).max(outside(edges[1])).max(outside(edges[2]));
-                if miss <= margin + 1e-4 {
+                if miss <= margin + MISS_SLACK {
                     let miss = miss.max((min - point).max(point - max).max_element()).max(0.0);
                     visit(Crossing { u, v, depth: self.corners[0][axis] + slope.dot(point - a), miss });
                 }
@@ -126,6 +152,8 @@ mod tests {
         for whole in [-4_000_000.0, -2.0, -1.0, 0.0, 1.0, 63.0, 4_000_000.0f32] {
             for coordinate in [whole.next_down(), whole, whole.next_up(), whole + 0.5] {
                 assert_eq!(voxel_at(coordinate), coordinate.floor() as i32, "{coordinate}");
+                let expected = ((coordinate + 1.0).floor() as i32 - 1).max(-1);
+                assert_eq!(voxel_of(Vec3A::new(coordinate, -5.0, 2.5)), IVec3::new(expected, -1, 2), "{coordinate}");
             }
         }
         assert_eq!([f32::MIN, f32::INFINITY].map(voxel_at), [-1 << 22, 1 << 22]);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use glam::{Affine3A, DAffine3, DVec3, IVec3, UVec3, Vec3};
+use glam::{Affine3A, DAffine3, DVec3, IVec3, UVec3, Vec3, Vec3A};
 use wpd_base::Bounds;
 
 use super::bits::{BRICK, Bits};
@@ -189,9 +189,9 @@ impl Voxels {
     }
 
     /// Whether a point in voxels may be seen, and is too far from the skin to be baked onto it.
-    pub(super) fn is_in_the_open(&self, point: Vec3) -> bool {
-        let is_solid = |point: Vec3| self.skin.get(point) == Some(true);
-        let is_at_skin = Vec3::AXES.iter().any(|&axis| is_solid(point + axis * 0.4) || is_solid(point - axis * 0.4));
+    pub(super) fn is_in_the_open(&self, point: Vec3A) -> bool {
+        let is_solid = |point: Vec3A| self.skin.get(point) == Some(true);
+        let is_at_skin = Vec3A::AXES.iter().any(|&axis| is_solid(point + axis * 0.4) || is_solid(point - axis * 0.4));
         !is_at_skin && self.visibility.as_ref().is_none_or(|it| it.shows_point(point, VisibilityMargin::TwoVoxels))
     }
 }

@@ -3,10 +3,10 @@
 //! A landscape is ground. So are level meshes that form one wide, smooth surface, unless more things hold it up than
 //! stand on it, as is so for the roof of a hall.
 
-use glam::{Affine3A, IVec3, UVec3, Vec2, Vec3, Vec3Swizzles};
+use glam::{Affine3A, IVec3, UVec3, Vec2, Vec3, Vec3A, Vec3Swizzles};
 
 use super::bits::{BRICK, Bits};
-use super::crossings::{GridTriangle, VoxelBox};
+use super::crossings::{GridTriangle, VoxelBox, voxel_of};
 use super::occupancy::Solid;
 use crate::shape::{DisjointSets, box_around};
 
@@ -50,8 +50,9 @@ impl GroundLevel {
         VoxelBox { first: IVec3::ZERO, last, margin: 0.0 }
     }
 
-    fn column(&self, point: Vec3) -> Option<usize> {
-        let voxel = (point + 1.0).max(Vec3::ZERO).as_ivec3() - 1;
+    #[inline(always)]
+    fn column(&self, point: Vec3A) -> Option<usize> {
+        let voxel = voxel_of(point);
         let is_within = (0..self.width()).contains(&voxel.x) && (0..self.size.z as i32).contains(&voxel.z);
         is_within.then(|| (voxel.z * self.width() + voxel.x) as usize)
     }
@@ -94,7 +95,7 @@ impl GroundLevel {
             *region = Region { min: region.min.min(at), max: region.max.max(at), columns: region.columns + 1, load: 0 };
         }
         for (min, max) in others.iter().map(|solid| solid.placed.bounds()) {
-            let Some(column) = ground.column((min + max) * 0.5).filter(|&it| ground.heights[it] != NONE) else {
+            let Some(column) = ground.column(min.midpoint(max).into()).filter(|&it| ground.heights[it] != NONE) else {
                 continue;
             };
             let height = ground.heights[column];
@@ -148,17 +149,17 @@ impl GroundLevel {
 
     /// Whether the point lies more than half a voxel under it.
     #[inline]
-    pub(super) fn buries(&self, point: Vec3) -> bool {
+    pub(super) fn buries(&self, point: Vec3A) -> bool {
         self.column(point).is_some_and(|column| self.heights[column] != NONE && point.y < self.heights[column] - 0.5)
     }
 
     pub(super) fn buries_all(&self, points: &[Vec3], to_voxels: &Affine3A) -> bool {
-        points.iter().all(|&point| self.buries(to_voxels.transform_point3(point)))
+        points.iter().all(|&point| self.buries(to_voxels.transform_point3a(point.into())))
     }
 
     /// Whether it buries the point, and not just under its rim.
     #[inline]
-    pub(super) fn hides(&self, point: Vec3) -> bool {
+    pub(super) fn hides(&self, point: Vec3A) -> bool {
         self.is_within_rim(point.xz()) && self.buries(point)
     }
 

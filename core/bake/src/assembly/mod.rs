@@ -11,6 +11,7 @@ mod grid;
 mod ground;
 mod occupancy;
 mod skin;
+mod small_triangles;
 mod visibility;
 
 use std::collections::BTreeMap;
@@ -176,7 +177,7 @@ impl Assembly {
     fn test_in_voxels(&self, to_voxels: Affine3A, slack: VisibilityMargin) -> impl Fn([Vec3; 3], bool) -> bool {
         let flip = to_voxels.matrix3.determinant().signum();
         let visibility = self.voxels.visibility.as_ref();
-        let place = move |corner: Vec3| to_voxels.transform_point3(corner);
+        let place = move |corner: Vec3| to_voxels.transform_point3a(corner.into());
         move |[a, b, c], two_sided| {
             visibility.is_none_or(|it| it.shows([place(a), place(b), place(c)], flip, two_sided, slack))
         }
@@ -260,7 +261,7 @@ impl Assembly {
             let Some(part) = loaded.get(&placed.part.shape_key) else { continue };
             let in_voxels = |point: Vec3| placed.transform.transform_point3(point) / self.grid.voxel;
             for (number, segment) in (0..).zip(part.segments()) {
-                let free = segment.probes.iter().filter(|&&probe| self.voxels.is_in_the_open(in_voxels(probe)));
+                let free = segment.probes.iter().filter(|&&probe| self.voxels.is_in_the_open(in_voxels(probe).into()));
                 if free.count() * 3 < segment.probes.len() {
                     continue;
                 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use glam::{Affine3A, IVec3, Vec3};
+use glam::{Affine3A, IVec3, Vec3, Vec3A};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use wpd_base::{Digest, Weigh, vectorised};
@@ -10,6 +10,7 @@ use wpd_scene::Orientation;
 
 use super::bits::BRICK;
 use super::crossings::{GridTriangle, VoxelBox, for_each_axis, voxel_at};
+use super::small_triangles::{self, SmallTriangles};
 use crate::context::{Memo, key};
 use crate::shape::{Hull, HullMesh, PlacedPart};
 
@@ -19,9 +20,13 @@ const GAP_CLOSING: f32 = 0.25;
 const MIN_DENSE_HITS: u32 = 7;
 /// Thin parts grow by this share of their width, which closes the joints between tiles but not a railing.
 const JOINT_SHARE: f32 = 0.15;
+/// Lines along an axis pass by a triangle whose normal has less along it.
+pub(super) const MIN_CROSSED_NORMAL: f32 = 1e-3;
 const WORDS: usize = (BRICK * BRICK) as usize;
 /// A save often reaches one brick alone, so its solids are shared among the threads.
 const SOLIDS_A_BATCH: usize = 64;
+
+pub(super) type BrickWords = [u64; WORDS];
 
 /// A hull, placed in the grid's voxels.
 pub(super) struct Solid {
@@ -50,15 +55,30 @@ impl Solid {
     /// Visits those of the mesh's triangles that lie within the window's margin.
     #[inline(always)]
     pub(super) fn triangles(&self, mesh: &HullMesh, window: VoxelBox, mut visit: impl FnMut(&GridTriangle, bool)) {
+        let flip = Orientation::of(&self.placed.transform).flip;
+        self.corners(
+            mesh,
+            window,
+            #[inline(always)]
+            |[a, b, c], first_vertex| {
+                if let Some(triangle) = GridTriangle::near([a.into(), b.into(), c.into()], flip, window) {
+                    visit(&triangle, mesh.lod.two_sided[first_vertex as usize]);
+                }
+            },
+        );
+    }
+
+    /// It leaves out only some of the triangles that lie beyond the window. Each comes with its first vertex.
+    #[inline(always)]
+    fn corners(&self, mesh: &HullMesh, window: VoxelBox, mut visit: impl FnMut([Vec3A; 3], u32)) {
         let transform: &Affine3A = &self.placed.transform;
-        let flip = Orientation::of(transform).flip;
         let HullMesh { lod, run_boxes } = mesh;
         // Of a large mesh, most vertices are never needed.
         let placed = lod.positions.iter().take_while(|_| run_boxes.is_empty());
-        let placed: Vec<Vec3> = placed.map(|&at| transform.transform_point3(at)).collect();
+        let placed: Vec<Vec3A> = placed.map(|&at| transform.transform_point3a(at.into())).collect();
         let position = |vertex: u32| match placed.get(vertex as usize) {
             Some(&position) => position,
-            None => transform.transform_point3(lod.positions[vertex as usize]),
+            None => transform.transform_point3a(lod.positions[vertex as usize].into()),
         };
         // The further voxel allows for rounding.
         let low = window.first.as_vec3() - (window.margin + 1.0);
@@ -69,10 +89,7 @@ impl Solid {
                 continue;
             }
             for &[a, b, c] in run {
-                let corners = [position(a), position(b), position(c)];
-                if let Some(triangle) = GridTriangle::near(corners, flip, window) {
-                    visit(&triangle, lod.two_sided[a as usize]);
-                }
+                visit([position(a), position(b), position(c)], a);
             }
         }
     }
@@ -121,26 +138,28 @@ struct Marks {
 impl Marks {
     fn of(solids: &[&Solid], first: IVec3, are_joined: bool) -> Self {
         let window = VoxelBox { first, last: first + (BRICK - 1), margin: GAP_CLOSING };
-        let mut bulk = vec![0; WORDS];
+        let mut bulk = Box::new([0; WORDS]);
         let mut thin: [Vec<u64>; 3] = std::array::from_fn(|_| vec![0; WORDS]);
+        let mut small = SmallTriangles::default();
         vectorised(
             #[inline(always)]
             || {
                 for solid in solids {
-                    solid.triangles(
+                    solid.corners(
                         &solid.hull.bulk,
                         window,
                         #[inline(always)]
-                        |triangle, _| {
-                            for_each_axis(
-                                #[inline(always)]
-                                |axis| {
-                                    // A steep triangle's plane soon leaves the triangle behind.
-                                    let grows = are_joined && triangle.normal[axis].abs() > 0.4;
-                                    let margin = if grows { GAP_CLOSING } else { 0.0 };
-                                    mark(&mut bulk, triangle, axis, VoxelBox { margin, ..window });
-                                },
-                            );
+                        |corners @ [a, b, c], _| {
+                            let min = a.min(b).min(c);
+                            let max = a.max(b).max(c);
+                            if window.is_far_from(min, max) {
+                                return;
+                            }
+                            if !(max - min).cmple(Vec3A::splat(small_triangles::MAX_SIZE)).all() {
+                                mark_bulk(&mut bulk, corners, window, are_joined);
+                            } else if small.push(corners) {
+                                small.mark(&mut bulk, window, are_joined);
+                            }
                         },
                     );
                     if are_joined {
@@ -153,7 +172,8 @@ impl Marks {
                 }
             },
         );
-        Self { bulk, thin }
+        small.mark(&mut bulk, window, are_joined);
+        Self { bulk: Vec::from(bulk as Box<[u64]>), thin }
     }
 
     fn with(mut self, other: Self) -> Self {
@@ -164,9 +184,26 @@ impl Marks {
     }
 }
 
+/// `normal` is the triangle's along the lines. A steep triangle does not grow, since its plane soon leaves it behind.
+#[inline(always)]
+pub(super) fn gap_closing(normal: f32, are_joined: bool) -> f32 {
+    if are_joined & (normal.abs() > 0.4) { GAP_CLOSING } else { 0.0 }
+}
+
+#[inline(always)]
+fn mark_bulk(words: &mut BrickWords, [a, b, c]: [Vec3A; 3], window: VoxelBox, are_joined: bool) {
+    let Some(triangle) = GridTriangle::near([a.into(), b.into(), c.into()], 1.0, window) else { return };
+    for_each_axis(
+        #[inline(always)]
+        |axis| {
+            mark(words, &triangle, axis, VoxelBox { margin: gap_closing(triangle.normal[axis], are_joined), ..window })
+        },
+    );
+}
+
 #[inline(always)]
 fn mark(words: &mut [u64], triangle: &GridTriangle, axis: usize, window: VoxelBox) {
-    if triangle.normal[axis].abs() < 1e-3 {
+    if triangle.normal[axis].abs() < MIN_CROSSED_NORMAL {
         return;
     }
     triangle.crossings(
@@ -212,6 +249,35 @@ fn add_dense(dense: &mut [u64], hits: &[u64], axis: usize) {
                     set(dense, hit.unwrap_or(voxel + beside(number)).clamp(IVec3::ZERO, IVec3::splat(BRICK - 1)));
                 }
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn small_triangles_mark_together_what_they_do_alone() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let first = IVec3::new(64, 0, 128);
+        let window = VoxelBox { first, last: first + (BRICK - 1), margin: GAP_CLOSING };
+        for (are_joined, grain) in [(false, 1e-4), (true, 1e-4), (false, 0.5), (true, 0.5)] {
+            // A coarse grain gives triangles without area, along the axes, and with edges on the lines.
+            let mut within = |size: f32| (Vec3A::new(rng.f32(), rng.f32(), rng.f32()) * size / grain).round() * grain;
+            let mut alone = [0; WORDS];
+            let mut together = [0; WORDS];
+            let mut small = SmallTriangles::default();
+            for _ in 0..5003 {
+                let start = first.as_vec3a() - 6.0 + within(72.0);
+                let corners = [(); 3].map(|()| start + within(small_triangles::MAX_SIZE));
+                mark_bulk(&mut alone, corners, window, are_joined);
+                if small.push(corners) {
+                    small.mark(&mut together, window, are_joined);
+                }
+            }
+            small.mark(&mut together, window, are_joined);
+            assert!(alone == together && alone.iter().map(|word| word.count_ones()).sum::<u32>() > 5000);
         }
     }
 }

@@ -3,7 +3,7 @@
 //! Every line of sight is a path of voxels that never turns back along an axis, and one sweep for each octant finds
 //! all such paths. So no alley or courtyard is missed, as it would be by sampled views, while sealed rooms stay dark.
 
-use glam::Vec3;
+use glam::Vec3A;
 
 use super::bits::Bits;
 use super::ground::GroundLevel;
@@ -70,20 +70,20 @@ impl Visibility {
     }
 
     /// The point is in voxels. All that lies outside the grid may be seen.
-    #[inline]
-    pub(super) fn shows_point(&self, point: Vec3, margin: VisibilityMargin) -> bool {
+    #[inline(always)]
+    pub(super) fn shows_point(&self, point: Vec3A, margin: VisibilityMargin) -> bool {
         self.near_air[margin as usize].get(point).unwrap_or(true) && !self.ground.hides(point)
     }
 
     /// Whether any of the triangle's front may be seen, or of its back if it has two sides. Its corners are in voxels.
     #[inline]
-    pub(super) fn shows(&self, mut corners: [Vec3; 3], flip: f32, two_sided: bool, margin: VisibilityMargin) -> bool {
+    pub(super) fn shows(&self, mut corners: [Vec3A; 3], flip: f32, two_sided: bool, margin: VisibilityMargin) -> bool {
         let ahead = (corners[1] - corners[0]).cross(corners[2] - corners[0]).normalize_or_zero() * flip * 0.8;
-        let shows_side = |point: Vec3, ahead: Vec3| {
+        let shows_side = |point: Vec3A, ahead: Vec3A| {
             // Under the ground's rim, only viewers above it look in.
             self.shows_point(point + ahead, margin) && !(ahead.y < -0.74 && self.ground.buries(point + ahead))
         };
-        let shows = |point: Vec3| shows_side(point, ahead) || (two_sided && shows_side(point, -ahead));
+        let shows = |point: Vec3A| shows_side(point, ahead) || (two_sided && shows_side(point, -ahead));
         if shows((corners[0] + corners[1] + corners[2]) / 3.0) {
             return true;
         }

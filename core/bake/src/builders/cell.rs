@@ -118,7 +118,7 @@ impl PlacedCopy<'_> {
     }
 
     pub(super) fn for_normals(&self) -> Mat3 {
-        Orientation::of(&self.transform.as_affine3a()).for_normals
+        Orientation::of(&self.transform.as_affine3a()).for_normals.into()
     }
 
     /// Whether it is a floor, a roof or a piece of ground.

@@ -70,7 +70,7 @@ impl Projection {
         let inverse = (spread.as_dmat3() * f64::from(scale) + glam::DMat3::IDENTITY * 1e-5).inverse().as_mat3();
         let normal = vertices.iter().map(|it| it.normal).sum::<Vec3>().normalize_or(vertices[0].normal);
         let [x, y, z, sign] = vertices[0].tangent;
-        let tangent = crate::texture::tangent(normal, Vec3::new(x, y, z)).extend(sign).to_array();
+        let tangent = crate::texture::tangent(normal.into(), [x, y, z].into()).extend(sign).to_array();
         let middle = Vertex { position, uv, normal, tangent, ..*vertices[0] };
         Self { middle, gradients: moments.map(|moment| inverse * (moment * scale)), uv_box }
     }

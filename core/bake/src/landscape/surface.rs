@@ -28,7 +28,8 @@ pub(super) fn geometry(triangulation: &Triangulation, quads: UVec2, metres: Vec3
         let of_heights = || heights.normal(at.as_vec2(), Vec2::splat(SIDE_NORMAL_REACH), metres);
         *normal = if is_on_side { of_heights() } else { normal.normalize_or(Vec3::Y) };
     }
-    let tangents = normals.iter().map(|&normal| tangent(normal, Vec3::X).extend(1.0).to_array()).collect();
+    let tangents =
+        normals.iter().map(|&normal| tangent(normal.into(), Vec3::X.into()).extend(1.0).to_array()).collect();
     let uvs = [triangulation.points.iter().map(|at| at.as_vec2() / quads.as_vec2()).collect(), Vec::new()];
     let indices = triangulation.triangles.as_flattened().to_vec();
     Geometry { positions, normals, tangents, uvs, indices, colors: Vec::new() }

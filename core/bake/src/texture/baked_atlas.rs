@@ -172,7 +172,7 @@ fn unwrap<'a>(
                     let texel = frame.place(to_chart.transform_point3(position).xy());
                     geometry.positions.push(position);
                     geometry.normals.push(normal);
-                    geometry.tangents.push(tiles::tangent(normal, chart.right()).extend(1.0).to_array());
+                    geometry.tangents.push(tiles::tangent(normal.into(), chart.right().into()).extend(1.0).to_array());
                     geometry.uvs[0].push(texel / patch_size.as_vec2());
                     geometry.positions.len() as u32 - 1
                 });

@@ -1,17 +1,20 @@
 //! The CPU's per-texel work: draws the source over a tile, and shades and filters what each texel sees.
 
-use glam::{Affine2, Vec2, Vec3, Vec4};
+use glam::{Affine2, Vec2, Vec3, Vec3A, Vec4};
 use wpd_base::vectorised;
 use wpd_render::{LANES, RowSamples};
-use wpd_scene::{Surface, srgb, to_byte};
+use wpd_scene::{Surface, srgb, to_byte, transform_points};
 
 use super::emission;
 use super::subject::{Opacity, PatchSource, Prepared};
 use super::tiles::{TexelTile, tangent};
 
 const NONE: u32 = u32::MAX;
-/// Normals that agree so well differ by about one step of a normal map, so one tangent frame serves their triangle.
+/// Normals that agree so well differ by about one step of a normal map, so one normal serves their triangle.
 const MIN_FLAT_COSINE: f32 = 0.99997;
+
+/// Each texel ends in a long chain of roots and divisions. In short loops of their own, the processor overlaps those.
+const ENCODED_TOGETHER: usize = 32;
 
 /// The four maps' bytes. The normal's fourth byte is a [`Coverage`], and the emission has a shared exponent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
@@ -50,6 +53,17 @@ struct Tint {
     its_coverage: f32,
     /// The share of the light that passes them all.
     transmittance: f32,
+}
+
+/// What a texel's samples see.
+struct TexelSum {
+    number: usize,
+    /// It is of `hits` samples, out of those `inside` the proxy.
+    surface: Surface,
+    hits: f32,
+    inside: f32,
+    /// It is the proxy's.
+    normal: Vec3A,
 }
 
 /// Shades each source triangle of a tile that some sample sees.
@@ -152,13 +166,13 @@ impl TileSamples {
     fn resolve<const SIDE: usize, const COUNT: usize>(&self, subject: &PatchSource, tile: &TexelTile) -> Vec<Texel> {
         let proxy_weights: Vec<Affine2> = tile.proxy.iter().map(|(screen, _)| screen.weights()).collect();
         let is_flat = |[a, b, c]: [Vec3; 3]| a.dot(b).min(a.dot(c)) >= MIN_FLAT_COSINE;
-        let flat_frame = |normals: [Vec3; 3]| is_flat(normals).then(|| TangentFrame::of(normals[0], tile.right));
-        let flat_frames: Vec<_> = tile.proxy.iter().map(|(_, normals)| flat_frame(*normals)).collect();
+        let is_flat: Vec<bool> = tile.proxy.iter().map(|(_, normals)| is_flat(*normals)).collect();
         let mut shading = TileShader { subject, tile, prepared: Vec::new(), places: vec![NONE; tile.sources.len()] };
         let offsets: [Vec2; COUNT] = std::array::from_fn(|i| Vec2::new((i % SIDE) as f32, (i / SIDE) as f32) + 0.5);
-        let mut texels = Vec::with_capacity(tile.size.element_product() as usize);
+        let mut texels = vec![Texel::default(); tile.size.element_product() as usize];
+        let mut sums = Vec::with_capacity(ENCODED_TOGETHER);
         let [width, height] = tile.size.to_array().map(|side| side as usize);
-        for (x, y) in (0..height).flat_map(|y| (0..width).map(move |x| (x * SIDE, y * SIDE))) {
+        for (number, (x, y)) in (0..height).flat_map(|y| (0..width).map(move |x| (x * SIDE, y * SIDE))).enumerate() {
             let mut proxies = [NONE; COUNT];
             let mut sources = [NONE; COUNT];
             for row in 0..SIDE {
@@ -166,10 +180,7 @@ impl TileSamples {
                 proxies[row * SIDE..][..SIDE].copy_from_slice(&self.proxy.as_flattened()[start..][..SIDE]);
                 sources[row * SIDE..][..SIDE].copy_from_slice(&self.source.as_flattened()[start..][..SIDE]);
             }
-            let Some(first) = proxies.iter().position(|&proxy| proxy != NONE) else {
-                texels.push(Texel::default());
-                continue;
-            };
+            let Some(first) = proxies.iter().position(|&proxy| proxy != NONE) else { continue };
             let corner = Vec2::new(x as i32 as f32, y as i32 as f32);
             let mut places = offsets;
             places.iter_mut().for_each(|place| *place += corner);
@@ -184,36 +195,63 @@ impl TileSamples {
             }
             hits += shading.add(&mut sum, sources, &weights, &places);
             let proxy = proxies[first] as usize;
-            let frame = flat_frames[proxy].unwrap_or_else(|| {
-                let [a, b, c] = tile.proxy[proxy].1;
+            let [a, b, c] = &tile.proxy[proxy].1;
+            let mut normal = Vec3A::from(*a);
+            if !is_flat[proxy] {
                 let at = proxy_weights[proxy].transform_point2(corner + offsets[first]);
-                TangentFrame::of((a + (b - a) * at.x + (c - a) * at.y).normalize_or(a), tile.right)
-            });
-            let inside = proxies.iter().filter(|&&proxy| proxy != NONE).count() as f32;
-            texels.push(Texel::encode(&sum, hits, inside / tile.gain, frame));
+                let blend = normal + (Vec3A::from(*b) - normal) * at.x + (Vec3A::from(*c) - normal) * at.y;
+                normal = blend.normalize_or(normal);
+            }
+            let inside = proxies.iter().filter(|&&proxy| proxy != NONE).count() as f32 / tile.gain;
+            sums.push(TexelSum { number, surface: sum, hits, inside, normal });
+            if sums.len() == ENCODED_TOGETHER {
+                TexelSum::encode_all(&mut sums, tile.right.into(), &mut texels);
+            }
         }
+        TexelSum::encode_all(&mut sums, tile.right.into(), &mut texels);
         texels
     }
 }
 
+impl TexelSum {
+    #[inline(always)]
+    fn encode_all(sums: &mut Vec<Self>, right: Vec3A, texels: &mut [Texel]) {
+        let mut frames = [TangentFrame::default(); ENCODED_TOGETHER];
+        for (frame, sum) in frames.iter_mut().zip(&*sums) {
+            *frame = TangentFrame::of(sum.normal, right);
+        }
+        for (frame, sum) in frames.iter().zip(&*sums) {
+            texels[sum.number] = Texel::encode(&sum.surface, sum.hits, sum.inside, *frame);
+        }
+        sums.clear();
+    }
+}
+
 impl Prepared<'_> {
-    /// Takes the samples that fall in holes out of the running. Only those that would win are looked up.
-    #[inline(never)]
+    /// Takes the samples that fall in holes out of the running, if any would win.
+    #[inline(always)]
     fn cut(&self, mut scores: [f32; LANES], best: [f32; LANES], corner: Vec2) -> [f32; LANES] {
-        for lane in 0..LANES {
-            let at = || self.weights.transform_point2(jittered(corner + Vec2::new(lane as f32, 0.0)));
-            if scores[lane] >= best[lane] && !self.surface.is_solid_at(at()) {
-                scores[lane] = f32::NAN;
+        if (0..LANES).fold(false, |any, lane| any | (scores[lane] >= best[lane])) {
+            let first = corner.as_ivec2();
+            let places = transform_points(&self.weights, |lane| jittered(first.x + lane as i32, first.y));
+            let alphas = self.surface.alphas_at::<LANES>(&places);
+            let cutoff = self.surface.cutoff();
+            for lane in 0..LANES {
+                scores[lane] = if alphas[lane] >= cutoff { scores[lane] } else { f32::NAN };
             }
         }
         scores
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn tint(&self, source: u32, shown: [bool; LANES], corner: Vec2, tints: &mut [Tint]) {
+        if shown == [false; LANES] {
+            return;
+        }
+        let places = transform_points(&self.weights, |lane| corner + Vec2::new(lane as i32 as f32 + 0.5, 0.5));
+        let alphas = self.surface.alphas_at::<LANES>(&places);
         for (lane, tint) in tints.iter_mut().enumerate().filter(|(lane, _)| shown[*lane]) {
-            let at = corner + Vec2::new(lane as f32 + 0.5, 0.5);
-            let coverage = self.surface.coverage_at(self.weights.transform_point2(at));
+            let coverage = self.surface.coverage_of(alphas[lane]);
             tint.transmittance *= 1.0 - coverage;
             if coverage > tint.its_coverage {
                 *tint = Tint { source, its_coverage: coverage, ..*tint };
@@ -222,12 +260,13 @@ impl Prepared<'_> {
     }
 }
 
-/// A place within the sample that has this corner. Regular places would beat against a fine, regular pattern.
-#[inline]
-fn jittered(corner: Vec2) -> Vec2 {
-    let seed = (corner.x as i32 as u32).wrapping_mul(0x9E37_79B1) ^ (corner.y as i32 as u32).wrapping_mul(0x85EB_CA6B);
+/// A place within this sample. Regular places would beat against a fine, regular pattern.
+#[inline(always)]
+fn jittered(x: i32, y: i32) -> Vec2 {
+    let seed = (x as u32).wrapping_mul(0x9E37_79B1) ^ (y as u32).wrapping_mul(0x85EB_CA6B);
     let hash = (seed ^ seed >> 15).wrapping_mul(0x2C1B_3C6D);
-    corner + (Vec2::new((hash >> 24) as i32 as f32, (hash >> 16 & 0xFF) as i32 as f32) + 0.5) / 256.0
+    Vec2::new(x as f32, y as f32)
+        + (Vec2::new((hash >> 24) as i32 as f32, (hash >> 16 & 0xFF) as i32 as f32) + 0.5) / 256.0
 }
 
 impl TileShader<'_> {
@@ -272,17 +311,17 @@ impl TileShader<'_> {
 }
 
 /// The proxy's own axes at a texel.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct TangentFrame {
-    tangent: Vec3,
-    bitangent: Vec3,
-    normal: Vec3,
+    tangent: Vec3A,
+    bitangent: Vec3A,
+    normal: Vec3A,
 }
 
 impl TangentFrame {
     /// `right` is the direction of u.
     #[inline(always)]
-    pub(crate) fn of(normal: Vec3, right: Vec3) -> Self {
+    pub(crate) fn of(normal: Vec3A, right: Vec3A) -> Self {
         let tangent = tangent(normal, right);
         Self { tangent, bitangent: normal.cross(tangent), normal }
     }
@@ -300,15 +339,15 @@ impl Texel {
             return Texel { normal: [0, 0, 0, Coverage::Bare as u8], ..Texel::default() };
         }
         let TangentFrame { tangent, bitangent, normal } = frame;
-        let bump = Vec3::new(sum.normal.dot(tangent), sum.normal.dot(bitangent), sum.normal.dot(normal).max(0.0));
-        let bump = bump.normalize_or(Vec3::Z) * 0.5 + 0.501;
+        let bump = Vec3A::new(sum.normal.dot(tangent), sum.normal.dot(bitangent), sum.normal.dot(normal).max(0.0));
+        let bump = bump.normalize_or(Vec3A::Z) * 0.5 + 0.501;
         let mean = 1.0 / hits;
         let bytes = |values: Vec4| [to_byte(values.x), to_byte(values.y), to_byte(values.z), to_byte(values.w)];
         Texel {
-            base_color: srgb::encode(sum.base_color * mean, to_byte(hits / inside)),
+            base_color: srgb::encode((sum.base_color * mean).into(), to_byte(hits / inside)),
             normal: [to_byte(bump.x), to_byte(bump.y), to_byte(bump.z), Coverage::Painted as u8],
             packed: bytes(sum.packed * mean),
-            emissive: if sum.emissive == Vec3::ZERO { [0; 4] } else { emission::encode(sum.emissive * mean) },
+            emissive: if sum.emissive == Vec3A::ZERO { [0; 4] } else { emission::encode((sum.emissive * mean).into()) },
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A tile is the unit of per-texel work, and holds all that a back end needs for it.
 
-use glam::{Affine3A, UVec2, Vec3};
+use glam::{Affine3A, UVec2, Vec3, Vec3A};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use wpd_render::ScreenTriangle;
@@ -141,7 +141,7 @@ pub(super) fn corner_normals(lod: &Lod, part: Option<&Part>, chart: &Chart) -> V
 }
 
 /// The tangent that goes with `normal` in a chart whose u runs along `right`. The bitangent is normal × tangent.
-#[inline]
-pub(crate) fn tangent(normal: Vec3, right: Vec3) -> Vec3 {
+#[inline(always)]
+pub(crate) fn tangent(normal: Vec3A, right: Vec3A) -> Vec3A {
     (right - normal * right.dot(normal)).try_normalize().unwrap_or_else(|| normal.any_orthonormal_vector())
 }

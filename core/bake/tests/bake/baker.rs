@@ -232,7 +232,8 @@ impl Proxy<'_> {
 }
 
 #[track_caller]
-pub(crate) fn assert_near(actual: Vec3, expected: impl Into<Vec3>, tolerance: f32) {
+pub(crate) fn assert_near(actual: impl Into<Vec3>, expected: impl Into<Vec3>, tolerance: f32) {
+    let actual = actual.into();
     let expected = expected.into();
     assert!(actual.abs_diff_eq(expected, tolerance), "{actual} is not {expected}");
 }
