@@ -124,6 +124,7 @@ impl Global {
             cache_size: u64::from(self.cache_size) << 20,
             sharing: self.sharing()?,
             oodle: self.oodle()?,
+            release_freed_memory: crate::allocator::release_freed_memory,
         })
     }
 

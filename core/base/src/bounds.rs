@@ -33,6 +33,7 @@ impl Bounds {
     }
 
     /// The box around this box, once placed.
+    #[inline]
     pub fn placed(&self, transform: &DAffine3) -> Self {
         let centre = transform.transform_point3(self.centre());
         let half = transform.matrix3.abs() * (self.size() * 0.5);

@@ -12,7 +12,7 @@ mod vector;
 pub use appended::appended;
 pub use blob::{Blob, BlobKind, MemoryStore, Store, StoreError};
 pub use bounds::Bounds;
-pub use digest::{Digest, decode, encode};
+pub use digest::{Digest, decode, decode_start, encode};
 pub use lock::locked;
 pub use memory::{Claim, Lookup, Memory, Weigh};
 pub use pattern::matches;

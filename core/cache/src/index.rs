@@ -113,14 +113,20 @@ impl Index {
 
     /// It goes in the order of the keys.
     pub fn for_each<T: DeserializeOwned>(&self, table: Table, mut visit: impl FnMut(&str, T)) -> Result<()> {
+        self.for_each_encoded(table, &mut |key, bytes| {
+            if let Some(value) = wpd_base::decode(bytes) {
+                visit(key, value);
+            }
+        })
+    }
+
+    pub fn for_each_encoded(&self, table: Table, visit: &mut dyn FnMut(&str, &[u8])) -> Result<()> {
         self.with(|connection| {
             let mut select = connection.prepare(&format!("SELECT key, value FROM {table} ORDER BY key"))?;
             let mut rows = select.query([])?;
             while let Some(row) = rows.next()? {
                 let (key, bytes) = checked(row)?;
-                if let Some(value) = wpd_base::decode(bytes) {
-                    visit(key, value);
-                }
+                visit(key, bytes);
             }
             Ok(())
         })

@@ -23,6 +23,9 @@ use crate::snapshot::{Lookups, Snapshot};
 use crate::sources::{Sources, WorldFolder};
 use crate::world::World;
 
+/// To place so many leaves large blocks behind, which the allocator would not use for the graph's small ones.
+const MANY_ACTORS: usize = 50_000;
+
 /// Each stage keeps its own state to itself. Only `tasks` reaches them from outside this file, through their methods.
 pub struct Engine {
     world: Arc<World>,
@@ -85,7 +88,7 @@ impl Engine {
 
     /// Passes what has changed through the stages, and announces nothing.
     fn set_up(&mut self) -> Result<()> {
-        let Self { sources, placer, graph, journal, .. } = self;
+        let Self { sources, placer, graph, journal, jobs, .. } = self;
         // The actors of a scene are known only once it has been loaded, and they name more assets.
         let mut may_have_more = true;
         while may_have_more {
@@ -98,7 +101,11 @@ impl Engine {
             }
             placer.place(expanded, sources, journal)?;
         }
-        graph.update(sources.settings(), placer.take_edits(), journal)?;
+        let edits = placer.take_edits();
+        if edits.values().map(Vec::len).sum::<usize>() >= MANY_ACTORS {
+            (jobs.workers().options.release_freed_memory)();
+        }
+        graph.update(sources.settings(), edits, journal)?;
         graph.review(placer.actors(), journal)
     }
 

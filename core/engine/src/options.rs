@@ -28,6 +28,9 @@ pub struct Options {
     pub sharing: Option<Sharing>,
     /// The Oodle library, or an Unreal installation that has it.
     pub oodle: Option<PathBuf>,
+    /// It has the program's allocator return what has been freed to the system.
+    #[default(|| ())]
+    pub release_freed_memory: fn(),
 }
 
 impl Options {

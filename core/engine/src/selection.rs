@@ -69,12 +69,12 @@ pub(crate) fn actors_matching<'a>(snapshot: &'a Snapshot, pattern: &str) -> Vec<
     let path = pattern.replace('\\', "/");
     let path = path.trim_start_matches("./");
     let is_meant = |member: &&Arc<Member>| {
-        let mut files = member.assets.iter().flat_map(|asset| &asset.files);
-        matches(pattern, member.label())
-            || matches(path, &member.path)
+        let mut files = member.assets().iter().flat_map(|asset| &asset.files);
+        matches(pattern, &member.label())
+            || matches(path, &member.path())
             || (!path.is_empty() && files.any(|(file, _)| is_within(file, path)))
     };
     let mut members: Vec<_> = snapshot.hierarchy.members().map(|(member, _)| member).filter(is_meant).collect();
-    members.sort_by_key(|member| (&member.path, member.actor.guid));
+    members.sort_by_cached_key(|&member| (member.path(), member.actor.guid));
     members
 }

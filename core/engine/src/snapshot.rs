@@ -86,7 +86,7 @@ impl Snapshot {
             cells.values_mut().for_each(|cells| cells.sort_by_key(|&cell| &self.hierarchy.cell(cell).key));
             cells
         };
-        let is_split = member.splitting == Splitting::Split;
+        let is_split = member.splitting() == Splitting::Split;
         let cells =
             is_split.then(|| self.lookups.cells_of_parts.get_or_init(of_parts).get(&member.actor.guid)).flatten();
         cells.map_or(Vec::from_iter(first), |cells| cells.iter().map(|&cell| self.hierarchy.cell(cell)).collect())

@@ -1,10 +1,11 @@
 //! Expands level instances, at any depth: a loose one into actors of their own, a packed one into its owner's components.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use glam::DAffine3;
-use wpd_world::{Actor, Declared, Guid, LevelInstance, Packing, StatedBounds, Streaming};
+use wpd_world::{Actor, ActorPath, Declared, Guid, LevelInstance, Packing, StatedBounds, Streaming};
 
 use crate::pack::{can_pack, pack, set_free};
 use crate::{Attachments, LinkProblem};
@@ -18,7 +19,8 @@ const MAX_DEPTH: usize = 32;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
     pub actor: Arc<Actor>,
-    pub path: Arc<str>,
+    /// In a level it is never abbreviated, since each instance gives the actor another GUID and label.
+    pub path: ActorPath,
     /// A file that it is made from and that cannot be read, so that `actor` is as it last was.
     pub broken_by: Option<Arc<str>>,
 }
@@ -108,7 +110,7 @@ impl Expansion {
     pub fn of(node: Node, find: &dyn Fn(&str) -> Arc<Level>) -> Self {
         let mut sizes = Sizes { find, known: BTreeMap::new() };
         if let Some(cause) = sizes.inside(&node.actor, 0).excess() {
-            let faults = vec![(node.path.clone(), LinkProblem::Error(cause))];
+            let faults = vec![(node.path().into(), LinkProblem::Error(cause))];
             return Self { nodes: vec![node], faults, levels: sizes.known.into_keys().collect() };
         }
         let mut expander = Expander {
@@ -121,9 +123,10 @@ impl Expansion {
         let mut nodes = expander.expand(node);
         for node in &mut nodes {
             if let Err(cause) = node.actor.check_scale() {
-                expander.expansion.faults.push((node.path.clone(), LinkProblem::Error(cause.to_string())));
+                expander.expansion.faults.push((node.path().into(), LinkProblem::Error(cause.to_string())));
                 let actor = Arc::make_mut(&mut node.actor);
-                (actor.transform, actor.components) = Default::default();
+                actor.transform = DAffine3::IDENTITY;
+                actor.components = Arc::default();
             }
         }
         Self { nodes, ..expander.expansion }
@@ -178,7 +181,7 @@ impl Expander<'_> {
                 return Some(level);
             }
         };
-        if self.refused.insert(owner.path.clone()) {
+        if self.refused.insert(owner.path().into()) {
             self.report(owner, LinkProblem::Error(cause));
         }
         None
@@ -219,7 +222,7 @@ impl Expander<'_> {
     }
 
     fn report(&mut self, node: &Node, fault: LinkProblem) {
-        let report = (node.path.clone(), fault);
+        let report = (node.path().into(), fault);
         if !self.expansion.faults.contains(&report) {
             self.expansion.faults.push(report);
         }
@@ -227,9 +230,13 @@ impl Expander<'_> {
 }
 
 impl Node {
-    pub fn label(&self) -> &str {
-        let stem = || self.path.rsplit('/').next().and_then(|file| file.rsplit_once('.')).map_or("", |(stem, _)| stem);
-        self.actor.label.as_deref().unwrap_or_else(stem)
+    pub fn path(&self) -> Cow<'_, str> {
+        self.path.of(&self.actor)
+    }
+
+    pub fn label(&self) -> Cow<'_, str> {
+        let stem = |path: &str| Some(path.rsplit('/').next()?.rsplit_once('.')?.0.to_owned());
+        self.actor.label.as_deref().map_or_else(|| stem(&self.path()).unwrap_or_default().into(), Cow::Borrowed)
     }
 }
 

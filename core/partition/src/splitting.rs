@@ -7,7 +7,7 @@ use wpd_world::{Actor, CellGrid, Settings};
 const MAX_WHOLE_CELLS: f64 = 2.0;
 
 /// The first that holds decides.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Splitting {
     Small,
     TurnedOff,

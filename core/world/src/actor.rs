@@ -1,7 +1,9 @@
 //! An actor's descriptor: all that wpd needs from its file.
 
+use std::ops::DerefMut;
 use std::sync::Arc;
 
+use compact_str::CompactString;
 use glam::DAffine3;
 use serde::{Deserialize, Serialize};
 use wpd_base::Bounds;
@@ -11,12 +13,28 @@ use crate::{Asset, Guid};
 /// Squares of larger scales would overflow the floats that geometry is held in.
 const MAX_SCALE: f64 = 1e9;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Deref)]
 pub struct Actor {
     pub guid: Guid,
-    pub label: Option<Box<str>>,
+    pub label: Option<CompactString>,
     /// As read, it counts from its parent or its level instance.
     pub transform: DAffine3,
+    /// Actors that differ in nothing else may share it. It is copied when one of them changes it.
+    #[deref(forward)]
+    pub content: Arc<ActorContent>,
+}
+
+/// An actor's fields before its content, in their order.
+pub type ActorIdentity = (Guid, Option<CompactString>, DAffine3);
+
+impl DerefMut for Actor {
+    fn deref_mut(&mut self) -> &mut ActorContent {
+        Arc::make_mut(&mut self.content)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ActorContent {
     /// Actors that draw the same may share them.
     pub components: Arc<[Component]>,
     pub levels: Box<[LevelInstance]>,
@@ -183,8 +201,8 @@ pub struct ScaleError;
 
 impl Actor {
     pub fn new(guid: Guid, label: &str, transform: DAffine3, components: Vec<Component>) -> Self {
-        let label = Some(label.into());
-        Self { guid, label, transform, components: components.into(), levels: [].into(), rare: RareFields::Default }
+        let content = ActorContent { components: components.into(), levels: [].into(), rare: RareFields::Default };
+        Self { guid, label: Some(label.into()), transform, content: Arc::new(content) }
     }
 
     pub fn stated_bounds(&self) -> Option<Bounds> {
@@ -194,6 +212,7 @@ impl Actor {
         })
     }
 
+    #[inline]
     pub fn streaming(&self) -> &Streaming {
         match &self.rare {
             RareFields::Default => &DEFAULT_STREAMING,
@@ -204,6 +223,9 @@ impl Actor {
     }
 
     pub fn set_streaming(&mut self, streaming: Streaming) {
+        if streaming == *self.streaming() {
+            return;
+        }
         match &mut self.rare {
             RareFields::WithGameData(both) => both.0 = streaming,
             RareFields::All(all) => all.0 = streaming,
@@ -282,6 +304,7 @@ impl Actor {
         (0..component.transforms.len()).map(|copy| self.placement(component, copy))
     }
 
+    #[inline]
     pub fn placement(&self, component: &Component, copy: usize) -> DAffine3 {
         let placed = self.transform * component.transforms[copy];
         DAffine3::from_cols_array(&placed.to_cols_array().map(|value| value + 0.0))

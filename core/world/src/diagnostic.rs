@@ -28,9 +28,10 @@ impl Diagnostic {
 }
 
 /// The end of a sentence about an unknown name: the nearest known one, or nothing if none is known.
-pub fn did_you_mean<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+pub fn did_you_mean(unknown: &str, known: impl IntoIterator<Item: AsRef<str>>) -> String {
     let likeness = |name: &str| strsim::jaro_winkler(&unknown.to_lowercase(), &name.to_lowercase());
-    match known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+    let nearest = known.into_iter().max_by(|a, b| likeness(a.as_ref()).total_cmp(&likeness(b.as_ref())));
+    match nearest.as_ref().map(AsRef::as_ref) {
         Some(nearest) if likeness(nearest) > 0.8 => format!("; did you mean `{nearest}`?"),
         Some(nearest) => format!("; the nearest known name is `{nearest}`"),
         None => String::new(),

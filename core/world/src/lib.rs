@@ -1,6 +1,7 @@
 //! Internal to wpd. A world's settings and actor descriptors, and their readers. No I/O: bytes in, values out.
 
 mod actor;
+mod actor_path;
 mod any_case;
 mod asset;
 mod derived;
@@ -27,9 +28,10 @@ mod text;
 mod transform;
 
 pub use actor::{
-    Actor, Collision, Component, Declared, GameData, InstanceData, LevelInstance, MeshOptions, Packing, Role,
-    ScaleError, StatedBounds, Streaming,
+    Actor, ActorContent, ActorIdentity, Collision, Component, Declared, GameData, InstanceData, LevelInstance,
+    MeshOptions, Packing, Role, ScaleError, StatedBounds, Streaming,
 };
+pub use actor_path::{ActorPath, file_name, guid_in_name, imported_stem};
 pub use asset::{
     Asset, Landscape, LandscapeDetail, LandscapeExtras, LandscapeLayer, MaterialSpec, NamedSceneMesh, RawLayout,
     SplineEnd, SplineMesh,

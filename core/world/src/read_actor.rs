@@ -6,7 +6,7 @@ use glam::DAffine3;
 use schemars::Schema;
 use serde_json::{Map, Value};
 
-use crate::actor::{Grouping, RareFields};
+use crate::actor::{ActorContent, Grouping, RareFields};
 use crate::fields::{Anything, WrittenGuid, written_table};
 use crate::locate::PathStep;
 use crate::read_component::{self, Read, WrittenComponent};
@@ -136,11 +136,10 @@ pub fn read_actor(bytes: &[u8]) -> Reading<Actor> {
     let game_data = GameData { extras, light: written.light.map(|light| Value::Object(light).to_string().into()) };
     let mut actor = Actor {
         guid,
-        label: written.label.filter(|label| !label.trim().is_empty()).map(String::into_boxed_str),
-        components: components.into(),
-        levels: levels.into(),
+        label: written.label.filter(|label| !label.trim().is_empty()).map(Into::into),
         transform: transform::read_field(written.transform.as_ref(), &mut report)?,
-        rare: RareFields::Default,
+        content: ActorContent { components: components.into(), levels: levels.into(), rare: RareFields::Default }
+            .into(),
     };
     let grouping = Grouping { split: written.split, combined_from: combined_from(guid, written.combined) };
     if game_data == GameData::default() && grouping == Grouping::default() {

@@ -93,29 +93,29 @@ fn add_cell(key: &CellKey, bounds: Bounds, settings: &Settings, manifest: &mut M
 
 fn add_actors(snapshot: &Snapshot, cell: &Cell, content: &Arc<CellContent>, lists: ActorLists, plan: &mut ExportPlan) {
     let key = &cell.key;
-    let hlod_of =
-        |layer: &Option<Arc<str>>| layer.as_deref().filter(|_| key.square.is_some()).map(|it| hlod_name(it, key));
+    let hlod_of = |layer: Option<&Arc<str>>| layer.filter(|_| key.square.is_some()).map(|it| hlod_name(it, key));
     let listed = if lists == ActorLists::Include { &cell.members[..] } else { &[] };
     let actors = listed.iter().map(|member| manifest::Actor {
         guid: member.actor.guid.to_string(),
         label: member.label().into(),
-        hlod: hlod_of(&member.layer),
+        hlod: hlod_of(member.layer()),
     });
     let index = add_cell(key, content.bounds, snapshot.settings(), &mut plan.manifest);
     let own_name = format!("Cell{}", hlod_name("", key));
     plan.manifest.cells[index].actors = actors.collect();
     let cell_name = &plan.manifest.cells[index].name;
     let actors = listed.iter().filter_map(|member| member.as_actor());
-    plan.placements.extend(actors.filter_map(|member| ActorPose::of(&member.actor, member.label(), cell_name)));
+    plan.placements.extend(actors.filter_map(|member| ActorPose::of(&member.actor, &member.label(), cell_name)));
     for member in listed {
-        let part = content.layers.iter().find(|part| part.layer == member.layer);
+        let part = content.layers.iter().find(|part| part.layer.as_ref() == member.layer());
         let next_error = part.and_then(|part| part.recipe.landscape?.next_error);
-        plan.landscapes.extend(landscape_tiles(member, cell_name, hlod_of(&member.layer), next_error));
+        plan.landscapes.extend(landscape_tiles(member, cell_name, hlod_of(member.layer()), next_error));
     }
     for part in content.layers.iter().cloned() {
-        let hlod = hlod_of(&part.layer);
+        let hlod = hlod_of(part.layer.as_ref());
         let workers = snapshot.workers.clone();
-        let members = cell.members.iter().filter(|member| key.square.is_none() || member.layer == part.layer);
+        let members =
+            cell.members.iter().filter(|member| key.square.is_none() || member.layer() == part.layer.as_ref());
         let bounds = written(part.bounds);
         plan.files.push(PlannedFile {
             names: naming(snapshot, members, lists),
@@ -175,7 +175,7 @@ fn add_hlods(snapshot: &Snapshot, lists: ActorLists, plan: &mut ExportPlan) {
         let has_stand_ins = hlod.members.iter().any(|member| {
             member.actor.has_custom_hlod()
                 || member.actor.components.iter().any(|it| !it.options().lods.is_empty())
-                || member.assets.iter().any(|it| !it.companions.lods.is_empty())
+                || member.assets().iter().any(|it| !it.companions.lods.is_empty())
         });
         let own = hlod.last_result().map(|result| f64::from(result.report.error));
         let own = own.into_iter().chain(has_stand_ins.then_some(hlod.min_visible_distance * PIXEL));

@@ -54,7 +54,7 @@ fn unclipped_shapes(
     index: usize,
     collision: Collision,
 ) -> Option<((usize, usize), Vec<ColliderShape>, DAffine3)> {
-    let part = member.part.as_ref()?;
+    let part = member.part()?;
     let PartOrigin { component: index, clipped_copy, .. } = part.origins[index];
     let copy = clipped_copy?;
     let (component, assets) = part.whole.components().nth(index)?;

@@ -60,10 +60,10 @@ impl CellContent {
         let range = key.grid(settings)?.loading_range;
         let mut by_layer: BTreeMap<Option<Arc<str>>, Vec<&Member>> = BTreeMap::new();
         for member in members {
-            by_layer.entry(member.layer.clone().filter(|_| key.square.is_some())).or_default().push(member);
+            by_layer.entry(member.layer().cloned().filter(|_| key.square.is_some())).or_default().push(member);
         }
         let layers = by_layer.into_iter().filter_map(|(layer, members)| {
-            let boxes = || members.iter().filter_map(|member| member.bounds);
+            let boxes = || members.iter().filter_map(|member| member.bounds());
             let own: Vec<BakeSource> = members.iter().flat_map(|member| in_full_detail(member)).collect();
             let has_landscape = own.iter().any(|source| matches!(source.shape, SourceKind::Landscape(..)));
             let next_error =

@@ -198,7 +198,13 @@ impl Cell {
     pub(crate) fn may_use(&self, path: &str) -> bool {
         let hash = |path: &str| FxBuildHasher.hash_one(path);
         let hashes = self.path_hashes.get_or_init(|| {
-            self.members.iter().flat_map(|member| member.paths()).map(hash).sorted_unstable().dedup().collect()
+            self.members
+                .iter()
+                .flat_map(|member| member.paths())
+                .map(|it| hash(&it))
+                .sorted_unstable()
+                .dedup()
+                .collect()
         });
         hashes.binary_search(&hash(path)).is_ok()
     }
@@ -242,7 +248,7 @@ impl Hierarchy {
     pub(crate) fn parts(&self) -> impl Iterator<Item = (&Member, CellId)> {
         let members =
             self.cells.iter().enumerate().flat_map(|(id, cell)| cell.members.iter().map(move |it| (&**it, CellId(id))));
-        members.filter(|(member, _)| member.part.is_some())
+        members.filter(|(member, _)| member.part().is_some())
     }
 
     pub(crate) fn actor_count(&self) -> usize {
@@ -301,6 +307,6 @@ impl Hierarchy {
     /// Gives each record that is drawn beneath the HLOD, with its file and the actor that draws it.
     pub(crate) fn users<'a>(&'a self, hlod: &'a Hlod) -> impl Iterator<Item = (Blob, &'a str, &'a Member)> {
         let members = self.subtree(hlod).flat_map(|hlod| hlod.members.iter());
-        members.flat_map(|member| member.assets.iter().filter_map(|it| Some((it.content?, &*it.path, &**member))))
+        members.flat_map(|member| member.assets().iter().filter_map(|it| Some((it.content?, &*it.path, &**member))))
     }
 }

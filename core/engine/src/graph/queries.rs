@@ -29,7 +29,7 @@ pub(super) enum Freshness {
 #[salsa::tracked]
 fn layer_groups(db: &dyn Database, cell: CellInput) -> Vec<(Arc<str>, Members, Bounds)> {
     let mut groups: BTreeMap<&Arc<str>, Vec<Arc<Member>>> = BTreeMap::new();
-    for (layer, member) in cell.members(db).iter().filter_map(|member| Some((member.layer.as_ref()?, member))) {
+    for (layer, member) in cell.members(db).iter().filter_map(|member| Some((member.layer()?, member))) {
         groups.entry(layer).or_default().push(member.clone());
     }
     let with_bounds = |(layer, members): (&Arc<str>, Vec<Arc<Member>>)| {

@@ -66,7 +66,7 @@ fn short(value: &impl Serialize) -> u64 {
 
 fn change_of(kind: ChangeKind, member: &Member) -> Change {
     let label = member.label();
-    Change { field: kind, subject: label.into(), path: Some(member.path.to_string()), actor: Some(label.into()) }
+    Change { field: kind, subject: label.to_string(), path: Some(member.path().to_string()), actor: Some(label.into()) }
 }
 
 impl RecipeInputs {
@@ -79,7 +79,7 @@ impl RecipeInputs {
                 label: member.label().into(),
                 transform: short(&member.actor.transform),
                 components: short(&member.actor.components),
-                contents: member.assets.iter().map(|asset| asset.content.map_or(0, |it| it.digest.short())).collect(),
+                contents: member.assets().iter().map(|asset| asset.content.map_or(0, |it| it.digest.short())).collect(),
             };
             (member.actor.guid, fields)
         });
@@ -87,7 +87,7 @@ impl RecipeInputs {
             let result = child.last_result().filter(|_| child.state != State::Stale);
             (child.label.clone(), result.map(|result| short(&(result.sources, result.artifact))))
         });
-        let files = hlod.members.iter().flat_map(|member| &member.assets).flat_map(|asset| &asset.files);
+        let files = hlod.members.iter().flat_map(|member| member.assets()).flat_map(|asset| &asset.files);
         Self {
             settings: heeded.map(|(name, value)| (name.into(), value)).collect(),
             actors: actors.collect(),
@@ -119,7 +119,7 @@ impl RecipeInputs {
                 continue;
             }
             let contents = was.contents.iter().zip(&new.contents);
-            for (asset, _) in member.assets.iter().zip(contents).filter(|(_, (old, new))| old != new) {
+            for (asset, _) in member.assets().iter().zip(contents).filter(|(_, (old, new))| old != new) {
                 let file_with = |is_meant: &dyn Fn(Option<Digest>) -> bool| {
                     asset.files.iter().find(|(_, digest)| is_meant(*digest)).map(|(path, _)| path.as_str())
                 };

@@ -4,7 +4,8 @@ use rayon::prelude::*;
 use wpd_base::Digest;
 use wpd_cache::Index;
 
-use super::queries::recipe;
+use super::hierarchy::CellId;
+use super::queries::{cell_setup, recipe};
 use super::rows::RecipeResult;
 use super::state::{CacheView, Graph};
 use crate::error::Result;
@@ -31,6 +32,17 @@ impl Graph {
         let found = tasks.into_par_iter().map(find).collect::<Result<Vec<_>>>()?;
         self.cache.recalled = found.into_iter().flatten().collect();
         Ok(())
+    }
+
+    /// Setting the cells up then finds their HLODs in the database.
+    pub(super) fn prepare_setups(&self, cells: &[(u32, CellId)]) {
+        if cells.len() >= 2 * MIN_TASK {
+            let inputs: Vec<_> = cells.iter().map(|(_, id)| self.cells[id.0]).collect();
+            inputs
+                .into_par_iter()
+                .with_min_len(MIN_TASK)
+                .for_each_with(self.db.clone(), |db, cell| _ = cell_setup(db, cell));
+        }
     }
 
     /// The review then finds the recipes of the first level in the database.

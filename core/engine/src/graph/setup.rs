@@ -72,6 +72,7 @@ impl Graph {
             for &(_, cell) in &level {
                 self.set_streamed(cell);
             }
+            self.prepare_setups(&level);
             for (_, cell) in level {
                 self.set_up_cell(cell, journal)?;
             }

@@ -95,7 +95,7 @@ fn overweight_warning(hlod: &Hlod, hierarchy: &Hierarchy, analysis: &Analysis) -
     let actor = member.label();
     let message =
         format!("{}: the proxy outweighs its sources, with {figures}, most of all for `{actor}`; {remedy}", hlod.label);
-    Some(Problem::new(Severity::Warning, &member.path, message))
+    Some(Problem::new(Severity::Warning, &member.path(), message))
 }
 
 /// A layer with a budget for error has said what it accepts.

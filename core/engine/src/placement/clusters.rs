@@ -66,7 +66,7 @@ impl<'a> Clusters<'a> {
     /// `members` is never empty. One with nothing to draw, such as a group, has a say in the place only if all are so.
     pub(crate) fn join(&self, members: &[&'a Arc<Member>]) -> ActorCluster<'a> {
         let around_all = || Bounds::around(members.iter().map(|member| member.placement_bounds()));
-        let around_drawn = Bounds::around(members.iter().filter_map(|member| member.bounds));
+        let around_drawn = Bounds::around(members.iter().filter_map(|member| member.bounds()));
         let bounds = around_drawn.or_else(around_all).expect("a cluster has an actor");
         let is_partition_actor = members.iter().all(|member| member.actor.is_partition_actor());
         ActorCluster { assignment: self.assignment(members[0]), bounds, is_partition_actor }
@@ -79,7 +79,7 @@ impl<'a> Clusters<'a> {
     /// An attachment only places what never moves, and so need not keep a large actor whole.
     fn joins(&self, source: &'a Member, target: &'a Member) -> bool {
         let streaming = source.actor.streaming();
-        let is_either_split = [source, target].iter().any(|member| member.splitting == Splitting::Split);
+        let is_either_split = [source, target].iter().any(|member| member.splitting() == Splitting::Split);
         let is_attached = streaming.parent == Some(target.actor.guid) && !is_either_split;
         (is_attached || streaming.references.contains(&target.actor.guid)) && self.barrier(source, target).is_none()
     }
@@ -102,11 +102,11 @@ impl<'a> Clusters<'a> {
                 Barrier::ContentBundles => "which is in another content bundle",
             };
             let label = target.label();
-            Some(format!("it refers to {label} ({}), {cause}, so the two do not stream together", target.path))
+            Some(format!("it refers to {label} ({}), {cause}, so the two do not stream together", target.path()))
         };
         let twin = member.actor.combined_from().iter().find_map(|&guid| self.actors.actor(guid)).map(|part| {
             let label = part.label();
-            let path = &part.path;
+            let path = part.path();
             format!(
                 "its part {label} is in the world too ({path}), and so is drawn twice; `wpd split` undoes the combining"
             )

@@ -40,7 +40,7 @@ impl<'a> Dependencies<'a> {
             pending.extend(member.actor.links());
             match self.roots.get(&guid) {
                 Some(&root) => pending.push(root),
-                None => _ = files.insert(member.path.to_string()),
+                None => _ = files.insert(member.path().to_string()),
             }
         }
         files

@@ -117,7 +117,7 @@ impl<'a> Deriver<'a> {
         let Some((placed, bounds)) = copy.record().zip(copy.assets[0].bounds) else { return Some([].into()) };
         let grid =
             Assignment::of(&copy.member.actor, self.settings, &mut Vec::new()).lattice(self.settings).cell_grid();
-        let tiles = if copy.member.splitting == Splitting::Split && is_large(&bounds.placed(&copy.transform), &grid) {
+        let tiles = if copy.member.splitting() == Splitting::Split && is_large(&bounds.placed(&copy.transform), &grid) {
             self.request(&copy.assets[0].path, Derivation::LandscapeTiles(placed, grid))
         } else {
             let transforms = vec![DAffine3::IDENTITY];
@@ -169,7 +169,7 @@ impl<'a> Deriver<'a> {
             let hint = did_you_mean(paint, names.iter().flatten().map(String::as_str));
             let message =
                 format!("the landscape of {} has no layer `{paint}` to paint{hint}", landscape.assets[0].path);
-            self.requests.warnings.insert(Problem::new(Severity::Warning, &copy.member.path, message));
+            self.requests.warnings.insert(Problem::new(Severity::Warning, &copy.member.path(), message));
         }
         Some(Stroke { segments, transform: copy.transform, edit: edit.clone(), layer, ground })
     }
@@ -184,7 +184,7 @@ impl<'a> Deriver<'a> {
         let mesh = copy.record()?;
         let area = segment.bounds(fitting.reach(copy.assets[0].bounds?)).placed(&copy.transform);
         let ground = if segment.is_on_ground { self.ground_under(&area)? } else { Ground::default() };
-        self.request(&copy.member.path, Derivation::SplineSegment { mesh, segment, fitting, ground, grid })
+        self.request(&copy.member.path(), Derivation::SplineSegment { mesh, segment, fitting, ground, grid })
     }
 
     fn ground_under(&mut self, area: &Bounds) -> Option<Ground> {

@@ -88,7 +88,7 @@ impl Divisions {
         division.derived = ids;
         problems.set(Owner::Division(guid), warnings.into_iter().collect());
 
-        let never_read = member.assets.iter().chain(&loaded).filter(|asset| asset.content.is_none());
+        let never_read = member.assets().iter().chain(&loaded).filter(|asset| asset.content.is_none());
         let broken_by: Option<Arc<str>> =
             never_read.filter_map(|asset| asset.broken_by.as_deref()).map(Arc::from).next();
         let inputs = Some(SplitInputs { member: member.clone(), home: home.clone(), lattice, derived: loaded });
@@ -103,7 +103,7 @@ impl Divisions {
             drafts.entry(lattice.map(|lattice| lattice.square(member.actor.transform.translation, 0))).or_default();
         }
         let bounds = Bounds::around(drafts.values().filter_map(|draft| draft.bounds));
-        let whole = Arc::new(Member { bounds, part: None, ..Member::clone(member) });
+        let whole = Arc::new(Member::new(member.node.clone(), member.treatment.clone(), bounds, None));
         division.parts.drain(..).for_each(|(destination, _)| edits.entry(destination).or_default().push((guid, None)));
         for (number, (square, draft)) in drafts.into_iter().enumerate() {
             let key = home.clone().map(|home| if is_split { CellKey { square, ..home } } else { home });
@@ -119,12 +119,12 @@ impl Divisions {
 /// restart, all those under the bounds that it had, and their HLODs keep what they show.
 fn keep_cells(drafts: &mut Drafts, earlier: &[(Destination, Arc<Member>)], member: &Member, lattice: Option<Lattice>) {
     let Some(lattice) = lattice else {
-        drafts.entry(None).or_default().bounds = member.bounds;
+        drafts.entry(None).or_default().bounds = member.bounds();
         return;
     };
     let square_of = |key: &Option<CellKey>| key.as_ref()?.square;
-    let mut kept: Vec<_> = earlier.iter().map(|(key, part)| (square_of(key), part.bounds)).collect();
-    if let Some(whole) = member.bounds.filter(|_| kept.is_empty()) {
+    let mut kept: Vec<_> = earlier.iter().map(|(key, part)| (square_of(key), part.bounds())).collect();
+    if let Some(whole) = member.bounds().filter(|_| kept.is_empty()) {
         let squares = lattice.squares_under(&whole, MAX_BLOCKED_SIDE);
         kept.extend(squares.map(|(square, bounds)| (Some(square), Some(bounds))));
     }

@@ -13,6 +13,8 @@ use crate::journal::Journal;
 use crate::problems::{Owner, Problem};
 use crate::sources::{Sources, duplicate};
 
+const MAX_LIST: usize = 256;
+
 /// What each actor of the world that has level instances last expanded to.
 ///
 /// It is copied only if it changes while a snapshot holds it.
@@ -25,12 +27,26 @@ struct ExpandedLevel {
     levels: BTreeSet<String>,
 }
 
-pub(crate) struct ChangedNode {
+pub(crate) struct ChangedNodes {
+    /// Actors of the world that have no parent and no level instances. As a world opens they are nearly all, so they
+    /// come in short lists, whose memory serves their members as they are placed.
+    pub(super) plain: Vec<Vec<Node>>,
+    pub(super) others: Vec<ChangedNode>,
+}
+
+pub(super) struct ChangedNode {
     pub(super) guid: Guid,
     /// The actor of the world that it comes from, which is itself unless it is inside a level instance.
     pub(super) root: Guid,
     /// None if it is gone.
     pub(super) node: Option<Node>,
+}
+
+impl ChangedNode {
+    /// It is to be placed for its own sake.
+    pub(super) fn of(node: Node) -> Self {
+        Self { guid: node.actor.guid, root: node.actor.guid, node: Some(node) }
+    }
 }
 
 impl Instances {
@@ -45,24 +61,29 @@ impl Instances {
         placed: &dyn FindActor,
         sources: &mut Sources,
         journal: &mut Journal,
-    ) -> Result<Vec<ChangedNode>> {
-        let mut changed = Vec::with_capacity(guids.len());
+    ) -> Result<ChangedNodes> {
+        let mut plain: Vec<Vec<Node>> = Vec::new();
+        let mut changed = Vec::new();
         let mut compound = BTreeSet::new();
-        for guid in guids {
-            let mut claims = sources.claims(guid);
-            let first = claims.next();
-            let is_only = claims.next().is_none();
-            drop(claims);
-            let is_plain = |node: &Node| node.actor.levels.is_empty() && node.actor.streaming().parent.is_none();
-            if is_only && first.as_ref().is_some_and(is_plain) && !self.0.contains_key(&guid) {
-                journal.problems.clear(Owner::Expansion(guid));
-                changed.push(ChangedNode { guid, root: guid, node: first });
-                continue;
+        for guids in guids.chunks(MAX_LIST) {
+            sources.prefetch_claims(guids);
+            let plain = plain.push_mut(Vec::with_capacity(guids.len()));
+            for &guid in guids {
+                let mut claims = sources.claims(guid);
+                let first = claims.next();
+                let is_only = claims.next().is_none();
+                drop(claims);
+                let is_plain = |node: &Node| node.actor.levels.is_empty() && node.actor.streaming().parent.is_none();
+                if is_only && first.as_ref().is_some_and(is_plain) && !self.0.contains_key(&guid) {
+                    journal.problems.clear(Owner::Expansion(guid));
+                    plain.extend(first);
+                    continue;
+                }
+                if let Some(first) = first {
+                    sources.levels_mut().ask_for(&first.actor);
+                }
+                compound.insert(guid);
             }
-            if let Some(first) = first {
-                sources.levels_mut().ask_for(&first.actor);
-            }
-            compound.insert(guid);
         }
         compound.extend(sources.levels_mut().refresh(journal)?);
 
@@ -74,7 +95,7 @@ impl Instances {
             let mut expansion = Expansion::default();
             if let Some(node) = claims.into_iter().next() {
                 let (actor, fault) = attachments.resolve(&node.actor);
-                problems.extend(fault.map(|fault| Problem::from_fault(&node.path, fault)));
+                problems.extend(fault.map(|fault| Problem::from_fault(&node.path(), fault)));
                 expansion = Expansion::of(Node { actor, ..node }, &|path| sources.levels().get(path));
             }
             let Expansion { nodes, faults, levels } = expansion;
@@ -100,6 +121,6 @@ impl Instances {
             sources.levels_mut().change_user(user, &old, &new);
         }
         sources.levels_mut().release(journal)?;
-        Ok(changed)
+        Ok(ChangedNodes { plain, others: changed })
     }
 }

@@ -11,7 +11,7 @@ use wpd_world::{Component, Role, SplineUse};
 
 use super::derivation::{Deriver, PlacedCopy};
 use super::ground_map::CopyId;
-use super::member::{ActorPart, Member, PartOrigin};
+use super::member::{ActorPart, Member, PartOrigin, Treatment};
 use crate::sources::LoadedAsset;
 
 /// A mesh with more copies is worth more as instances than as the clipped parts of each.
@@ -164,8 +164,9 @@ impl PartDraft {
         let draws = broken_by.is_some() || self.components.iter().any(|component| component.role != Role::Collider);
         let actor = Arc::new(whole.actor.with_components(self.components));
         let node = Node { actor, path: whole.path.clone(), broken_by: whole.broken_by.clone().or(broken_by) };
-        let layer = whole.layer.clone().filter(|_| draws);
-        let part = Some(Box::new(ActorPart { whole: whole.clone(), is_first, origins: self.origins.into() }));
-        Member { node, assets: self.assets.into(), bounds: self.bounds, layer, part, ..**whole }
+        let layer = whole.layer().filter(|_| draws).cloned();
+        let treatment = Treatment { assets: self.assets.into(), layer, ..*whole.treatment };
+        let part = ActorPart { whole: whole.clone(), is_first, origins: self.origins.into() };
+        Member::new(node, Arc::new(treatment), self.bounds, Some(part))
     }
 }

@@ -1,17 +1,21 @@
 //! Takes what has changed in the sources, and gives the edits of the cells.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+use rustc_hash::{FxBuildHasher, FxHashSet};
+use wpd_base::Bounds;
 use wpd_cache::Index;
-use wpd_partition::{Assignment, Node, Reason, Representation, Splitting, represent};
-use wpd_world::{Grid, Guid, Settings};
+use wpd_partition::{Assignment, Node, Representation, Splitting, represent};
+use wpd_world::{Actor, Grid, Guid, Role, Settings};
 
 use super::clusters::{Clusters, Links};
 use super::division::{Divisions, Surroundings};
-use super::expansion::{ChangedNode, Instances};
+use super::expansion::{ChangedNode, ChangedNodes, Instances};
 use super::kept_bounds::KeptBounds;
-use super::member::{CellEdits, Destination, FindActor, Member};
+use super::member::{CellEdits, Destination, FindActor, Member, Treatment, with_assets};
 use super::placed_actors::{PlacedActor, PlacedActors};
 use crate::error::Result;
 use crate::journal::{Journal, Query};
@@ -68,7 +72,7 @@ impl Placer {
     }
 
     /// Finds the descriptors that have changed, and asks for their assets. The caller may load those before it places them.
-    pub(crate) fn expand(&mut self, sources: &mut Sources, journal: &mut Journal) -> Result<Vec<ChangedNode>> {
+    pub(crate) fn expand(&mut self, sources: &mut Sources, journal: &mut Journal) -> Result<ChangedNodes> {
         let _span = tracing::info_span!("expand").entered();
         let mut changed = sources.take_changed_actors();
         changed.append(&mut self.to_expand);
@@ -77,7 +81,7 @@ impl Placer {
         sources.add_layers_of_levels(journal)?;
         // Most actors share their components with others.
         let mut seen = FxHashSet::default();
-        for node in nodes.iter().flat_map(|changed| &changed.node) {
+        for node in nodes.plain.iter().flatten().chain(nodes.others.iter().flat_map(|changed| &changed.node)) {
             if seen.insert(node.actor.components.as_ptr()) {
                 assets_of(node, sources.assets_mut());
             }
@@ -103,7 +107,7 @@ impl Placer {
     /// It also places the actors whose assets or settings have changed.
     pub(crate) fn place(
         &mut self,
-        expanded: Vec<ChangedNode>,
+        ChangedNodes { plain, others }: ChangedNodes,
         sources: &mut Sources,
         journal: &mut Journal,
     ) -> Result<()> {
@@ -112,16 +116,19 @@ impl Placer {
         if sources.settings().broken_by.is_none() {
             affected.append(&mut self.awaiting_settings);
         }
-        let _span = (!expanded.is_empty() || !affected.is_empty()).then(|| tracing::info_span!("place").entered());
-        let mut to_cluster = Vec::with_capacity(expanded.len());
-        self.actors.make_room_for(expanded.len());
+        let count = plain.iter().map(Vec::len).sum::<usize>() + others.len();
+        let _span = (count > 0 || !affected.is_empty()).then(|| tracing::info_span!("place").entered());
+        let mut to_cluster = Vec::with_capacity(count);
+        self.actors.make_room_for(count);
         affected.sort_unstable();
         affected.dedup();
-        let as_it_is = |guid| Some(ChangedNode { guid, root: guid, node: Some(self.actors.actor(guid)?.node.clone()) });
-        let unchanged: Vec<_> = affected.into_iter().filter_map(as_it_is).collect();
-        for ChangedNode { guid, root, node } in unchanged.into_iter().chain(expanded) {
+        let as_it_is = |guid| Some(self.actors.actor(guid)?.node.clone());
+        let unchanged: Vec<Node> = affected.into_iter().filter_map(as_it_is).collect();
+        let mut treatments = FxHashSet::default();
+        let plain = unchanged.into_iter().chain(plain.into_iter().flatten());
+        for ChangedNode { guid, root, node } in plain.map(ChangedNode::of).chain(others) {
             let member = match node.map(|node| (assets_of(&node, sources.assets_mut()), node)) {
-                Some((Some(assets), node)) => Some(self.member_of(node, assets, sources, journal)?),
+                Some((Some(assets), node)) => Some(self.member_of(node, assets, &mut treatments, sources, journal)?),
                 Some((None, _)) => {
                     self.awaiting_assets.push(root);
                     continue;
@@ -155,61 +162,67 @@ impl Placer {
         }
         let retyped =
             old.layers.iter().zip(&new.layers).filter(|(old, new)| old.kind.instances() != new.kind.instances());
-        let members_of = |name| self.actors.members().filter(move |member| member.layer.as_ref() == Some(name));
+        let members_of = |name| self.actors.members().filter(move |member| member.layer() == Some(name));
         retyped.flat_map(|(layer, _)| members_of(layer.name())).map(|member| member.actor.guid).collect()
     }
 
+    /// It shares one of `treatments`, or adds to them.
     fn member_of(
         &mut self,
         node: Node,
         assets: Box<[Arc<LoadedAsset>]>,
+        treatments: &mut FxHashSet<Arc<Treatment>>,
         sources: &Sources,
         journal: &mut Journal,
     ) -> Result<Member> {
-        journal.queries.note(|| Query::PlaceActor(node.path.to_string()));
-        let guid = node.actor.guid;
-        let reason = Reason::DrawsNothing;
-        let mut member =
-            Member { node, assets, bounds: None, layer: None, reason, splitting: Splitting::Small, part: None };
-        let own_bounds = member.components().map(|(_, assets)| assets.first()?.bounds);
-        let drawn = member.actor.bounds(&own_bounds.collect::<Vec<_>>());
-        let stated = member.actor.stated_bounds();
-        member.bounds = stated.or(drawn);
+        journal.queries.note(|| Query::PlaceActor(node.path().into()));
+        let actor = &*node.actor;
+        let guid = actor.guid;
+        let own_bounds = with_assets(actor, &assets).map(|(_, assets)| assets.first()?.bounds);
+        let drawn = actor.bounds(&own_bounds.collect::<Vec<_>>());
+        let stated = actor.stated_bounds();
+        let mut bounds = stated.or(drawn);
 
-        let lacks_level = member.bounds.is_none() && member.broken_by.is_some() && !member.actor.levels.is_empty();
-        let is_unknown = lacks_level || member.assets.iter().any(|asset| asset.content.is_none());
+        let lacks_level = bounds.is_none() && node.broken_by.is_some() && !actor.levels.is_empty();
+        let is_unknown = lacks_level || assets.iter().any(|asset| asset.content.is_none());
         if is_unknown && stated.is_none() {
-            let before = self.actors.actor(guid).and_then(|known| known.bounds);
-            member.bounds = self.kept_bounds.keep(guid, before, &journal.index)?.or(member.bounds);
+            let before = self.actors.actor(guid).and_then(|known| known.bounds());
+            bounds = self.kept_bounds.keep(guid, before, &journal.index)?.or(bounds);
         } else {
             self.kept_bounds.release(guid, &journal.index)?;
         }
 
         let mut warnings = Vec::new();
-        let assignment = Assignment::of(&member.node.actor, &self.settings, &mut warnings);
+        let assignment = Assignment::of(actor, &self.settings, &mut warnings);
         let layer = assignment.hlod_layer;
         let grid = assignment.lattice(&self.settings).cell_grid();
-        member.splitting = Splitting::of(&member.actor, member.extent(), &grid, &self.settings);
+        let splitting = Splitting::of(actor, with_colliders(bounds, actor, &assets), &grid, &self.settings);
         if !warnings.is_empty()
-            && let Some(written) = sources.levels().as_written(&member.path)
+            && let Some(written) = sources.levels().as_written(&node.path())
         {
             // The instance's own mistakes are not its level's.
             warnings.clear();
-            Assignment::of(written, &self.settings, &mut warnings);
+            Assignment::of(&written, &self.settings, &mut warnings);
         }
         if !warnings.is_empty() && sources.settings().broken_by.is_some() {
             warnings.clear();
             self.awaiting_settings.push(guid);
         }
-        // What cannot be read may have something to draw, so it must be able to block its HLOD.
-        let may_draw = stated.map_or(member.bounds, |_| drawn).is_some()
-            || member.assets.iter().any(|asset| asset.broken_by.is_some());
-        member.reason = represent(&member.node.actor, layer, may_draw);
-        let has_hlod = matches!(member.reason.representation(), Representation::Batch | Representation::Proxy);
-        member.layer = layer.filter(|_| has_hlod).map(|layer| layer.name().clone());
-        let warnings = warnings.into_iter().map(|warning| Problem::new(Severity::Warning, &member.path, warning));
+        let warnings = warnings.into_iter().map(|warning| Problem::new(Severity::Warning, &node.path(), warning));
         journal.problems.set(Owner::Actor(guid), warnings.collect());
-        Ok(member)
+
+        // What cannot be read may have something to draw, so it must be able to block its HLOD.
+        let may_draw = stated.map_or(bounds, |_| drawn).is_some() || assets.iter().any(|it| it.broken_by.is_some());
+        let reason = represent(actor, layer, may_draw);
+        let has_hlod = matches!(reason.representation(), Representation::Batch | Representation::Proxy);
+        let layer = layer.filter(|_| has_hlod).map(|layer| layer.name().clone());
+        let treatment = Treatment { assets, layer, reason, splitting };
+        let treatment = treatments.get(&treatment).cloned().unwrap_or_else(|| {
+            let new = Arc::new(treatment);
+            treatments.insert(new.clone());
+            new
+        });
+        Ok(Member::new(node, treatment, bounds, None))
     }
 
     /// Adds to `to_cluster` an actor of each cluster that this may change.
@@ -219,12 +232,12 @@ impl Placer {
             return;
         }
         if let Some(PlacedActor { member: old, destination }) = self.actors.remove(guid) {
-            assets.remove_user(guid, old.assets.iter().map(|asset| asset.id));
+            assets.remove_user(guid, old.assets().iter().map(|asset| asset.id));
             self.links.remove(&old);
             to_cluster.extend(old.actor.links());
             self.divisions.ground_map.remove(&old);
             let may_be_divided = |new: &Member| {
-                new.splitting == Splitting::Split || new.actor.has_spline() || new.actor.is_partition_actor()
+                new.splitting() == Splitting::Split || new.actor.has_spline() || new.actor.is_partition_actor()
             };
             match destination {
                 Some(destination) if new.as_ref().is_some_and(may_be_divided) => self.divisions.hold(destination, old),
@@ -233,7 +246,7 @@ impl Placer {
             }
         }
         if let Some(new) = new {
-            assets.add_user(guid, new.assets.iter().map(|asset| asset.id));
+            assets.add_user(guid, new.assets().iter().map(|asset| asset.id));
             self.links.add(&new);
             self.divisions.ground_map.add(&new);
             self.actors.insert(new);
@@ -252,13 +265,13 @@ impl Placer {
             let members = clusters.around(member);
             let cluster = clusters.join(&members);
             let placement = cluster.placement(&self.settings);
-            let is_split = members.len() == 1 && member.splitting == Splitting::Split;
+            let is_split = members.len() == 1 && member.splitting() == Splitting::Split;
             let promotion = clusters.promotion_warning(members.len(), &cluster.bounds, placement).filter(|_| !is_split);
             let key = cluster.cell(placement);
             for (number, member) in members.iter().enumerate() {
                 let promotion = promotion.clone().filter(|_| number == 0 && key.is_some());
                 let warnings = clusters.link_warnings(member).into_iter().chain(promotion);
-                let warnings = warnings.map(|warning| Problem::new(Severity::Warning, &member.path, warning));
+                let warnings = warnings.map(|warning| Problem::new(Severity::Warning, &member.path(), warning));
                 problems.set(Owner::Cluster(member.actor.guid), warnings.collect());
             }
             let guids: Vec<Guid> = members.iter().map(|member| member.actor.guid).collect();
@@ -298,8 +311,28 @@ impl Placer {
 
 /// It does not sort them: in the order in which they were read, actors lie side by side in memory.
 fn keep_first_of_each(guids: &mut Vec<Guid>) {
-    let mut seen = FxHashSet::with_capacity_and_hasher(guids.len(), Default::default());
-    guids.retain(|&guid| seen.insert(guid));
+    // It holds places among those that are kept, which take a quarter of the room of their GUIDs.
+    let mut seen: HashTable<u32> = HashTable::with_capacity(guids.len());
+    for number in 0..guids.len() {
+        let guid = guids[number];
+        let kept = seen.len();
+        let hash_at = |&place: &u32| FxBuildHasher.hash_one(guids[place as usize]);
+        if let Entry::Vacant(new) = seen.entry(FxBuildHasher.hash_one(guid), |&it| guids[it as usize] == guid, hash_at)
+        {
+            new.insert(kept as u32);
+            guids[kept] = guid;
+        }
+    }
+    guids.truncate(seen.len());
+}
+
+/// An actor's colliders must also be in the cells that they reach.
+fn with_colliders(bounds: Option<Bounds>, actor: &Actor, assets: &[Arc<LoadedAsset>]) -> Option<Bounds> {
+    let colliders = with_assets(actor, assets).filter(|(component, _)| component.role == Role::Collider);
+    let placed = colliders.flat_map(|(component, assets)| {
+        actor.placements(component).filter_map(|transform| Some(assets[0].bounds?.placed(&transform)))
+    });
+    Bounds::around(placed.chain(bounds))
 }
 
 /// None unless all have been loaded. Those that have not are asked for.

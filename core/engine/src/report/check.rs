@@ -152,7 +152,7 @@ fn culprits(snapshot: &Snapshot, top: &Hlod, measure: Measure) -> Vec<Culprit> {
         let member = of_one[0].0;
         let guid = member.actor.guid.to_string();
         let value = Figures::from(cost).get(measure);
-        Some(Culprit { guid, label: member.label().into(), path: member.path.to_string(), value })
+        Some(Culprit { guid, label: member.label().into(), path: member.path().to_string(), value })
     });
     culprits.collect()
 }

@@ -76,8 +76,8 @@ pub(super) fn explain_actors(snapshot: &Snapshot, members: &[&Arc<Member>]) -> V
 fn explain_actor(snapshot: &Snapshot, member: &Member, cluster: &PlacedCluster) -> ActorExplanation {
     let guid = member.actor.guid;
     let of_actor = [Owner::Expansion, Owner::Actor, Owner::Cluster, Owner::Division].map(|owner| owner(guid));
-    let of_assets = member.assets.iter().map(|asset| Owner::Asset(asset.id.0));
-    let owners = [Owner::Path(member.path.clone())].into_iter().chain(of_actor).chain(of_assets);
+    let of_assets = member.assets().iter().map(|asset| Owner::Asset(asset.id.0));
+    let owners = [Owner::Path(member.path().into())].into_iter().chain(of_actor).chain(of_assets);
     let mut why = relations(snapshot, member, &cluster.members);
     why.extend(why_this_cell(snapshot, member, cluster));
     why.extend(why_this_layer(snapshot, member));
@@ -94,7 +94,7 @@ fn explain_actor(snapshot: &Snapshot, member: &Member, cluster: &PlacedCluster) 
 
 fn relations(snapshot: &Snapshot, member: &Member, cluster: &[&Arc<Member>]) -> Vec<String> {
     let mut why = Vec::new();
-    if snapshot.levels.iter().any(|level| is_within(&member.path, level)) {
+    if snapshot.levels.iter().any(|level| is_within(&member.path(), level)) {
         why.push("It comes from a level instance.".into());
     }
     why.extend(member.actor.levels.iter().map(|instance| format!("It instances the level {}.", instance.level)));
@@ -118,14 +118,14 @@ fn why_this_cell(snapshot: &Snapshot, member: &Member, cluster: &PlacedCluster) 
     let name = &key.main_grid;
     let size = key.grid(snapshot.settings()).map_or(0.0, |grid| grid.cell_size);
     let is_alone = cluster.members.len() == 1;
-    let mut why = if member.splitting == Splitting::Split && is_alone {
+    let mut why = if member.splitting() == Splitting::Split && is_alone {
         let cells = snapshot.cells_of(member, None).len();
         vec![format!("It is split across {cells} of the {size} m cells of {name}, each of which streams its own part.")]
     } else {
         why_this_square(key, size, cluster)
     };
     let splitting =
-        if member.splitting == Splitting::Split && !is_alone { Splitting::Refers } else { member.splitting };
+        if member.splitting() == Splitting::Split && !is_alone { Splitting::Refers } else { member.splitting() };
     why.extend(splitting.cause().map(|cause| format!("It is not split across cells, since {cause}.")));
     why.extend(key.data_layers.iter().map(|layer| format!("The runtime data layer {layer} has cells of its own.")));
     why.extend(key.content_bundle.iter().map(|bundle| format!("The content bundle {bundle} has cells of its own.")));
@@ -161,17 +161,16 @@ fn why_this_square(key: &CellKey, size: f64, cluster: &PlacedCluster) -> Vec<Str
 }
 
 fn why_this_layer(snapshot: &Snapshot, member: &Member) -> Vec<String> {
-    let layer =
-        member.layer.as_deref().map(|layer| match member.actor.streaming().hlod_layer.as_deref() == Some(layer) {
-            true => format!("It names the HLOD layer {layer}."),
-            false => format!("It takes the world's default HLOD layer, {layer}."),
-        });
+    let layer = member.layer().map(|layer| match member.actor.streaming().hlod_layer.as_deref() == Some(&**layer) {
+        true => format!("It names the HLOD layer {layer}."),
+        false => format!("It takes the world's default HLOD layer, {layer}."),
+    });
     let is_replaced =
         |hlod: &&Hlod| snapshot.hierarchy.layer(hlod).kind == LayerType::Custom && !member.actor.has_custom_hlod();
     let hlod = snapshot.chain_of(member).next().filter(is_replaced);
     let last = match hlod.and_then(|hlod| hlod.members.iter().find(|other| other.actor.has_custom_hlod())) {
         Some(proxy) => format!("The artist's own proxy in {} stands for it.", proxy.label()),
-        None => member.reason.sentence().into(),
+        None => member.reason().sentence().into(),
     };
     layer.into_iter().chain([last]).collect()
 }

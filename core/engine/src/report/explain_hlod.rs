@@ -1,5 +1,7 @@
 //! Why an HLOD was or will be rebuilt, and what it stands for.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use wpd_cache::Table;
 use wpd_world::did_you_mean;
@@ -64,7 +66,10 @@ pub fn explain(snapshot: &Snapshot, subject: &str) -> Result<Explanation> {
         let labels = snapshot.hierarchy.hlods().map(|hlod| hlod.label.as_str());
         let hint = match snapshot.problems().into_iter().find(|problem| problem.path == subject) {
             Some(problem) => format!("; that file has a problem: {}", problem.message),
-            None => did_you_mean(subject, labels.chain(snapshot.hierarchy.members().map(|(member, _)| member.label()))),
+            None => did_you_mean(
+                subject,
+                labels.map(Cow::from).chain(snapshot.hierarchy.members().map(|(member, _)| member.label())),
+            ),
         };
         return Err(refused(format!("no HLOD or actor matches `{subject}`{hint}")));
     }

@@ -158,12 +158,12 @@ pub(super) fn actor_entry(snapshot: &Snapshot, member: &Member, cell: Option<Cel
     ActorEntry {
         guid: member.actor.guid.to_string(),
         label: member.label().into(),
-        path: member.path.to_string(),
-        bounds: member.bounds,
+        path: member.path().to_string(),
+        bounds: member.bounds(),
         cell: cell.map(|cell| cell.key.name(snapshot.settings())),
         cells: snapshot.cells_of(member, cell).iter().map(|cell| cell.key.name(snapshot.settings())).collect(),
-        representation: member.reason.representation(),
-        reason: member.reason,
-        hlod_layer: member.layer.as_deref().map(String::from),
+        representation: member.reason().representation(),
+        reason: member.reason(),
+        hlod_layer: member.layer().map(ToString::to_string),
     }
 }

@@ -25,7 +25,7 @@ pub fn search(snapshot: &Snapshot, text: &str) -> Found {
     let mut actors = Vec::new();
     for (member, cell) in snapshot.hierarchy.members() {
         let label = member.label().to_lowercase();
-        let path = member.path.to_lowercase();
+        let path = member.path().to_lowercase();
         let guid = member.actor.guid.to_string().to_lowercase();
         if words.iter().all(|word| label.contains(word) || path.contains(word) || guid.starts_with(word)) {
             let misses = [label != text, !label.starts_with(&text), !words.iter().all(|word| label.contains(word))];

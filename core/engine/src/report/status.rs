@@ -51,9 +51,9 @@ pub struct User {
 fn users_of_broken_files(snapshot: &Snapshot) -> BTreeMap<String, Users> {
     let mut users = BTreeMap::<&str, BTreeSet<User>>::new();
     for (member, _) in snapshot.hierarchy.members().take_while(|_| snapshot.has_errors()) {
-        for file in member.assets.iter().filter_map(|asset| asset.broken_by.as_deref()) {
+        for file in member.assets().iter().filter_map(|asset| asset.broken_by.as_deref()) {
             let guid = member.actor.guid.to_string();
-            let user = User { label: member.label().into(), path: member.path.to_string(), guid };
+            let user = User { label: member.label().into(), path: member.path().to_string(), guid };
             users.entry(file).or_default().insert(user);
         }
     }
@@ -71,7 +71,7 @@ fn awaiting_loads(snapshot: &Snapshot) -> BTreeSet<HlodId> {
     let draws_one = |hlod: &&Hlod| {
         let cell = hierarchy.cell(hlod.source);
         let is_ruled_out = loading.len() < hlod.members.len() && !loading.iter().any(|path| cell.may_use(path));
-        !is_ruled_out && hlod.members.iter().flat_map(|member| member.paths()).any(|path| loading.contains(path))
+        !is_ruled_out && hlod.members.iter().flat_map(|member| member.paths()).any(|path| loading.contains(&*path))
     };
     hierarchy.hlods().filter(draws_one).flat_map(|hlod| hierarchy.chain(hlod)).map(|it| it.id).collect()
 }

@@ -1,17 +1,21 @@
 //! Every actor file's last good descriptor.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
-use std::ops::Bound;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 use wpd_cache::Table;
 use wpd_world::{Actor, Diagnostic, Guid};
 
+use super::actor_rows::ActorRows;
 use super::claims::Claims;
-use super::component_pool::ComponentPool;
+use super::content_pool::ContentPool;
 use super::folder::WorldFolder;
+use super::known_files::{KnownFile, KnownFiles};
+use super::listed_files::ListedFiles;
 use super::reader::ReadPass;
 use super::scan::Listing;
 use super::stamp::describe;
@@ -26,13 +30,12 @@ const BATCH: usize = 8192;
 
 pub(super) struct ActorFiles {
     table: Table,
-    /// They are boxed, since the tree's nodes are often half empty.
-    files: BTreeMap<Arc<str>, Box<ActorFile>>,
+    files: KnownFiles,
     pub(super) claims: Claims,
     pub(super) unreadable: BTreeSet<String>,
     /// These actors' files have changed, come or gone.
     pub(super) changed: Vec<Guid>,
-    components: ComponentPool,
+    contents: ContentPool,
     /// Pairs of a file that an actor was read with, and that actor's own.
     dependents: BTreeSet<(String, Arc<str>)>,
     pub(super) named_layers: NamedLayers,
@@ -47,32 +50,37 @@ fn folder_owner(path: &str) -> Owner {
 impl ActorFiles {
     /// What the index remembers, which is yet to be compared with the disk.
     pub(super) fn recall(table: Table, journal: &mut Journal) -> Result<Self> {
-        let mut files: Vec<(Arc<str>, Box<ActorFile>)> = Vec::new();
-        let mut components = ComponentPool::default();
-        journal.index.for_each(table, |path, mut file: Box<ActorFile>| {
-            components.share(&mut file);
-            files.push((path.into(), file));
+        let mut files = KnownFiles::default();
+        let mut contents = ContentPool::default();
+        let mut count = 0;
+        let mut rows = ActorRows::default();
+        journal.index.for_each_encoded(table, &mut |path, row| {
+            let Some(file) = rows.decode(row, &mut contents) else { return };
+            count += file.actors().len();
+            files.push(path, file);
         })?;
         let mut recalled = Self {
             table,
-            files: BTreeMap::new(),
-            changed: Vec::with_capacity(files.len()),
-            components,
-            claims: Claims::with_capacity(files.len()),
+            files: KnownFiles::default(),
+            changed: Vec::with_capacity(count),
+            contents,
+            claims: Claims::with_capacity(count),
             unreadable: BTreeSet::new(),
             dependents: BTreeSet::new(),
             named_layers: NamedLayers::default(),
             names_other_layers: false,
         };
-        for (path, file) in &files {
-            recalled.claims.add(path, file);
+        for known in files.from("") {
+            let file = &*known.file();
+            recalled.claims.add(known.actor_path(), file);
             recalled.changed.extend(file.actors().iter().map(|actor| actor.guid));
             if !file.diagnostics.is_empty() || file.provenance.is_some() {
-                journal.problems.set(Owner::Path(path.clone()), file.problems(path));
-                recalled.change_provenance(path, None, Some(file));
+                let path: Arc<str> = known.path().into();
+                journal.problems.set(Owner::Path(path.clone()), file.problems(&path));
+                recalled.change_provenance(&path, None, Some(file));
             }
         }
-        Ok(Self { files: files.into_iter().collect(), ..recalled })
+        Ok(Self { files, ..recalled })
     }
 
     /// Whether any known file is, or lies under, `path`.
@@ -80,8 +88,8 @@ impl ActorFiles {
         self.under(path).next().is_some()
     }
 
-    pub(super) fn actor_in(&self, path: &str) -> Option<&Arc<Actor>> {
-        self.files.get(path)?.actor.as_ref()
+    pub(super) fn actor_in(&self, path: &str) -> Option<Arc<Actor>> {
+        self.files.get(path)?.file().actor.clone()
     }
 
     /// The actor files that were read with the file at `path`, or one under it.
@@ -96,16 +104,16 @@ impl ActorFiles {
         for path in self.unreadable.extract_if(.., |path| !is_wanted(path)) {
             journal.problems.clear(folder_owner(&path));
         }
-        let unwanted: Vec<Arc<str>> = self.files.keys().filter(|path| !is_wanted(path)).cloned().collect();
+        let unwanted: Vec<Arc<str>> =
+            self.files.from("").map(KnownFile::path).filter(|path| !is_wanted(path)).map(Arc::from).collect();
         unwanted.into_iter().try_for_each(|path| self.replace(path, None, journal))
     }
 
-    pub(super) fn under<'a>(&'a self, path: &str) -> impl Iterator<Item = (&'a Arc<str>, &'a ActorFile)> + use<'a> {
-        let first = format!("{path}/");
-        // `0` is the character after the slash.
-        let end = format!("{path}0");
-        let inside = self.files.range::<str, _>((Bound::Included(&*first), Bound::Excluded(&*end)));
-        self.files.get_key_value(path).into_iter().chain(inside).map(|(path, file)| (path, &**file))
+    pub(super) fn under<'a>(&'a self, path: &str) -> impl Iterator<Item = (Cow<'a, str>, &'a KnownFile)> + use<'a> {
+        let folder = format!("{path}/");
+        let files = self.files.from(&folder).map(|file| (file.path(), file));
+        let inside = files.take_while(move |(path, _)| path.starts_with(&folder));
+        self.files.get(path).map(|file| (file.path(), file)).into_iter().chain(inside)
     }
 
     /// Each listing is of a file or a folder, there or gone. None lies under another.
@@ -117,7 +125,7 @@ impl ActorFiles {
         journal: &mut Journal,
     ) -> Result<()> {
         let mut lost = Vec::new();
-        let mut to_read = Vec::new();
+        let mut to_read = ListedFiles::default();
         let pass = ReadPass::new(folder);
         let context = source.context();
         for (scanned, Listing { files, unreadable }) in listings {
@@ -127,28 +135,29 @@ impl ActorFiles {
             let mut known = self.under(scanned).peekable();
             let mut vanished = Vec::new();
             for (path, stamp) in files.into_files() {
-                vanished.extend(std::iter::from_fn(|| known.next_if(|(known, _)| ***known < *path)));
-                let last = known.next_if(|(known, _)| ***known == *path);
+                vanished.extend(std::iter::from_fn(|| known.next_if(|(known, _)| **known < *path)));
+                let last = known.next_if(|(known, _)| **known == *path);
                 // A file that was named itself has been written to, whatever its stamp says.
                 if path == scanned || !last.is_some_and(|(_, file)| file.is_current(stamp, context, &pass)) {
-                    to_read.push(path);
+                    to_read.push(&path, stamp);
                 }
             }
             let is_hidden = |path: &str| unreadable.iter().any(|(folder, _)| is_within(path, folder));
             let missing = vanished.into_iter().chain(known);
-            lost.extend(missing.map(|(path, file)| (path.clone(), is_hidden(path).then(|| file.broken(None, None)))));
+            let kept = |path: &str, known: &KnownFile| is_hidden(path).then(|| known.file().broken(None, None));
+            lost.extend(missing.map(|(path, known)| (Arc::from(&*path), kept(&path, known))));
             for (path, cause) in unreadable {
                 journal.problems.set(folder_owner(&path), vec![Problem::new(Severity::Error, &path, cause)]);
                 self.unreadable.insert(path);
             }
         }
         lost.into_iter().try_for_each(|(path, kept)| self.replace(path, kept, journal))?;
-        for batch in to_read.chunks(BATCH) {
+        for batch in &to_read.into_files().chunks(BATCH) {
+            let batch: Vec<String> = batch.map(|(path, _)| path).collect();
             let read: Vec<_> = batch.par_iter().with_min_len(16).map(|path| self.read(path, source, &pass)).collect();
             for (path, file) in batch.iter().zip(read) {
                 journal.queries.note(|| Query::Node(path.clone()));
-                let known = self.files.get_key_value(path.as_str());
-                self.replace(known.map_or_else(|| path.as_str().into(), |(path, _)| path.clone()), file, journal)?;
+                self.replace(path.as_str().into(), file, journal)?;
             }
         }
         Ok(())
@@ -156,8 +165,7 @@ impl ActorFiles {
 
     /// None if the file has gone since it was listed.
     fn read(&self, path: &str, source: &dyn WorldSource, pass: &ReadPass) -> Option<ActorFile> {
-        let blank = ActorFile::default();
-        let last = self.files.get(path).map_or(&blank, Box::as_ref);
+        let last = &*self.files.get(path).map(KnownFile::file).unwrap_or_default();
         let is_missing = |read: &io::Result<_>| read.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound);
         let mut read = source.read_actor(&pass.folder.root().join(path), path, last, pass);
         if is_missing(&read) {
@@ -170,22 +178,26 @@ impl ActorFiles {
     }
 
     fn replace(&mut self, path: Arc<str>, mut file: Option<ActorFile>, journal: &mut Journal) -> Result<()> {
-        if self.files.get(&path).map(Box::as_ref) == file.as_ref() {
+        if let Some(file) = &mut file {
+            self.contents.share(file);
+        }
+        let near = self.files.near(&path);
+        let known = file.clone().map(|file| KnownFile::new(&path, file, near));
+        if near.filter(|near| *near.path() == *path) == known.as_ref() {
             return Ok(());
         }
-        file.iter_mut().for_each(|file| self.components.share(file));
         let problems = file.as_ref().map_or_else(Vec::new, |file| file.problems(&path));
         journal.problems.set(Owner::Path(path.clone()), problems);
         match &file {
             Some(file) => journal.index.put(self.table, &path, file)?,
             None => journal.index.remove(self.table, &path)?,
         }
-        let earlier = self.files.remove(&path).map(|earlier| *earlier);
+        let actor_path = known.as_ref().map(|known| known.actor_path().clone());
+        let earlier = self.files.replace(&path, known).map(|earlier| earlier.file().into_owned());
         self.change_provenance(&path, earlier.as_ref(), file.as_ref());
         earlier.iter().for_each(|earlier| self.claims.remove(&path, earlier));
-        file.iter().for_each(|file| self.claims.add(&path, file));
+        actor_path.iter().zip(&file).for_each(|(path, file)| self.claims.add(path, file));
         self.changed.extend(earlier.iter().chain(&file).flat_map(ActorFile::actors).map(|actor| actor.guid));
-        self.files.extend(file.map(|file| (path, Box::new(file))));
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! Which files speak for each GUID. All but the first by path are duplicates.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -8,20 +9,20 @@ use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use wpd_partition::Node;
-use wpd_world::{Actor, Guid};
+use wpd_world::{Actor, ActorPath, Guid};
 
 use super::world_source::ActorFile;
 
 struct GuidClaim {
     actor: Arc<Actor>,
-    path: Arc<str>,
+    path: ActorPath,
 }
 
 #[derive(Default)]
 pub(super) struct Claims {
     /// A map would hold each GUID a second time.
     firsts: HashTable<GuidClaim>,
-    duplicates: BTreeMap<(Guid, Arc<str>), Arc<Actor>>,
+    duplicates: BTreeMap<(Guid, String), GuidClaim>,
     broken_files: FxHashSet<Arc<str>>,
 }
 
@@ -29,56 +30,67 @@ fn hash_of(guid: Guid) -> u64 {
     FxBuildHasher.hash_one(guid)
 }
 
+impl GuidClaim {
+    fn path(&self) -> Cow<'_, str> {
+        self.path.of(&self.actor)
+    }
+}
+
 impl Claims {
     pub(super) fn with_capacity(actors: usize) -> Self {
         Self { firsts: HashTable::with_capacity(actors), ..Self::default() }
     }
 
+    /// As [`Self::of`] is about to be asked for each, this has their misses of the processor's cache overlap.
+    pub(super) fn prefetch(&self, guids: &[Guid]) {
+        std::hint::black_box(guids.iter().filter_map(|&guid| self.first(guid)).count());
+    }
+
+    fn first(&self, guid: Guid) -> Option<&GuidClaim> {
+        self.firsts.find(hash_of(guid), |claim| claim.actor.guid == guid)
+    }
+
     /// They come by path, so the first is the one that counts.
     pub(super) fn of(&self, guid: Guid) -> impl Iterator<Item = Node> {
-        let first = self.firsts.find(hash_of(guid), |claim| claim.actor.guid == guid);
-        let claims = first.map(|claim| (&claim.path, &claim.actor)).into_iter().chain(self.duplicates_of(guid));
-        claims.map(|(path, actor)| Node {
-            actor: actor.clone(),
-            path: path.clone(),
-            broken_by: self.broken_files.get(path).cloned(),
+        self.first(guid).into_iter().chain(self.duplicates_of(guid)).map(|claim| {
+            let broken_by = (!self.broken_files.is_empty()).then(|| self.broken_files.get(&*claim.path()).cloned());
+            Node { actor: claim.actor.clone(), path: claim.path.clone(), broken_by: broken_by.flatten() }
         })
     }
 
-    fn duplicates_of(&self, guid: Guid) -> impl Iterator<Item = (&Arc<str>, &Arc<Actor>)> {
-        let from = (!self.duplicates.is_empty()).then(|| self.duplicates.range((guid, Arc::default())..));
-        let own = from.into_iter().flatten().take_while(move |((claimed, _), _)| *claimed == guid);
-        own.map(|((_, path), actor)| (path, actor))
+    fn duplicates_of(&self, guid: Guid) -> impl Iterator<Item = &GuidClaim> {
+        let from = self.duplicates.range((guid, String::new())..);
+        from.take_while(move |((claimed, _), _)| *claimed == guid).map(|(_, claim)| claim)
     }
 
-    pub(super) fn add(&mut self, path: &Arc<str>, file: &ActorFile) {
-        self.broken_files.extend(file.is_broken.then(|| path.clone()));
+    pub(super) fn add(&mut self, path: &ActorPath, file: &ActorFile) {
         for actor in file.actors() {
             let mut claim = GuidClaim { actor: actor.clone(), path: path.clone() };
+            self.broken_files.extend(file.is_broken.then(|| claim.path().into()));
             let is_same = |known: &GuidClaim| known.actor.guid == actor.guid;
             match self.firsts.entry(hash_of(actor.guid), is_same, |known| hash_of(known.actor.guid)) {
                 Entry::Vacant(place) => _ = place.insert(claim),
                 Entry::Occupied(mut first) => {
-                    if claim.path <= first.get().path {
+                    if claim.path() <= first.get().path() {
                         std::mem::swap(first.get_mut(), &mut claim);
                     }
-                    if claim.path != first.get().path {
-                        self.duplicates.insert((actor.guid, claim.path), claim.actor);
+                    if claim.path() != first.get().path() {
+                        self.duplicates.insert((actor.guid, claim.path().into()), claim);
                     }
                 }
             }
         }
     }
 
-    pub(super) fn remove(&mut self, path: &Arc<str>, file: &ActorFile) {
+    pub(super) fn remove(&mut self, path: &str, file: &ActorFile) {
         self.broken_files.remove(path);
         for guid in file.actors().iter().map(|actor| actor.guid) {
-            self.duplicates.remove(&(guid, path.clone()));
-            let next = self.duplicates_of(guid).next().map(|(path, _)| (guid, path.clone()));
-            let is_own = |claim: &GuidClaim| claim.actor.guid == guid && claim.path == *path;
+            self.duplicates.remove(&(guid, path.into()));
+            let next = self.duplicates_of(guid).next().map(|claim| (guid, claim.path().into()));
+            let is_own = |claim: &GuidClaim| claim.actor.guid == guid && claim.path() == path;
             let Ok(mut first) = self.firsts.find_entry(hash_of(guid), is_own) else { continue };
-            match next.and_then(|key| self.duplicates.remove_entry(&key)) {
-                Some(((_, path), actor)) => *first.get_mut() = GuidClaim { actor, path },
+            match next.and_then(|key| self.duplicates.remove(&key)) {
+                Some(next) => *first.get_mut() = next,
                 None => _ = first.remove(),
             }
         }
@@ -104,11 +116,15 @@ mod tests {
             if rng.bool() {
                 let actor = Actor::new(rng.u128(..3).into(), "", DAffine3::IDENTITY, Vec::new());
                 let file = ActorFile { actor: Some(Arc::new(actor)), is_broken: rng.bool(), ..ActorFile::default() };
-                claims.add(&path, &file);
+                claims.add(&(*path).into(), &file);
                 files.insert(path, file);
             }
             for guid in (0..3).map(Guid::from) {
-                let all = files.iter().map(|(path, file)| file.node(&file.actors()[0], path));
+                let all = files.iter().map(|(path, file)| Node {
+                    actor: file.actors()[0].clone(),
+                    path: (**path).into(),
+                    broken_by: file.is_broken.then(|| path.clone()),
+                });
                 assert_eq!(Vec::from_iter(claims.of(guid)), Vec::from_iter(all.filter(|it| it.actor.guid == guid)));
             }
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use wpd_cache::Table;
 use wpd_partition::{Level, Node};
-use wpd_world::{Actor, Guid};
+use wpd_world::{Actor, ActorPath, Guid};
 
 use super::actor_files::ActorFiles;
 use super::folder::WorldFolder;
@@ -128,7 +128,7 @@ impl Levels {
     }
 
     /// The actor in the file at `path`, without what an instance gives it.
-    pub(crate) fn as_written(&self, path: &str) -> Option<&Arc<Actor>> {
+    pub(crate) fn as_written(&self, path: &str) -> Option<Arc<Actor>> {
         self.files.actor_in(path)
     }
 
@@ -166,10 +166,14 @@ impl Levels {
         let mut nodes = BTreeMap::<Guid, Node>::new();
         let mut broken_by = unreadable.clone();
         let mut duplicates = Vec::new();
-        for (path, file) in self.files.under(path).filter(|(file, _)| self.source.is_in_level(path, file)) {
-            broken_by = broken_by.or(file.is_broken.then(|| path.clone()));
-            for mut node in file.actors().iter().map(|actor| file.node(actor, path)) {
-                node.broken_by = node.broken_by.map(|own| unreadable.clone().unwrap_or(own));
+        for (path, known) in self.files.under(path).filter(|(file, _)| self.source.is_in_level(path, file)) {
+            let file = known.file();
+            let own_fault = file.is_broken.then(|| Arc::from(&*path));
+            broken_by = broken_by.or(own_fault.clone());
+            let path = ActorPath::from(path);
+            for actor in file.actors() {
+                let broken_by = own_fault.clone().map(|own| unreadable.clone().unwrap_or(own));
+                let node = Node { actor: actor.clone(), path: path.clone(), broken_by };
                 match nodes.get(&node.actor.guid) {
                     Some(first) => duplicates.push(duplicate(&node, first)),
                     None => drop(nodes.insert(node.actor.guid, node)),
@@ -182,8 +186,8 @@ impl Levels {
 }
 
 pub(crate) fn duplicate(ignored: &Node, first: &Node) -> Problem {
-    let message = format!("{} has the GUID {} of {}, and is ignored", ignored.path, first.actor.guid, first.path);
-    Problem::new(Severity::Error, &ignored.path, message)
+    let message = format!("{} has the GUID {} of {}, and is ignored", ignored.path(), first.actor.guid, first.path());
+    Problem::new(Severity::Error, &ignored.path(), message)
 }
 
 /// `path`, and each folder above it.

@@ -1,5 +1,6 @@
 //! Checks some assets against their files, and loads those that have changed. It runs on any thread.
 
+use std::hash::{Hash, Hasher};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -41,6 +42,14 @@ pub(crate) struct LoadedAsset {
 impl PartialEq for LoadedAsset {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for LoadedAsset {}
+
+impl Hash for LoadedAsset {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self, state);
     }
 }
 

@@ -2,10 +2,12 @@
 //! knows nothing of cells or HLODs.
 
 mod actor_files;
+mod actor_rows;
 mod assets;
 mod claims;
-mod component_pool;
+mod content_pool;
 mod folder;
+mod known_files;
 mod levels;
 mod listed_files;
 mod load_job;

@@ -70,7 +70,7 @@ pub(super) fn scan(world: &WorldFolder, folder: &str, path: &str, source: &dyn W
     match found {
         Ok((_, true, _)) => {}
         Ok((metadata, _, place)) if metadata.is_dir() => return FolderWalk { world, source }.folder(&place, path, 0),
-        Ok((metadata, ..)) if source.is_actor_path(path) => listing.files.push(path, Stamp::of(&metadata)),
+        Ok((metadata, ..)) if source.is_actor_path(path) => listing.files.push(path, Stamp::of(&metadata).hashed()),
         Err(error) if !is_missing(&error) && (rest.is_empty() || may_hold_actors(world, path, source)) => {
             listing.unreadable.push((path.into(), describe(&error)));
         }
@@ -130,7 +130,7 @@ impl FolderWalk<'_> {
                     links: links + usize::from(is_link),
                 }),
                 Ok(metadata) if metadata.is_file() && self.source.is_actor_path(&path) => {
-                    files.push((path, Stamp::of(&metadata)))
+                    files.push((path, Stamp::of(&metadata).hashed()))
                 }
                 Err(error) if !is_missing(&error) && may_hold_actors(self.world, &path, self.source) => {
                     listing.unreadable.push((path, describe(&error)))

@@ -269,6 +269,10 @@ impl Sources {
         self.actor_files.claims.of(guid).chain(self.scenes.claims(guid))
     }
 
+    pub(crate) fn prefetch_claims(&self, guids: &[Guid]) {
+        self.actor_files.claims.prefetch(guids);
+    }
+
     /// The label of the world's actor in the file at `path`.
     pub(crate) fn label_in(&self, path: &str) -> Option<String> {
         self.actor_files.actor_in(path)?.label.as_deref().map(String::from)

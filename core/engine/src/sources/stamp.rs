@@ -1,6 +1,7 @@
 //! Tells, without reading a file, that it has not changed.
 
 use std::fs::{self, File, Metadata};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Read};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -10,13 +11,17 @@ use serde::{Deserialize, Serialize};
 const SECOND: i64 = 1_000_000_000;
 
 /// Times are nanoseconds. The change time cannot be set back, so it catches a rewrite that keeps the other fields.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub(crate) struct Stamp {
     size: u64,
     modified: i64,
     changed: i64,
     inode: u64,
 }
+
+/// It stands for a stamp in memory, within one process.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct StampHash(u64);
 
 fn nanoseconds(time: SystemTime) -> i64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64)
@@ -34,6 +39,10 @@ impl Stamp {
         }
         #[cfg(not(unix))]
         Self { size, modified, changed: modified, inode: metadata.created().map_or(0, nanoseconds) as u64 }
+    }
+
+    pub(super) fn hashed(&self) -> StampHash {
+        StampHash(BuildHasherDefault::<DefaultHasher>::default().hash_one(self))
     }
 
     /// A second write within one tick of the file system's clock would leave the same stamp.

@@ -7,12 +7,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use wpd_cache::Index;
-use wpd_partition::Node;
 use wpd_world::{Actor, Diagnostic, Settings};
 
 use super::loading::MeshLoader;
 use super::reader::{FileObservation, ReadPass};
-use super::stamp::Stamp;
+use super::stamp::{Stamp, StampHash};
 use crate::error::Result;
 use crate::problems::{Problem, Severity};
 
@@ -118,23 +117,23 @@ impl ActorFile {
     }
 
     /// Whether a file with this stamp would be read the same again.
-    pub(super) fn is_current(&self, stamp: Stamp, context: Option<u32>, pass: &ReadPass) -> bool {
+    pub(super) fn is_current(&self, stamp: StampHash, context: Option<u32>, pass: &ReadPass) -> bool {
         let provenance = self.provenance.as_deref();
-        self.stamp == Some(stamp)
+        self.stamp.is_some_and(|own| own.hashed() == stamp)
             && self.reader_version == READER_VERSION
             && provenance.map(|it| it.context) == context
             && provenance.iter().flat_map(|it| &it.files).all(|file| pass.confirm(file).is_some())
+    }
+
+    /// Whether it has nothing but its stamp and its actor.
+    pub(super) fn is_ordinary(&self) -> bool {
+        !self.is_broken && self.diagnostics.is_empty() && self.provenance.is_none()
     }
 
     /// They are sorted by GUID.
     pub(super) fn actors(&self) -> &[Arc<Actor>] {
         let of_level = self.provenance.as_ref().filter(|_| self.actor.is_none());
         of_level.map_or(self.actor.as_slice(), |provenance| &provenance.level_actors)
-    }
-
-    /// `actor` is one of its own.
-    pub(super) fn node(&self, actor: &Arc<Actor>, path: &Arc<str>) -> Node {
-        Node { actor: actor.clone(), path: path.clone(), broken_by: self.is_broken.then(|| path.clone()) }
     }
 
     pub(super) fn problems(&self, path: &str) -> Vec<Problem> {

@@ -65,26 +65,27 @@ pub fn combine(world: &Path, combining: &Combining) -> Result<Regrouped> {
     transaction.write(world.join(&path), text.into_bytes());
     referrers
         .iter()
-        .for_each(|(node, document)| transaction.write(world.join(&*node.path), document.text.clone().into()));
-    nodes.iter().for_each(|node| transaction.remove(world.join(&*node.path)));
+        .for_each(|(node, document)| transaction.write(world.join(&*node.path()), document.text.clone().into()));
+    nodes.iter().for_each(|node| transaction.remove(world.join(&*node.path())));
     if !combining.dry_run {
         transaction.commit_durably()?;
     }
     let actor = ActorName::of(&Node { actor: actor.into(), path: path.into(), broken_by: None });
     let parts = nodes.iter().map(|node| ActorName::of(node)).collect();
-    let referrers = referrers.iter().map(|(node, _)| node.path.to_string()).collect();
+    let referrers = referrers.iter().map(|(node, _)| node.path().to_string()).collect();
     Ok(Regrouped { dry_run: combining.dry_run, actor, parts, referrers, warnings: warnings(world, &nodes) })
 }
 
 fn frozen(GroupMember { node, document }: &GroupMember) -> FrozenPart {
     let lines = document.text.split('\n').map(String::from).collect();
-    FrozenPart { guid: node.actor.guid.to_string(), path: node.path.to_string(), lines }
+    FrozenPart { guid: node.actor.guid.to_string(), path: node.path().to_string(), lines }
 }
 
 fn warnings(world: &Path, parts: &[&Node]) -> Vec<String> {
     let placed = parts.iter().filter(|part| part.actor.game_data().is_some() || part.actor.components.is_empty());
     let placed = placed.map(|part| format!("{} is not among an export's placements while it is combined", named(part)));
-    let folders: BTreeSet<&str> = parts.iter().filter_map(|part| part.path.split('/').nth(1)).collect();
+    let paths: Vec<_> = parts.iter().map(|part| part.path()).collect();
+    let folders: BTreeSet<&str> = paths.iter().filter_map(|path| path.split('/').nth(1)).collect();
     let has_ledger = |folder: &&str| LEDGERS.iter().any(|name| world.join("Meshes").join(folder).join(name).exists());
     let written = folders.into_iter().filter(has_ledger).map(|folder| {
         format!(

@@ -67,6 +67,6 @@ impl Combined {
 
 impl ActorName {
     fn of(node: &wpd_partition::Node) -> Self {
-        Self { guid: node.actor.guid.to_string(), label: node.label().into(), path: node.path.to_string() }
+        Self { guid: node.actor.guid.to_string(), label: node.label().into(), path: node.path().to_string() }
     }
 }

@@ -59,25 +59,26 @@ pub fn split(world: &Path, separating: &Separating) -> Result<Regrouped> {
             node.path = twin.path.clone();
             continue;
         }
-        if world.join(&*node.path).exists() {
+        if world.join(&*node.path()).exists() {
             document.set("label", json!(node.label()))?;
-            node.path = format!("{}_{}.json", &node.path[..node.path.len() - ".json".len()], node.actor.guid).into();
+            let taken = node.path();
+            node.path = format!("{}_{}.json", &taken[..taken.len() - ".json".len()], node.actor.guid).into();
         }
-        transaction.write(world.join(&*node.path), document.text.clone().into_bytes());
+        transaction.write(world.join(&*node.path()), document.text.clone().into_bytes());
     }
     let guids: Vec<Guid> = parts.iter().map(|part| part.node.actor.guid).collect();
     let mut referrers = files.referrers(&[group.actor.guid].into())?;
     for (node, document) in &mut referrers {
         let earlier = snapshot.lists_of(node.actor.guid).collect();
         restore_references(document, earlier, &guids, group.actor.guid)?;
-        transaction.write(world.join(&*node.path), document.text.clone().into_bytes());
+        transaction.write(world.join(&*node.path()), document.text.clone().into_bytes());
     }
-    transaction.remove(world.join(&*group.path));
+    transaction.remove(world.join(&*group.path()));
     if !separating.dry_run {
         transaction.commit_durably()?;
     }
     let parts = parts.iter().map(|part| ActorName::of(&part.node)).collect();
-    let referrers = referrers.iter().map(|(node, _)| node.path.to_string()).collect();
+    let referrers = referrers.iter().map(|(node, _)| node.path().to_string()).collect();
     Ok(Regrouped { dry_run: separating.dry_run, actor: ActorName::of(group), parts, referrers, warnings })
 }
 
@@ -153,7 +154,7 @@ fn rename(parts: &mut [GroupMember], group: &Node) -> Result<()> {
     let guid_of = |part: &GroupMember| (part.node.actor.guid, group.actor.guid.of_inner(0, part.node.actor.guid));
     let guids: BTreeMap<Guid, Guid> = parts.iter().map(guid_of).collect();
     let renamed = |guid: Guid| guids.get(&guid).unwrap_or(&guid).to_string();
-    let folder = format!("{ACTORS_FOLDER}/{}_{:.8}", file_name(group.label()), group.actor.guid.to_string());
+    let folder = format!("{ACTORS_FOLDER}/{}_{:.8}", file_name(&group.label()), group.actor.guid.to_string());
     for GroupMember { node, document } in parts {
         let guid = renamed(node.actor.guid);
         document.set("guid", json!(guid))?;
@@ -165,7 +166,7 @@ fn rename(parts: &mut [GroupMember], group: &Node) -> Result<()> {
             let targets: Vec<String> = document.guids(field).into_iter().map(renamed).collect();
             document.set(field, json!(Some(targets).filter(|targets| !targets.is_empty())))?;
         }
-        node.path = format!("{folder}/{}_{guid:.8}.json", file_name(node.label())).into();
+        node.path = format!("{folder}/{}_{guid:.8}.json", file_name(&node.label())).into();
         node.actor = read(&document.text)?.into();
     }
     Ok(())

@@ -28,7 +28,7 @@ pub(super) struct ActorText {
 }
 
 pub(super) fn named(node: &Node) -> String {
-    format!("{} ({})", node.label(), node.path)
+    format!("{} ({})", node.label(), node.path())
 }
 
 pub(super) fn is_in_world(path: &str) -> bool {
@@ -47,7 +47,7 @@ impl<'a> WorldFiles<'a> {
 
     /// It leaves out the actors of levels.
     pub(super) fn own(&self) -> impl Iterator<Item = &Node> {
-        self.nodes.iter().filter(|node| is_in_world(&node.path))
+        self.nodes.iter().filter(|node| is_in_world(&node.path()))
     }
 
     /// They are by GUID, label or path, and come in the order of their paths. A folder stands for all that is in it.
@@ -60,8 +60,8 @@ impl<'a> WorldFiles<'a> {
             let folder = format!("{path}/*");
             let is_meant = |node: &&Node| {
                 Some(node.actor.guid) == guid
-                    || matches(pattern, node.label())
-                    || [path, &folder].iter().any(|path| matches(path, &node.path))
+                    || matches(pattern, &node.label())
+                    || [path, &folder].iter().any(|path| matches(path, &node.path()))
             };
             let before = selected.len();
             selected.extend(self.own().filter(is_meant));
@@ -70,8 +70,8 @@ impl<'a> WorldFiles<'a> {
                 bail!("no actor under {ACTORS_FOLDER} matches `{pattern}`{hint}");
             }
         }
-        selected.sort_by_key(|node| &node.path);
-        selected.dedup_by_key(|node| &node.path);
+        selected.sort_by_cached_key(|&node| node.path());
+        selected.dedup_by(|a, b| a.path() == b.path());
         let guids: BTreeSet<Guid> = selected.iter().map(|node| node.actor.guid).collect();
         let mut seen = BTreeSet::new();
         match self.own().find(|node| guids.contains(&node.actor.guid) && !seen.insert(node.actor.guid)) {
@@ -81,9 +81,9 @@ impl<'a> WorldFiles<'a> {
     }
 
     pub(super) fn document(&self, node: &Node) -> Result<ActorText> {
-        let bytes = fs::read(self.root.join(&*node.path)).with_context(|| format!("cannot read {}", node.path))?;
-        let text = decode_text(&bytes).map_err(|error| anyhow!("{}: {}", node.path, error.message))?;
-        ActorText::of(text.into()).with_context(|| node.path.to_string())
+        let bytes = fs::read(self.root.join(&*node.path())).with_context(|| format!("cannot read {}", node.path()))?;
+        let text = decode_text(&bytes).map_err(|error| anyhow!("{}: {}", node.path(), error.message))?;
+        ActorText::of(text.into()).with_context(|| node.path().to_string())
     }
 
     /// Gives the other actors that refer to any of `targets`. One that cannot follow a change of those is refused.
@@ -91,14 +91,14 @@ impl<'a> WorldFiles<'a> {
         let mut referrers = Vec::new();
         for node in self.nodes.iter().filter(|node| !targets.contains(&node.actor.guid)) {
             let name_of = |guid: Guid| self.own().find(|it| it.actor.guid == guid).map(named).unwrap_or_default();
-            let parent = node.actor.streaming().parent.filter(|_| is_in_world(&node.path));
+            let parent = node.actor.streaming().parent.filter(|_| is_in_world(&node.path()));
             if let Some(parent) = parent.filter(|parent| targets.contains(parent)) {
                 bail!("{} is attached to {}; detach it first, or combine it too", named(node), name_of(parent));
             }
             let document = self.document(node)?;
             let mut written = REFERENCE_FIELDS.iter().flat_map(|field| document.guids(field));
             match written.find(|guid| targets.contains(guid)) {
-                Some(target) if !is_in_world(&node.path) => {
+                Some(target) if !is_in_world(&node.path()) => {
                     bail!("{} of a level refers to {}; remove that reference first", named(node), name_of(target));
                 }
                 Some(_) => referrers.push((node, document)),

@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 use wpd_base::{Blob, Digest, MemoryStore};
 use wpd_formats::{ModelFile, read_scene};
 use wpd_scene::{Conventions, GlbWriter, Library};
-use wpd_world::{ACTORS_FOLDER, SETTINGS_FILE, SceneFile, read_settings};
+use wpd_world::{ACTORS_FOLDER, SETTINGS_FILE, SceneFile, imported_stem, read_settings};
 
 use crate::names::{file_name, stays_inside};
 use crate::transaction::Transaction;
@@ -135,9 +135,8 @@ pub fn import_scene(world: &Path, importing: &Importing) -> Result<Imported> {
     settings.iter().for_each(|settings| own_defaults.apply(&mut split, settings));
 
     let mut files = mesh_files(&split, &meshes_folder, &library)?;
-    let path_of = |identity: &Identity| {
-        format!("{actors_folder}/{}_{:.8}.json", file_name(&identity.name.to_lowercase()), identity.guid)
-    };
+    let path_of =
+        |identity: &Identity| format!("{actors_folder}/{}.json", imported_stem(&identity.name, &identity.guid));
     for actor in &split.actors {
         let path = Some(path_of(&actor.identity)).filter(|path| !files.contains_key(path));
         let path = path.unwrap_or_else(|| format!("{actors_folder}/{}.json", actor.identity.guid));

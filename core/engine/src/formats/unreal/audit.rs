@@ -184,7 +184,7 @@ fn judge_source(snapshot: &Snapshot, source: &BuiltSource, hlod: &BuiltHlod, cel
 fn edited(snapshot: &Snapshot, hlod: &BuiltHlod, records_bounds: bool) -> Option<Vec<Finding>> {
     let member = |source: &BuiltSource| Some(&**snapshot.actor(source.guid).filter(|_| !source.is_in_level_instance)?);
     let sources: Vec<&Member> = hlod.sources.iter().map(member).collect::<Option<_>>()?;
-    let has_gaps = |member: &Member| !snapshot.problems.of(&Owner::Path(member.path.clone())).is_empty();
+    let has_gaps = |member: &Member| !snapshot.problems.of(&Owner::Path(member.path().into())).is_empty();
     let culprits = edits::find(hlod, &sources, records_bounds, has_gaps)?;
     let unknown = Finding::new(FindingKind::Edited, hlod.guid, None);
     let named = culprits.iter().map(|member| finding(snapshot, FindingKind::Edited, member));
@@ -216,13 +216,13 @@ fn add_missing(
     }
     // The engine lists the actors of a level under GUIDs of its own making.
     let is_level = |member: &Member| {
-        !member.actor.levels.is_empty() || snapshot.levels.iter().any(|level| is_within(&member.path, level))
+        !member.actor.levels.is_empty() || snapshot.levels.iter().any(|level| is_within(&member.path(), level))
     };
     let members = snapshot.hierarchy.members().map(|(member, _)| member);
     let mut lacking: Vec<_> = members.filter(|member| holders.get(&member.actor.guid) != Some(&true)).collect();
     lacking.sort_by_key(|member| (member.label(), member.actor.guid));
     let mut uncovered = Vec::new();
-    for member in lacking.into_iter().filter(|member| member.path.ends_with(".uasset") && !is_level(member)) {
+    for member in lacking.into_iter().filter(|member| member.path().ends_with(".uasset") && !is_level(member)) {
         let Some(group) = group_of(member.actor.guid).filter(|(key, _)| key.square.is_some()) else { continue };
         let list = hosts.get(&group).map_or(&mut uncovered, |&host| &mut findings[host]);
         list.push(finding(snapshot, FindingKind::Missing, member));
