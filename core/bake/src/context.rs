@@ -154,9 +154,14 @@ impl BakeContext<'_> {
         let trusted = self.trust::<T>(key);
         let mut make = Some(make);
         loop {
-            let own = || {
+            let own = || -> Result<T> {
                 let make = make.take().expect("the loop ends once it is taken");
-                self.stored(key, trusted).map_or_else(|| make().inspect(|made| self.store(key, made)), Ok)
+                if let Some(stored) = self.stored(key, trusted) {
+                    return Ok(stored);
+                }
+                let made = make()?;
+                self.store(key, &made);
+                Ok(made)
             };
             let memo = self.library.memory.get_or_make(key, own)?;
             if make.is_none() || self.can_use(&*memo) {
@@ -215,6 +220,7 @@ impl BakeContext<'_> {
                 lookup = self.library.memory.lookup(key, false);
             }
             match lookup {
+                // Another bake may have put a GPU's memo there since the last look.
                 Lookup::Found(value) if self.suits_backend(&*value) => *found = Some(value),
                 Lookup::Found(_) | Lookup::Busy => {}
                 Lookup::Claimed(claim) => {

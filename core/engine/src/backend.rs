@@ -65,9 +65,9 @@ pub(crate) struct Adapters {
     verdict: Mutex<Option<GpuTiming>>,
 }
 
-/// The verdict is kept as a memo, which never leaves this machine and can be made again.
+/// The verdict is kept as a memo, which never leaves this machine and can be made again. Each release finds its own.
 fn verdict_key() -> Digest {
-    Digest::of(&("GPU trial", wpd_bake::VERSION))
+    Digest::of(&("GPU trial", env!("CARGO_PKG_VERSION"), wpd_bake::VERSION))
 }
 
 impl Adapters {
@@ -146,10 +146,7 @@ mod tests {
 
     #[test]
     fn auto_takes_a_gpu_only_once_it_has_been_measured_to_be_faster() {
-        if let Err(cause) = open(true) {
-            assert!(std::env::var_os("WPD_REQUIRE_GPU").is_none(), "{cause}");
-            return eprintln!("skipped: {cause}");
-        }
+        let Some(_) = Gpu::for_test() else { return };
         let folder = tempfile::tempdir().unwrap();
         let store = FileStore::open(folder.path()).unwrap();
         // Any adapter stands in for a real one.

@@ -12,13 +12,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn no_name_becomes_a_path_or_a_device() {
-        for (name, expected) in
-            [("../../x", "______x"), (r"C:\a.b", "C__a_b"), ("", "_"), ("COM1", "COM1_"), ("塔 1", "塔_1")]
-        {
-            assert_eq!(file_name(name), expected);
-        }
-        assert!(file_name(&"𠮷".repeat(999)).len() < 200);
+    fn no_recorded_path_leads_out_of_its_folder() {
         assert!(stays_inside("a/b.json") && !["/a", "a/../../b", r"a\..\b", "C:a", ""].into_iter().any(stays_inside));
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use glam::{Vec2, Vec4};
-use wpd_base::{Weigh, vectorised};
+use wpd_base::{QUICK_FLOOR_LIMIT, Weigh, quick_floor, vectorised};
 
 use crate::srgb::{FROM_SRGB, LINEAR_STEPS, TO_SRGB};
 use crate::{Image, Sampler, Wrap, rounded};
@@ -118,9 +118,6 @@ impl<const N: usize> Neighbours<N> {
     /// None where it would take a division, or where a place is millions of texels away.
     #[inline(always)]
     fn of(coordinates: [f32; N], size: u32, wrap: Wrap, snap: bool) -> Option<Self> {
-        const LIMIT: f32 = (1 << 22) as f32;
-        // Around here floats are whole numbers, and their bits count them.
-        const WHOLE: f32 = 3.0 * LIMIT;
         let last = size as i32 - 1;
         let mask = match wrap {
             Wrap::Repeat if size.is_power_of_two() => last,
@@ -131,11 +128,9 @@ impl<const N: usize> Neighbours<N> {
         let mut is_near = true;
         for (lane, coordinate) in coordinates.into_iter().enumerate() {
             let position = coordinate * size as f32 - 0.5;
-            let nearest = position + WHOLE;
-            let first =
-                (nearest.to_bits().wrapping_sub(WHOLE.to_bits() + u32::from(nearest - WHOLE > position))) as i32;
+            let first = quick_floor(position);
             let fraction = position - first as f32;
-            is_near &= position.abs() < LIMIT;
+            is_near &= position.abs() < QUICK_FLOOR_LIMIT;
             found.fractions[lane] = if snap { f32::from(fraction >= 0.5) } else { fraction };
             found.texels[0][lane] = (first & mask).max(0).min(last) as u32;
             found.texels[1][lane] = (first.wrapping_add(1) & mask).max(0).min(last) as u32;

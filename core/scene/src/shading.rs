@@ -142,12 +142,6 @@ impl<'a> SurfaceTriangle<'a> {
         self.lookups[slot as usize].1
     }
 
-    /// Whether the material's cut-out leaves this point.
-    #[inline]
-    pub fn is_solid_at(&self, at: Barycentric) -> bool {
-        self.alpha_at(at) >= self.cutoff()
-    }
-
     #[inline(always)]
     pub fn cutoff(&self) -> f32 {
         self.shader.material.cutoff()

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use crate::{Actor, Guid};
 
-const DIGITS: &[u8; 16] = b"0123456789ABCDEF";
 const MAX_NAME_CHARACTERS: usize = 48;
 const DEVICES: [&str; 6] = ["con", "prn", "aux", "nul", "com", "lpt"];
 
@@ -50,20 +49,12 @@ pub fn guid_in_name(name: &str) -> Option<Guid> {
 }
 
 impl Guid {
-    /// `folder` ends in a slash. A start spells out millions, for which the formatter is too slow.
+    /// `folder` ends in a slash.
     pub fn file_in(self, folder: &str) -> String {
         let mut path = String::with_capacity(folder.len() + 37);
         path.push_str(folder);
         path.push_str(str::from_utf8(&self.digits()).expect("they are ASCII"));
         path + ".json"
-    }
-
-    fn digits(self) -> [u8; 32] {
-        let mut digits = [0; 32];
-        for (pair, byte) in digits.as_chunks_mut().0.iter_mut().zip(self.bytes()) {
-            *pair = [DIGITS[usize::from(byte >> 4)], DIGITS[usize::from(byte & 15)]];
-        }
-        digits
     }
 }
 
@@ -113,6 +104,16 @@ mod tests {
     use glam::DAffine3;
 
     use super::*;
+
+    #[test]
+    fn no_name_becomes_a_path_or_a_device() {
+        for (name, expected) in
+            [("../../x", "______x"), (r"C:\a.b", "C__a_b"), ("", "_"), ("COM1", "COM1_"), ("塔 1", "塔_1")]
+        {
+            assert_eq!(file_name(name), expected);
+        }
+        assert!(file_name(&"𠮷".repeat(999)).len() < 200);
+    }
 
     #[test]
     fn files_that_are_named_alike_share_a_path_and_every_path_reads_as_it_was_written() {

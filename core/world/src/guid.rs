@@ -1,20 +1,36 @@
 //! An actor's identity.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 /// It is stored as bytes, and held as numbers, which compare without a call to the C library.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, derive_more::Display)]
-#[display("{high:016X}{low:016X}")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "[u8; 16]", into = "[u8; 16]")]
 pub struct Guid {
     high: u64,
     low: u64,
 }
 
+impl fmt::Display for Guid {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(str::from_utf8(&self.digits()).expect("they are ASCII"))
+    }
+}
+
 impl Guid {
+    /// A start spells out millions, for which the formatter's own are too slow.
+    pub(crate) fn digits(self) -> [u8; 32] {
+        const DIGITS: &[u8; 16] = b"0123456789ABCDEF";
+        let mut digits = [0; 32];
+        for (pair, byte) in digits.as_chunks_mut().0.iter_mut().zip(self.bytes()) {
+            *pair = [DIGITS[usize::from(byte >> 4)], DIGITS[usize::from(byte & 15)]];
+        }
+        digits
+    }
+
     /// The identity of an actor of a level, in the `copy`-th level instance of the actor `self`.
     pub fn of_inner(self, copy: usize, inner: Self) -> Self {
         Self::derived(&("level instance", self, copy as u64, inner))

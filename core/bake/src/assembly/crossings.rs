@@ -3,6 +3,7 @@
 //! The result for a line does not depend on the window, so neighbouring bricks agree on the voxels that they share.
 
 use glam::{IVec3, Vec2, Vec3, Vec3A};
+use wpd_base::{QUICK_FLOOR_LIMIT, quick_floor};
 
 use crate::shape::box_around;
 
@@ -35,16 +36,11 @@ pub(super) struct Crossing {
     pub(super) miss: f32,
 }
 
-/// It stops at 2²² voxels, which is beyond any grid. `floor` is a library call on baseline x86-64, and a cast is slow.
+/// It stops at 2²² voxels, which is beyond any grid.
 #[inline(always)]
 pub(super) fn voxel_at(coordinate: f32) -> i32 {
-    const LIMIT: f32 = (1 << 22) as f32;
-    // Around here floats are whole numbers, and their bits count them.
-    const WHOLE: f32 = 3.0 * LIMIT;
-    let coordinate = if coordinate > -LIMIT { coordinate } else { -LIMIT };
-    let coordinate = if coordinate < LIMIT { coordinate } else { LIMIT };
-    let nearest = coordinate + WHOLE;
-    nearest.to_bits() as i32 - WHOLE.to_bits() as i32 - i32::from(nearest - WHOLE > coordinate)
+    let coordinate = if coordinate > -QUICK_FLOOR_LIMIT { coordinate } else { -QUICK_FLOOR_LIMIT };
+    quick_floor(if coordinate < QUICK_FLOOR_LIMIT { coordinate } else { QUICK_FLOOR_LIMIT })
 }
 
 /// It is -1 along any axis on which the point lies before the grid. It works as [`voxel_at`] does, in one vector.

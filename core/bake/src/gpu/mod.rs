@@ -7,6 +7,7 @@ mod dispatch;
 mod resident;
 
 use std::error::Error;
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -96,6 +97,16 @@ impl Gpu {
     /// Ends the device as a driver reset would.
     pub fn destroy(&self) {
         self.device.destroy();
+    }
+
+    /// Takes any adapter. Without one it says that the calling test is skipped, or panics if `WPD_REQUIRE_GPU` is set.
+    pub fn for_test() -> Option<Self> {
+        let skip = |cause: &GpuError| {
+            assert!(std::env::var_os("WPD_REQUIRE_GPU").is_none(), "{cause}");
+            // The test runner would hide an `eprintln!`.
+            let _ = writeln!(std::io::stderr(), "skipped {}: {cause}", std::thread::current().name().unwrap_or(""));
+        };
+        Self::open(true).inspect_err(skip).ok()
     }
 
     /// Makes it take even the patches that the CPU does sooner.

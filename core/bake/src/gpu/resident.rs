@@ -3,10 +3,11 @@
 use std::any::Any;
 use std::sync::{Arc, Weak};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use wgpu::{Buffer, BufferUsages};
 
 use super::buffers::create_buffer;
+use crate::distinct::distinct;
 
 /// It is the least that WebGPU promises for a binding.
 pub(super) const BYTES: usize = 128 << 20;
@@ -54,8 +55,7 @@ impl Resident {
         device: &wgpu::Device,
         queue: &wgpu::Queue,
     ) -> Result<bool, &'static str> {
-        let mut seen = FxHashSet::default();
-        let distinct = Vec::from_iter(arrays.iter().map(|(_, array)| array).filter(|array| seen.insert(array.key())));
+        let (distinct, _) = distinct(arrays.iter().map(|(_, array)| (array.key(), array)));
         let size = |arrays: &[&SourceArray]| arrays.iter().map(|array| array.bytes.len()).sum::<usize>();
         if FIRST_BYTE + size(&distinct) > BYTES {
             return Ok(false);
@@ -90,11 +90,7 @@ mod tests {
 
     #[test]
     fn an_array_is_uploaded_once_until_the_buffer_is_full_and_one_too_large_is_declined() {
-        let Gpu { device, queue, .. } = match Gpu::open(true) {
-            Ok(gpu) => gpu,
-            Err(cause) if std::env::var_os("WPD_REQUIRE_GPU").is_none() => return eprintln!("skipped: {cause}"),
-            Err(cause) => panic!("{cause}"),
-        };
+        let Some(Gpu { device, queue, .. }) = Gpu::for_test() else { return };
         let mut resident = Resident::new(&device);
         let mut offsets = |owners: [&Arc<Vec<u32>>; 2]| {
             let mut records = [0; 2];

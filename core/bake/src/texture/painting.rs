@@ -77,25 +77,26 @@ pub(super) fn draw(projections: &[Projection], context: &BakeContext) -> Result<
         let projected = rest.map(|(tile, done)| done.unwrap_or_else(|| project(&it.subject, tile))).collect();
         Ok((chart_image(it.sizes[number], &tiles, projected), on_gpu))
     };
-    // A dense chart's lists of source triangles are large, so each goes before the next is made.
-    let is_dense = projections.iter().any(|it| it.subject.is_dense());
-    let drawn: Result<Vec<(ChartImage, bool)>> = match context.gpu.filter(|_| !is_dense) {
-        None => {
-            let draw_chart = |chart| {
-                let tiles = tiles_of(chart);
-                let undone = vec![None; tiles.len()];
-                finish(chart, tiles, undone)
-            };
-            charts.par_iter().with_min_len(min_task).map(draw_chart).collect()
-        }
+    let draw_on_cpu = |chart| {
+        let tiles = tiles_of(chart);
+        let undone = vec![None; tiles.len()];
+        finish(chart, tiles, undone)
+    };
+    let drawn: Result<Vec<(ChartImage, bool)>> = match context.gpu {
+        None => charts.par_iter().with_min_len(min_task).map(draw_on_cpu).collect(),
         Some(gpu) => {
-            let tiles: Vec<Vec<TexelTile>> = charts.par_iter().with_min_len(min_task).map(tiles_of).collect();
+            // A dense chart's lists of source triangles are large, so each goes before the next is made.
+            let is_dense = |(it, _): &(&Projection, usize)| it.subject.is_dense();
+            let for_gpu = |chart| if is_dense(chart) { Vec::new() } else { tiles_of(chart) };
+            let tiles: Vec<Vec<TexelTile>> = charts.par_iter().with_min_len(min_task).map(for_gpu).collect();
             context.check()?;
             let all = charts.iter().zip(&tiles).flat_map(|((it, _), own)| own.iter().map(|tile| (&it.subject, tile)));
             let mut from_gpu = gpu.project(&Vec::from_iter(all)).into_iter();
             let by_chart: Vec<Vec<_>> = tiles.iter().map(|own| from_gpu.by_ref().take(own.len()).collect()).collect();
             let charts = charts.par_iter().zip(tiles).zip(by_chart).with_min_len(min_task);
-            charts.map(|((chart, tiles), done)| finish(chart, tiles, done)).collect()
+            let complete =
+                |((chart, tiles), done)| if is_dense(chart) { draw_on_cpu(chart) } else { finish(chart, tiles, done) };
+            charts.map(complete).collect()
         }
     };
     let mut drawn = drawn?.into_iter();

@@ -42,7 +42,7 @@ pub(crate) struct SourceCopy {
     pub(super) half_size: Vec3,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy)]
 pub(crate) struct SourceTriangle {
     pub(crate) copy: u32,
     /// Its number in the copy's part.

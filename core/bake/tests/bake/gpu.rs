@@ -1,7 +1,5 @@
 //! The wgpu back end against the CPU's. Without an adapter these are skipped, unless `WPD_REQUIRE_GPU` is set.
 
-use std::io::Write;
-
 use glam::{DAffine3, DVec3, Vec2};
 use wpd_bake::*;
 use wpd_fixtures::SolidBuilder;
@@ -14,14 +12,9 @@ use crate::baker::*;
 const MEAN_TOLERANCE: f64 = 0.25;
 const OUTLIER_TOLERANCE: f64 = 0.01;
 
-fn studio_with_gpu(test: &str) -> Option<TestBaker> {
-    let gpu = Gpu::open(true).inspect_err(|cause| {
-        assert!(std::env::var_os("WPD_REQUIRE_GPU").is_none(), "{cause}");
-        // The test runner would hide an `eprintln!`.
-        std::io::stderr().write_all(format!("skipped {test}: {cause}\n").as_bytes()).unwrap();
-    });
+fn baker_with_gpu() -> Option<TestBaker> {
     let mut baker = TestBaker::new();
-    baker.gpu = Some(gpu.ok()?.for_every_patch());
+    baker.gpu = Some(Gpu::for_test()?.for_every_patch());
     Some(baker)
 }
 
@@ -75,7 +68,7 @@ fn scene(baker: &TestBaker) -> Vec<BakeSource> {
 
 #[test]
 fn the_gpu_paints_what_the_cpu_does() {
-    let Some(gpu) = studio_with_gpu("the comparison of GPU and CPU") else { return };
+    let Some(gpu) = baker_with_gpu() else { return };
     let cpu = TestBaker::new();
     for builder in [Builder::Merge(Some(EVERY_TEXEL)), Builder::Simplify(capped(250), Some(EVERY_TEXEL))] {
         let ours = cpu.bake(builder, &scene(&cpu));
@@ -105,7 +98,7 @@ fn the_gpu_paints_what_the_cpu_does() {
 
 #[test]
 fn a_lost_device_leaves_the_job_to_the_cpu() {
-    let Some(lost) = studio_with_gpu("the loss of a GPU") else { return };
+    let Some(lost) = baker_with_gpu() else { return };
     let cpu = TestBaker::new();
     lost.gpu.as_ref().unwrap().destroy();
     assert_eq!(lost.bake(SIMPLIFY, &scene(&lost)).baked, cpu.bake(SIMPLIFY, &scene(&cpu)).baked);
@@ -114,7 +107,7 @@ fn a_lost_device_leaves_the_job_to_the_cpu() {
 
 #[test]
 fn a_gpu_takes_the_cpus_patches_and_the_cpu_none_of_a_gpus() {
-    let Some(mut baker) = studio_with_gpu("the change of back end") else { return };
+    let Some(mut baker) = baker_with_gpu() else { return };
     let clean = TestBaker::new();
     let of_cpu = clean.bake(SIMPLIFY, &scene(&clean)).baked;
     assert!(baker.bake(SIMPLIFY, &scene(&baker)).baked.report.on_gpu);

@@ -122,8 +122,8 @@ impl Bakes {
             let baker = self.baker.clone();
             let backend = self.backend;
             // The other bakes go on meanwhile, on the CPU.
-            let opens_gpu =
-                backend == Backend::Auto && !self.has_opened_gpu && self.is_queue_long(workers.options.jobs);
+            let is_long = is_queue_long(self.queue.len(), self.last_seconds, workers.options.jobs);
+            let opens_gpu = backend == Backend::Auto && !self.has_opened_gpu && is_long;
             self.has_opened_gpu |= opens_gpu;
             workers.spawn("bake", move |workers| {
                 if opens_gpu {
@@ -133,10 +133,6 @@ impl Bakes {
             })?;
         }
         Ok(())
-    }
-
-    fn is_queue_long(&self, jobs: usize) -> bool {
-        self.last_seconds.is_some_and(|each| each * self.queue.len() as f32 / jobs as f32 >= LONG_QUEUE_SECONDS)
     }
 
     /// A new save does not wait for earlier saves' bakes to end, which may take seconds.
@@ -157,6 +153,10 @@ impl Bakes {
         self.last_seconds = Some(seconds);
         self.running.remove(&ticket).is_some_and(|running| running.is_wanted())
     }
+}
+
+fn is_queue_long(queued: usize, seconds_each: Option<f32>, jobs: usize) -> bool {
+    seconds_each.is_some_and(|each| each * queued as f32 / jobs as f32 >= LONG_QUEUE_SECONDS)
 }
 
 impl Baker {
@@ -180,5 +180,18 @@ impl Baker {
         });
         let outcome = Box::new(BakeOutcome { job, baked, policy_fault, seconds: started.elapsed().as_secs_f32() });
         JobReport::Bake { ticket, outcome, backend: choice.map(|choice| adapters.in_use(choice)) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_queue_is_long_once_a_finished_bake_says_that_each_job_has_two_seconds_ahead() {
+        assert!(is_queue_long(8, Some(0.5), 2));
+        assert!(!is_queue_long(7, Some(0.5), 2));
+        assert!(!is_queue_long(8, Some(0.5), 16));
+        assert!(!is_queue_long(1000, None, 1));
     }
 }

@@ -54,11 +54,7 @@ mod tests {
 
     #[test]
     fn a_trial_times_both_back_ends_unless_it_is_cancelled_or_has_no_texels_to_bake() {
-        let gpu = match Gpu::open(true) {
-            Ok(gpu) => gpu,
-            Err(cause) if std::env::var_os("WPD_REQUIRE_GPU").is_none() => return eprintln!("skipped: {cause}"),
-            Err(cause) => panic!("{cause}"),
-        };
+        let Some(gpu) = Gpu::for_test() else { return };
         let library = &Library::new(Arc::new(MemoryStore::default()), MEMORY);
         let rock = SolidBuilder::default().blob([0.0; 3], [4.0; 3], 0.1, 12).take().with(Material::matte([0.5; 4]));
         let mesh = SourceKind::Mesh(MeshUse::plain(library.add_model(&[rock]).unwrap()));

@@ -182,7 +182,7 @@ impl ActorFiles {
             self.contents.share(file);
         }
         let near = self.files.near(&path);
-        let known = file.clone().map(|file| KnownFile::new(&path, file, near));
+        let known = file.as_ref().map(|file| KnownFile::new(&path, file, near));
         if near.filter(|near| *near.path() == *path) == known.as_ref() {
             return Ok(());
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
-use wpd_world::{Actor, ActorIdentity};
+use wpd_world::{Actor, ActorContent, ActorIdentity};
 
 use super::content_pool::ContentPool;
 use super::stamp::Stamp;
@@ -18,23 +18,22 @@ struct RowStart {
     actor: Option<ActorIdentity>,
 }
 
-/// It has rows by all that follows their start.
+/// It has the content of ordinary rows, by all that follows their start.
 #[derive(Default)]
-pub(super) struct ActorRows(FxHashMap<Box<[u8]>, ActorFile>);
+pub(super) struct ActorRows(FxHashMap<Box<[u8]>, Arc<ActorContent>>);
 
 impl ActorRows {
     pub(super) fn decode(&mut self, row: &[u8], contents: &mut ContentPool) -> Option<ActorFile> {
         let (RowStart { stamp, reader_version, actor }, rest) = wpd_base::decode_start(row)?;
         if let Some((guid, label, transform)) = actor
-            && let Some(alike) = self.0.get(rest)
+            && let Some(content) = self.0.get(rest).cloned()
         {
-            let content = alike.actor.as_ref()?.content.clone();
             let actor = Some(Arc::new(Actor { guid, label, transform, content }));
             return Some(ActorFile { stamp, reader_version, actor, ..ActorFile::default() });
         }
         let mut file: ActorFile = wpd_base::decode(row)?;
         if contents.share(&mut file) && file.is_ordinary() {
-            self.0.insert(rest.into(), file.clone());
+            self.0.insert(rest.into(), file.actor.as_ref()?.content.clone());
         }
         Some(file)
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use wpd_partition::Node;
 use wpd_world::{Actor, ActorPath, Guid};
 
@@ -23,7 +23,8 @@ pub(super) struct Claims {
     /// A map would hold each GUID a second time.
     firsts: HashTable<GuidClaim>,
     duplicates: BTreeMap<(Guid, String), GuidClaim>,
-    broken_files: FxHashSet<Arc<str>>,
+    /// They are by GUID, so that no sound actor's path need be spelled out.
+    broken_files: FxHashMap<Guid, Vec<Arc<str>>>,
 }
 
 fn hash_of(guid: Guid) -> u64 {
@@ -52,9 +53,10 @@ impl Claims {
 
     /// They come by path, so the first is the one that counts.
     pub(super) fn of(&self, guid: Guid) -> impl Iterator<Item = Node> {
+        let broken = self.broken_files.get(&guid).map_or(&[][..], Vec::as_slice);
         self.first(guid).into_iter().chain(self.duplicates_of(guid)).map(|claim| {
-            let broken_by = (!self.broken_files.is_empty()).then(|| self.broken_files.get(&*claim.path()).cloned());
-            Node { actor: claim.actor.clone(), path: claim.path.clone(), broken_by: broken_by.flatten() }
+            let broken_by = broken.iter().find(|path| ***path == *claim.path()).cloned();
+            Node { actor: claim.actor.clone(), path: claim.path.clone(), broken_by }
         })
     }
 
@@ -66,7 +68,9 @@ impl Claims {
     pub(super) fn add(&mut self, path: &ActorPath, file: &ActorFile) {
         for actor in file.actors() {
             let mut claim = GuidClaim { actor: actor.clone(), path: path.clone() };
-            self.broken_files.extend(file.is_broken.then(|| claim.path().into()));
+            if file.is_broken {
+                self.broken_files.entry(actor.guid).or_default().push(claim.path().into());
+            }
             let is_same = |known: &GuidClaim| known.actor.guid == actor.guid;
             match self.firsts.entry(hash_of(actor.guid), is_same, |known| hash_of(known.actor.guid)) {
                 Entry::Vacant(place) => _ = place.insert(claim),
@@ -83,8 +87,11 @@ impl Claims {
     }
 
     pub(super) fn remove(&mut self, path: &str, file: &ActorFile) {
-        self.broken_files.remove(path);
         for guid in file.actors().iter().map(|actor| actor.guid) {
+            if let Some(mut broken) = self.broken_files.remove(&guid) {
+                broken.retain(|known| **known != *path);
+                self.broken_files.extend((!broken.is_empty()).then_some((guid, broken)));
+            }
             self.duplicates.remove(&(guid, path.into()));
             let next = self.duplicates_of(guid).next().map(|claim| (guid, claim.path().into()));
             let is_own = |claim: &GuidClaim| claim.actor.guid == guid && claim.path() == path;

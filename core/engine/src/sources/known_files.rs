@@ -28,12 +28,12 @@ pub(super) struct KnownFiles(Vec<(Box<str>, Vec<KnownFile>)>);
 
 impl KnownFile {
     /// `neighbour` is the file before it, or what it was before.
-    pub(super) fn new(path: &str, file: ActorFile, neighbour: Option<&Self>) -> Self {
-        let Some(actor) = &file.actor else { return Self::Other(Box::new((path.into(), file))) };
+    pub(super) fn new(path: &str, file: &ActorFile, neighbour: Option<&Self>) -> Self {
+        let Some(actor) = &file.actor else { return Self::Other(Box::new((path.into(), file.clone()))) };
         let path = ActorPath::abbreviated(path, actor, neighbour.map(Self::actor_path));
         match file.stamp.filter(|_| file.is_ordinary() && file.reader_version == READER_VERSION) {
             Some(stamp) => Self::Ordinary { path, actor: actor.clone(), stamp: stamp.hashed() },
-            None => Self::Other(Box::new((path, file))),
+            None => Self::Other(Box::new((path, file.clone()))),
         }
     }
 
@@ -105,7 +105,7 @@ impl KnownFiles {
     pub(super) fn push(&mut self, path: &str, file: ActorFile) {
         let run = self.0.len() - 1;
         let files = &self.0[run].1;
-        self.insert_at(run, files.len(), KnownFile::new(path, file, files.last()));
+        self.insert_at(run, files.len(), KnownFile::new(path, &file, files.last()));
     }
 
     /// Gives what was there.
@@ -156,7 +156,7 @@ mod tests {
                 let path = format!("{}/{label}{}.json", rng.char('a'..='b'), ["", " copy"][rng.usize(..2)]);
                 let actor = Actor::new(rng.u128(..).into(), &label, DAffine3::IDENTITY, Vec::new());
                 let file = ActorFile { actor: rng.bool().then(|| Arc::new(actor)), ..ActorFile::default() };
-                let file = (rng.f32() < share_kept).then(|| KnownFile::new(&path, file, files.near(&path)));
+                let file = (rng.f32() < share_kept).then(|| KnownFile::new(&path, &file, files.near(&path)));
                 let was_there = expected.remove(&path);
                 expected.extend(file.is_some().then(|| path.clone()));
                 assert_eq!(files.replace(&path, file).is_some(), was_there);
