@@ -65,7 +65,7 @@ fn a_cache_that_cannot_be_written_is_named_and_the_daemon_recovers_by_itself() {
     let sandbox = Sandbox::with_hut();
     let watch = sandbox.watch("watch");
     let folder = sandbox.path(".wpd/tmp");
-    // The last bake's memos may still be on their way through it.
+    // The last bake's files may still be on their way through it.
     let block = || {
         while fs::write(&folder, "").is_err() {
             let _ = fs::remove_dir(&folder);

@@ -174,25 +174,23 @@ impl FileStore {
         self.seals.sync_unless_busy();
     }
 
-    fn put(&self, path: &Path, parts: &[&[u8]]) -> io::Result<()> {
+    fn put(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
         // It counts for the whole process, since work for an engine that has ended may outlive it.
         static TEMPORARIES: AtomicU64 = AtomicU64::new(0);
         let name = format!("{}-{}", std::process::id(), TEMPORARIES.fetch_add(1, Ordering::Relaxed));
         let temporary = self.folder.join(TEMPORARY).join(name);
-        let length = parts.iter().map(|part| part.len() as u64).sum();
         let create = || File::create(&temporary);
         // It does not make the cache's own folder: if that was deleted, so were its locks.
         let make_folder =
             |error| fs::create_dir(self.folder.join(TEMPORARY)).map_err(|_| error).and_then(|()| create());
-        let written =
-            create().or_else(make_folder).and_then(|mut file| parts.iter().try_for_each(|it| file.write_all(it)));
+        let written = create().or_else(make_folder).and_then(|mut file| file.write_all(bytes));
         let rename = || fs::rename(&temporary, path);
         let make_folder = |_| fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| rename());
         if let Err(error) = written.and_then(|()| rename().or_else(make_folder)) {
             let _ = fs::remove_file(&temporary);
             return Err(error);
         }
-        self.bytes_written.fetch_add(length, Ordering::Relaxed);
+        self.bytes_written.fetch_add(bytes.len() as u64, Ordering::Relaxed);
         Ok(())
     }
 }
@@ -231,7 +229,7 @@ impl Store for FileStore {
             // Windows refuses to replace a file that is being read, as when another bake has just written the same.
             let failed =
                 |error| StoreError::Io(format!("cannot write to the cache {}: {error}", self.folder.display()));
-            self.put(&path, &[bytes]).or_else(|error| if is_there() { Ok(()) } else { Err(failed(error)) })?;
+            self.put(&path, bytes).or_else(|error| if is_there() { Ok(()) } else { Err(failed(error)) })?;
             self.seals.seal_provisionally(path, bytes.len() as u64);
         }
         Ok(blob)
@@ -259,10 +257,24 @@ impl Store for FileStore {
         (Digest::of_bytes(&bytes).0[..] == checksum).then_some(bytes)
     }
 
-    /// It is not synced: a torn memo fails its checksum, and a failed write only costs the work again.
+    /// It is written in place, and not synced: a torn memo fails its checksum, and only costs the work again.
     fn write_memo(&self, key: Digest, bytes: &[u8]) {
         self.note_use(Item::Memo(key));
-        let _ = self.put(&self.memo_path(key), &[bytes, &Digest::of_bytes(bytes).0]);
+        let path = self.memo_path(key);
+        let write = || {
+            let mut file = File::create(&path)?;
+            [bytes, &Digest::of_bytes(bytes).0].iter().try_for_each(|part| file.write_all(part))
+        };
+        // It does not make the cache's own folder: if that was deleted, so were its locks.
+        let make_folders = |_| {
+            let _ = fs::create_dir(self.folder.join(MEMOS));
+            let _ = fs::create_dir(path.parent().unwrap_or(&path));
+            write()
+        };
+        match write().or_else(make_folders) {
+            Ok(()) => _ = self.bytes_written.fetch_add((bytes.len() + size_of::<Digest>()) as u64, Ordering::Relaxed),
+            Err(_) => _ = fs::remove_file(&path),
+        }
     }
 }
 

@@ -1,11 +1,12 @@
 //! 8-bit RGBA pixels: decoding, and fast PNG encoding.
 
-use std::io::Cursor;
+use std::io::{Cursor, Write};
 
 use ::image::DynamicImage;
 use wpd_base::{BlobKind, Weigh, vectorised};
 
 const MAX_SIDE: u32 = 16_384;
+const PNG_CHUNK_BYTES: usize = 1 << 16;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Image {
@@ -122,12 +123,18 @@ impl Image {
         .to_le_bytes()[3]
     }
 
-    fn without_alpha(&self) -> Vec<u8> {
-        // Each pixel is written whole, and the next one overwrites its alpha.
-        let mut rgb = vec![0; self.pixels.len() * 3 + 1];
-        self.pixels.iter().enumerate().for_each(|(index, pixel)| rgb[index * 3..][..4].copy_from_slice(pixel));
-        rgb.pop();
-        rgb
+    /// Each row goes to the encoder at once, while it is in the processor's cache.
+    fn write_rows(&self, is_opaque: bool, encoder: &mut impl Write) -> std::io::Result<()> {
+        if !is_opaque {
+            return encoder.write_all(self.pixels.as_flattened());
+        }
+        let length = 3 * self.width as usize;
+        let mut rgb = vec![0; length + 1];
+        self.pixels.chunks(self.width as usize).try_for_each(|row| {
+            // Each pixel is written whole, and the next one overwrites its alpha.
+            row.iter().enumerate().for_each(|(x, pixel)| rgb[3 * x..][..4].copy_from_slice(pixel));
+            encoder.write_all(&rgb[..length])
+        })
     }
 
     /// The pixel that lies at (x, y) once the image is stretched to that size, without filtering.
@@ -149,15 +156,18 @@ impl Image {
     pub fn encode_png(&self) -> Vec<u8> {
         let _span = tracing::info_span!("encode PNG").entered();
         let opaque = self.min_alpha() == u8::MAX;
-        let rgb = if opaque { self.without_alpha() } else { Vec::new() };
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(2 * self.pixels.len());
         let mut encoder = png::Encoder::new(&mut bytes, self.width, self.height);
         encoder.set_color(if opaque { png::ColorType::Rgb } else { png::ColorType::Rgba });
         encoder.set_compression(png::Compression::Fast);
         encoder.set_filter(png::Filter::Up);
-        let data = if opaque { &rgb } else { self.pixels.as_flattened() };
-        let written = encoder.write_header().and_then(|mut writer| writer.write_image_data(data));
-        written.expect("an image has as many pixels as its size says");
+        let write = |mut file: png::Writer<_>| {
+            let mut rows = file.stream_writer_with_size(PNG_CHUNK_BYTES)?;
+            self.write_rows(opaque, &mut rows)?;
+            rows.finish()?;
+            file.finish()
+        };
+        encoder.write_header().and_then(write).expect("an image has as many pixels as its size says");
         bytes
     }
 }

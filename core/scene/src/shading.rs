@@ -13,6 +13,8 @@ pub struct Shader {
     /// It is as [`Material::opacity`] gives it.
     pub opacity: f32,
     maps: [Option<BoundTexture>; 6],
+    /// For each slot, whether it has the very texture of the metallic-roughness slot, which is then sampled only once.
+    is_packed: [bool; 6],
 }
 
 struct BoundTexture {
@@ -68,7 +70,9 @@ impl Shader {
             let mips = mips_of(slot, texture)?;
             maps[slot as usize] = Some(BoundTexture { mips, sampler, uv_set, transform: texture.uv_transform() });
         }
-        Ok(Self { material: material.clone(), opacity: material.opacity(), maps })
+        let packed = material.texture(TextureSlot::MetallicRoughness);
+        let is_packed = TextureSlot::ALL.map(|slot| !slot.is_srgb() && material.texture(slot) == packed);
+        Ok(Self { material: material.clone(), opacity: material.opacity(), maps, is_packed })
     }
 
     /// Whether what lies behind shows through by degrees.
@@ -201,9 +205,11 @@ impl<'a> SurfaceTriangle<'a> {
             let packed = Vec4::new(1.0, 1.0, 0.0, 0.0);
             return Surface { base_color: Vec3A::ZERO, normal, packed, emissive: base_color };
         }
-        let [_, roughness, metallic, _] = self.factors(TextureSlot::MetallicRoughness, at).to_array();
-        let occlusion = 1.0 + material.occlusion_strength * (self.factors(TextureSlot::Occlusion, at).x - 1.0);
-        let specular = material.specular * self.factors(TextureSlot::Specular, at).w;
+        let of_packed = self.factors(TextureSlot::MetallicRoughness, at);
+        let [_, roughness, metallic, _] = of_packed.to_array();
+        let occlusion = self.factors_or_packed(TextureSlot::Occlusion, at, of_packed).x;
+        let occlusion = 1.0 + material.occlusion_strength * (occlusion - 1.0);
+        let specular = material.specular * self.factors_or_packed(TextureSlot::Specular, at, of_packed).w;
         let packed = Vec4::new(occlusion, material.roughness * roughness, material.metallic * metallic, specular);
         let emissive = Vec3A::from(material.emissive) * Vec3A::from_vec4(self.factors(TextureSlot::Emissive, at));
         Surface { base_color, normal, packed, emissive }
@@ -213,6 +219,11 @@ impl<'a> SurfaceTriangle<'a> {
     #[inline(always)]
     fn factors(&self, slot: TextureSlot, at: Barycentric) -> Vec4 {
         self.sample(slot, at).unwrap_or(Vec4::ONE)
+    }
+
+    #[inline(always)]
+    fn factors_or_packed(&self, slot: TextureSlot, at: Barycentric, of_packed: Vec4) -> Vec4 {
+        if self.shader.is_packed[slot as usize] { of_packed } else { self.factors(slot, at) }
     }
 
     #[inline(always)]

@@ -7,7 +7,6 @@
 use std::sync::LazyLock;
 
 use glam::{IVec3, Mat3, Vec3};
-use rustc_hash::FxHashMap;
 use wpd_base::{Digest, vectorised};
 use wpd_scene::Orientation;
 
@@ -15,7 +14,7 @@ use super::bits::{Bits, spread};
 use super::crossings::{Crossing, GridTriangle, VoxelBox, for_each_axis, voxel_at};
 use super::occupancy::Solid;
 use super::set_bits;
-use crate::shape::Lod;
+use crate::shape::{Lod, Renumbering};
 
 /// Voxels along the side of a brick of the surface. Smaller ones make a save cheaper, and a whole bake dearer.
 pub(super) const SURFACE_BRICK: i32 = 32;
@@ -318,7 +317,7 @@ pub(super) fn surface(voxels: &Neighbourhood, solids: &[&Solid]) -> (Lod, Vec<bo
 
     let mut mesh = Lod::default();
     let mut is_shared = Vec::new();
-    let mut known = FxHashMap::with_capacity_and_hasher(faces.all.len(), Default::default());
+    let mut known = Renumbering::new(9 * SIDE.pow(3) as usize);
     let is_own = |face: &&Face| face.voxel.min_element() >= APRON && face.voxel.max_element() < APRON + SURFACE_BRICK;
     // The back of a one-sided sheet shows nothing.
     let is_drawn = |face: &&Face| face.rank < BACK_RANK || face.rank == f32::MAX;
@@ -333,7 +332,9 @@ pub(super) fn surface(voxels: &Neighbourhood, solids: &[&Solid]) -> (Lod, Vec<bo
             };
             let around = pair(-1, -1) | pair(0, -1) << 2 | pair(-1, 0) << 4 | pair(0, 0) << 6;
             let air = CONNECTED[usize::from(around)][(air_voxel - corner + 1).dot(IVec3::new(1, 2, 4)) as usize];
-            *known.entry(corner.dot(IVec3::new(1 << 8, 1 << 15, 1 << 22)) | i32::from(air)).or_insert_with(|| {
+            // Few corners have more than one vertex, so the others lie close together in the table.
+            let which = if air == around { 0 } else { 1 + air.trailing_zeros() as i32 };
+            known.get_or_insert_with((((which * SIDE + corner.y) * SIDE + corner.z) * SIDE + corner.x) as u32, || {
                 is_shared.push(corner.min_element() == APRON || corner.max_element() == APRON + SURFACE_BRICK);
                 mesh.add_vertex(faces.vertex(corner, air), false)
             })

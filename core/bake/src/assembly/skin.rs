@@ -20,6 +20,8 @@ const BLOCK_VOXELS: f32 = 40.0;
 const BLOCK_SHIFT: f32 = 4.0;
 /// A smaller sheet is not worth an LOD chain and a patch of its own.
 const MIN_SHEET_TRIANGLES: usize = 200;
+/// A smaller sheet takes less to simplify than to store.
+const MIN_STORED_TRIANGLES: usize = 800;
 /// Each LOD has so many times the error of the one before.
 const ERROR_RATIO: f32 = 1.5;
 /// Beyond this the locked borders hold most of a block's triangles.
@@ -147,12 +149,10 @@ fn lod_chain(mesh: &Lod, locks: &[bool], tolerances: Tolerances, most: f32) -> L
     let _span = tracing::info_span!("skin LOD chain").entered();
     let area = mesh.area();
     let locked = LockedVertices::of_seams(mesh, locks);
-    let mut chain = LodChain::default();
+    let mut chain = LodChain { is_cheap: mesh.triangles.len() < MIN_STORED_TRIANGLES, ..LodChain::default() };
     let mut error = tolerances.error.max(0.03 * tolerances.voxel);
     loop {
-        // It does not start from the previous LOD, since each pass forgets the error of those before it.
-        let from = chain.lods.len().checked_sub(2).map_or(mesh, |number| &chain.lods[number]);
-        let lod = collapse(from, &locked, 0, error);
+        let lod = collapse(chain.lods.last().unwrap_or(mesh), &locked, 0, error);
         // Its error is its worst place's, and that bounds the visual error far too loosely once it is a few pixels.
         let pixels = lod.error / tolerances.pixel;
         chain.offer(Lod { visual_error: area * VISUAL_ERROR_PER_PIXEL * pixels / (1.0 + pixels / 16.0), ..lod });

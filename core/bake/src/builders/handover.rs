@@ -9,7 +9,7 @@ use super::allocation::Allocation;
 use super::cell::Treatment;
 use super::pieces::PieceCopies;
 use super::proxy::ProxyInputs;
-use crate::assembly::{Assembly, Block};
+use crate::assembly::Assembly;
 use crate::shape::{BakedMesh, Fill, SizeStep};
 use crate::stand_in::{Composition, KeptSource, StandIn};
 use crate::texture::Atlas;
@@ -20,14 +20,19 @@ const MAX_PLAIN_COPIES: usize = 512;
 /// A copy that got no triangles and is smaller than this is not handed on, since a parent sees even less of it.
 const MIN_HANDED_ON_PIXELS: f32 = 3.0;
 
-/// It is the skin's mean by area, in metres.
-fn typical_error(allocation: &Allocation) -> f32 {
+/// It is the skin's mean by area, in metres. A block that is not drawn is as wrong as its last, empty LOD.
+fn typical_error(allocation: &Allocation, assembly: &Assembly) -> f32 {
+    let mut drawn = allocation.blocks.iter().peekable();
     let mut area = f32::MIN_POSITIVE;
     let mut sum = 0.0;
-    for (block, lod) in allocation.blocks.iter().filter(|(block, _)| block.fill == Fill::Solid) {
-        let lod = &block.lod_chain.lods[*lod];
-        area += lod.area();
-        sum += lod.area() * lod.error;
+    for block in &assembly.blocks {
+        let lods = &block.lod_chain.lods;
+        let chosen = drawn.next_if(|(drawn, _)| std::ptr::eq(*drawn, block)).map_or(lods.len() - 1, |(_, lod)| *lod);
+        if block.fill == Fill::Solid {
+            let own_area = lods[if lods[chosen].is_empty() { 0 } else { chosen }].area();
+            area += own_area;
+            sum += own_area * lods[chosen].error;
+        }
     }
     sum / area
 }
@@ -51,10 +56,7 @@ pub(super) fn stand_in(inputs: ProxyInputs, baked: BakedCell, compositions: &[Co
     }
     let channels = plan.textures.channels;
     let has_all_maps = channels.base_color && channels.normal && channels.packed && channels.emissive;
-    let is_skin = |block: &Block| block.fill == Fill::Solid && !block.lod_chain.lods[0].is_empty();
-    let drawn_skin = allocation.blocks.iter().filter(|(block, _)| is_skin(block)).count();
-    let has_lost_skin = drawn_skin < assembly.blocks.iter().filter(|it| is_skin(it)).count();
-    if content.has_farther_lods || !has_all_maps || has_lost_skin {
+    if content.has_farther_lods || !has_all_maps {
         return None;
     }
     let (piece_meshes, block_meshes) = baked_atlas.meshes.split_at(allocation.pieces.len());
@@ -86,7 +88,7 @@ pub(super) fn stand_in(inputs: ProxyInputs, baked: BakedCell, compositions: &[Co
     Some(StandIn {
         joined: joined.collect(),
         corner: assembly.grid.corner,
-        error: typical_error(allocation).max(texel),
+        error: typical_error(allocation, assembly).max(texel),
         has_ground: assembly.has_ground,
         culls_hidden: plan.culls_hidden(),
         kept: content.never_baked.iter().cloned().chain(pieces).collect(),

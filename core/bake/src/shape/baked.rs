@@ -12,6 +12,7 @@ use wpd_scene::{AlphaMode, Geometry, Image, Library, Material, Mips, Shader, Tex
 use super::classification::Class;
 use super::components::Components;
 use super::{Fill, Lod, box_around, corners_of};
+use crate::texture::PaintedMap;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct BakedMesh {
@@ -84,7 +85,11 @@ impl BakedMesh {
     }
 
     fn crop(&self, texture: &Texture, library: &Library) -> Result<Image, StoreError> {
-        let atlas = library.image(texture.image.blob)?;
+        let file = texture.image.blob;
+        if let Some(patch) = PaintedMap::patch_of(file, self.patch_corner, self.patch_size, library) {
+            return Ok(patch);
+        }
+        let atlas = library.image(file)?;
         // Some maps have half the atlas's size.
         let shrink = self.atlas_size.x.div_ceil(atlas.width);
         let corner = self.patch_corner / shrink;

@@ -1,10 +1,10 @@
-//! Simplifies bare triangles by collapsing edges (Garland and Heckbert 1997, as meshoptimizer does it).
+//! Simplifies bare triangles by collapsing edges, around locked vertices, and a large mesh in chunks.
 
 use glam::Vec3;
-use meshopt::{SimplifyOptions, SimplifyVertex};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::collapser::collapse_edges;
 use super::{Lod, bits, halve_until};
 
 /// A mesh of several such chunks is first simplified chunk by chunk. That uses all cores, and stays in their caches.
@@ -15,17 +15,12 @@ const PASS_ERROR_SHARE: f32 = std::f32::consts::FRAC_1_SQRT_2;
 
 /// Where open borders must stay, so that kit parts and tiles which meet there do not crack apart.
 #[derive(Default)]
-pub(crate) struct LockedVertices {
-    points: FxHashSet<[u32; 3]>,
-    /// Seams do, since pruning would delete their vertices.
-    forbids_pruning: bool,
-}
+pub(crate) struct LockedVertices(FxHashSet<[u32; 3]>);
 
 #[derive(Clone, Copy)]
 struct Limits {
     triangles: usize,
     max_error: f32,
-    prunes: bool,
 }
 
 impl LockedVertices {
@@ -51,31 +46,29 @@ impl LockedVertices {
             }
         }
         let corners = directions.into_iter().filter(|(_, (count, sum))| *count != 2 || sum.length() > 1e-3);
-        let points = corners.map(|(vertex, _)| bits(lod.positions[vertex as usize])).collect();
-        Self { points, forbids_pruning: false }
+        Self(corners.map(|(vertex, _)| bits(lod.positions[vertex as usize])).collect())
     }
 
     /// Those of the mesh's vertices that are locked. They keep their exact positions.
     pub(crate) fn of_seams(lod: &Lod, is_locked: &[bool]) -> Self {
         let locked = lod.positions.iter().zip(is_locked).filter(|(_, is_locked)| **is_locked);
-        Self { points: locked.map(|(&position, _)| bits(position)).collect(), forbids_pruning: true }
+        Self(locked.map(|(&position, _)| bits(position)).collect())
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.points.is_empty()
+        self.0.is_empty()
     }
 }
 
 /// Stops at `triangles` or at `max_error`, whichever comes first, or where the topology allows no more.
-/// Small components are pruned, unless the locks are those of seams.
 pub(crate) fn collapse(lod: &Lod, locked: &LockedVertices, triangles: usize, max_error: f32) -> Lod {
-    let is_locked: Vec<bool> = lod.positions.iter().map(|&position| locked.points.contains(&bits(position))).collect();
-    simplify(lod, &is_locked, Limits { triangles, max_error, prunes: !locked.forbids_pruning })
+    let is_locked: Vec<bool> = lod.positions.iter().map(|&position| locked.0.contains(&bits(position))).collect();
+    simplify(lod, &is_locked, Limits { triangles, max_error })
 }
 
-/// The vertices that are locked keep their exact positions, and every component stays, however small.
+/// The vertices that are locked keep their exact positions.
 pub(crate) fn collapse_locked(lod: &Lod, is_locked: &[bool], max_error: f32) -> Lod {
-    simplify(lod, is_locked, Limits { triangles: 0, max_error, prunes: false })
+    simplify(lod, is_locked, Limits { triangles: 0, max_error })
 }
 
 fn simplify(lod: &Lod, is_locked: &[bool], limits: Limits) -> Lod {
@@ -83,7 +76,7 @@ fn simplify(lod: &Lod, is_locked: &[bool], limits: Limits) -> Lod {
         return simplify_whole(lod, is_locked, limits);
     }
     let limits = Limits { max_error: PASS_ERROR_SHARE * limits.max_error, ..limits };
-    let (reduced, is_locked) = simplify_chunks(lod, is_locked, Limits { prunes: false, ..limits });
+    let (reduced, is_locked) = simplify_chunks(lod, is_locked, limits);
     simplify_whole(&reduced, &is_locked, limits)
 }
 
@@ -131,27 +124,7 @@ fn simplify_whole(lod: &Lod, is_locked: &[bool], limits: Limits) -> Lod {
 /// The vertices keep their numbers. It returns the error that it has reached.
 fn collapse_in_place(lod: &mut Lod, is_locked: &[bool], limits: Limits) -> f32 {
     let _span = tracing::info_span!("collapse").entered();
-    let mut error = 0.0;
-    // The rim of a thin sheet is a fold. Unguarded, it would shrink to nothing at no error.
-    let mut options = SimplifyOptions::ErrorAbsolute | SimplifyOptions::Permissive | SimplifyOptions::PreserveFolds;
-    options.set(SimplifyOptions::Prune, limits.prunes);
-    let flag = |&is_locked: &bool| if is_locked { SimplifyVertex::Lock } else { SimplifyVertex::None };
-    let flags: Vec<SimplifyVertex> = is_locked.iter().map(flag).collect();
-    let target = 3 * limits.triangles.min(lod.triangles.len());
-    let length = meshopt::simplify_with_update(
-        lod.triangles.as_flattened_mut(),
-        bytemuck::cast_slice_mut(&mut lod.positions),
-        &mut [],
-        &[],
-        0,
-        Some(&flags),
-        target,
-        limits.max_error,
-        options,
-        Some(&mut error),
-    );
-    lod.triangles.truncate(length / 3);
-    error
+    collapse_edges(&mut lod.positions, &mut lod.triangles, is_locked, limits.triangles, limits.max_error)
 }
 
 #[cfg(test)]

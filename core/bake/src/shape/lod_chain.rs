@@ -52,6 +52,9 @@ pub(crate) struct LodChain {
     /// They are sorted by falling triangle count and rising visual error. Unless it is exact, the last one is empty.
     pub(crate) lods: Vec<Lod>,
     pub(crate) warnings: Vec<String>,
+    /// To make it again costs less than to store it.
+    #[serde(skip)]
+    pub(crate) is_cheap: bool,
 }
 
 impl Weigh for LodChain {
@@ -60,7 +63,11 @@ impl Weigh for LodChain {
     }
 }
 
-impl Memo for LodChain {}
+impl Memo for LodChain {
+    fn is_worth_storing(&self) -> bool {
+        !self.is_cheap
+    }
+}
 
 impl LodChain {
     /// Adds the LOD, unless it saves no triangles against the last.
@@ -87,20 +94,20 @@ impl Piece {
         let _span = tracing::info_span!("LOD chain").entered();
         let part = self.part.load(context.library)?;
         if let Some(seams) = &self.seams {
-            return Ok(LodChain { lods: self.lods_within_seams(&part, seams), warnings: Vec::new() });
+            return Ok(LodChain { lods: self.lods_within_seams(&part, seams), ..LodChain::default() });
         }
         let source = Lod { kind: LodKind::Exact, ..part.welded(|_| true) };
         let mut warnings = Vec::new();
         if self.method == Method::Exact || source.is_empty() {
-            return Ok(LodChain { lods: vec![source], warnings });
+            return Ok(LodChain { lods: vec![source], warnings, is_cheap: false });
         }
         let source = source.compacted();
         let nothing = Lod { error: part.size(), ..Lod::default() };
         if source.is_empty() {
-            return Ok(LodChain { lods: vec![nothing], warnings });
+            return Ok(LodChain { lods: vec![nothing], warnings, is_cheap: false });
         }
         if part.size() <= 2.0 * self.tolerance {
-            return Ok(LodChain { lods: vec![source, nothing], warnings });
+            return Ok(LodChain { lods: vec![source, nothing], warnings, is_cheap: false });
         }
         let locked = LockedVertices::of(&source);
         let finest = collapse(&source, &locked, 0, self.tolerance);
@@ -113,7 +120,7 @@ impl Piece {
         context.check()?;
 
         let pixel = self.part.pixel.length();
-        let viewer = Viewer::new(&finest, pixel, self.upright);
+        let (viewer, finest_as_seen) = Viewer::new(&finest, pixel, self.upright);
         let is_solid = part.fill == Fill::Solid;
         let mut meshes = if is_eroded && !is_solid { vec![finest] } else { descend(finest, &locked) };
         let wants_skin = self.method == Method::Heap || (self.method == Method::Voxels && locked.is_empty());
@@ -128,19 +135,21 @@ impl Piece {
         let opacity = part.opacity().sqrt();
         let seen_area = viewer.seen_area() * opacity;
         let assess = |mesh: Lod| {
-            let seen = viewer.assess(&mesh);
+            let seen = viewer.assess(mesh, keeps_unseen);
             let is_gappy = is_eroded && seen.visual_error > MAX_LOST_SHARE * viewer.seen_area();
-            let error = if is_gappy { mesh.error.max(2.0 * pixel) } else { mesh.error };
+            let error = if is_gappy { seen.error.max(2.0 * pixel) } else { seen.error };
             let visual_error = seen.visual_error * if is_solid { 1.0 } else { 2.0 * opacity };
-            Lod { visual_error, error, ..if keeps_unseen { mesh } else { seen } }
+            Lod { visual_error, error, ..seen }
         };
-        let mut lods: Vec<Lod> = meshes.into_par_iter().with_max_len(1).map(assess).collect();
+        let finest = meshes.remove(0);
+        let mut lods = vec![if keeps_unseen { finest } else { finest_as_seen }];
+        lods.par_extend(meshes.into_par_iter().with_max_len(1).map(assess));
         if !is_solid {
             lods.extend(cards::lods(&part, lods[0].triangles.len(), seen_area, pixel, self.upright));
         }
         lods.retain(|lod| !lod.is_empty());
         lods.push(Lod { visual_error: seen_area, ..nothing });
-        Ok(LodChain { lods: best_of(lods), warnings })
+        Ok(LodChain { lods: best_of(lods), warnings, is_cheap: false })
     }
 
     /// Each of these LODs but the last, empty one has all of the seams and every triangle, seen or not.
@@ -155,17 +164,16 @@ impl Piece {
         }
         let max_error = MAX_SEAMED_ERROR_SHARE * part.size();
         loop {
-            let count = meshes[meshes.len() - 1].triangles.len();
-            let from = &meshes[meshes.len().saturating_sub(3)];
+            let from = &meshes[meshes.len() - 1];
+            let count = from.triangles.len();
             let coarser = collapse(from, &locked, (count as f32 * LOD_RATIO) as usize, max_error);
             if coarser.is_empty() || coarser.triangles.len() >= count {
                 break;
             }
             meshes.push(coarser);
         }
-        let viewer = Viewer::new(&meshes[0], self.part.pixel.length(), self.upright);
-        let assess = |mesh: Lod| Lod { visual_error: viewer.assess(&mesh).visual_error, ..mesh };
-        let mut lods = best_of(meshes.into_iter().map(assess).collect());
+        let (viewer, _) = Viewer::new(&meshes[0], self.part.pixel.length(), self.upright);
+        let mut lods = best_of(meshes.into_iter().map(|mesh| viewer.assess(mesh, true)).collect());
         lods.push(Lod { error: part.size(), visual_error: viewer.seen_area(), ..Lod::default() });
         lods
     }
@@ -208,9 +216,8 @@ fn descend(finest: Lod, locked: &LockedVertices) -> Vec<Lod> {
     let mut target = meshes[0].triangles.len();
     while target > 2 {
         target = (target as f32 * LOD_RATIO) as usize;
-        // It does not start from the previous LOD, since each pass forgets the error of those before it.
-        let from = &meshes[meshes.len().saturating_sub(3)];
-        let coarser = collapse(from, locked, target, f32::MAX);
+        // Planes that are taken afresh from each LOD measure better than the source's (Lindstrom and Turk 1998).
+        let coarser = collapse(&meshes[meshes.len() - 1], locked, target, f32::MAX);
         let count = coarser.triangles.len();
         if 0 < count && count < meshes[meshes.len() - 1].triangles.len() {
             target = target.min(count);

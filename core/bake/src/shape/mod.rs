@@ -2,12 +2,15 @@
 
 mod attributes;
 mod baked;
+mod bucket_queue;
 mod cards;
 mod classification;
 mod clusters;
 mod collapse;
+mod collapser;
 mod components;
 mod distance;
+mod fans;
 mod hull;
 mod lists;
 mod lod;
@@ -15,6 +18,7 @@ mod lod_chain;
 mod moments;
 mod part;
 mod profile;
+mod quadric;
 mod renumbering;
 mod seams;
 mod segments;

@@ -46,12 +46,14 @@ struct DepthBuffer {
 }
 
 impl Viewer {
-    pub(super) fn new(reference: &Lod, pixel: f32, upright: bool) -> Self {
+    /// It also gives the reference without the triangles that no view shows.
+    pub(super) fn new(reference: &Lod, pixel: f32, upright: bool) -> (Self, Lod) {
         let (min, max) = reference.bounds();
         let size = min.distance(max).max(1e-12);
         let sample = size / (size / pixel * SAMPLES_A_PIXEL).clamp(SAMPLES_ACROSS.0, SAMPLES_ACROSS.1);
         let mut buffer = DepthBuffer::default();
         let mut views = Vec::new();
+        let mut seen = vec![false; reference.triangles.len() + 1];
         for (ring, (elevation, count, share)) in RINGS.into_iter().enumerate() {
             for number in 0..count {
                 let azimuth = (number as f32 + 0.17 + 0.41 * ring as f32) * std::f32::consts::TAU / count as f32;
@@ -67,11 +69,12 @@ impl Viewer {
                 let size = [width.next_multiple_of(LANES), height];
                 let mut view = ReferenceView { to_screen, size, weight, reference: Vec::new() };
                 buffer.draw(reference, &view);
+                buffer.mark_seen(reference, &view, sample, &mut seen);
                 view.reference = std::mem::take(&mut buffer.depth);
                 views.push(view);
             }
         }
-        Self { views, sample, pixel }
+        (Self { views, sample, pixel }, reference.filtered(|triangle| seen[triangle]))
     }
 
     /// The visual error of drawing nothing.
@@ -81,16 +84,15 @@ impl Viewer {
         self.views.iter().map(covered).sum::<f32>() * self.sample * self.sample
     }
 
-    /// `lod` with its visual error filled in, and without the triangles that no view shows.
-    pub(super) fn assess(&self, lod: &Lod) -> Lod {
+    /// Fills in the visual error, and drops the triangles that no view shows unless it `keeps_unseen`.
+    pub(super) fn assess(&self, lod: Lod, keeps_unseen: bool) -> Lod {
         let _span = tracing::info_span!("assess").entered();
         let mut buffer = DepthBuffer::default();
         let mut visual_error = 0.0;
-        // One more entry takes the samples that show nothing.
         let mut seen = vec![false; lod.triangles.len() + 1];
         let per_shift = 1.0 / (WORST_SHIFT_PIXELS * self.pixel);
         for view in &self.views {
-            buffer.draw(lod, view);
+            buffer.draw(&lod, view);
             let wrong = vectorised(
                 #[inline(always)]
                 || {
@@ -105,15 +107,12 @@ impl Viewer {
                 },
             );
             visual_error += wrong as f32 / 1024.0 * view.weight;
-            let blocks = buffer.nearest.as_chunks::<LANES>().0;
-            for block in blocks.iter().filter(|block| **block != [lod.triangles.len() as u32; LANES]) {
-                block.iter().for_each(|&triangle| seen[triangle as usize] = true);
-            }
-            for (triangle, seen) in seen[..lod.triangles.len()].iter_mut().enumerate().filter(|(_, seen)| !**seen) {
-                *seen = buffer.shows_centre(lod, triangle, view, self.sample * 0.5);
+            if !keeps_unseen {
+                buffer.mark_seen(&lod, view, self.sample, &mut seen);
             }
         }
-        Lod { visual_error: visual_error * self.sample * self.sample, ..lod.filtered(|triangle| seen[triangle]) }
+        let lod = if keeps_unseen { lod } else { lod.filtered(|triangle| seen[triangle]) };
+        Lod { visual_error: visual_error * self.sample * self.sample, ..lod }
     }
 }
 
@@ -170,6 +169,17 @@ impl DepthBuffer {
                 }
             },
         );
+    }
+
+    /// `seen` has an entry for each triangle, and one more for the samples that show nothing.
+    fn mark_seen(&self, lod: &Lod, view: &ReferenceView, sample: f32, seen: &mut [bool]) {
+        let blocks = self.nearest.as_chunks::<LANES>().0;
+        for block in blocks.iter().filter(|block| **block != [lod.triangles.len() as u32; LANES]) {
+            block.iter().for_each(|&triangle| seen[triangle as usize] = true);
+        }
+        for (triangle, seen) in seen[..lod.triangles.len()].iter_mut().enumerate().filter(|(_, seen)| !**seen) {
+            *seen = self.shows_centre(lod, triangle, view, sample * 0.5);
+        }
     }
 
     /// It is for a triangle that fell between the samples.

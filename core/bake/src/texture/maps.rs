@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use glam::{UVec2, Vec3, Vec4};
+use glam::{Vec3, Vec4};
 use wpd_scene::{Image, Material, Texture, TextureSlot, srgb};
 
 use super::AtlasLayout;
 use super::emission::{self, Strengths};
-use super::gutters::rows;
-use super::patch::{MapTexels, Patch, TexelMoments, lamp_frames};
+use super::painted_map::{Map, MapStyle, PaintedMap};
+use super::patch::{MapTexels, Patch, TexelMoments};
 use super::resolution::{self, BASE_COLOR_WEIGHTS, NORMAL_WEIGHTS, PACKED_WEIGHTS};
 use crate::Channels;
 use crate::context::{BakeContext, Result};
@@ -16,14 +16,6 @@ use crate::context::{BakeContext, Result};
 const FLAT_NORMAL: [u8; 4] = [128, 128, 255, 255];
 /// Leaving out one of the first three maps saves this share of the price of a texel of the atlas.
 const PRICE_SHARES: [f32; 3] = [0.1, 0.45, 0.1];
-
-#[derive(Clone, Copy, PartialEq)]
-enum Map {
-    BaseColor,
-    Normal,
-    Packed,
-    Emissive,
-}
 
 /// How the maps are written.
 #[derive(Clone, Copy)]
@@ -62,49 +54,20 @@ struct PackedPatches<'a> {
 
 impl PackedPatches<'_> {
     /// The space between patches takes their mean, which is what the smallest mips tend to anyway.
-    fn paint(&self, map: Map, is_halved: bool) -> Image {
+    fn paint(&self, style: MapStyle) -> Image {
+        let map = style.map;
         let background = match map {
             Map::Normal => FLAT_NORMAL,
             Map::Emissive => emission::share_of(self.mean_light(map), self.strengths.glow),
             Map::BaseColor => srgb::encode(self.mean_light(map), u8::MAX),
             Map::Packed => self.moments(map).mean_bytes(),
         };
-        let shrink = if is_halved { 2 } else { 1 };
-        let size = self.layout.size.map(|side| side.div_ceil(shrink));
-        let mut pixels = vec![background; size.element_product() as usize];
-        for (patch, &corner) in self.patches.iter().zip(&self.layout.corners) {
-            let is_enlarged = map == Map::Emissive && !is_halved && !patch.has_sharp_emissive;
-            let width = (patch.size.x / shrink) as usize;
-            let mut copy = |from: UVec2, extent: UVec2, gain: f32| {
-                let rows = rows((corner + from) / shrink, extent / shrink, size.x);
-                let left = (from.x / shrink) as usize;
-                for (y, row) in ((from.y / shrink) as usize..).zip(rows) {
-                    let row = &mut pixels[row];
-                    match &patch.planes[map as usize] {
-                        MapTexels::Constant(texel) => row.fill(*texel),
-                        MapTexels::Texels(bytes) if is_enlarged => {
-                            let halved = &bytes.as_chunks().0[y / 2 * (width / 2)..];
-                            (left..).zip(&mut *row).for_each(|(x, texel)| *texel = halved[x / 2]);
-                        }
-                        MapTexels::Texels(bytes) => {
-                            row.copy_from_slice(&bytes.as_chunks().0[y * width + left..][..row.len()])
-                        }
-                    }
-                    if gain != 1.0 {
-                        row.iter_mut().for_each(|texel| *texel = emission::share_of(srgb::decode(*texel) * gain, 1.0));
-                    }
-                }
-            };
-            if map != Map::Emissive {
-                copy(UVec2::ZERO, patch.size, 1.0);
-                continue;
-            }
-            copy(UVec2::ZERO, patch.size, patch.strengths.glow / self.strengths.glow);
-            for frame in lamp_frames(&patch.frames, &patch.is_lamp) {
-                copy(frame.corner - frame.gutter, frame.padded_size(), patch.strengths.lamp / self.strengths.lamp);
-            }
-        }
-        Image { width: size.x, height: size.y, pixels }
+        let mut image = style.image(self.layout.size, background);
+        self.patches
+            .iter()
+            .zip(&self.layout.corners)
+            .for_each(|(patch, &corner)| style.paint(patch, corner, &mut image));
+        image
     }
 
     fn moments(&self, map: Map) -> TexelMoments {
@@ -189,15 +152,17 @@ pub(crate) fn material(
         }
         let _span = tracing::info_span!("atlas map").entered();
         let is_halved = map == Map::Packed || (map == Map::Emissive && !maps.sharp_emissive);
-        let mut image = atlas.paint(map, is_halved);
+        let mut style = MapStyle { map, is_halved, strengths, whitened: [false; 4] };
+        let mut image = atlas.paint(style);
         let first = image.pixels[0];
         let differing = |bits, &pixel| bits | (u32::from_le_bytes(pixel) ^ u32::from_le_bytes(first));
         let varying = if map == Map::Packed { image.pixels.iter().fold(0, differing) } else { u32::MAX }.to_le_bytes();
         let steady = [0, 1, 2, 3].map(|channel| (varying[channel] == 0).then_some(first[channel]));
-        for (channel, _) in steady.iter().enumerate().skip(1).filter(|(_, steady)| steady.is_some()) {
-            image.pixels.iter_mut().for_each(|pixel| pixel[channel] = u8::MAX);
-        }
-        Ok(Some((Texture::clamped(context.library.add_image(&image)?), steady)))
+        style.whitened = std::array::from_fn(|channel| channel > 0 && steady[channel].is_some());
+        style.whiten(&mut image);
+        let written = context.library.add_image(&image)?;
+        PaintedMap::remember(written.blob, style, patches, &layout.corners, context.library);
+        Ok(Some((Texture::clamped(written), steady)))
     })?;
 
     let [base_color, packed, normal, emissive] = std::array::from_fn(|number| written[number]);

@@ -4,10 +4,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use glam::{DAffine3, DVec3, Vec3};
-use wpd_bake::{BakeSource, BakeSources, Builder, Recipe};
+use wpd_bake::{BakeSource, BakeSources, Builder, Recipe, SourceKind};
 use wpd_base::{Blob, BlobKind, Digest, Lookup, MemoryStore, Store, StoreError};
 use wpd_fixtures::SolidBuilder;
-use wpd_scene::{Image, Library, Material};
+use wpd_scene::{Image, Library, Material, TextureSlot};
 
 use crate::assemblies::hut;
 use crate::baker::*;
@@ -17,7 +17,7 @@ use crate::foliage::crown;
 struct CountingStore {
     blobs: MemoryStore,
     memos: AtomicUsize,
-    /// Records of sources, and those of them that may be read now.
+    /// Blobs that are watched, and those of them that may be read now.
     sources: Mutex<Vec<Blob>>,
     readable_sources: Mutex<Vec<Blob>>,
 }
@@ -25,7 +25,7 @@ struct CountingStore {
 impl Store for CountingStore {
     fn read(&self, blob: Blob) -> Result<Vec<u8>, StoreError> {
         let is_in = |list: &Mutex<Vec<Blob>>| list.lock().unwrap().contains(&blob);
-        assert!(!is_in(&self.sources) || is_in(&self.readable_sources), "a parent read its grandchild's sources");
+        assert!(!is_in(&self.sources) || is_in(&self.readable_sources), "a parent read what it has no need of");
         self.blobs.read(blob)
     }
 
@@ -100,6 +100,43 @@ fn a_parent_leaves_no_decoded_atlas_of_its_child_in_memory() {
     let sources = BakeSources { own: Vec::new(), inherited: vec![child.sources] };
     baker.follow(Recipe { distance: 2.0 * DISTANCE, sources, ..baker.recipe(SIMPLIFY, &[]) });
     assert!(!maps.iter().any(is_decoded));
+}
+
+#[test]
+fn a_parent_is_the_same_from_its_childs_patches_in_memory_as_from_the_files() {
+    let mut baker = TestBaker::new();
+    let stripes = baker.texture(16, |x, y| [(x / 4 * 60) as u8, (y / 4 * 60) as u8, 200, 255]);
+    let hut_with = |(emissive, x): ([f32; 3], f64)| {
+        let material = Material { emissive, ..grey() }.with(TextureSlot::BaseColor, stripes);
+        let mut panel = cuboid([-0.73, -0.73, -0.4], [0.73, 0.73, 0.0]).with(material);
+        panel.material.roughness = x as f32 / 60.0;
+        baker.source(&[panel], &hut(&baker, at(x, 0.0, 0.0)).transforms)
+    };
+    let lights = [[0.06, 0.03, 0.01], [0.01; 3], [3000.0, 2400.0, 1500.0]];
+    let child = baker.bake(SIMPLIFY, &Vec::from_iter(lights.into_iter().zip([0.0, 25.0, 50.0]).map(hut_with))).baked;
+    let sources = BakeSources { own: Vec::new(), inherited: vec![child.sources] };
+    let parent = Recipe { distance: 2.0 * DISTANCE, sources, ..baker.recipe(SIMPLIFY, &[]) };
+
+    let store = baker.library.store.clone();
+    let unreadable = Mutex::new(child.references.clone());
+    assert!(child.references.len() >= 2, "{:?}", child.references);
+    baker.library.store =
+        Arc::new(CountingStore { blobs: MemoryStore::over(store.clone()), sources: unreadable, ..Default::default() });
+    let from_memory = baker.follow(parent.clone()).baked;
+    baker.library = Library::new(store, 1 << 28);
+    assert_eq!(baker.follow(parent).baked, from_memory);
+}
+
+#[test]
+fn a_child_that_drops_small_assemblies_still_hands_on_its_skin() {
+    let baker = TestBaker::new();
+    let kerb = |kerb: u32| (0..6).map(move |n| at(16.0 + 8.0 * f64::from(kerb) + 0.42 * f64::from(n), 0.0, 0.0));
+    let kerbs = baker.source(&[cuboid([0.0; 3], [0.42; 3]).with(grey())], &Vec::from_iter((0..40).flat_map(kerb)));
+    let child = baker.bake(Builder::Simplify(capped(200), Some(TEXTURES)), &[hut(&baker, DAffine3::IDENTITY), kerbs]);
+    let drawn = (0..40).filter(|&kerb| child.front(17.0 + 8.0 * f64::from(kerb), 0.2).is_some()).count();
+    assert!((1..30).contains(&drawn) && child.front(3.0, 3.0).is_some(), "{drawn} kerbs");
+    let handed_on = baker.library.record::<BakeSources>(child.baked.sources).unwrap();
+    assert!(matches!(handed_on.own.last().unwrap().shape, SourceKind::StandIn(_)));
 }
 
 #[test]

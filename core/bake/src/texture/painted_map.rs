@@ -1,0 +1,119 @@
+//! Paints patches into one map of an atlas, and gives a patch of that again without decoding the map.
+
+use std::sync::{Arc, Weak};
+
+use glam::UVec2;
+use wpd_base::{Blob, Lookup, Weigh};
+use wpd_scene::{Image, Library, srgb};
+
+use super::emission::{self, Strengths};
+use super::gutters::rows;
+use super::patch::{MapTexels, Patch, lamp_frames};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Map {
+    BaseColor,
+    Normal,
+    Packed,
+    Emissive,
+}
+
+/// All that decides what a patch's texels become in one map.
+#[derive(Clone, Copy)]
+pub(super) struct MapStyle {
+    pub(super) map: Map,
+    pub(super) is_halved: bool,
+    /// They are the whole atlas's.
+    pub(super) strengths: Strengths,
+    /// These channels are factors of the material, and so are white in the map.
+    pub(super) whitened: [bool; 4],
+}
+
+/// It keeps no patch alive, so it takes next to no memory.
+pub(crate) struct PaintedMap {
+    style: MapStyle,
+    /// Each comes with its corner.
+    patches: Vec<(UVec2, Weak<Patch>)>,
+}
+
+impl MapStyle {
+    pub(super) fn shrink(self) -> u32 {
+        if self.is_halved { 2 } else { 1 }
+    }
+
+    /// It is for an atlas of this size.
+    pub(super) fn image(self, size: UVec2, background: [u8; 4]) -> Image {
+        let size = size.map(|side| side.div_ceil(self.shrink()));
+        Image { width: size.x, height: size.y, pixels: vec![background; size.element_product() as usize] }
+    }
+
+    pub(super) fn paint(self, patch: &Patch, corner: UVec2, image: &mut Image) {
+        let Self { map, is_halved, strengths, .. } = self;
+        let shrink = self.shrink();
+        let is_enlarged = map == Map::Emissive && !is_halved && !patch.has_sharp_emissive;
+        let width = (patch.size.x / shrink) as usize;
+        let mut copy = |from: UVec2, extent: UVec2, gain: f32| {
+            let rows = rows((corner + from) / shrink, extent / shrink, image.width);
+            let left = (from.x / shrink) as usize;
+            for (y, row) in ((from.y / shrink) as usize..).zip(rows) {
+                let row = &mut image.pixels[row];
+                match &patch.planes[map as usize] {
+                    MapTexels::Constant(texel) => row.fill(*texel),
+                    MapTexels::Texels(bytes) if is_enlarged => {
+                        let halved = &bytes.as_chunks().0[y / 2 * (width / 2)..];
+                        (left..).zip(&mut *row).for_each(|(x, texel)| *texel = halved[x / 2]);
+                    }
+                    MapTexels::Texels(bytes) => {
+                        row.copy_from_slice(&bytes.as_chunks().0[y * width + left..][..row.len()])
+                    }
+                }
+                if gain != 1.0 {
+                    row.iter_mut().for_each(|texel| *texel = emission::share_of(srgb::decode(*texel) * gain, 1.0));
+                }
+            }
+        };
+        if map != Map::Emissive {
+            return copy(UVec2::ZERO, patch.size, 1.0);
+        }
+        copy(UVec2::ZERO, patch.size, patch.strengths.glow / strengths.glow);
+        for frame in lamp_frames(&patch.frames, &patch.is_lamp) {
+            copy(frame.corner - frame.gutter, frame.padded_size(), patch.strengths.lamp / strengths.lamp);
+        }
+    }
+
+    pub(super) fn whiten(self, image: &mut Image) {
+        let white = u32::from_le_bytes(self.whitened.map(|is_whitened| if is_whitened { u8::MAX } else { 0 }));
+        if white != 0 {
+            image.pixels.iter_mut().for_each(|pixel| *pixel = (u32::from_le_bytes(*pixel) | white).to_le_bytes());
+        }
+    }
+}
+
+impl Weigh for PaintedMap {
+    fn weight(&self) -> usize {
+        self.patches.len() * size_of::<Patch>()
+    }
+}
+
+impl PaintedMap {
+    /// `file` is the map that has been written.
+    pub(super) fn remember(file: Blob, style: MapStyle, patches: &[Arc<Patch>], corners: &[UVec2], library: &Library) {
+        library.memory.forget::<Self>(file.digest);
+        if let Lookup::Claimed(claim) = library.memory.lookup::<Self>(file.digest, false) {
+            claim.fulfil(Self {
+                style,
+                patches: corners.iter().copied().zip(patches.iter().map(Arc::downgrade)).collect(),
+            });
+        }
+    }
+
+    /// The pixels that the file has for the patch at this place in the atlas. None unless that is still in memory.
+    pub(crate) fn patch_of(file: Blob, corner: UVec2, size: UVec2, library: &Library) -> Option<Image> {
+        let Lookup::Found(map) = library.memory.lookup::<Self>(file.digest, false) else { return None };
+        let patch = map.patches.iter().find(|(own, _)| *own == corner)?.1.upgrade().filter(|it| it.size == size)?;
+        let mut image = map.style.image(size, [0; 4]);
+        map.style.paint(&patch, UVec2::ZERO, &mut image);
+        map.style.whiten(&mut image);
+        Some(image)
+    }
+}
