@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::collapser::collapse_edges;
 use super::{Lod, bits, halve_until};
+use crate::distinct::distinct;
 
 /// A mesh of several such chunks is first simplified chunk by chunk. That uses all cores, and stays in their caches.
 const CHUNK_TRIANGLES: usize = 1 << 15;
@@ -99,6 +100,7 @@ fn simplify_chunks(lod: &Lod, is_locked: &[bool], limits: Limits) -> (Lod, Vec<b
     let reduce = |(mut chunk, origins): (Lod, Vec<u32>)| {
         let locks: Vec<bool> = origins.iter().map(|&vertex| users[vertex as usize] > 1 || lock_of(vertex)).collect();
         chunk.error = collapse_in_place(&mut chunk, &locks, limits);
+        chunk.triangles.retain(|[a, b, _]| a != b);
         (chunk, origins)
     };
     let mut whole = Lod { positions: lod.positions.clone(), two_sided: lod.two_sided.clone(), ..Lod::default() };
@@ -117,11 +119,25 @@ fn simplify_whole(lod: &Lod, is_locked: &[bool], limits: Limits) -> Lod {
         return lod.clone();
     }
     let mut copy = lod.clone();
+    let has_both_kinds = lod.two_sided.contains(&!lod.two_sided[0]);
+    if has_both_kinds {
+        join_kinds(&mut copy);
+    }
     let error = collapse_in_place(&mut copy, is_locked, limits);
-    Lod { error: (lod.error * lod.error + error * error).sqrt(), ..copy.compacted() }
+    if has_both_kinds {
+        let triangles = (0..lod.triangles.len()).map(|it| (copy.corners(it), lod.is_two_sided(it)));
+        copy = Lod::welded(triangles, 1e-9);
+    }
+    Lod { error: (lod.error * lod.error + error * error).sqrt(), visual_error: lod.visual_error, ..copy.compacted() }
 }
 
-/// The vertices keep their numbers. It returns the error that it has reached.
+/// One-sided and two-sided triangles have vertices of their own. Apart, their common border would crack.
+fn join_kinds(lod: &mut Lod) {
+    let (firsts, numbers) = distinct(lod.positions.iter().map(|&position| bits(position)).zip(0..));
+    lod.triangles.as_flattened_mut().iter_mut().for_each(|vertex| *vertex = firsts[numbers[*vertex as usize]]);
+}
+
+/// It is as [`collapse_edges`].
 fn collapse_in_place(lod: &mut Lod, is_locked: &[bool], limits: Limits) -> f32 {
     let _span = tracing::info_span!("collapse").entered();
     collapse_edges(&mut lod.positions, &mut lod.triangles, is_locked, limits.triangles, limits.max_error)
@@ -131,6 +147,19 @@ fn collapse_in_place(lod: &mut Lod, is_locked: &[bool], limits: Limits) -> f32 {
 mod tests {
     use super::super::components::HalfEdge;
     use super::*;
+
+    #[test]
+    fn a_solid_that_is_two_sided_in_part_stays_closed() {
+        let solid = wpd_fixtures::SolidBuilder::default().blob([0.0; 3], [5.0; 3], 0.1, 24).take();
+        let geometry = solid.with(wpd_scene::Material::default()).geometry;
+        let marked = super::super::corners_of(&geometry).map(|corners| (corners, corners[0].y > corners[0].x));
+        let source = Lod::welded(marked, 1e-4).compacted();
+        let lod = collapse(&source, &LockedVertices::default(), 100, f32::MAX);
+        let two_sided = |lod: &Lod| lod.filtered(|it| lod.is_two_sided(it)).area();
+        assert!(lod.triangles.len() <= 100 && (two_sided(&lod) / two_sided(&source) - 1.0).abs() < 0.15);
+        let whole = Lod::welded((0..lod.triangles.len()).map(|it| (lod.corners(it), false)), 1e-4);
+        assert!(HalfEdge::all(&whole).chunk_by(HalfEdge::is_twin_of).all(|twins| twins.len() == 2));
+    }
 
     #[test]
     fn a_huge_mesh_stays_closed_within_its_error_and_keeps_its_locks_at_any_thread_count() {

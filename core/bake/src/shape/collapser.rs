@@ -4,19 +4,14 @@
 
 use glam::{Vec3, Vec3A};
 
+use super::box_around;
 use super::bucket_queue::BucketQueue;
 use super::fans::{Fans, RingEdge};
+use super::planes::{add_edge_planes, face_planes};
 use super::quadric::Quadric;
 
-/// The weights of the planes that hold an open border and a fold in place, beside that of the face.
-const BORDER_WEIGHT: f32 = 2.0;
-const FOLD_WEIGHT: f32 = 1.0;
-/// A narrow face, such as a slab's rim, shapes a mesh more than its area says. So its squared sides count, by this share.
-const SIDE_WEIGHT: f32 = 0.2;
-/// Two normals whose sum is shorter meet at a fold.
-const MAX_FOLD_SUM: f32 = 0.5;
-/// A vertex whose mean normal is longer lies on no fold.
-const MAX_FOLD_MEAN: f32 = 0.6;
+/// The test for flips takes lengths to the eighth power, so a mesh is first scaled to about this size, whatever its units.
+const WORKING_SIZE: f32 = 1024.0;
 /// A triangle that would turn further has flipped.
 const MIN_TURN_COSINE: f32 = 0.25;
 /// A flat region has no error to go by, so a squared length costs this much. The region then coarsens evenly.
@@ -36,15 +31,14 @@ struct Vertex {
     is_blocked: bool,
 }
 
-struct Collapser {
+struct Collapser<'a> {
     positions: Vec<Vec3A>,
     vertices: Vec<Vertex>,
     quadrics: Vec<Quadric>,
-    fans: Fans,
+    fans: Fans<'a>,
     queue: BucketQueue,
     /// It is that of the vertex at hand.
     ring: Vec<RingEdge>,
-    triangles: usize,
     max_length_cost: f32,
     /// It is the largest of any collapse so far.
     squared_error: f32,
@@ -59,17 +53,22 @@ struct Collapse {
 
 /// Stops at `count` triangles or at `max_error`, whichever comes first, or where no more collapses are allowed.
 ///
-/// The vertices keep their numbers, and the locked ones their exact positions. It returns the error that it has reached.
+/// Vertices and triangles keep their numbers, and locked vertices their exact positions. A triangle that has gone has one
+/// vertex three times. It returns the error that it has reached.
 pub(super) fn collapse_edges(
     positions: &mut [Vec3],
-    triangles: &mut Vec<[u32; 3]>,
+    triangles: &mut [[u32; 3]],
     is_locked: &[bool],
     count: usize,
     max_error: f32,
 ) -> f32 {
-    triangles.retain(|[a, b, c]| a != b && b != c && c != a);
-    let mut collapser = Collapser::new(positions, std::mem::take(triangles), is_locked, max_error * max_error);
-    while collapser.triangles > count
+    let (min, max) = box_around(positions.iter().copied());
+    // A power of two rounds nothing.
+    let scale = f32::from_bits((WORKING_SIZE / (max - min).max_element().max(1e-20)).to_bits() & !0x7F_FFFF);
+    let scaled = positions.iter().map(|&position| Vec3A::from(position) * scale).collect();
+    let max_error = max_error * scale;
+    let mut collapser = Collapser::new(scaled, triangles, is_locked, max_error * max_error);
+    while collapser.fans.triangle_count() > count
         && let Some(vertex) = collapser.queue.take()
     {
         collapser.try_to_remove(vertex);
@@ -77,45 +76,10 @@ pub(super) fn collapse_edges(
     for (vertex, position) in (0..).zip(positions) {
         let Vertex { lengths, is_locked, is_on_border, .. } = collapser.vertices[vertex as usize];
         if (lengths > 0.0) & !is_locked & !is_on_border {
-            *position = collapser.settle(vertex).into();
+            *position = (collapser.settle(vertex) / scale).into();
         }
     }
-    *triangles = collapser.fans.into_triangles();
-    collapser.squared_error.sqrt()
-}
-
-/// The normal and the weight of a triangle with these sides from one corner. Without area it has no normal.
-#[inline]
-fn face_plane(first: Vec3A, second: Vec3A) -> (Vec3A, f32) {
-    let area_vector = first.cross(second);
-    let area = area_vector.length();
-    let sides = (first * first + second * second + (second - first) * (second - first)).element_sum();
-    (if area > 0.0 { area_vector / area } else { Vec3A::ZERO }, (area + SIDE_WEIGHT * sides).sqrt())
-}
-
-/// Gives each vertex the planes of its triangles, and whether it may lie on a border or a fold.
-fn face_planes(positions: &[Vec3A], triangles: &[[u32; 3]]) -> (Vec<Quadric>, Vec<bool>) {
-    let mut quadrics = vec![Quadric::default(); positions.len()];
-    // Each vertex has the sum of its weighted normals, and a hash that is 0 if each of its edges has a twin.
-    let mut sums = vec![(Vec3A::ZERO, 0u64); positions.len()];
-    let hash_of = |vertex: u32| (u64::from(vertex) + 0x9E37_79B9_7F4A_7C15).wrapping_pow(3).swap_bytes();
-    for &[a, b, c] in triangles {
-        let first = positions[b as usize] - positions[a as usize];
-        let second = positions[c as usize] - positions[a as usize];
-        let (normal, weight) = face_plane(first, second);
-        let plane = Quadric::of_plane(normal, weight);
-        for [vertex, next, last] in [[a, b, c], [b, c, a], [c, a, b]] {
-            quadrics[vertex as usize].add(&plane);
-            let (normals, hash) = &mut sums[vertex as usize];
-            *normals += normal * weight;
-            *hash = hash.wrapping_add(hash_of(next)).wrapping_sub(hash_of(last));
-        }
-    }
-    let is_sharp = |((normals, hash), quadric): (&(Vec3A, u64), &Quadric)| {
-        (*hash != 0) | (normals.length() < MAX_FOLD_MEAN * quadric.weight())
-    };
-    let is_sharp = sums.iter().zip(&quadrics).map(is_sharp).collect();
-    (quadrics, is_sharp)
+    collapser.squared_error.sqrt() / scale
 }
 
 /// Whether a triangle would flip or lose its area, if the ring's vertex moved by this offset to `target`.
@@ -131,41 +95,38 @@ fn flips(ring: &[RingEdge], offset: Vec3A, target: u32) -> bool {
     ring.iter().fold(false, |any, edge| any | flips(edge))
 }
 
-impl Collapser {
-    fn new(positions: &[Vec3], triangles: Vec<[u32; 3]>, is_locked: &[bool], max_cost: f32) -> Self {
-        let positions: Vec<Vec3A> = positions.iter().map(|&position| position.into()).collect();
-        let (quadrics, is_sharp) = face_planes(&positions, &triangles);
+impl<'a> Collapser<'a> {
+    fn new(positions: Vec<Vec3A>, triangles: &'a mut [[u32; 3]], is_locked: &[bool], max_cost: f32) -> Self {
+        let fans = Fans::new(triangles, positions.len());
+        let (quadrics, is_sharp) = face_planes(&positions, fans.triangles());
         let mut collapser = Self {
             vertices: is_locked.iter().map(|&is_locked| Vertex { is_locked, ..Vertex::default() }).collect(),
             quadrics,
+            fans,
             queue: BucketQueue::new(positions.len(), max_cost),
             ring: Vec::new(),
-            triangles: triangles.len(),
             max_length_cost: 0.25 * max_cost,
             squared_error: 0.0,
-            fans: Fans::new(triangles.clone(), positions.len()),
             positions,
         };
-        let costs = collapser.first_costs(&triangles);
-        for (vertex, cost) in (0..).zip(costs) {
-            if is_locked[vertex as usize] {
-            } else if is_sharp[vertex as usize] {
+        for (vertex, mut cost) in (0..).zip(collapser.first_costs()).filter(|(it, _)| !is_locked[*it as usize]) {
+            if is_sharp[vertex as usize] {
                 collapser.load_ring(vertex);
-                collapser.add_edge_planes(vertex);
-                collapser.cheapest(vertex, &[]).into_iter().for_each(|it| collapser.queue.offer(vertex, it.cost));
-            } else {
-                collapser.queue.offer(vertex, cost);
+                let is_on_border = add_edge_planes(&mut collapser.quadrics[vertex as usize], &collapser.ring);
+                collapser.vertices[vertex as usize].is_on_border = is_on_border;
+                cost = collapser.cheapest(vertex, &[]).map_or(cost, |cheapest| cheapest.cost);
             }
+            collapser.queue.offer(vertex, cost);
         }
         collapser
     }
 
     /// What [`Self::cheapest`] would find for each vertex. One pass over the triangles is quicker than loading each ring.
-    fn first_costs(&self, triangles: &[[u32; 3]]) -> Vec<f32> {
+    fn first_costs(&self) -> Vec<f32> {
         let scales: Vec<f32> =
             self.quadrics.iter().map(|quadric| 1.0 / quadric.weight().max(f32::MIN_POSITIVE)).collect();
         let mut costs = vec![f32::INFINITY; self.positions.len()];
-        for &[a, b, c] in triangles {
+        for &[a, b, c] in self.fans.triangles() {
             for [vertex, next] in [[a, b], [b, c], [c, a]].map(|edge| edge.map(|end| end as usize)) {
                 let offset = self.positions[next] - self.positions[vertex];
                 let cost = self.cost(self.quadrics[vertex].at_first(offset) * scales[vertex], offset.length_squared());
@@ -184,29 +145,6 @@ impl Collapser {
     #[inline]
     fn load_ring(&mut self, vertex: u32) {
         self.fans.load_ring(vertex, &self.positions, &mut self.ring);
-    }
-
-    /// Without them a border or a fold would shrink to nothing at no error.
-    fn add_edge_planes(&mut self, vertex: u32) {
-        let mut edges = Vec::with_capacity(2 * self.ring.len());
-        for &RingEdge { ends, offsets, .. } in &self.ring {
-            let plane = face_plane(offsets[0], offsets[1]);
-            edges.extend([(ends[0], 1, offsets[0], plane), (ends[1], -1, offsets[1], plane)]);
-        }
-        edges.sort_by_key(|(end, ..)| *end);
-        for twins in edges.chunk_by(|a, b| a.0 == b.0) {
-            let is_border = twins.iter().map(|(_, direction, ..)| direction).sum::<i32>() != 0;
-            if is_border || twins.iter().map(|(.., (normal, _))| normal).sum::<Vec3A>().length() < MAX_FOLD_SUM {
-                let (_, _, offset, (normal, face_weight)) = twins[0];
-                let across = offset.cross(normal).normalize_or_zero();
-                let weight = face_weight * if is_border { BORDER_WEIGHT } else { FOLD_WEIGHT };
-                // The face's own plane counts as much, or an edge would be freer to leave it than the face is.
-                [across, normal]
-                    .into_iter()
-                    .for_each(|it| self.quadrics[vertex as usize].add(&Quadric::of_plane(it, weight)));
-            }
-            self.vertices[vertex as usize].is_on_border |= is_border;
-        }
     }
 
     #[inline]
@@ -269,7 +207,7 @@ impl Collapser {
         self.squared_error = self.squared_error.max(quadric.at(offset) / quadric.weight());
         self.quadrics[target as usize].add(&quadric.moved(offset));
         self.vertices[target as usize].lengths += removed.lengths + offset.length_squared();
-        self.triangles -= self.fans.collapse(vertex, &self.ring, target);
+        self.fans.collapse(vertex, &self.ring, target);
         for end in self.ring.iter().flat_map(|edge| edge.ends).filter(|&end| self.vertices[end as usize].is_blocked) {
             self.queue.offer(end, 0.0);
         }
@@ -309,9 +247,10 @@ mod tests {
     }
 
     fn collapsed(mut lod: Lod, count: usize, max_error: f32) -> Lod {
-        let is_locked = vec![false; lod.positions.len()];
+        lod.two_sided = vec![false; lod.positions.len()];
+        let is_locked = lod.two_sided.clone();
         lod.error = collapse_edges(&mut lod.positions, &mut lod.triangles, &is_locked, count, max_error);
-        lod
+        lod.compacted()
     }
 
     #[test]
@@ -368,6 +307,16 @@ mod tests {
             assert!((centre.y - height(centre.x, centre.z)).abs() < 0.008, "{centre}");
         }
         assert!((99..=100).contains(&collapsed(sheet(60, height), 100, f32::MAX).triangles.len()));
+    }
+
+    #[test]
+    fn a_mesh_collapses_alike_in_any_units() {
+        let triangles = [1.0, 1e-9, 1e9].map(|unit: f32| {
+            let mut lod = sheet(30, |x, z| 0.3 * x * x * z);
+            lod.positions.iter_mut().for_each(|at| *at *= unit);
+            collapsed(lod, 0, 0.002 * unit).triangles.len()
+        });
+        assert!(triangles.iter().all(|count| (20..100).contains(count)), "{triangles:?}");
     }
 
     #[test]

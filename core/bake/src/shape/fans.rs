@@ -3,11 +3,12 @@
 use glam::Vec3A;
 
 const END: u32 = u32::MAX;
-const REMOVED: [u32; 3] = [u32::MAX; 3];
 
 /// Each vertex has a linked list of its corners. A corner is four times its triangle's number, plus its place in that.
-pub(super) struct Fans {
-    triangles: Vec<[u32; 3]>,
+pub(super) struct Fans<'a> {
+    /// One that has been removed has one vertex three times.
+    triangles: &'a mut [[u32; 3]],
+    triangle_count: usize,
     first_corners: Vec<u32>,
     next_corners: Vec<[u32; 4]>,
 }
@@ -21,9 +22,14 @@ pub(super) struct RingEdge {
     corner: u32,
 }
 
-impl Fans {
-    /// No triangle has a vertex twice.
-    pub(super) fn new(triangles: Vec<[u32; 3]>, vertices: usize) -> Self {
+impl<'a> Fans<'a> {
+    /// It removes the triangles that have a vertex twice.
+    pub(super) fn new(triangles: &'a mut [[u32; 3]], vertices: usize) -> Self {
+        let mut triangle_count = triangles.len();
+        for triangle in triangles.iter_mut().filter(|[a, b, c]| a == b || b == c || c == a) {
+            *triangle = [triangle[0]; 3];
+            triangle_count -= 1;
+        }
         let mut first_corners = vec![END; vertices];
         let link = |(number, &[a, b, c]): (usize, &[u32; 3])| {
             let mut push =
@@ -31,7 +37,16 @@ impl Fans {
             [push(a, 0), push(b, 1), push(c, 2), END]
         };
         let next_corners = triangles.iter().enumerate().map(link).collect();
-        Self { triangles, first_corners, next_corners }
+        Self { triangles, triangle_count, first_corners, next_corners }
+    }
+
+    /// It has those that have been removed too.
+    pub(super) fn triangles(&self) -> &[[u32; 3]] {
+        self.triangles
+    }
+
+    pub(super) fn triangle_count(&self) -> usize {
+        self.triangle_count
     }
 
     /// Fills `ring` with the vertex's own. Removed triangles leave its list only now.
@@ -45,7 +60,7 @@ impl Fans {
         while corner != END {
             let next = next_corners[corner as usize];
             let [a, b, c] = self.triangles[corner as usize / 4];
-            if a == REMOVED[0] {
+            if a == b {
                 *next_corners.get_mut(previous as usize).unwrap_or(&mut self.first_corners[vertex as usize]) = next;
             } else {
                 let following = [b, c, a, a][corner as usize % 4];
@@ -58,27 +73,20 @@ impl Fans {
         }
     }
 
-    /// Gives the triangles of a vertex's ring to `target`. It returns how many had that already, and so are removed.
+    /// Gives the triangles of a vertex's ring to `target`. Those that have it already are removed.
     #[inline]
-    pub(super) fn collapse(&mut self, vertex: u32, ring: &[RingEdge], target: u32) -> usize {
-        let mut removed = 0;
+    pub(super) fn collapse(&mut self, vertex: u32, ring: &[RingEdge], target: u32) {
         self.first_corners[vertex as usize] = END;
         for &RingEdge { ends, corner, .. } in ring {
             let triangle = &mut self.triangles[corner as usize / 4];
             if ends.contains(&target) {
-                *triangle = REMOVED;
-                removed += 1;
+                *triangle = [target; 3];
+                self.triangle_count -= 1;
             } else {
                 triangle[corner as usize % 4] = target;
                 self.next_corners.as_flattened_mut()[corner as usize] =
                     std::mem::replace(&mut self.first_corners[target as usize], corner);
             }
         }
-        removed
-    }
-
-    pub(super) fn into_triangles(mut self) -> Vec<[u32; 3]> {
-        self.triangles.retain(|triangle| triangle[0] != REMOVED[0]);
-        self.triangles
     }
 }

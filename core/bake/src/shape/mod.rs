@@ -17,6 +17,7 @@ mod lod;
 mod lod_chain;
 mod moments;
 mod part;
+mod planes;
 mod profile;
 mod quadric;
 mod renumbering;

@@ -34,7 +34,7 @@ impl Bvh {
         let middle = Vec3A::from((min + max) * 0.5);
         let reach = Vec3A::from((max - min) * 0.5);
         let spread = transform.matrix3.abs();
-        let mut found = Vec::new();
+        let mut found = Vec::with_capacity(8 * LEAF);
         self.descend(1, &self.order, &mut found, &|[centre, half]| {
             !(transform.transform_point3a(centre) - middle).abs().cmpgt(spread * half + reach).any()
         });

@@ -28,9 +28,14 @@ pub(super) fn flood<T: Copy>(
                 any = true;
                 continue;
             }
-            let from = [(x > 0).then(|| at - 1), (x + 1 < width).then(|| at + 1), (y > 0).then(|| at - stride)];
-            let mut from = from.into_iter().chain([(y + 1 < height).then(|| at + stride)]).flatten();
-            front.extend(from.find(|&from| known(&texels[from])).map(|from| (x, y, texels[from])));
+            // Beyond the edge the texel is its own neighbour.
+            let left = at - usize::from(x > 0);
+            let right = at + usize::from(x + 1 < width);
+            let above = at - stride * usize::from(y > 0);
+            let below = at + stride * usize::from(y + 1 < height);
+            if let Some(&from) = [left, right, above, below].iter().find(|&&from| known(&texels[from])) {
+                front.push((x, y, texels[from]));
+            }
         }
     }
     let mut queue: Vec<(u32, u32)> = front.iter().map(|&(x, y, _)| (x, y)).collect();
