@@ -11,6 +11,8 @@ use crate::builder::{builder_of, max_texels_of, max_triangles_of, steering_budge
 const MEBIBYTE: f64 = 1_048_576.0;
 /// The error falls about as this root of the triangles.
 const TRIANGLE_EXPONENT: i32 = 3;
+/// A merged mesh seldom takes more.
+const MOST_BYTES_A_TRIANGLE: f64 = 140.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Measure {
@@ -54,6 +56,13 @@ fn mebibytes_above(bytes: u64) -> f64 {
     (bytes as f64 / MEBIBYTE * 100.0).ceil() / 100.0
 }
 
+/// It is for the mesh once that is cut down to `limit` bytes. A coarser mesh has smaller charts, and so shares fewer vertices.
+fn bytes_a_triangle(cost: Cost, limit: u64) -> f64 {
+    let now = 1.08 * cost.mesh_bytes as f64 / cost.triangles.max(1) as f64;
+    let growth = (cost.mesh_bytes as f64 / limit.max(1) as f64).powf(1.0 / 6.0);
+    (now * growth).min(MOST_BYTES_A_TRIANGLE).max(now)
+}
+
 /// It is for a result of this cost. Where no setting can meet the limit, it is the budget that must give.
 pub(crate) fn for_size(measure: Measure, cost: Cost, limit: u64, layer: &Layer, has_landscape: bool) -> Vec<Advice> {
     let builder = builder_of(layer);
@@ -71,8 +80,8 @@ pub(crate) fn for_size(measure: Measure, cost: Cost, limit: u64, layer: &Layer, 
     match measure {
         Measure::Triangles => capped(limit.max(1), Advice::new("budget.triangles", cost.triangles)),
         Measure::MeshBytes => {
-            // Instances share their vertices, so their bytes say nothing of a merged mesh's, which are seldom more.
-            let each = if is_instancing { 140.0 } else { 1.08 * cost.mesh_bytes as f64 / cost.triangles.max(1) as f64 };
+            // Instances share their vertices, so their bytes say nothing of a merged mesh's.
+            let each = if is_instancing { MOST_BYTES_A_TRIANGLE } else { bytes_a_triangle(cost, limit) };
             let triangles = rounded(limit as f64 / each, f64::floor);
             capped(triangles, Advice::new("budget.mesh_mib", mebibytes_above(cost.mesh_bytes)))
         }

@@ -125,7 +125,9 @@ fn stats_put_the_worst_first_and_name_the_meshes() {
 fn following_the_advice_of_a_finding_meets_the_budget() {
     for (builder, lines, expected) in [
         ("mesh_simplify", "budget.triangles = 900", &["max_triangles"][..]),
+        ("mesh_simplify", "budget.mesh_mib = 0.02", &["max_triangles"]),
         ("mesh_simplify", "budget.mesh_mib = 0.05", &["max_triangles"]),
+        ("mesh_simplify", "budget.mesh_mib = 0.2", &["max_triangles"]),
         ("mesh_simplify", "budget.texture_mib = 0.1", &["max_texels"]),
         ("mesh_simplify", "budget.texture_mib = 1\ntexture_size = 1024", &["texture_size"]),
         ("mesh_simplify", "budget.error = 0.12\nmax_triangles = 150", &["max_triangles"]),
