@@ -47,6 +47,11 @@ impl Claim<'_> {
     }
 }
 
+fn of_its_type<T: Weigh>(entry: Held) -> Arc<T> {
+    let entry: Arc<dyn Any + Send + Sync> = entry;
+    entry.downcast().expect("the type is part of the key")
+}
+
 impl Memory {
     pub fn new(budget: u64) -> Self {
         // One shard, or a value above a shard's share of the budget would never be kept.
@@ -58,10 +63,7 @@ impl Memory {
     /// Waits for a value that another thread is making only if `wait`.
     pub fn lookup<T: Weigh>(&self, key: Digest, wait: bool) -> Lookup<'_, T> {
         match self.0.get_value_or_guard(&(TypeId::of::<T>(), key), (!wait).then_some(Duration::ZERO)) {
-            GuardResult::Value(entry) => {
-                let entry: Arc<dyn Any + Send + Sync> = entry;
-                Lookup::Found(entry.downcast().expect("the type is part of the key"))
-            }
+            GuardResult::Value(entry) => Lookup::Found(of_its_type(entry)),
             GuardResult::Guard(guard) => Lookup::Claimed(Claim(guard)),
             GuardResult::Timeout => Lookup::Busy,
         }
@@ -74,6 +76,15 @@ impl Memory {
             Lookup::Claimed(claim) => Ok(claim.fulfil(make()?)),
             Lookup::Busy => make().map(Arc::new),
         }
+    }
+
+    pub fn get<T: Weigh>(&self, key: Digest) -> Option<Arc<T>> {
+        self.0.get(&(TypeId::of::<T>(), key)).map(of_its_type)
+    }
+
+    /// It takes the place of any value of this type and key.
+    pub fn insert<T: Weigh>(&self, key: Digest, value: T) {
+        self.0.insert((TypeId::of::<T>(), key), Arc::new(value));
     }
 
     pub fn forget<T: Weigh>(&self, key: Digest) {

@@ -2,8 +2,9 @@
 
 use std::io::{Cursor, Write};
 
-use ::image::DynamicImage;
 use wpd_base::{BlobKind, Weigh, vectorised};
+
+use crate::decoded_image::DecodedImage;
 
 const MAX_SIDE: u32 = 16_384;
 const PNG_CHUNK_BYTES: usize = 1 << 16;
@@ -47,7 +48,6 @@ impl Image {
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, ImageError> {
-        let _span = tracing::info_span!("decode image").entered();
         if is_lfs_pointer(bytes) {
             return Err(ImageError::LfsPointer);
         }
@@ -57,21 +57,8 @@ impl Image {
         if bytes.starts_with(b"DDS ") {
             return Self::decode_dds(bytes);
         }
-        // TGA has no signature, so only its header can tell.
-        let as_tga = || ::image::codecs::tga::TgaDecoder::new(Cursor::new(bytes)).map(|_| ::image::ImageFormat::Tga);
-        let format = ::image::guess_format(bytes).or_else(|_| as_tga()).ok().filter(|format| format.reading_enabled());
-        let format = format.ok_or(ImageError::UnknownFormat)?;
-        if format == ::image::ImageFormat::Jpeg && !has_jpeg_end(bytes) {
-            return Err(ImageError::Damaged("the JPEG is cut short".into()));
-        }
-        let damaged = |error: ::image::ImageError| ImageError::Damaged(error.to_string());
-        let mut reader = ::image::ImageReader::with_format(Cursor::new(bytes), format);
-        reader.no_limits();
-        let decoder = reader.into_decoder().map_err(damaged)?;
-        let (width, height) = ::image::ImageDecoder::dimensions(&decoder);
-        check_size(width, height)?;
-        let pixels = to_rgba(DynamicImage::from_decoder(decoder).map_err(damaged)?);
-        Self { width, height, pixels }.not_empty()
+        let decoded = DecodedImage::of(bytes)?;
+        Ok(decoded.rows(0..decoded.height()))
     }
 
     /// Reads those of a PNG or a JPEG, without decoding it.
@@ -172,31 +159,8 @@ impl Image {
     }
 }
 
-/// The library's own conversion takes longer than the decoding.
-fn to_rgba(image: DynamicImage) -> Vec<[u8; 4]> {
-    fn widened<T: Copy>(samples: &[T], channels: u8, byte: impl Fn(T) -> u8) -> Vec<[u8; 4]> {
-        match channels {
-            1 => samples.iter().map(|&grey| [byte(grey), byte(grey), byte(grey), 255]).collect(),
-            2 => samples.as_chunks().0.iter().map(|&[grey, alpha]| [grey, grey, grey, alpha].map(&byte)).collect(),
-            3 => samples.as_chunks().0.iter().map(|&[r, g, b]| [byte(r), byte(g), byte(b), 255]).collect(),
-            _ => samples.as_chunks().0.iter().map(|pixel| pixel.map(&byte)).collect(),
-        }
-    }
-    let channels = image.color().channel_count();
-    match (image.as_flat_samples_u8(), image.as_flat_samples_u16()) {
-        (Some(narrow), _) => widened(narrow.samples, channels, |sample| sample),
-        (_, Some(wide)) => widened(wide.samples, channels, |sample| ((u32::from(sample) + 128) / 257) as u8),
-        _ => image.into_rgba8().as_chunks().0.to_vec(),
-    }
-}
-
-fn check_size(width: u32, height: u32) -> Result<(), ImageError> {
+pub(crate) fn check_size(width: u32, height: u32) -> Result<(), ImageError> {
     if width.max(height) > MAX_SIDE { Err(ImageError::TooLarge(width, height)) } else { Ok(()) }
-}
-
-/// The decoder fills a half-saved JPEG with grey, so look for the end marker after the last scan starts.
-fn has_jpeg_end(bytes: &[u8]) -> bool {
-    bytes.windows(2).rev().find(|pair| matches!(pair, [0xFF, 0xD9 | 0xDA])).is_some_and(|pair| pair[1] == 0xD9)
 }
 
 impl Weigh for Image {
@@ -223,18 +187,6 @@ pub fn rounded(value: f32, scale: u32) -> u32 {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn every_kind_of_pixel_is_converted_as_the_library_would() {
-        let sample =
-            |x: u32, y: u32| ::image::Rgba([y * 256 + x, x * 256 + y, x * y, 65_535 - y * 256 - x].map(|it| it as u16));
-        let all = DynamicImage::from(::image::ImageBuffer::from_fn(256, 256, sample));
-        let narrow = [all.to_luma8().into(), all.to_luma_alpha8().into(), all.to_rgb8().into(), all.to_rgba8().into()];
-        let wide = [all.to_luma16().into(), all.to_luma_alpha16().into(), all.to_rgb16().into(), all];
-        for image in narrow.into_iter().chain::<[DynamicImage; 4]>(wide) {
-            assert!(to_rgba(image.clone()).as_flattened() == image.to_rgba8().as_raw(), "{:?}", image.color());
-        }
-    }
 
     #[test]
     fn a_png_round_trips_with_and_without_alpha() {

@@ -4,6 +4,7 @@
 
 mod artifacts;
 mod conventions;
+mod decoded_image;
 mod detail;
 mod field;
 mod geometry;

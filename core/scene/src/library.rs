@@ -47,6 +47,14 @@ impl Library {
         })
     }
 
+    /// It does as [`Self::add_image_file`] does, for an image that will only be sampled, and keeps its mips in its place.
+    pub(crate) fn add_texture_file(&self, bytes: &[u8], srgb: bool) -> Result<ImageRef, LibraryError> {
+        let Some(kind) = Image::core_kind(bytes) else { return self.add_image_file(bytes) };
+        let mips = self.memory.get_or_make(mips_key(Digest::of_bytes(bytes), srgb), || Mips::decode(bytes, srgb))?;
+        let [width, height] = mips.size().to_array();
+        Ok(ImageRef { blob: self.store.write(kind, bytes)?, width, height, min_alpha: mips.min_alpha() })
+    }
+
     pub fn add_image(&self, image: &Image) -> Result<ImageRef, StoreError> {
         Ok(describe(self.store.write(BlobKind::Png, &image.encode_png())?, image))
     }
@@ -62,7 +70,10 @@ impl Library {
     }
 
     pub fn mips(&self, blob: Blob, srgb: bool) -> Result<Arc<Mips>, StoreError> {
-        self.memory.get_or_make(Digest::of(&(blob, srgb)), || Ok(Mips::new(self.image(blob)?, srgb)))
+        self.memory.get_or_make(mips_key(blob.digest, srgb), || match self.memory.get::<Image>(blob.digest) {
+            Some(image) => Ok(Mips::new(image, srgb)),
+            None => Mips::decode(&self.store.read(blob)?, srgb).map_err(|_| StoreError::Lost(blob)),
+        })
     }
 
     /// Stores the primitives, and returns the record of their [`Model`].
@@ -96,6 +107,10 @@ impl Library {
             Ok(Mesh(layouts.iter().map(|layout| layout.read_from(&buffer)).collect()))
         })
     }
+}
+
+fn mips_key(file: Digest, srgb: bool) -> Digest {
+    Digest::of(&(file, srgb))
 }
 
 fn describe(blob: Blob, image: &Image) -> ImageRef {

@@ -1,42 +1,111 @@
 //! An image with its mip chain, filtered and sampled in linear light.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use glam::{Vec2, Vec4};
+use glam::{UVec2, Vec2, Vec4};
 use wpd_base::{QUICK_FLOOR_LIMIT, Weigh, quick_floor, vectorised};
 
+use crate::decoded_image::DecodedImage;
 use crate::srgb::{FROM_SRGB, LINEAR_STEPS, TO_SRGB};
-use crate::{Image, Sampler, Wrap, rounded};
+use crate::{Image, ImageError, Sampler, Wrap, rounded};
+
+/// From afar a photograph is seldom sampled at its finest levels, and these two are fifteen sixteenths of its memory.
+const DEFERRED_LEVELS: usize = 2;
+/// A smaller image is kept whole.
+const MIN_DEFERRED_PIXELS: usize = 512 * 512;
+/// A file of fewer bytes holds a palette. The UVs on one barely move, so its finest level is the one that is sampled.
+const MAX_PIXELS_A_BYTE: usize = 16;
+/// So many rows stay in the processor's cache while they are halved.
+const BAND_ROWS: u32 = 16 << DEFERRED_LEVELS;
 
 pub struct Mips {
+    size: UVec2,
+    srgb: bool,
+    min_alpha: u8,
+    /// The levels before `levels`, where they are not at hand.
+    deferred: Option<DeferredLevels>,
     levels: Vec<Arc<Image>>,
     /// It leads from a colour byte to linear light.
     curve: [f32; 256],
+}
+
+/// The file is decoded again if they are ever sampled.
+struct DeferredLevels {
+    file: Vec<u8>,
+    levels: OnceLock<[Image; DEFERRED_LEVELS]>,
 }
 
 impl Mips {
     pub fn new(image: Arc<Image>, srgb: bool) -> Self {
         let _span = tracing::info_span!("mips").entered();
         let curve = if srgb { *FROM_SRGB } else { std::array::from_fn(|byte| byte as f32 / 255.0) };
+        let size = UVec2::new(image.width, image.height);
+        let min_alpha = image.min_alpha();
         let mut levels = vec![image];
         while let Some(last) = levels.last().filter(|last| last.pixels.len() > 1) {
             levels.push(Arc::new(last.halved(srgb)));
         }
-        Self { levels, curve }
+        Self { size, srgb, min_alpha, deferred: None, levels, curve }
     }
 
-    pub fn levels(&self) -> &[Arc<Image>] {
-        &self.levels
+    /// It has the levels that [`Self::new`] gives. The file is a PNG or a JPEG.
+    pub(crate) fn decode(file: &[u8], srgb: bool) -> Result<Self, ImageError> {
+        let decoded = DecodedImage::of(file)?;
+        let size = UVec2::new(decoded.width(), decoded.height());
+        let whole = || Ok(Self::new(Arc::new(decoded.rows(0..size.y)), srgb));
+        if !(MIN_DEFERRED_PIXELS..MAX_PIXELS_A_BYTE * file.len()).contains(&(size.element_product() as usize)) {
+            return whole();
+        }
+        let [width, height] = size.to_array().map(|side| side.div_ceil(1 << DEFERRED_LEVELS));
+        let mut pixels = Vec::with_capacity((width * height) as usize);
+        for top in (0..size.y).step_by(BAND_ROWS as usize) {
+            let band = decoded.rows(top..(top + BAND_ROWS).min(size.y));
+            // An alpha test reads the finest level.
+            if band.min_alpha() < u8::MAX {
+                return whole();
+            }
+            pixels.extend((0..DEFERRED_LEVELS).fold(band, |band, _| band.halved(srgb)).pixels);
+        }
+        let deferred = Some(DeferredLevels { file: file.to_vec(), levels: OnceLock::new() });
+        Ok(Self { size, deferred, ..Self::new(Arc::new(Image { width, height, pixels }), srgb) })
+    }
+
+    pub fn size(&self) -> UVec2 {
+        self.size
+    }
+
+    pub(crate) fn min_alpha(&self) -> u8 {
+        self.min_alpha
+    }
+
+    #[inline(always)]
+    fn last_level(&self) -> usize {
+        self.levels.len() - 1 + if self.deferred.is_some() { DEFERRED_LEVELS } else { 0 }
+    }
+
+    #[inline(always)]
+    pub fn image(&self, level: usize) -> &Image {
+        match &self.deferred {
+            None => &self.levels[level],
+            Some(_) if level >= DEFERRED_LEVELS => &self.levels[level - DEFERRED_LEVELS],
+            Some(deferred) => &deferred.levels(self.srgb)[level],
+        }
+    }
+
+    /// Gives a level that has the same alpha as this one, and is at hand if any is.
+    #[inline(always)]
+    pub fn level_for_alpha(&self, level: usize) -> usize {
+        if self.min_alpha == u8::MAX { self.last_level() } else { level }
     }
 
     /// The level to sample when neighbouring samples lie these steps apart in UV space.
     #[inline]
     pub fn level(&self, step_x: Vec2, step_y: Vec2) -> usize {
-        let size = Vec2::new(self.levels[0].width as f32, self.levels[0].height as f32);
+        let size = self.size.as_vec2();
         let squared = (step_x * size).length_squared().max((step_y * size).length_squared());
         // Half the exponent of twice the square is log2 of the step, rounded to nearest.
         let exponent = ((squared * 2.0).to_bits() >> 23) as i32 - 127;
-        ((exponent >> 1).max(0) as usize).min(self.levels.len() - 1)
+        ((exponent >> 1).max(0) as usize).min(self.last_level())
     }
 
     #[inline(always)]
@@ -55,7 +124,7 @@ impl Mips {
 
     #[inline]
     pub fn sample_alpha(&self, uv: Vec2, level: usize, sampler: Sampler) -> f32 {
-        let (taps, across, down) = self.taps(uv, level, sampler);
+        let (taps, across, down) = self.taps(uv, self.level_for_alpha(level), sampler);
         filtered_alpha(taps.map(|pixel| f32::from(pixel[3])), across, down)
     }
 
@@ -67,7 +136,8 @@ impl Mips {
         level: usize,
         sampler: Sampler,
     ) -> [f32; N] {
-        let image = &*self.levels[level];
+        let level = self.level_for_alpha(level);
+        let image = self.image(level);
         let snap = sampler.nearest && level == 0;
         let mut alphas = [0.0; N];
         let columns = Neighbours::of(us, image.width, sampler.wrap[0], snap);
@@ -92,12 +162,23 @@ impl Mips {
     /// The four texels around `uv`, and how far across and down it lies between them.
     #[inline(always)]
     fn taps(&self, uv: Vec2, level: usize, sampler: Sampler) -> ([[u8; 4]; 4], f32, f32) {
-        let image = &*self.levels[level];
+        let image = self.image(level);
         let snap = sampler.nearest && level == 0;
         let (left, right, across) = neighbours(uv.x, image.width, sampler.wrap[0], snap);
         let (top, bottom, down) = neighbours(uv.y, image.height, sampler.wrap[1], snap);
         let at = |x: usize, y: usize| image.pixels[y * image.width as usize + x];
         ([at(left, top), at(right, top), at(left, bottom), at(right, bottom)], across, down)
+    }
+}
+
+impl DeferredLevels {
+    #[inline(never)]
+    fn levels(&self, srgb: bool) -> &[Image; DEFERRED_LEVELS] {
+        self.levels.get_or_init(|| {
+            let finest = Image::decode(&self.file).expect("it has been decoded once");
+            let halved = finest.halved(srgb);
+            [finest, halved]
+        })
     }
 }
 
@@ -213,8 +294,10 @@ fn mean_of_bytes(quad: [[u8; 4]; 4]) -> [u8; 4] {
 }
 
 impl Weigh for Mips {
+    /// The deferred levels count, since they may come at any time.
     fn weight(&self) -> usize {
-        self.levels.iter().map(|level| level.weight()).sum()
+        let deferred = self.deferred.as_ref().map_or(0, |it| it.file.len() + 5 * self.size.element_product() as usize);
+        deferred + self.levels.iter().map(|level| level.weight()).sum::<usize>()
     }
 }
 
@@ -228,7 +311,22 @@ mod tests {
 
     #[test]
     fn black_and_white_average_in_linear_light() {
-        assert_eq!(black_and_white().levels()[1].pixels, [[188, 188, 188, 128]]);
+        assert_eq!(black_and_white().image(1).pixels, [[188, 188, 188, 128]]);
+    }
+
+    #[test]
+    fn a_photographs_finest_levels_are_decoded_only_when_sampled_and_all_are_those_of_the_whole_image() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for (srgb, last_alpha) in [(true, 255), (false, 255), (true, 254)] {
+            let mut image = Image::from_fn(517, 515, |_, _| [rng.u8(..), rng.u8(..), rng.u8(..), 255]);
+            image.pixels[517 * 515 - 1][3] = last_alpha;
+            let mips = Mips::decode(&image.encode_png(), srgb).unwrap();
+            let whole = Mips::new(Arc::new(image), srgb);
+            assert_eq!(mips.sample_alpha(Vec2::ZERO, 0, Sampler::default()) == 1.0, last_alpha == 255);
+            assert_eq!(mips.deferred.as_ref().is_some_and(|it| it.levels.get().is_none()), last_alpha == 255);
+            assert_eq!((mips.size, mips.min_alpha, mips.last_level()), (whole.size, last_alpha, whole.last_level()));
+            assert!((0..=whole.last_level()).all(|level| mips.image(level) == whole.image(level)));
+        }
     }
 
     #[test]
@@ -240,7 +338,7 @@ mod tests {
             let sampler = Sampler { wrap, nearest: rng.bool() };
             let reach = [1.0, 0.37, 1e3, 1e7][rng.usize(..4)];
             let uvs = [(); 2].map(|()| [(); 8].map(|()| rng.i32(-40..40) as f32 / 16.0 * reach));
-            let level = rng.usize(..mips.levels().len());
+            let level = rng.usize(..=mips.last_level());
             let alone: [f32; 8] =
                 std::array::from_fn(|lane| mips.sample_alpha(Vec2::new(uvs[0][lane], uvs[1][lane]), level, sampler));
             assert_eq!(mips.sample_alphas(uvs, level, sampler), alone, "{uvs:?}");

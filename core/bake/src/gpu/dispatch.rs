@@ -97,8 +97,7 @@ impl<'a> Dispatch<'a> {
             levels |= (level as u32) << (4 * number);
             let word = primitive as usize + slot as usize * MAP_WORDS + level;
             if std::mem::replace(&mut self.records[word], 1) == 0 {
-                let image = &mips.levels()[level];
-                self.arrays.push((word, SourceArray::of(image, &image.pixels)));
+                self.arrays.push((word, SourceArray::of(mips, &mips.image(level).pixels)));
             }
         }
         let mut record = [0; 16];
@@ -157,15 +156,8 @@ fn push_material(records: &mut Vec<u32>, shader: &Shader) -> u32 {
             records.extend([0; LEVELS]);
             push(records, &texture.uv_transform().to_cols_array());
             let [across, down] = texture.sampler.wrap.map(|wrap| wrap as u32);
-            let full = &mips.levels()[0];
-            records.extend([
-                texture.uv_set as u32,
-                across,
-                down,
-                texture.sampler.nearest.into(),
-                full.width,
-                full.height,
-            ]);
+            let size = mips.size();
+            records.extend([texture.uv_set as u32, across, down, texture.sampler.nearest.into(), size.x, size.y]);
         }
         records.resize(start + (slot as usize + 1) * MAP_WORDS, 0);
     }

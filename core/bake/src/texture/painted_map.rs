@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use glam::UVec2;
-use wpd_base::{Blob, Lookup, Weigh};
+use wpd_base::{Blob, Weigh};
 use wpd_scene::{Image, Library, srgb};
 
 use super::emission::{self, Strengths};
@@ -37,7 +37,7 @@ pub(crate) struct PaintedMap {
 }
 
 impl MapStyle {
-    pub(super) fn shrink(self) -> u32 {
+    fn shrink(self) -> u32 {
         if self.is_halved { 2 } else { 1 }
     }
 
@@ -98,18 +98,13 @@ impl Weigh for PaintedMap {
 impl PaintedMap {
     /// `file` is the map that has been written.
     pub(super) fn remember(file: Blob, style: MapStyle, patches: &[Arc<Patch>], corners: &[UVec2], library: &Library) {
-        library.memory.forget::<Self>(file.digest);
-        if let Lookup::Claimed(claim) = library.memory.lookup::<Self>(file.digest, false) {
-            claim.fulfil(Self {
-                style,
-                patches: corners.iter().copied().zip(patches.iter().map(Arc::downgrade)).collect(),
-            });
-        }
+        let patches = corners.iter().copied().zip(patches.iter().map(Arc::downgrade)).collect();
+        library.memory.insert(file.digest, Self { style, patches });
     }
 
     /// The pixels that the file has for the patch at this place in the atlas. None unless that is still in memory.
     pub(crate) fn patch_of(file: Blob, corner: UVec2, size: UVec2, library: &Library) -> Option<Image> {
-        let Lookup::Found(map) = library.memory.lookup::<Self>(file.digest, false) else { return None };
+        let map = library.memory.get::<Self>(file.digest)?;
         let patch = map.patches.iter().find(|(own, _)| *own == corner)?.1.upgrade().filter(|it| it.size == size)?;
         let mut image = map.style.image(size, [0; 4]);
         map.style.paint(&patch, UVec2::ZERO, &mut image);

@@ -149,8 +149,11 @@ impl<'a> PatchSource<'a> {
         let mut levels = [(TextureSlot::BaseColor, for_shading.level(TextureSlot::BaseColor)); 7];
         levels[..6].copy_from_slice(&TextureSlot::ALL.map(|slot| (slot, for_shading.level(slot))));
         // An alpha test reads the full image, which an opaque surface must not ask for.
-        if self.cover(source) != Opacity::Whole {
-            levels[6].1 = self.prepare_cover(screen, source).surface.level(TextureSlot::BaseColor);
+        if let Some(mips) = self.lookup(source).2.mips(TextureSlot::BaseColor)
+            && self.cover(source) != Opacity::Whole
+        {
+            levels[6].1 =
+                mips.level_for_alpha(self.prepare_cover(screen, source).surface.level(TextureSlot::BaseColor));
         }
         levels
     }

@@ -1,7 +1,7 @@
 //! Finds, checks and stores the images that materials use.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::io;
 
 use glam::Vec2;
@@ -15,6 +15,10 @@ use super::source::{GltfReader, embedded, unescape};
 use super::{ReadError, Result, invalid, item};
 use crate::{ImageRef, LibraryError, Sampler, Texture, Wrap};
 
+/// Their images are sampled as sRGB.
+const COLOR_TEXTURES: [&str; 4] =
+    ["baseColorTexture", "emissiveTexture", "diffuseTexture", "specularGlossinessTexture"];
+
 pub(super) struct Textures<'a> {
     document: &'a Document<'a>,
     /// By image index; a missing file has no entry.
@@ -26,11 +30,13 @@ impl<'a> Textures<'a> {
         let document = source.document;
         let mut infos = Vec::new();
         materials.iter().for_each(|material| find_texture_infos(material, &mut infos));
-        let used = infos.into_iter().filter_map(|info| image_index(document, info).transpose());
-        let used: BTreeSet<usize> = used.collect::<Result<_>>()?;
-        let loaded: Vec<_> = used.par_iter().map(|&index| load_image(source, index)).collect();
+        let mut used = BTreeMap::new();
+        for (key, info) in infos {
+            used.extend(image_index(document, info)?.map(|index| (index, COLOR_TEXTURES.contains(&key))));
+        }
+        let loaded: Vec<_> = used.par_iter().map(|(&index, &srgb)| load_image(source, index, srgb)).collect();
         let mut images = FxHashMap::default();
-        for (index, image) in used.into_iter().zip(loaded) {
+        for (index, image) in used.into_keys().zip(loaded) {
             images.extend(image?.map(|image| (index, image)));
         }
         Ok(Self { document, images })
@@ -59,10 +65,10 @@ impl<'a> Textures<'a> {
     }
 }
 
-fn find_texture_infos<'a>(value: &'a Value, found: &mut Vec<&'a Value>) {
+fn find_texture_infos<'a>(value: &'a Value, found: &mut Vec<(&'a str, &'a Value)>) {
     for (key, value) in value.as_object().into_iter().flatten() {
         if key.ends_with("Texture") {
-            found.push(value);
+            found.push((key, value));
         } else if key == "extensions" || key == "pbrMetallicRoughness" || key.starts_with("KHR_materials_") {
             find_texture_infos(value, found);
         }
@@ -79,7 +85,7 @@ fn image_index(document: &Document, info: &Value) -> Result<Option<usize>> {
 }
 
 /// None, with a warning, if its file is missing.
-fn load_image(source: &GltfReader, index: usize) -> Result<Option<ImageRef>> {
+fn load_image(source: &GltfReader, index: usize, srgb: bool) -> Result<Option<ImageRef>> {
     let image = item(&source.document.root.images, index, "image")?;
     let mut file = None;
     let bytes: Cow<[u8]> = match (&image.uri, image.buffer_view) {
@@ -97,7 +103,7 @@ fn load_image(source: &GltfReader, index: usize) -> Result<Option<ImageRef>> {
         },
         (None, None) => return invalid(format!("image {index} has neither a URI nor a buffer view")),
     };
-    match (source.library.add_image_file(&bytes), file) {
+    match (source.library.add_texture_file(&bytes, srgb), file) {
         (Ok(image), _) => Ok(Some(image)),
         (Err(LibraryError::Store(error)), _) => Err(error.into()),
         (Err(LibraryError::Image(error)), Some(uri)) => Err(ReadError::Referenced { uri, cause: error.to_string() }),

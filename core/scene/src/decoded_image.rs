@@ -1,0 +1,97 @@
+//! An image file's samples as its decoder gives them, which become 8-bit RGBA a few rows at a time.
+
+use std::io::Cursor;
+use std::ops::Range;
+
+use ::image::{DynamicImage, FlatSamples, ImageDecoder, ImageFormat, ImageReader};
+
+use crate::image::check_size;
+use crate::{Image, ImageError};
+
+/// Its samples have 8 or 16 bits.
+pub(crate) struct DecodedImage(DynamicImage);
+
+impl DecodedImage {
+    pub(crate) fn of(bytes: &[u8]) -> Result<Self, ImageError> {
+        let _span = tracing::info_span!("decode image").entered();
+        // TGA has no signature, so only its header can tell.
+        let as_tga = || ::image::codecs::tga::TgaDecoder::new(Cursor::new(bytes)).map(|_| ImageFormat::Tga);
+        let format = ::image::guess_format(bytes).or_else(|_| as_tga()).ok().filter(|format| format.reading_enabled());
+        let format = format.ok_or(ImageError::UnknownFormat)?;
+        if format == ImageFormat::Jpeg && !has_jpeg_end(bytes) {
+            return Err(ImageError::Damaged("the JPEG is cut short".into()));
+        }
+        let damaged = |error: ::image::ImageError| ImageError::Damaged(error.to_string());
+        let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
+        reader.no_limits();
+        let decoder = reader.into_decoder().map_err(damaged)?;
+        let (width, height) = decoder.dimensions();
+        check_size(width, height)?;
+        let image = DynamicImage::from_decoder(decoder).map_err(damaged)?;
+        if image.as_bytes().is_empty() {
+            return Err(ImageError::Damaged("it has no pixels".into()));
+        }
+        Ok(Self(if image.as_flat_samples_f32().is_some() { image.into_rgba8().into() } else { image }))
+    }
+
+    pub(crate) fn width(&self) -> u32 {
+        self.0.width()
+    }
+
+    pub(crate) fn height(&self) -> u32 {
+        self.0.height()
+    }
+
+    /// The library's own conversion takes longer than the decoding.
+    pub(crate) fn rows(&self, rows: Range<u32>) -> Image {
+        let pixels = match (self.0.as_flat_samples_u8(), self.0.as_flat_samples_u16()) {
+            (Some(narrow), _) => widened(narrow, &rows, |sample| sample),
+            (_, Some(wide)) => widened(wide, &rows, |sample| ((u32::from(sample) + 128) / 257) as u8),
+            (None, None) => unreachable!("floats are converted as they are decoded"),
+        };
+        Image { width: self.width(), height: rows.len() as u32, pixels }
+    }
+}
+
+fn widened<T: Copy>(image: FlatSamples<&[T]>, rows: &Range<u32>, byte: impl Fn(T) -> u8) -> Vec<[u8; 4]> {
+    let stride = image.layout.height_stride;
+    let samples = &image.samples[rows.start as usize * stride..rows.end as usize * stride];
+    match image.layout.channels {
+        1 => samples.iter().map(|&grey| [byte(grey), byte(grey), byte(grey), 255]).collect(),
+        2 => samples.as_chunks().0.iter().map(|&[grey, alpha]| [grey, grey, grey, alpha].map(&byte)).collect(),
+        3 => wpd_base::vectorised(
+            #[inline(always)]
+            || {
+                let mut pixels = vec![[0; 4]; samples.len() / 3];
+                for (pixel, &[r, g, b]) in pixels.iter_mut().zip(samples.as_chunks().0) {
+                    *pixel = [byte(r), byte(g), byte(b), 255];
+                }
+                pixels
+            },
+        ),
+        _ => samples.as_chunks().0.iter().map(|pixel| pixel.map(&byte)).collect(),
+    }
+}
+
+/// The decoder fills a half-saved JPEG with grey, so look for the end marker after the last scan starts.
+fn has_jpeg_end(bytes: &[u8]) -> bool {
+    bytes.windows(2).rev().find(|pair| matches!(pair, [0xFF, 0xD9 | 0xDA])).is_some_and(|pair| pair[1] == 0xD9)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kind_of_pixel_is_converted_as_the_library_would() {
+        let sample =
+            |x: u32, y: u32| ::image::Rgba([y * 256 + x, x * 256 + y, x * y, 65_535 - y * 256 - x].map(|it| it as u16));
+        let all = DynamicImage::from(::image::ImageBuffer::from_fn(256, 256, sample));
+        let narrow = [all.to_luma8().into(), all.to_luma_alpha8().into(), all.to_rgb8().into(), all.to_rgba8().into()];
+        let wide = [all.to_luma16().into(), all.to_luma_alpha16().into(), all.to_rgb16().into(), all];
+        for image in narrow.into_iter().chain::<[DynamicImage; 4]>(wide) {
+            let rows = DecodedImage(image.clone()).rows(3..256);
+            assert!(rows.pixels.as_flattened() == &image.to_rgba8().as_raw()[3 * 256 * 4..], "{:?}", image.color());
+        }
+    }
+}
