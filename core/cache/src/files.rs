@@ -25,6 +25,7 @@ const MAX_LEFT_UNSYNCED_BYTES: u64 = 128 << 20;
 pub struct FileStore {
     folder: PathBuf,
     bytes_written: AtomicU64,
+    blob_bytes_written: AtomicU64,
     seals: Seals,
     has_found_unsynced: AtomicBool,
     /// None unless uses are being noted.
@@ -164,7 +165,8 @@ impl FileStore {
 
     /// A short run leaves its blobs for the next to hash and sync, since the disk may be busy with other programs' files.
     pub fn sync_before_exit(&self) {
-        if self.has_found_unsynced.load(Ordering::Relaxed) || self.bytes_written() > MAX_LEFT_UNSYNCED_BYTES {
+        let is_long = self.blob_bytes_written.load(Ordering::Relaxed) > MAX_LEFT_UNSYNCED_BYTES;
+        if is_long || self.has_found_unsynced.load(Ordering::Relaxed) {
             self.sync();
         }
     }
@@ -191,6 +193,7 @@ impl FileStore {
             return Err(error);
         }
         self.bytes_written.fetch_add(bytes.len() as u64, Ordering::Relaxed);
+        self.blob_bytes_written.fetch_add(bytes.len() as u64, Ordering::Relaxed);
         Ok(())
     }
 }
@@ -306,6 +309,8 @@ mod tests {
         let blob = Blob::of(BlobKind::Glb, b"artifact");
         let first = FileStore::open(folder.path()).unwrap();
         first.write(BlobKind::Glb, b"artifact").unwrap();
+        // Memos are never synced, so they do not make a run long.
+        first.write_memo(blob.digest, &vec![0; MAX_LEFT_UNSYNCED_BYTES as usize]);
         first.sync_before_exit();
         let is_hashed_by_a_run = || {
             let files = FileStore::open(folder.path()).unwrap();

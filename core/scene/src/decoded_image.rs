@@ -3,9 +3,13 @@
 use std::io::Cursor;
 use std::ops::Range;
 
-use ::image::{DynamicImage, FlatSamples, ImageDecoder, ImageFormat, ImageReader};
+use ::image::{DynamicImage, FlatSamples, ImageDecoder, ImageFormat, ImageReader, RgbImage};
+use zune_jpeg::JpegDecoder;
+use zune_jpeg::errors::DecodeErrors;
+use zune_jpeg::zune_core::bytestream::ZCursor;
+use zune_jpeg::zune_core::options::DecoderOptions;
 
-use crate::image::check_size;
+use crate::image::{check_size, without_pixels};
 use crate::{Image, ImageError};
 
 /// Its samples have 8 or 16 bits.
@@ -18,8 +22,8 @@ impl DecodedImage {
         let as_tga = || ::image::codecs::tga::TgaDecoder::new(Cursor::new(bytes)).map(|_| ImageFormat::Tga);
         let format = ::image::guess_format(bytes).or_else(|_| as_tga()).ok().filter(|format| format.reading_enabled());
         let format = format.ok_or(ImageError::UnknownFormat)?;
-        if format == ImageFormat::Jpeg && !has_jpeg_end(bytes) {
-            return Err(ImageError::Damaged("the JPEG is cut short".into()));
+        if format == ImageFormat::Jpeg {
+            return Self::of_jpeg(bytes);
         }
         let damaged = |error: ::image::ImageError| ImageError::Damaged(error.to_string());
         let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
@@ -29,9 +33,25 @@ impl DecodedImage {
         check_size(width, height)?;
         let image = DynamicImage::from_decoder(decoder).map_err(damaged)?;
         if image.as_bytes().is_empty() {
-            return Err(ImageError::Damaged("it has no pixels".into()));
+            return Err(without_pixels());
         }
         Ok(Self(if image.as_flat_samples_f32().is_some() { image.into_rgba8().into() } else { image }))
+    }
+
+    /// It is the decoder that `image` calls. Compiled here, and not for size as that crate is, it is half as fast again.
+    fn of_jpeg(bytes: &[u8]) -> Result<Self, ImageError> {
+        if !has_jpeg_end(bytes) {
+            return Err(ImageError::Damaged("the JPEG is cut short".into()));
+        }
+        let damaged = |error: DecodeErrors| ImageError::Damaged(error.to_string());
+        let options = DecoderOptions::default().set_strict_mode(false);
+        let options = options.set_max_width(usize::MAX).set_max_height(usize::MAX);
+        let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options);
+        decoder.decode_headers().map_err(damaged)?;
+        let (width, height) = decoder.info().map_or((0, 0), |info| (info.width.into(), info.height.into()));
+        check_size(width, height)?;
+        let image = RgbImage::from_raw(width, height, decoder.decode().map_err(damaged)?);
+        image.filter(|it| !it.is_empty()).map(|it| Self(it.into())).ok_or_else(without_pixels)
     }
 
     pub(crate) fn width(&self) -> u32 {
@@ -81,6 +101,17 @@ fn has_jpeg_end(bytes: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_jpeg_in_grey_or_in_colour_has_the_pixels_that_the_library_gives() {
+        let colour = DynamicImage::from(RgbImage::from_fn(37, 21, |x, y| [x * 7, y * 11, x * y].map(|it| it as u8).into()));
+        for image in [colour.to_luma8().into(), colour] {
+            let mut file = Vec::new();
+            image.write_to(&mut Cursor::new(&mut file), ImageFormat::Jpeg).unwrap();
+            let expected = ::image::load_from_memory(&file).unwrap().into_rgba8();
+            assert!(Image::decode(&file).unwrap().pixels.as_flattened() == expected.as_raw(), "{:?}", image.color());
+        }
+    }
 
     #[test]
     fn every_kind_of_pixel_is_converted_as_the_library_would() {

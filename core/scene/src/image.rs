@@ -98,7 +98,7 @@ impl Image {
 
     fn not_empty(self) -> Result<Self, ImageError> {
         let whole = !self.pixels.is_empty() && self.pixels.len() == self.width as usize * self.height as usize;
-        if whole { Ok(self) } else { Err(ImageError::Damaged("it has no pixels".into())) }
+        if whole { Ok(self) } else { Err(without_pixels()) }
     }
 
     pub fn min_alpha(&self) -> u8 {
@@ -157,6 +157,10 @@ impl Image {
         encoder.write_header().and_then(write).expect("an image has as many pixels as its size says");
         bytes
     }
+}
+
+pub(crate) fn without_pixels() -> ImageError {
+    ImageError::Damaged("it has no pixels".into())
 }
 
 pub(crate) fn check_size(width: u32, height: u32) -> Result<(), ImageError> {
