@@ -104,7 +104,8 @@ mod tests {
 
     #[test]
     fn a_jpeg_in_grey_or_in_colour_has_the_pixels_that_the_library_gives() {
-        let colour = DynamicImage::from(RgbImage::from_fn(37, 21, |x, y| [x * 7, y * 11, x * y].map(|it| it as u8).into()));
+        let colour =
+            DynamicImage::from(RgbImage::from_fn(37, 21, |x, y| [x * 7, y * 11, x * y].map(|it| it as u8).into()));
         for image in [colour.to_luma8().into(), colour] {
             let mut file = Vec::new();
             image.write_to(&mut Cursor::new(&mut file), ImageFormat::Jpeg).unwrap();

@@ -13,8 +13,7 @@ use wpd_scene::Orientation;
 use super::bits::{Bits, spread};
 use super::crossings::{Crossing, GridTriangle, VoxelBox, for_each_axis, voxel_at};
 use super::occupancy::Solid;
-use super::set_bits;
-use crate::shape::{Lod, Renumbering};
+use crate::shape::{Lod, Renumbering, set_bits};
 
 /// Voxels along the side of a brick of the surface. Smaller ones make a save cheaper, and a whole bake dearer.
 pub(super) const SURFACE_BRICK: i32 = 32;
@@ -281,7 +280,7 @@ impl<'a> Faces<'a> {
         let pull = REGULARISATION * total;
         let inverse = (planes + Mat3::IDENTITY * pull).inverse();
         let solved = inverse * (offsets + inverse * (offsets + middle / total * pull) * pull);
-        // Vertices that meet on a crease stay a trifle apart, since the simplifier would take them for a seam.
+        // Vertices that meet on a crease stay a trifle apart, since those with the same bits are welded.
         let side: IVec3 = set_bits(air.into()).map(|octant| octant_offset(octant) * 2 + 1).sum();
         lattice + solved.clamp(Vec3::splat(-1.5), Vec3::splat(1.5)) * 0.998 + side.as_vec3() * 2e-4
     }

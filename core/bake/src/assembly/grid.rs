@@ -7,6 +7,7 @@ use wpd_base::Bounds;
 
 use super::bits::{BRICK, Bits};
 use super::contour::{REACH, SURFACE_BRICK};
+use super::exposure::OpenAir;
 use super::ground::GroundLevel;
 use super::occupancy::{self, Occupancy, Solid};
 use super::visibility::{Visibility, VisibilityMargin, seen_air};
@@ -98,6 +99,8 @@ pub(super) struct Voxels {
     pub(super) air: Bits,
     /// None where nothing is to be culled.
     pub(super) visibility: Option<Visibility>,
+    /// None there too, and where there is no skin.
+    pub(super) open_air: Option<OpenAir>,
     pub(super) has_ground: bool,
 }
 
@@ -163,7 +166,16 @@ impl Voxels {
         let [mut skin, _] = voxelise(grid, &inherited, true, context)?;
         skin.combine(&solid, |inherited, joined| inherited | joined);
         if !reduction.cull_hidden {
-            return Ok(Self { joined, solid, skin, dense, air: free, visibility: None, has_ground: false });
+            return Ok(Self {
+                joined,
+                solid,
+                skin,
+                dense,
+                air: free,
+                visibility: None,
+                open_air: None,
+                has_ground: false,
+            });
         }
 
         let [of_pieces, _] = voxelise(grid, &pieces, false, context)?;
@@ -171,7 +183,9 @@ impl Voxels {
         free.combine(&skin, |free, solid| free & !solid);
         free.combine(&of_pieces, |free, solid| free & !solid);
         free.combine(&ground.beneath(), |free, buried| free & !buried);
-        let seen = context.pool.install(|| seen_air(&free, !has_ground));
+        let has_skin = !(joined.is_empty() && inherited.is_empty());
+        let (seen, open_air) =
+            context.pool.join(|| seen_air(&free, !has_ground), || has_skin.then(|| OpenAir::of(&free, grid.voxel)));
         let grown = |air: Bits, _| {
             let mut air = air.dilated();
             air.combine(&solid, |air, solid| air & !solid);
@@ -180,7 +194,7 @@ impl Voxels {
         let steps = if joined.is_empty() { 0 } else { OVERLAP };
         let (visibility, air) =
             context.pool.join(|| Some(Visibility::new(&seen, ground)), || (0..steps).fold(seen.clone(), grown));
-        Ok(Self { joined, solid, skin, dense, air, visibility, has_ground })
+        Ok(Self { joined, solid, skin, dense, air, visibility, open_air, has_ground })
     }
 
     /// The bricks of the surface that joined solids reach into.

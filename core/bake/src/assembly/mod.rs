@@ -7,6 +7,7 @@ mod bits;
 mod cards;
 mod contour;
 mod crossings;
+mod exposure;
 mod grid;
 mod ground;
 mod occupancy;
@@ -83,6 +84,8 @@ impl AssemblyInputs<'_> {
 pub(crate) struct Block {
     pub(crate) fill: Fill,
     pub(crate) lod_chain: Arc<LodChain>,
+    /// It scales the LODs' visual error, since less is seen of a sheltered surface.
+    pub(crate) exposure: f32,
     /// Cards have the LOD chain's key and sources of their own; the skin shows whatever lies near it.
     group: Option<(Digest, Vec<PlacedPart>)>,
 }
@@ -94,16 +97,6 @@ pub(crate) struct Assembly {
     voxels: Voxels,
     /// Each comes with its box.
     joined: Vec<(PlacedPart, (Vec3, Vec3))>,
-}
-
-/// The numbers of the bits that are set, from the lowest.
-#[inline(always)]
-fn set_bits(mut bits: u64) -> impl Iterator<Item = i32> {
-    std::iter::from_fn(move || {
-        let lowest = (bits != 0).then(|| bits.trailing_zeros() as i32);
-        bits &= bits.wrapping_sub(1);
-        lowest
-    })
 }
 
 #[derive(Default)]
@@ -220,7 +213,9 @@ impl Assembly {
         )?;
         let whole = skin::weld(surfaces.iter().map(|surface| &**surface));
         let visible = |lod_chain: &Arc<LodChain>| {
-            Ok(Block { fill: Fill::Solid, lod_chain: Arc::new(self.without_hidden(lod_chain)), group: None })
+            let lod_chain = self.without_hidden(lod_chain);
+            let exposure = self.voxels.open_air.as_ref().map_or(1.0, |air| air.exposure(&lod_chain.lods[0]));
+            Ok(Block { fill: Fill::Solid, lod_chain, exposure, group: None })
         };
         let mut lod_chains = skin::block_lod_chains(&whole, tolerances, context)?;
         lod_chains.extend(inherited.lod_chains);
@@ -232,16 +227,28 @@ impl Assembly {
         Ok(vec![visible(&skin::whole_lod_chain(&skin::weld([&whole, &inherited.whole]), tolerances, context)?)?])
     }
 
+    /// Says of each triangle of the block's LOD whether it is only glimpsed. It may be empty if none is.
+    pub(crate) fn sheltered_triangles(&self, block: &Block, number: usize) -> Vec<bool> {
+        let Some(air) = self.voxels.open_air.as_ref().filter(|_| block.fill == Fill::Solid) else { return Vec::new() };
+        let lod = &block.lod_chain.lods[number];
+        (0..lod.triangles.len()).map(|triangle| !air.reaches(lod, triangle)).collect()
+    }
+
     /// The skin runs on a little way into the ground and into pieces, so that no gap opens where they meet.
-    fn without_hidden(&self, lod_chain: &LodChain) -> LodChain {
+    fn without_hidden(&self, lod_chain: &Arc<LodChain>) -> Arc<LodChain> {
         let shows =
             self.test_in_voxels(Affine3A::from_scale(Vec3::splat(1.0 / self.grid.voxel)), VisibilityMargin::TwoVoxels);
+        // Most blocks lie wholly in view, and their coarser LODs then do too.
+        let finest = &lod_chain.lods[0];
+        if (0..finest.triangles.len()).all(|it| shows(finest.corners(it), false)) {
+            return lod_chain.clone();
+        }
         let mut visible = LodChain::default();
         for lod in &lod_chain.lods {
             let is_shown: Vec<bool> = (0..lod.triangles.len()).map(|it| shows(lod.corners(it), false)).collect();
             visible.offer(if is_shown.contains(&false) { lod.filtered(|it| is_shown[it]) } else { lod.clone() });
         }
-        visible
+        Arc::new(visible)
     }
 
     fn cards(&self, pixel: f32, context: &BakeContext) -> Result<Vec<Block>> {
@@ -280,6 +287,9 @@ impl Assembly {
             groups.into_iter().map(|((fill, _), (group, _))| (fill, group.key(pixel), group)).collect();
         let lod_chains = context.memos(&groups, |(_, key, _)| *key, |(.., it)| it.lod_chain(pixel, context.library))?;
         let origins = groups.into_iter().map(|(fill, key, group)| (fill, Some((key, group.sources))));
-        Ok(origins.zip(lod_chains).map(|((fill, group), lod_chain)| Block { fill, lod_chain, group }).collect())
+        Ok(origins
+            .zip(lod_chains)
+            .map(|((fill, group), lod_chain)| Block { fill, lod_chain, exposure: 1.0, group })
+            .collect())
     }
 }

@@ -12,7 +12,7 @@ use super::bits::BRICK;
 use super::crossings::{GridTriangle, VoxelBox, for_each_axis, voxel_at};
 use super::small_triangles::{self, SmallTriangles};
 use crate::context::{Memo, key};
-use crate::shape::{Hull, HullMesh, PlacedPart};
+use crate::shape::{Hull, HullMesh, PlacedPart, set_bits};
 
 /// Surfaces grow by this many voxels, which closes any gap of a pixel between them.
 const GAP_CLOSING: f32 = 0.25;
@@ -240,7 +240,7 @@ fn add_dense(dense: &mut [u64], hits: &[u64], axis: usize) {
     let beside =
         |number: i32| IVec3::AXES[(axis + 1) % 3] * (number % 3 - 1) + IVec3::AXES[(axis + 2) % 3] * (number / 3 - 1);
     for (row, &word) in (0..).zip(hits).filter(|(_, word)| **word != 0) {
-        for x in super::set_bits(word) {
+        for x in set_bits(word) {
             let voxel = IVec3::new(x, row / BRICK, row % BRICK);
             let hit_near = |line: IVec3| [line, line - along, line + along].into_iter().find(|&it| is_set(hits, it));
             let found: [Option<IVec3>; 9] = std::array::from_fn(|number| hit_near(voxel + beside(number as i32)));

@@ -16,6 +16,8 @@ const MAX_TRUSTED_VISUAL_ERROR: f32 = 0.15;
 pub(super) struct Allocation<'a> {
     pub(super) pieces: Vec<(&'a PieceCopies, usize)>,
     pub(super) blocks: Vec<(&'a Block, usize)>,
+    /// It is a mean by the area in view, in metres. A block that is not drawn is as wrong as its last, empty LOD.
+    pub(super) skin_error: f32,
 }
 
 pub(super) fn choose<'a>(
@@ -26,11 +28,11 @@ pub(super) fn choose<'a>(
 ) -> Allocation<'a> {
     let (Some(reduction), Some(assembly)) = (plan.reduction, assembly) else {
         let drawn = groups.iter().filter(|group| !group.lod_chain.lods[0].is_empty());
-        return Allocation { pieces: drawn.map(|group| (group, 0)).collect(), blocks: Vec::new() };
+        return Allocation { pieces: drawn.map(|group| (group, 0)).collect(), blocks: Vec::new(), skin_error: 0.0 };
     };
     let (firsts, mut candidates): (Vec<usize>, Vec<Candidate>) =
         groups.iter().map(|group| group.candidate(reduction.error_pixels * plan.pixel)).unzip();
-    candidates.extend(assembly.blocks.iter().map(|block| Candidate::new(&block.lod_chain.lods, 1.0, 1, 8)));
+    candidates.extend(assembly.blocks.iter().map(|block| Candidate::new(&block.lod_chain.lods, block.exposure, 1, 8)));
     let cap = reduction.max_triangles.unwrap_or(usize::MAX);
     // Each block that changes its LOD must be baked again, where a piece's other patches are usually at hand.
     let has_skin = assembly.blocks.iter().any(|block| block.fill == Fill::Solid);
@@ -71,12 +73,13 @@ pub(super) fn choose<'a>(
         visual_error += candidate.choices[chosen].visual_error * copies;
         whole += match number.checked_sub(groups.len()) {
             None => groups[number].seen_area() * copies,
-            Some(block) => 0.25 * assembly.blocks[block].lod_chain.lods[0].area(),
+            Some(block) => 0.25 * assembly.blocks[block].exposure * assembly.blocks[block].lod_chain.lods[0].area(),
         };
     }
     output.analysis.is_doubtful |= visual_error > MAX_TRUSTED_VISUAL_ERROR * whole;
 
-    let mut allocation = Allocation { pieces: Vec::new(), blocks: Vec::new() };
+    let skin_error = skin_error(&assembly.blocks, &choices[groups.len()..]);
+    let mut allocation = Allocation { pieces: Vec::new(), blocks: Vec::new(), skin_error };
     for ((group, first), chosen) in groups.iter().zip(firsts).zip(&choices) {
         let lod = &group.lod_chain.lods[first + chosen];
         output.note_error(lod.error * group.scale() / group.detail);
@@ -88,4 +91,16 @@ pub(super) fn choose<'a>(
         allocation.blocks.extend((!lod.is_empty()).then_some((block, chosen)));
     }
     allocation
+}
+
+fn skin_error(blocks: &[Block], choices: &[usize]) -> f32 {
+    let mut area = f32::MIN_POSITIVE;
+    let mut sum = 0.0;
+    for (block, &chosen) in blocks.iter().zip(choices).filter(|(block, _)| block.fill == Fill::Solid) {
+        let lods = &block.lod_chain.lods;
+        let seen_area = block.exposure * lods[if lods[chosen].is_empty() { 0 } else { chosen }].area();
+        area += seen_area;
+        sum += seen_area * lods[chosen].error;
+    }
+    sum / area
 }

@@ -10,7 +10,7 @@ use super::cell::Treatment;
 use super::pieces::PieceCopies;
 use super::proxy::ProxyInputs;
 use crate::assembly::Assembly;
-use crate::shape::{BakedMesh, Fill, SizeStep};
+use crate::shape::{BakedMesh, SizeStep};
 use crate::stand_in::{Composition, KeptSource, StandIn};
 use crate::texture::Atlas;
 use crate::{BakeSource, SourceKind};
@@ -19,23 +19,6 @@ use crate::{BakeSource, SourceKind};
 const MAX_PLAIN_COPIES: usize = 512;
 /// A copy that got no triangles and is smaller than this is not handed on, since a parent sees even less of it.
 const MIN_HANDED_ON_PIXELS: f32 = 3.0;
-
-/// It is the skin's mean by area, in metres. A block that is not drawn is as wrong as its last, empty LOD.
-fn typical_error(allocation: &Allocation, assembly: &Assembly) -> f32 {
-    let mut drawn = allocation.blocks.iter().peekable();
-    let mut area = f32::MIN_POSITIVE;
-    let mut sum = 0.0;
-    for block in &assembly.blocks {
-        let lods = &block.lod_chain.lods;
-        let chosen = drawn.next_if(|(drawn, _)| std::ptr::eq(*drawn, block)).map_or(lods.len() - 1, |(_, lod)| *lod);
-        if block.fill == Fill::Solid {
-            let own_area = lods[if lods[chosen].is_empty() { 0 } else { chosen }].area();
-            area += own_area;
-            sum += own_area * lods[chosen].error;
-        }
-    }
-    sum / area
-}
 
 /// What has become of a cell.
 pub(super) struct BakedCell<'a> {
@@ -88,7 +71,7 @@ pub(super) fn stand_in(inputs: ProxyInputs, baked: BakedCell, compositions: &[Co
     Some(StandIn {
         joined: joined.collect(),
         corner: assembly.grid.corner,
-        error: typical_error(allocation, assembly).max(texel),
+        error: allocation.skin_error.max(texel),
         has_ground: assembly.has_ground,
         culls_hidden: plan.culls_hidden(),
         kept: content.never_baked.iter().cloned().chain(pieces).collect(),

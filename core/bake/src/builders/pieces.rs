@@ -199,6 +199,7 @@ impl PieceCopies {
             texel: SizeStep::nearest(plan.texel() / self.scale()),
             upright: self.piece.upright,
             is_skin: false,
+            is_sheltered: Vec::new(),
             charting: Charting { sliver_width, seen_from_above: false },
         }
     }

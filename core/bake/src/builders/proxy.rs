@@ -186,6 +186,7 @@ fn block_request<'a>(assembly: &Assembly, block: &'a Block, lod: usize, plan: &P
         texel: SizeStep::nearest(plan.texel()).plus(if is_skin { 0 } else { CARD_TEXEL_STEPS }),
         upright,
         is_skin,
+        is_sheltered: assembly.sheltered_triangles(block, lod),
         charting: Charting { sliver_width: SLIVER_PIXELS * plan.pixel, seen_from_above: upright },
     }
 }

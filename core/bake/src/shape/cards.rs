@@ -195,12 +195,13 @@ impl CardPlane {
         let meet = |i: usize, j: usize| {
             (outward[i].perp() * reach[j] - outward[j].perp() * reach[i]) / outward[i].perp_dot(outward[j])
         };
+        let meets: [[Vec2; DIRECTIONS]; DIRECTIONS] = from_fn(|i| from_fn(|j| meet(i, j)));
         let mut best = (f32::INFINITY, [Vec2::ZERO; 3]);
         let half = DIRECTIONS / 2;
         for i in 0..half {
             for j in i + 1..i + half {
                 for k in i + half + 1..(j + half).min(DIRECTIONS) {
-                    let corners = [meet(i, j), meet(j, k), meet(k, i)];
+                    let corners = [meets[i][j], meets[j][k], meets[k][i]];
                     let area = (corners[1] - corners[0]).perp_dot(corners[2] - corners[0]);
                     best = if area < best.0 { (area, corners) } else { best };
                 }

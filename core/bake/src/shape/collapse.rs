@@ -97,6 +97,13 @@ fn simplify_chunks(lod: &Lod, is_locked: &[bool], limits: Limits) -> (Lod, Vec<b
     for &vertex in chunks.iter().flat_map(|(_, origins)| origins) {
         users[vertex as usize] = users[vertex as usize].saturating_add(1);
     }
+    // The last pass joins the two kinds. Until then their common border must stay as it is.
+    for (vertex, first) in
+        first_twins(lod).into_iter().flatten().enumerate().filter(|&(it, first)| it != first as usize)
+    {
+        users[vertex] = u8::MAX;
+        users[first as usize] = u8::MAX;
+    }
     let reduce = |(mut chunk, origins): (Lod, Vec<u32>)| {
         let locks: Vec<bool> = origins.iter().map(|&vertex| users[vertex as usize] > 1 || lock_of(vertex)).collect();
         chunk.error = collapse_in_place(&mut chunk, &locks, limits);
@@ -119,12 +126,12 @@ fn simplify_whole(lod: &Lod, is_locked: &[bool], limits: Limits) -> Lod {
         return lod.clone();
     }
     let mut copy = lod.clone();
-    let has_both_kinds = lod.two_sided.contains(&!lod.two_sided[0]);
-    if has_both_kinds {
-        join_kinds(&mut copy);
+    let twins = first_twins(lod);
+    if let Some(twins) = &twins {
+        copy.triangles.as_flattened_mut().iter_mut().for_each(|vertex| *vertex = twins[*vertex as usize]);
     }
     let error = collapse_in_place(&mut copy, is_locked, limits);
-    if has_both_kinds {
+    if twins.is_some() {
         let triangles = (0..lod.triangles.len()).map(|it| (copy.corners(it), lod.is_two_sided(it)));
         copy = Lod::welded(triangles, 1e-9);
     }
@@ -132,9 +139,13 @@ fn simplify_whole(lod: &Lod, is_locked: &[bool], limits: Limits) -> Lod {
 }
 
 /// One-sided and two-sided triangles have vertices of their own. Apart, their common border would crack.
-fn join_kinds(lod: &mut Lod) {
-    let (firsts, numbers) = distinct(lod.positions.iter().map(|&position| bits(position)).zip(0..));
-    lod.triangles.as_flattened_mut().iter_mut().for_each(|vertex| *vertex = firsts[numbers[*vertex as usize]]);
+///
+/// Where the mesh has both kinds, it gives each vertex the first one at its position.
+fn first_twins(lod: &Lod) -> Option<Vec<u32>> {
+    lod.two_sided.contains(&!lod.two_sided[0]).then(|| {
+        let (firsts, numbers) = distinct(lod.positions.iter().map(|&position| bits(position)).zip(0..));
+        numbers.into_iter().map(|number| firsts[number]).collect()
+    })
 }
 
 /// It is as [`collapse_edges`].
@@ -149,16 +160,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_solid_that_is_two_sided_in_part_stays_closed() {
-        let solid = wpd_fixtures::SolidBuilder::default().blob([0.0; 3], [5.0; 3], 0.1, 24).take();
-        let geometry = solid.with(wpd_scene::Material::default()).geometry;
-        let marked = super::super::corners_of(&geometry).map(|corners| (corners, corners[0].y > corners[0].x));
-        let source = Lod::welded(marked, 1e-4).compacted();
-        let lod = collapse(&source, &LockedVertices::default(), 100, f32::MAX);
-        let two_sided = |lod: &Lod| lod.filtered(|it| lod.is_two_sided(it)).area();
-        assert!(lod.triangles.len() <= 100 && (two_sided(&lod) / two_sided(&source) - 1.0).abs() < 0.15);
-        let whole = Lod::welded((0..lod.triangles.len()).map(|it| (lod.corners(it), false)), 1e-4);
-        assert!(HalfEdge::all(&whole).chunk_by(HalfEdge::is_twin_of).all(|twins| twins.len() == 2));
+    fn a_solid_that_is_two_sided_in_part_stays_closed_even_in_chunks() {
+        for (segments, triangles, max_error) in [(24, 100, f32::MAX), (400, 0, 0.05)] {
+            let solid = wpd_fixtures::SolidBuilder::default().blob([0.0; 3], [5.0; 3], 0.1, segments).take();
+            let geometry = solid.with(wpd_scene::Material::default()).geometry;
+            let marked = super::super::corners_of(&geometry).map(|corners| (corners, corners[0].y > corners[0].x));
+            let source = Lod::welded(marked, 1e-4).compacted();
+            assert_eq!(source.triangles.len() >= MIN_CHUNKS * CHUNK_TRIANGLES, triangles == 0);
+            let lod = collapse(&source, &LockedVertices::default(), triangles, max_error);
+            let two_sided = |lod: &Lod| lod.filtered(|it| lod.is_two_sided(it)).area();
+            assert!(lod.triangles.len() <= source.triangles.len() / 4);
+            assert!((two_sided(&lod) / two_sided(&source) - 1.0).abs() < 0.15);
+            let whole = Lod::welded((0..lod.triangles.len()).map(|it| (lod.corners(it), false)), 1e-4);
+            assert!(HalfEdge::all(&whole).chunk_by(HalfEdge::is_twin_of).all(|twins| twins.len() == 2));
+        }
     }
 
     #[test]

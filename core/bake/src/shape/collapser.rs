@@ -123,13 +123,12 @@ impl<'a> Collapser<'a> {
 
     /// What [`Self::cheapest`] would find for each vertex. One pass over the triangles is quicker than loading each ring.
     fn first_costs(&self) -> Vec<f32> {
-        let scales: Vec<f32> =
-            self.quadrics.iter().map(|quadric| 1.0 / quadric.weight().max(f32::MIN_POSITIVE)).collect();
+        let scales: Vec<f32> = self.quadrics.iter().map(Quadric::per_weight).collect();
         let mut costs = vec![f32::INFINITY; self.positions.len()];
         for &[a, b, c] in self.fans.triangles() {
             for [vertex, next] in [[a, b], [b, c], [c, a]].map(|edge| edge.map(|end| end as usize)) {
                 let offset = self.positions[next] - self.positions[vertex];
-                let cost = self.cost(self.quadrics[vertex].at_first(offset) * scales[vertex], offset.length_squared());
+                let cost = self.cost(self.quadrics[vertex].at(offset) * scales[vertex], offset.length_squared());
                 costs[vertex] = if cost < costs[vertex] { cost } else { costs[vertex] };
             }
         }
@@ -151,7 +150,7 @@ impl<'a> Collapser<'a> {
     fn cheapest(&self, vertex: u32, refused: &[u32]) -> Option<Collapse> {
         let own = &self.vertices[vertex as usize];
         let quadric = &self.quadrics[vertex as usize];
-        let scale = 1.0 / quadric.weight().max(f32::MIN_POSITIVE);
+        let scale = quadric.per_weight();
         // The cost is in the high bits, so that the least is found without a branch.
         let mut least = u64::MAX;
         for side in 0..1 + usize::from(own.is_on_border) {
@@ -204,7 +203,7 @@ impl<'a> Collapser<'a> {
     fn remove(&mut self, vertex: u32, Collapse { target, offset, .. }: Collapse) {
         let removed = std::mem::take(&mut self.vertices[vertex as usize]);
         let quadric = self.quadrics[vertex as usize];
-        self.squared_error = self.squared_error.max(quadric.at(offset) / quadric.weight());
+        self.squared_error = self.squared_error.max(quadric.at(offset) * quadric.per_weight());
         self.quadrics[target as usize].add(&quadric.moved(offset));
         self.vertices[target as usize].lengths += removed.lengths + offset.length_squared();
         self.fans.collapse(vertex, &self.ring, target);

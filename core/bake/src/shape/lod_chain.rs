@@ -120,8 +120,10 @@ impl Piece {
         context.check()?;
 
         let pixel = self.part.pixel.length();
-        let (viewer, finest_as_seen) = Viewer::new(&finest, pixel, self.upright);
         let is_solid = part.fill == Fill::Solid;
+        // Leaves hide each other less than their triangles do, so none may be dropped as unseen.
+        let keeps_unseen = !(is_solid && self.culls_hidden);
+        let (viewer, finest_as_seen) = Viewer::new(&finest, pixel, self.upright, keeps_unseen);
         let mut meshes = if is_eroded && !is_solid { vec![finest] } else { descend(finest, &locked) };
         let wants_skin = self.method == Method::Heap || (self.method == Method::Voxels && locked.is_empty());
         if is_solid && (is_eroded || wants_skin) {
@@ -130,8 +132,6 @@ impl Piece {
         meshes.extend(within_octave);
         context.check()?;
 
-        // Leaves hide each other less than their triangles do, so none may be dropped as unseen.
-        let keeps_unseen = !(is_solid && self.culls_hidden);
         let opacity = part.opacity().sqrt();
         let seen_area = viewer.seen_area() * opacity;
         let assess = |mesh: Lod| {
@@ -141,9 +141,8 @@ impl Piece {
             let visual_error = seen.visual_error * if is_solid { 1.0 } else { 2.0 * opacity };
             Lod { visual_error, error, ..seen }
         };
-        let finest = meshes.remove(0);
-        let mut lods = vec![if keeps_unseen { finest } else { finest_as_seen }];
-        lods.par_extend(meshes.into_par_iter().with_max_len(1).map(assess));
+        let mut lods = vec![finest_as_seen];
+        lods.par_extend(meshes.par_drain(1..).with_max_len(1).map(assess));
         if !is_solid {
             lods.extend(cards::lods(&part, lods[0].triangles.len(), seen_area, pixel, self.upright));
         }
@@ -172,8 +171,9 @@ impl Piece {
             }
             meshes.push(coarser);
         }
-        let (viewer, _) = Viewer::new(&meshes[0], self.part.pixel.length(), self.upright);
-        let mut lods = best_of(meshes.into_iter().map(|mesh| viewer.assess(mesh, true)).collect());
+        let (viewer, finest) = Viewer::new(&meshes[0], self.part.pixel.length(), self.upright, true);
+        let coarser = meshes.drain(1..).map(|mesh| viewer.assess(mesh, true));
+        let mut lods = best_of(std::iter::once(finest).chain(coarser).collect());
         lods.push(Lod { error: part.size(), visual_error: viewer.seen_area(), ..Lod::default() });
         lods
     }

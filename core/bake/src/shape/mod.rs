@@ -135,3 +135,13 @@ fn spread_points<const COUNT: usize>(areas: &[f32], corners: impl Fn(usize) -> [
         (a + (b - a) * at.x + (c - a) * at.y, area_vector([a, b, c]).normalize_or_zero())
     })
 }
+
+/// The numbers of the bits that are set, from the lowest.
+#[inline(always)]
+pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = i32> {
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| bits.trailing_zeros() as i32);
+        bits &= bits.wrapping_sub(1);
+        lowest
+    })
+}

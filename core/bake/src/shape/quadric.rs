@@ -35,6 +35,12 @@ impl Quadric {
         self.columns[0].x + self.columns[1].y + self.columns[2].z
     }
 
+    /// It turns a weighted sum into a mean.
+    #[inline]
+    pub(super) fn per_weight(&self) -> f32 {
+        1.0 / self.weight().max(f32::MIN_POSITIVE)
+    }
+
     #[inline]
     fn half_gradient(&self, offset: Vec3A) -> Vec3A {
         let [x, y, z] = self.columns;
@@ -47,13 +53,6 @@ impl Quadric {
         (self.half_gradient(offset) + Vec3A::from_vec4(self.at_vertex)).dot(offset) + self.at_vertex.w
     }
 
-    /// It is as [`Self::at`], where all the planes pass through the vertex.
-    #[inline]
-    pub(super) fn at_first(&self, offset: Vec3A) -> f32 {
-        let [x, y, z] = self.columns;
-        (x * offset.x + y * offset.y + z * offset.z).dot(offset)
-    }
-
     /// The same planes, for a vertex at this offset.
     #[inline]
     pub(super) fn moved(&self, offset: Vec3A) -> Self {
@@ -63,7 +62,7 @@ impl Quadric {
     /// The offset of the point that lies nearest to the planes.
     #[inline]
     pub(super) fn minimum(&self) -> Vec3A {
-        let scale = 1.0 / self.weight();
+        let scale = self.per_weight();
         let [x, y, z] = self.columns;
         let regular = Mat3A::from_cols(x, y, z) * scale + Mat3A::IDENTITY * REGULARISATION;
         regular.inverse() * (Vec3A::from_vec4(self.at_vertex) * -scale)

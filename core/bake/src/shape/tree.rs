@@ -2,8 +2,8 @@
 
 use glam::{Affine3A, Vec3, Vec3A};
 
-use super::box_around;
 use super::threads::{each_on_a_thread, threads_for};
+use super::{box_around, set_bits};
 
 const LEAF: usize = 8;
 
@@ -38,7 +38,7 @@ impl Bvh {
         self.descend(1, &self.order, &mut found, &|[centre, half]| {
             !(transform.transform_point3a(centre) - middle).abs().cmpgt(spread * half + reach).any()
         });
-        found.sort_unstable();
+        sort_distinct(&mut found, self.order.len());
         found
     }
 
@@ -52,6 +52,18 @@ impl Bvh {
         let (low, high) = range.split_at(range.len() / 2);
         self.descend(2 * node, low, found, is_near);
         self.descend(2 * node + 1, high, found, is_near);
+    }
+}
+
+/// The numbers are below `limit`. Where they are many, a bit for each is quicker than comparing them.
+fn sort_distinct(numbers: &mut Vec<u32>, limit: usize) {
+    if limit > 256 * numbers.len() {
+        return numbers.sort_unstable();
+    }
+    let mut words = vec![0u64; limit.div_ceil(64)];
+    numbers.drain(..).for_each(|number| words[number as usize / 64] |= 1 << (number % 64));
+    for (first, word) in (0..).step_by(64).zip(words) {
+        numbers.extend(set_bits(word).map(|bit| first + bit as u32));
     }
 }
 
@@ -93,6 +105,16 @@ fn fit_boxes(node: usize, range: &[u32], of_triangles: &[Corners], boxes: &mut [
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn few_numbers_and_many_come_out_in_order() {
+        for (count, limit) in [(0, 0), (3, 5000), (700, 1000), (64, 64)] {
+            let mut numbers = fastrand::Rng::with_seed(1).choose_multiple(0..limit, count);
+            let expected = Vec::from_iter(std::collections::BTreeSet::from_iter(numbers.clone()));
+            sort_distinct(&mut numbers, limit as usize);
+            assert_eq!(numbers, expected);
+        }
+    }
 
     #[test]
     fn a_tree_that_threads_have_built_finds_all_that_touches_a_box_and_little_else() {

@@ -46,8 +46,8 @@ struct DepthBuffer {
 }
 
 impl Viewer {
-    /// It also gives the reference without the triangles that no view shows.
-    pub(super) fn new(reference: &Lod, pixel: f32, upright: bool) -> (Self, Lod) {
+    /// It also gives the reference back, without the triangles that no view shows unless it `keeps_unseen`.
+    pub(super) fn new(reference: &Lod, pixel: f32, upright: bool, keeps_unseen: bool) -> (Self, Lod) {
         let (min, max) = reference.bounds();
         let size = min.distance(max).max(1e-12);
         let sample = size / (size / pixel * SAMPLES_A_PIXEL).clamp(SAMPLES_ACROSS.0, SAMPLES_ACROSS.1);
@@ -69,12 +69,15 @@ impl Viewer {
                 let size = [width.next_multiple_of(LANES), height];
                 let mut view = ReferenceView { to_screen, size, weight, reference: Vec::new() };
                 buffer.draw(reference, &view);
-                buffer.mark_seen(reference, &view, sample, &mut seen);
+                if !keeps_unseen {
+                    buffer.mark_seen(reference, &view, sample, &mut seen);
+                }
                 view.reference = std::mem::take(&mut buffer.depth);
                 views.push(view);
             }
         }
-        (Self { views, sample, pixel }, reference.filtered(|triangle| seen[triangle]))
+        let kept = if keeps_unseen { reference.clone() } else { reference.filtered(|triangle| seen[triangle]) };
+        (Self { views, sample, pixel }, kept)
     }
 
     /// The visual error of drawing nothing.

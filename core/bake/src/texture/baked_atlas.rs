@@ -36,6 +36,8 @@ pub(crate) struct PatchRequest<'a> {
     /// It is seldom seen from below.
     pub(crate) upright: bool,
     pub(crate) is_skin: bool,
+    /// Says of each triangle whether it is only glimpsed. It may be empty if none is.
+    pub(crate) is_sheltered: Vec<bool>,
     pub(crate) charting: Charting,
 }
 
@@ -92,12 +94,15 @@ pub(crate) fn baked_atlas(
 ) -> Result<Arc<Atlas>> {
     let keys: Vec<Digest> = context.map(requests, |request| Ok(request.key()))?;
     let densities: Vec<Density> = requests.iter().map(|request| request.density(0, options.gutter)).collect();
-    context.memo(key("atlas", &(&keys, densities, options)), || make(requests, &keys, options, context))
+    let shelters = Vec::from_iter(requests.iter().map(|request| &request.is_sheltered));
+    context.memo(key("atlas", &(&keys, densities, shelters, options)), || make(requests, &keys, options, context))
 }
 
 fn make(requests: &[PatchRequest], keys: &[Digest], options: &TextureOptions, context: &BakeContext) -> Result<Atlas> {
-    let charts_key = |request: &PatchRequest| key("charts", &(request.lod_key, request.charting));
-    let charts = context.memos(requests, charts_key, |request| Ok(charts::cut(request.lod, request.charting)))?;
+    let charts_key =
+        |request: &PatchRequest| key("charts", &(request.lod_key, request.charting, &request.is_sheltered));
+    let charts = context
+        .memos(requests, charts_key, |request| Ok(charts::cut(request.lod, request.charting, &request.is_sheltered)))?;
     let parts = requests.iter().flat_map(|request| &request.sources).map(|source| (source.part.look_key, &source.part));
     let materials: Vec<Material> = distinct(parts).0.iter().flat_map(|part| part.materials()).collect();
     let sharp_emissive = materials.iter().any(|material| material.unlit);

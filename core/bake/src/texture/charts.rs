@@ -18,6 +18,8 @@ const MIN_FACING: f32 = 0.65;
 const MIN_SLIVER_FACING: f32 = -0.3;
 /// The tangent of the angle from which a wall is baked.
 const VIEW_RISE: f32 = 0.2;
+/// A chart with more of its area in the open is not sheltered.
+const MAX_SHELTERED_OPEN_SHARE: f32 = 0.2;
 /// So many are cut into charts in the time that a file of their own would take.
 const MAX_CHEAP_TRIANGLES: usize = 500;
 
@@ -28,6 +30,8 @@ pub(super) struct Chart {
     pub(super) view: Mat3,
     pub(super) min: Vec2,
     pub(super) size: Vec2,
+    /// Whether nearly all of it is only glimpsed.
+    pub(super) is_sheltered: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -63,7 +67,8 @@ pub(crate) struct Charting {
     pub(crate) seen_from_above: bool,
 }
 
-pub(super) fn cut(lod: &Lod, charting: Charting) -> Charts {
+/// `is_sheltered` is as in [`super::PatchRequest`].
+pub(super) fn cut(lod: &Lod, charting: Charting, is_sheltered: &[bool]) -> Charts {
     let _span = tracing::info_span!("chart").entered();
     let count = lod.triangles.len() as u32;
     let areas: Vec<Vec3> = (0..count as usize).map(|triangle| area_vector(lod.corners(triangle))).collect();
@@ -126,7 +131,10 @@ pub(super) fn cut(lod: &Lod, charting: Charting) -> Charts {
             }
             next += 1;
         }
-        charts.push(frame(lod, members, facing));
+        let area = |triangle: &u32| areas[*triangle as usize].length();
+        let open = members.iter().filter(|&&it| is_sheltered.get(it as usize) != Some(&true)).map(area);
+        let is_sheltered = open.sum::<f32>() < MAX_SHELTERED_OPEN_SHARE * members.iter().map(area).sum::<f32>();
+        charts.push(Chart { is_sheltered, ..frame(lod, members, facing) });
     }
     Charts(charts)
 }
@@ -146,7 +154,7 @@ fn frame(lod: &Lod, triangles: Vec<u32>, facing: Vec3) -> Chart {
     let (view, _, size) = best.expect("a chart has a triangle");
     // Lying rather than standing, which packs better.
     let (view, min, size) = along(view.row(usize::from(size.y > size.x)));
-    Chart { triangles, view, min, size }
+    Chart { triangles, view, min, size, is_sheltered: false }
 }
 
 struct FlatTriangle {

@@ -32,7 +32,7 @@ impl Decals {
         let texel = extent / (size - 1).as_vec2();
         let view = Mat3::from_cols(Vec3::X, Vec3::Z, Vec3::Y);
         let triangles = (0..lod.triangles.len() as u32).collect();
-        let chart = Chart { triangles, view, min: -0.5 * texel, size: extent + texel };
+        let chart = Chart { triangles, view, min: -0.5 * texel, size: extent + texel, is_sheltered: false };
         let subject = PatchSource::new(&lod, Fill::Solid, sources, reach, context.library)?;
         let projection = Projection { subject, charts: &[chart], sizes: vec![size] };
         let Projected { mut images, on_gpu } = painting::draw(&[projection], context)?.remove(0);

@@ -41,10 +41,10 @@ pub(crate) struct Frame {
 impl Density {
     /// The chart's size in texels, before it is rounded.
     fn texels(self, chart: &Chart, texel: f32) -> Vec2 {
-        let is_underside = self.upright && chart.facing().y < -0.8;
+        let is_seldom_seen = chart.is_sheltered || (self.upright && chart.facing().y < -0.8);
         let is_level = self.level_shift > 0 && chart.facing().y > 0.9;
         let texel = if is_level { self.texel.plus(self.level_shift).length() } else { texel };
-        (chart.size / if is_underside { texel * 3.0 } else { texel }).min(Vec2::splat(MAX_CHART_SIDE))
+        (chart.size / if is_seldom_seen { texel * 3.0 } else { texel }).min(Vec2::splat(MAX_CHART_SIDE))
     }
 
     /// `texel` is its own texel's length, which is too slow to find for each chart.

@@ -1,0 +1,140 @@
+//! Tells the surfaces that lie in the open from those that are only glimpsed, as a room is through its window.
+//!
+//! Air is open where a straight line from the sky reaches it, in one of nine directions. Such lines pass a window only
+//! as thin shafts, so they leave nearly all of the room sheltered.
+
+use glam::Vec3A;
+
+use super::bits::Bits;
+use crate::shape::{Lod, area_of, area_vector};
+
+/// A surface looks into the air so many voxels in front of it.
+const PROBE_VOXELS: f32 = 1.5;
+/// A surface with less than this share in the open has that exposure. There are few, so that an edit nearby seldom changes one.
+const EXPOSURES: [(f32, f32); 2] = [(0.2, 1.0 / 32.0), (0.6, 0.5)];
+
+#[derive(Clone, Copy)]
+enum Step {
+    East,
+    West,
+    North,
+    South,
+}
+
+/// A line takes these steps for each layer that it falls. It takes them one by one, so it never slips through a wall.
+const SLANTS: [[Step; 2]; 8] = {
+    use Step::*;
+    [
+        [East, East],
+        [West, West],
+        [North, North],
+        [South, South],
+        [East, North],
+        [North, West],
+        [West, South],
+        [South, East],
+    ]
+};
+
+pub(super) struct OpenAir {
+    open: Bits,
+    /// It is in metres.
+    voxel: f32,
+}
+
+impl Step {
+    /// The lines enter from beyond the grid. `width` is that of a row, in words.
+    fn advance(self, lines: &mut [u64], width: usize) {
+        let last_row = lines.len() - width;
+        match self {
+            Self::East => lines.chunks_mut(width).for_each(|row| {
+                row.iter_mut().fold(1, |carry, word| std::mem::replace(word, *word << 1 | carry) >> 63);
+            }),
+            Self::West => lines.chunks_mut(width).for_each(|row| {
+                row.iter_mut().rfold(1 << 63, |carry, word| std::mem::replace(word, *word >> 1 | carry) << 63);
+            }),
+            Self::North => {
+                lines.copy_within(width.., 0);
+                lines[last_row..].fill(u64::MAX);
+            }
+            Self::South => {
+                lines.copy_within(..last_row, width);
+                lines[..width].fill(u64::MAX);
+            }
+        }
+    }
+}
+
+impl OpenAir {
+    pub(super) fn of(free: &Bits, voxel: f32) -> Self {
+        let _span = tracing::info_span!("open air").entered();
+        let mut open = Bits::empty(free.size);
+        let width = free.size.x as usize;
+        let layer = width * free.size.z as usize;
+        for steps in SLANTS.iter().map(|steps| &steps[..]).chain([&[][..]]) {
+            let mut lines = vec![u64::MAX; layer];
+            for (open, free) in open.words.chunks_mut(layer).zip(free.words.chunks(layer)).rev() {
+                let mut pass = |lines: &mut [u64]| {
+                    for ((line, open), free) in lines.iter_mut().zip(&mut *open).zip(free) {
+                        *line &= free;
+                        *open |= *line;
+                    }
+                };
+                pass(&mut lines);
+                for step in steps {
+                    step.advance(&mut lines, width);
+                    pass(&mut lines);
+                }
+            }
+        }
+        Self { open, voxel }
+    }
+
+    /// Whether the triangle's middle faces it. The LOD is in metres from the grid's corner.
+    pub(super) fn reaches(&self, lod: &Lod, triangle: usize) -> bool {
+        let corners @ [a, b, c] = lod.corners(triangle);
+        let ahead = area_vector(corners).normalize_or_zero() * PROBE_VOXELS;
+        self.open.get(Vec3A::from((a + b + c) / (3.0 * self.voxel) + ahead)).unwrap_or(true)
+    }
+
+    /// How much of the LOD is seen, beside one that lies in the open.
+    pub(super) fn exposure(&self, lod: &Lod) -> f32 {
+        let open = (0..lod.triangles.len()).filter(|&triangle| self.reaches(lod, triangle));
+        let open_area: f32 = open.map(|triangle| area_of(lod.corners(triangle))).sum();
+        let area = lod.area();
+        EXPOSURES.into_iter().find(|(share, _)| open_area < share * area).map_or(1.0, |(_, exposure)| exposure)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use glam::{IVec3, UVec3};
+
+    use super::*;
+
+    #[test]
+    fn a_room_with_a_window_is_sheltered_on_any_side_and_a_deep_yard_is_open() {
+        let voxels = |min: IVec3, max: IVec3| {
+            let rows = (min.y..=max.y).flat_map(move |y| (min.z..=max.z).map(move |z| (y, z)));
+            rows.flat_map(move |(y, z)| (min.x..=max.x).map(move |x| IVec3::new(x, y, z)))
+        };
+        let [min, max] = [IVec3::new(50, 1, 10), IVec3::new(80, 11, 40)];
+        let open_share = |opening: &dyn Fn(IVec3) -> bool| {
+            let mut free = Bits::empty(UVec3::new(2, 16, 50));
+            free.words.fill(u64::MAX);
+            for at in voxels(min, max).filter(|&at| (at.cmpeq(min) | at.cmpeq(max)).any() && !opening(at)) {
+                let index = free.index(at.x as u32 / 64, at.y as u32, at.z as u32);
+                free.words[index] &= !(1 << (at.x % 64));
+            }
+            let air = OpenAir::of(&free, 1.0);
+            let inside = || voxels(min + 1, max - 1);
+            inside().filter(|at| air.open.get(at.as_vec3a() + 0.5).unwrap()).count() as f32 / inside().count() as f32
+        };
+        assert_eq!(open_share(&|_| false), 0.0);
+        assert_eq!(open_share(&|at| at.y == max.y), 1.0);
+        for middle in [(50, 25), (80, 25), (65, 10), (65, 40)].map(|(x, z)| IVec3::new(x, 7, z)) {
+            let share = open_share(&|at| (at - middle).abs().max_element() <= 2);
+            assert!((0.01..0.15).contains(&share), "{share} at {middle}");
+        }
+    }
+}
