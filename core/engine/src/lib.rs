@@ -15,6 +15,7 @@ mod export_schedule;
 pub mod farm;
 mod formats;
 mod graph;
+mod guid_table;
 mod jobs;
 mod journal;
 mod link;

@@ -21,8 +21,6 @@ pub struct Node {
     pub actor: Arc<Actor>,
     /// In a level it is never abbreviated, since each instance gives the actor another GUID and label.
     pub path: ActorPath,
-    /// A file that it is made from and that cannot be read, so that `actor` is as it last was.
-    pub broken_by: Option<Arc<str>>,
 }
 
 #[derive(Default)]
@@ -150,7 +148,7 @@ impl Expander<'_> {
                     for (number, nodes) in self.instantiate(&level, &owner, copy, *at).into_iter().enumerate() {
                         parts.extend(nodes.into_iter().map(|node| (node, main.is_none_or(|main| main == number))));
                     }
-                    owner.broken_by = owner.broken_by.or(level.broken_by.clone());
+                    owner.path = owner.path.or_broken_by(level.broken_by.as_ref());
                 }
             }
             self.open.pop();
@@ -159,7 +157,7 @@ impl Expander<'_> {
             parts.into_iter().partition(|(part, _)| can_pack(&part.actor, &actor));
         let packed: BTreeSet<Guid> = parts.iter().map(|(part, _)| part.actor.guid).collect();
         if !parts.is_empty() {
-            owner.broken_by = owner.broken_by.or_else(|| parts.iter().find_map(|(part, _)| part.broken_by.clone()));
+            owner.path = owner.path.or_broken_by(parts.iter().find_map(|(part, _)| part.path.broken_by()));
             owner.actor = Arc::new(pack(&actor, &parts, &packed));
         }
         loose.extend(unpackable.into_iter().map(|(part, _)| set_free(part, &actor, &packed)));
@@ -206,8 +204,7 @@ impl Expander<'_> {
             }
             let (actor, fault) = attachments.resolve(actor);
             fault.into_iter().for_each(|fault| self.report(node, fault));
-            let broken_by = node.broken_by.clone().or(owner.broken_by.clone());
-            self.expand(Node { actor, path: node.path.clone(), broken_by })
+            self.expand(Node { actor, path: node.path.or_broken_by(owner.path.broken_by()) })
         };
         level.nodes.iter().zip(&actors).map(expand).collect()
     }

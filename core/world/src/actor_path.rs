@@ -12,11 +12,13 @@ const DEVICES: [&str; 6] = ["con", "prn", "aux", "nul", "com", "lpt"];
 #[derive(Clone, Debug, PartialEq)]
 pub struct ActorPath(Arc<Pattern>);
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 struct Pattern {
     /// It is the whole path, unless there is a naming.
     start: Box<str>,
     naming: Option<Naming>,
+    /// It is kept here since few actors have one, and a field of their own would make each of them larger.
+    broken_by: Option<Arc<str>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -78,7 +80,7 @@ impl ActorPath {
         let folder = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
         let naming =
             [Naming::Guid, Naming::Label, Naming::Imported].into_iter().find(|it| it.path(folder, actor) == path);
-        Self(Arc::new(Pattern { start: if naming.is_some() { folder } else { path }.into(), naming }))
+        Self(Arc::new(Pattern { start: if naming.is_some() { folder } else { path }.into(), naming, broken_by: None }))
     }
 
     /// The whole path, unless it is abbreviated.
@@ -86,8 +88,21 @@ impl ActorPath {
         &self.0.start
     }
 
+    /// A file that the actor is made from and that cannot be read, so that the actor is as it last was.
+    pub fn broken_by(&self) -> Option<&Arc<str>> {
+        self.0.broken_by.as_ref()
+    }
+
+    /// The same path, which is broken by this file unless it already is by another.
+    pub fn or_broken_by(&self, file: Option<&Arc<str>>) -> Self {
+        match (self.broken_by(), file) {
+            (None, Some(file)) => Self(Arc::new(Pattern { broken_by: Some(file.clone()), ..(*self.0).clone() })),
+            _ => self.clone(),
+        }
+    }
+
     pub fn of(&self, actor: &Actor) -> Cow<'_, str> {
-        let Pattern { start, naming } = &*self.0;
+        let Pattern { start, naming, .. } = &*self.0;
         naming.map_or(Cow::Borrowed(start), |naming| naming.path(start, actor).into())
     }
 }
@@ -95,7 +110,7 @@ impl ActorPath {
 /// It holds for any actor.
 impl<T: Into<Box<str>>> From<T> for ActorPath {
     fn from(path: T) -> Self {
-        Self(Arc::new(Pattern { start: path.into(), naming: None }))
+        Self(Arc::new(Pattern { start: path.into(), naming: None, broken_by: None }))
     }
 }
 

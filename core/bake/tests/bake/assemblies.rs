@@ -125,6 +125,24 @@ fn furniture_costs_nothing_unless_the_layer_says_so() {
 }
 
 #[test]
+fn a_room_that_a_missing_panel_shows_is_drawn_but_takes_few_texels() {
+    let baker = TestBaker::new();
+    let exact = TextureOptions { tolerance: 0.0, ..TEXTURES };
+    let bake = |missing: Option<usize>| {
+        let mut walls = hut(&baker, DAffine3::IDENTITY);
+        missing.inspect(|&panel| _ = walls.transforms.remove(panel));
+        let sign = baker.source(&[card(1.2).with(red())], &[at(4.5, 4.5, 6.02)]);
+        baker.bake(Builder::Simplify(UNCAPPED, Some(exact)), &[walls, sign])
+    };
+    let [closed, open] = [None, Some(5)].map(bake);
+    let back_wall = open.look([2.25, 2.25, 10.0], Vec3::NEG_Z).unwrap();
+    assert!((back_wall.distance - 9.6).abs() < 0.1, "{}", back_wall.distance);
+    assert_near(back_wall.surface.base_color, [0.5; 3], 0.03);
+    let [closed, open] = [closed, open].map(|proxy| proxy.baked.report.proxy.texels as f32);
+    assert!(closed > 0.0 && open < 1.4 * closed, "{open} texels, and {closed} without the room");
+}
+
+#[test]
 fn what_lies_under_a_ground_mesh_is_left_out_but_not_what_holds_up_a_roof() {
     let baker = TestBaker::new();
     let ground = baker.source(&[sheet(20.0, 0.0).with(grey())], &[DAffine3::IDENTITY]);

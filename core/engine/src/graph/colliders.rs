@@ -15,7 +15,7 @@ pub(crate) fn colliders(members: &[Arc<Member>], settings: &Settings, blocked_by
     let tolerance = settings.collision_tolerance;
     let mut colliders = Vec::new();
     for member in members {
-        blocked_by.extend(member.broken_by.as_deref().map(String::from));
+        blocked_by.extend(member.path.broken_by().map(ToString::to_string));
         let actor = ActorId(member.actor.guid.bytes());
         let mut add = |shapes: Vec<ColliderShape>, transforms: Vec<DAffine3>| {
             let collider = |shape| Collider { actor, shape, transforms: transforms.clone(), tolerance };

@@ -83,7 +83,7 @@ pub(super) fn recipe(db: &dyn Database, hlod: HlodInput) -> RecipeState {
     let layer = hlod.layer(db).layer(db);
     let builder = builder_of(layer);
     let mut blockers: BTreeSet<String> = WorldInput::get(db).broken_by(db).iter().cloned().collect();
-    blockers.extend(setup.members.iter().filter_map(|member| member.broken_by.as_deref()).map(String::from));
+    blockers.extend(setup.members.iter().filter_map(|member| member.path.broken_by()).map(ToString::to_string));
 
     let mut sources = BakeSources { own: Vec::with_capacity(setup.members.len()), inherited: Vec::new() };
     let mut needs = Needs::default();

@@ -113,7 +113,7 @@ impl Graph {
         let ready = job.ready;
 
         if is_wanted {
-            self.hlods[id.0].policy_fault = policy_fault.map(|cause| (ready.waiver, cause));
+            self.hlods[id.0].policy_fault = policy_fault.map(|cause| Box::new((ready.waiver, cause)));
         }
         match baked {
             Ok(Some(Baked { artifact, sources, report, references, analysis, measurement, clusters, .. })) => {
@@ -138,7 +138,7 @@ impl Graph {
             Err(error) => {
                 self.recovery.unstored.extend(matches!(error, BakeError::Store(StoreError::Io(_))).then_some(id));
                 self.hlods[id.0].redone = None;
-                self.hlods[id.0].failure = Some(error);
+                self.hlods[id.0].failure = Some(Box::new(error));
                 let result = self.slot(id).result.clone();
                 self.set_slot(id, Slot { result, failed: Some(ready.digest), ..Slot::default() });
             }
@@ -152,7 +152,7 @@ impl Graph {
         if let Some((recipe, row)) = found
             && self.store_if_absent(recipe, &row, journal)?
         {
-            self.hlods[id.0].downloaded = Some(recipe);
+            self.hlods[id.0].downloaded = Some(Box::new(recipe));
         }
         self.mark(id);
         Ok(())
@@ -198,7 +198,7 @@ impl Graph {
         if let Some((last, _)) = hlod.result {
             note_last_use(last, &journal.index)?;
         }
-        let downloaded = self.hlods[id.0].downloaded.take();
+        let downloaded = self.hlods[id.0].downloaded.take().map(|recipe| *recipe);
         journal.events.push(Event::Built {
             name: hlod.name.to_string(),
             label: row.label,

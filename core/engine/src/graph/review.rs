@@ -179,10 +179,10 @@ impl Graph {
         let Some(hlod) = self.hierarchy.hlod(id) else { return Ok(()) };
         let entry = &self.hlods[id.0];
         let mut problems = Vec::new();
-        if let Some(error) = entry.failure.as_ref().filter(|_| hlod.state == State::Failed) {
+        if let Some(error) = entry.failure.as_deref().filter(|_| hlod.state == State::Failed) {
             problems.push(own_problem(Severity::Error, hlod, &format!("the bake failed: {error}")));
         }
-        if let Some((waiver, cause)) = &entry.policy_fault
+        if let Some((waiver, cause)) = entry.policy_fault.as_deref()
             && hlod.ready_recipe().is_some_and(|ready| ready.waiver == *waiver)
         {
             let text = format!("the rebuild policy gave no verdict: {cause}");

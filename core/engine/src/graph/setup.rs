@@ -1,8 +1,10 @@
 //! Takes edited cells and new settings in, and creates, moves and retires HLODs to match.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 
+use rustc_hash::FxBuildHasher;
 use salsa::Setter;
 use wpd_cache::Table;
 use wpd_partition::CellKey;
@@ -125,7 +127,10 @@ impl Graph {
 
     /// Creates the cell if it is new, and has it asked again.
     fn touch_cell(&mut self, key: &CellKey) -> CellId {
-        let id = *self.cells_by_key.entry(key.clone()).or_insert(CellId(self.cells.len()));
+        let key_of = |id: &CellId| &self.hierarchy.cell(*id).key;
+        let hash = |key: &CellKey| FxBuildHasher.hash_one(key);
+        let entry = self.cells_by_key.entry(hash(key), |id| key_of(id) == key, |id| hash(key_of(id)));
+        let id = *entry.or_insert(CellId(self.cells.len())).get();
         if id.0 == self.cells.len() {
             self.cells.push(CellInput::new(&self.db, key.clone(), Members::default(), Vec::new()));
             Arc::make_mut(&mut self.hierarchy).cells.push(Arc::new(Cell {

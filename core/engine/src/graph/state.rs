@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use hashbrown::HashTable;
 use rustc_hash::{FxHashMap, FxHashSet};
 use salsa::{DatabaseImpl, Setter};
 use wpd_base::{Blob, Digest, Store};
 use wpd_cache::{Index, Table};
-use wpd_partition::CellKey;
 use wpd_world::Settings;
 
 use super::db::{CellInput, HlodInput, LayerInput, Slot, WorldInput};
@@ -18,17 +18,17 @@ use super::rows::{BakeResult, RecipeResult, ResultRow};
 use crate::error::Result;
 use crate::journal::Journal;
 
-/// What only the graph needs to know of an HLOD.
+/// What only the graph needs to know of an HLOD. What few have is boxed.
 #[derive(Default)]
 pub(super) struct HlodTracking {
     /// The number of the last save that reached it.
     pub(super) save: u64,
     pub(super) redone: Option<RedoneMemos>,
-    pub(super) failure: Option<wpd_bake::BakeError>,
+    pub(super) failure: Option<Box<wpd_bake::BakeError>>,
     /// It comes with the waiver of the recipe that it was about.
-    pub(super) policy_fault: Option<(Digest, String)>,
+    pub(super) policy_fault: Option<Box<(Digest, String)>>,
     /// The result of this recipe has just come from the shared cache.
-    pub(super) downloaded: Option<Digest>,
+    pub(super) downloaded: Option<Box<Digest>>,
     /// They are found while it bakes, and hold until it is next marked.
     pub(super) reasons: Option<Box<Reasons>>,
 }
@@ -40,7 +40,8 @@ pub(crate) struct Graph {
     pub(super) hierarchy: Arc<Hierarchy>,
     pub(super) layers: FxHashMap<Arc<str>, LayerInput>,
     pub(super) cells: Vec<CellInput>,
-    pub(super) cells_by_key: FxHashMap<CellKey, CellId>,
+    /// It goes by their keys, which a map would hold a second time.
+    pub(super) cells_by_key: HashTable<CellId>,
     /// These two are by [`HlodId`].
     pub(super) hlod_inputs: Vec<HlodInput>,
     pub(super) hlods: Vec<HlodTracking>,

@@ -152,3 +152,12 @@ impl Member {
         self.node == other.node && self.treatment == other.treatment && self.bounds() == other.bounds()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    /// An `Arc` adds two more, and the allocator's next size is eight.
+    #[test]
+    fn a_member_takes_four_words() {
+        assert_eq!(size_of::<super::Member>(), 4 * size_of::<usize>());
+    }
+}

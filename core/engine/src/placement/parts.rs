@@ -163,7 +163,7 @@ impl PartDraft {
     pub(super) fn into_member(self, whole: &Arc<Member>, is_first: bool, broken_by: Option<Arc<str>>) -> Member {
         let draws = broken_by.is_some() || self.components.iter().any(|component| component.role != Role::Collider);
         let actor = Arc::new(whole.actor.with_components(self.components));
-        let node = Node { actor, path: whole.path.clone(), broken_by: whole.broken_by.clone().or(broken_by) };
+        let node = Node { actor, path: whole.path.or_broken_by(broken_by.as_ref()) };
         let layer = whole.layer().filter(|_| draws).cloned();
         let treatment = Treatment { assets: self.assets.into(), layer, ..*whole.treatment };
         let part = ActorPart { whole: whole.clone(), is_first, origins: self.origins.into() };

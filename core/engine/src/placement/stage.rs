@@ -18,6 +18,7 @@ use super::kept_bounds::KeptBounds;
 use super::member::{CellEdits, Destination, FindActor, Member, Treatment, with_assets};
 use super::placed_actors::{PlacedActor, PlacedActors};
 use crate::error::Result;
+use crate::guid_table::HasGuid;
 use crate::journal::{Journal, Query};
 use crate::problems::{Owner, Problem, Problems, Severity};
 use crate::sources::{Assets, LoadedAsset, Sources};
@@ -158,11 +159,12 @@ impl Placer {
             return Vec::new();
         }
         if global_rules(&old) != global_rules(new) {
-            return self.actors.members().map(|member| member.actor.guid).collect();
+            return self.actors.values().iter().map(HasGuid::guid).collect();
         }
         let retyped =
             old.layers.iter().zip(&new.layers).filter(|(old, new)| old.kind.instances() != new.kind.instances());
-        let members_of = |name| self.actors.members().filter(move |member| member.layer() == Some(name));
+        let members = self.actors.values().iter().map(|placed| &*placed.member);
+        let members_of = |name| members.clone().filter(move |member| member.layer() == Some(name));
         retyped.flat_map(|(layer, _)| members_of(layer.name())).map(|member| member.actor.guid).collect()
     }
 
@@ -183,7 +185,7 @@ impl Placer {
         let stated = actor.stated_bounds();
         let mut bounds = stated.or(drawn);
 
-        let lacks_level = bounds.is_none() && node.broken_by.is_some() && !actor.levels.is_empty();
+        let lacks_level = bounds.is_none() && node.path.broken_by().is_some() && !actor.levels.is_empty();
         let is_unknown = lacks_level || assets.iter().any(|asset| asset.content.is_none());
         if is_unknown && stated.is_none() {
             let before = self.actors.actor(guid).and_then(|known| known.bounds());
@@ -249,7 +251,7 @@ impl Placer {
             assets.add_user(guid, new.assets().iter().map(|asset| asset.id));
             self.links.add(&new);
             self.divisions.ground_map.add(&new);
-            self.actors.insert(new);
+            self.actors.insert(PlacedActor { member: Arc::new(new), destination: None });
         }
     }
 

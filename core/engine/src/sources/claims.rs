@@ -2,16 +2,14 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 use wpd_partition::Node;
 use wpd_world::{Actor, ActorPath, Guid};
 
 use super::world_source::ActorFile;
+use crate::guid_table::{GuidTable, HasGuid};
 
 struct GuidClaim {
     actor: Arc<Actor>,
@@ -20,15 +18,16 @@ struct GuidClaim {
 
 #[derive(Default)]
 pub(super) struct Claims {
-    /// A map would hold each GUID a second time.
-    firsts: HashTable<GuidClaim>,
+    firsts: GuidTable<GuidClaim>,
     duplicates: BTreeMap<(Guid, String), GuidClaim>,
     /// They are by GUID, so that no sound actor's path need be spelled out.
     broken_files: FxHashMap<Guid, Vec<Arc<str>>>,
 }
 
-fn hash_of(guid: Guid) -> u64 {
-    FxBuildHasher.hash_one(guid)
+impl HasGuid for GuidClaim {
+    fn guid(&self) -> Guid {
+        self.actor.guid
+    }
 }
 
 impl GuidClaim {
@@ -39,24 +38,22 @@ impl GuidClaim {
 
 impl Claims {
     pub(super) fn with_capacity(actors: usize) -> Self {
-        Self { firsts: HashTable::with_capacity(actors), ..Self::default() }
+        let mut claims = Self::default();
+        claims.firsts.make_room_for(actors);
+        claims
     }
 
     /// As [`Self::of`] is about to be asked for each, this has their misses of the processor's cache overlap.
     pub(super) fn prefetch(&self, guids: &[Guid]) {
-        std::hint::black_box(guids.iter().filter_map(|&guid| self.first(guid)).count());
-    }
-
-    fn first(&self, guid: Guid) -> Option<&GuidClaim> {
-        self.firsts.find(hash_of(guid), |claim| claim.actor.guid == guid)
+        self.firsts.prefetch(guids);
     }
 
     /// They come by path, so the first is the one that counts.
     pub(super) fn of(&self, guid: Guid) -> impl Iterator<Item = Node> {
         let broken = self.broken_files.get(&guid).map_or(&[][..], Vec::as_slice);
-        self.first(guid).into_iter().chain(self.duplicates_of(guid)).map(|claim| {
-            let broken_by = broken.iter().find(|path| ***path == *claim.path()).cloned();
-            Node { actor: claim.actor.clone(), path: claim.path.clone(), broken_by }
+        self.firsts.get(guid).into_iter().chain(self.duplicates_of(guid)).map(|claim| {
+            let broken_by = broken.iter().find(|path| ***path == *claim.path());
+            Node { actor: claim.actor.clone(), path: claim.path.or_broken_by(broken_by) }
         })
     }
 
@@ -71,14 +68,13 @@ impl Claims {
             if file.is_broken {
                 self.broken_files.entry(actor.guid).or_default().push(claim.path().into());
             }
-            let is_same = |known: &GuidClaim| known.actor.guid == actor.guid;
-            match self.firsts.entry(hash_of(actor.guid), is_same, |known| hash_of(known.actor.guid)) {
-                Entry::Vacant(place) => _ = place.insert(claim),
-                Entry::Occupied(mut first) => {
-                    if claim.path() <= first.get().path() {
-                        std::mem::swap(first.get_mut(), &mut claim);
+            match self.firsts.get_mut(actor.guid) {
+                None => self.firsts.insert(claim),
+                Some(first) => {
+                    if claim.path() <= first.path() {
+                        std::mem::swap(first, &mut claim);
                     }
-                    if claim.path() != first.get().path() {
+                    if claim.path() != first.path() {
                         self.duplicates.insert((actor.guid, claim.path().into()), claim);
                     }
                 }
@@ -94,11 +90,10 @@ impl Claims {
             }
             self.duplicates.remove(&(guid, path.into()));
             let next = self.duplicates_of(guid).next().map(|claim| (guid, claim.path().into()));
-            let is_own = |claim: &GuidClaim| claim.actor.guid == guid && claim.path() == path;
-            let Ok(mut first) = self.firsts.find_entry(hash_of(guid), is_own) else { continue };
+            let Some(first) = self.firsts.get_mut(guid).filter(|claim| claim.path() == path) else { continue };
             match next.and_then(|key| self.duplicates.remove(&key)) {
-                Some(next) => *first.get_mut() = next,
-                None => _ = first.remove(),
+                Some(next) => *first = next,
+                None => _ = self.firsts.remove(guid),
             }
         }
     }
@@ -129,8 +124,7 @@ mod tests {
             for guid in (0..3).map(Guid::from) {
                 let all = files.iter().map(|(path, file)| Node {
                     actor: file.actors()[0].clone(),
-                    path: (**path).into(),
-                    broken_by: file.is_broken.then(|| path.clone()),
+                    path: ActorPath::from(&**path).or_broken_by(file.is_broken.then_some(path)),
                 });
                 assert_eq!(Vec::from_iter(claims.of(guid)), Vec::from_iter(all.filter(|it| it.actor.guid == guid)));
             }

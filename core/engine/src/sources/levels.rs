@@ -173,7 +173,7 @@ impl Levels {
             let path = ActorPath::from(path);
             for actor in file.actors() {
                 let broken_by = own_fault.clone().map(|own| unreadable.clone().unwrap_or(own));
-                let node = Node { actor: actor.clone(), path: path.clone(), broken_by };
+                let node = Node { actor: actor.clone(), path: path.or_broken_by(broken_by.as_ref()) };
                 match nodes.get(&node.actor.guid) {
                     Some(first) => duplicates.push(duplicate(&node, first)),
                     None => drop(nodes.insert(node.actor.guid, node)),

@@ -54,10 +54,10 @@ impl Scenes {
 
 /// Without content that can be read, the `earlier` actors stand, and block their HLODs.
 fn nodes_of(scene: &LoadedAsset, earlier: &Nodes, library: &Library) -> Nodes {
-    let path = ActorPath::from(&*scene.path);
     let read: Option<Vec<Arc<Actor>>> = scene.content.and_then(|content| library.record(content).ok());
     let broken_by = scene.broken_by.as_deref().map(Arc::from).or(read.is_none().then(|| (*scene.path).into()));
     let actors = read.unwrap_or_else(|| earlier.values().map(|node| node.actor.clone()).collect());
-    let node = |actor| Node { actor, path: path.clone(), broken_by: broken_by.clone() };
+    let path = ActorPath::from(&*scene.path).or_broken_by(broken_by.as_ref());
+    let node = |actor| Node { actor, path: path.clone() };
     actors.into_iter().map(|actor| (actor.guid, node(actor))).collect()
 }

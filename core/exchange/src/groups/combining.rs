@@ -70,7 +70,7 @@ pub fn combine(world: &Path, combining: &Combining) -> Result<Regrouped> {
     if !combining.dry_run {
         transaction.commit_durably()?;
     }
-    let actor = ActorName::of(&Node { actor: actor.into(), path: path.into(), broken_by: None });
+    let actor = ActorName::of(&Node { actor: actor.into(), path: path.into() });
     let parts = nodes.iter().map(|node| ActorName::of(node)).collect();
     let referrers = referrers.iter().map(|(node, _)| node.path().to_string()).collect();
     Ok(Regrouped { dry_run: combining.dry_run, actor, parts, referrers, warnings: warnings(world, &nodes) })

@@ -91,7 +91,7 @@ fn thawed(FrozenPart { path, lines, .. }: &FrozenPart) -> Result<GroupMember> {
         bail!("{path} is no actor's file under {ACTORS_FOLDER}");
     }
     let text = lines.join("\n");
-    let node = Node { actor: read(&text).context(path.clone())?.into(), path: path.as_str().into(), broken_by: None };
+    let node = Node { actor: read(&text).context(path.clone())?.into(), path: path.as_str().into() };
     Ok(GroupMember { node, document: ActorText::of(text)? })
 }
 

@@ -40,7 +40,7 @@ impl<'a> WorldFiles<'a> {
         let nodes = actor_files::read_all(root).map(|(path, actor)| {
             let unknown = "so what it refers to is unknown; mend it first";
             let actor = actor.map_err(|error| anyhow!("{path} cannot be read ({}), {unknown}", error.message))?;
-            Ok(Node { actor, path: path.into(), broken_by: None })
+            Ok(Node { actor, path: path.into() })
         });
         Ok(Self { root, nodes: nodes.collect::<Result<_>>()? })
     }
