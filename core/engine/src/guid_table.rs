@@ -40,7 +40,8 @@ impl<T: HasGuid> GuidTable<T> {
         std::hint::black_box(guids.iter().filter_map(|&guid| self.number_of(guid)).count());
     }
 
-    fn number_of(&self, guid: Guid) -> Option<usize> {
+    /// It is its index among the values.
+    pub(crate) fn number_of(&self, guid: Guid) -> Option<usize> {
         Some(*self.numbers.find(hash_of(guid), |&number| self.values[number as usize].guid() == guid)? as usize)
     }
 
@@ -60,6 +61,7 @@ impl<T: HasGuid> GuidTable<T> {
         self.values.push(value);
     }
 
+    /// The last value takes its number.
     pub(crate) fn remove(&mut self, guid: Guid) -> Option<T> {
         let entry = self.numbers.find_entry(hash_of(guid), |&number| self.values[number as usize].guid() == guid);
         let (freed, _) = entry.ok()?.remove();

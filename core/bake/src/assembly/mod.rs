@@ -18,7 +18,7 @@ mod visibility;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use glam::{Affine3A, DAffine3, Vec3};
+use glam::{Affine3A, DAffine3, Vec3, Vec3A};
 use rustc_hash::FxHashMap;
 use wpd_base::Digest;
 use wpd_scene::Geometry;
@@ -26,7 +26,7 @@ use wpd_scene::Geometry;
 use crate::Reduction;
 use crate::context::{BakeContext, Result, key};
 use crate::distinct::distinct;
-use crate::shape::{Fill, Hull, Lod, LodChain, PartRef, PlacedPart};
+use crate::shape::{Fill, Hull, Lod, LodChain, PartRef, PlacedPart, boxes_overlap};
 use bits::BRICK;
 use cards::SegmentGroup;
 use contour::Neighbourhood;
@@ -42,6 +42,8 @@ const MAX_BORDER_SHARE: f32 = 0.7;
 /// The children's skins are simplified as they are if that meets the cap at this error, which keeps them sharper than
 /// voxels would. Otherwise their gaps and small features must go, and they are voxelised again.
 const MAX_INHERITED_ERROR_PIXELS: f32 = 1.5;
+/// A block with no more hidden than one in so many keeps them, since it would take a test of every LOD to drop them.
+const TRIANGLES_A_KEPT_HIDDEN: usize = 32;
 /// Stands in for the cap of a layer that has none, so that no level hands on more than this allows.
 pub(crate) const NOMINAL_CAP: usize = 200_000;
 
@@ -96,7 +98,7 @@ pub(crate) struct Assembly {
     pub(crate) has_ground: bool,
     voxels: Voxels,
     /// Each comes with its box.
-    joined: Vec<(PlacedPart, (Vec3, Vec3))>,
+    joined: Vec<(PlacedPart, [Vec3A; 2])>,
 }
 
 #[derive(Default)]
@@ -136,8 +138,8 @@ impl Assembly {
         let voxels = Voxels::of(inputs, inherited.is_none(), context)?;
         let place = |member: &JoinedCopy| {
             let placed = PlacedPart { part: member.part.clone(), transform: grid.in_metres(&member.transform) };
-            let bounds = placed.bounds();
-            (placed, bounds)
+            let (min, max) = placed.bounds();
+            (placed, [min.into(), max.into()])
         };
         let joined = members.iter().filter(|member| member.membership != Membership::Piece).map(place).collect();
         let mut assembly = Self { grid, blocks: Vec::new(), has_ground: voxels.has_ground, voxels, joined };
@@ -189,8 +191,8 @@ impl Assembly {
         let lod = &block.lod_chain.lods[number];
         let reach = self.reach().max(2.0 * lod.error);
         let (min, max) = lod.bounds();
-        let near =
-            self.joined.iter().filter(|(_, (low, high))| low.cmple(max + reach).all() && high.cmpge(min - reach).all());
+        let around = [min - reach, max + reach].map(Vec3A::from);
+        let near = self.joined.iter().filter(|(_, bounds)| boxes_overlap(*bounds, around));
         (Digest::of(&(lod.digest(), lod.error)), near.map(|(placed, _)| placed.clone()).collect())
     }
 
@@ -238,9 +240,9 @@ impl Assembly {
     fn without_hidden(&self, lod_chain: &Arc<LodChain>) -> Arc<LodChain> {
         let shows =
             self.test_in_voxels(Affine3A::from_scale(Vec3::splat(1.0 / self.grid.voxel)), VisibilityMargin::TwoVoxels);
-        // Most blocks lie wholly in view, and their coarser LODs then do too.
         let finest = &lod_chain.lods[0];
-        if (0..finest.triangles.len()).all(|it| shows(finest.corners(it), false)) {
+        let mut hidden = (0..finest.triangles.len()).filter(|&it| !shows(finest.corners(it), false));
+        if hidden.nth(finest.triangles.len() / TRIANGLES_A_KEPT_HIDDEN).is_none() {
             return lod_chain.clone();
         }
         let mut visible = LodChain::default();

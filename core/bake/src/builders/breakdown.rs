@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use glam::Vec3;
+use glam::{Vec3, Vec3A};
 use wpd_base::{Blob, Bounds};
 
 use super::allocation::Allocation;
@@ -10,7 +10,7 @@ use super::proxy::ProxyInputs;
 use crate::assembly::Assembly;
 use crate::context::Result;
 use crate::copies::BakedCopy;
-use crate::shape::{Fill, Lod};
+use crate::shape::{Fill, Lod, boxes_overlap};
 use crate::stand_in::Composition;
 
 /// Triangles that are looked at in each block.
@@ -18,8 +18,8 @@ const PROBES: usize = 48;
 
 /// A joined copy or a child's surface, in metres from the grid's corner.
 struct Contributor {
-    min: Vec3,
-    max: Vec3,
+    min: Vec3A,
+    max: Vec3A,
     /// Where only surfaces of one fill can have come from it.
     fill: Option<Fill>,
     composition: Composition,
@@ -34,7 +34,7 @@ pub(super) fn compositions(
     let ProxyInputs { content, placements, context, .. } = inputs;
     let _span = tracing::info_span!("breakdown").entered();
     let contributor = |bounds: Bounds, fill: Option<Fill>, composition: Composition| {
-        let [min, max] = [bounds.min, bounds.max].map(|corner| (corner - assembly.grid.local_corner).as_vec3());
+        let [min, max] = [bounds.min, bounds.max].map(|corner| (corner - assembly.grid.local_corner).as_vec3a());
         Contributor { min, max, fill, composition }
     };
     let joined = placements.iter().filter(|it| it.is_joined());
@@ -50,19 +50,23 @@ pub(super) fn compositions(
 
 fn composition(lod: &Lod, fill: Fill, contributors: &[Contributor], reach: f32) -> Composition {
     let (min, max) = lod.bounds();
-    let is_near = |it: &&Contributor| it.min.cmple(max + reach).all() && it.max.cmpge(min - reach).all();
-    let near: Vec<&Contributor> = contributors.iter().filter(is_near).collect();
+    let around = [min - reach, max + reach].map(Vec3A::from);
+    let mut near: Vec<&Contributor> =
+        contributors.iter().filter(|it| boxes_overlap([it.min, it.max], around)).collect();
+    let is_alike = |it: &&Contributor| it.fill.is_none_or(|its| its == fill);
+    if near.iter().any(is_alike) {
+        near.retain(is_alike);
+    }
+    // Neither a size nor a distance is negative, so their bits order as they do.
+    near.sort_by_key(|it| (it.max - it.min).length_squared().to_bits());
+    let least_gap = (0.25 * reach).powi(2).to_bits();
     let probes = (0..lod.triangles.len()).step_by(lod.triangles.len().div_ceil(PROBES).max(1));
     let weight = 1.0 / probes.len() as f32;
     let mut shares: BTreeMap<Blob, f32> = BTreeMap::new();
     for triangle in probes {
-        let centre = lod.corners(triangle).iter().sum::<Vec3>() / 3.0;
-        // Neither is negative, so their bits order as they do.
-        let rank = |it: &&&Contributor| {
-            let gap = centre.distance(centre.clamp(it.min, it.max)).max(0.25 * reach);
-            (it.fill.is_some_and(|its| its != fill), gap.to_bits(), (it.max - it.min).length_squared().to_bits())
-        };
-        for (source, share) in near.iter().min_by_key(rank).into_iter().flat_map(|it| &it.composition) {
+        let centre = Vec3A::from(lod.corners(triangle).iter().sum::<Vec3>() / 3.0);
+        let gap = |it: &&&Contributor| centre.distance_squared(centre.clamp(it.min, it.max)).to_bits().max(least_gap);
+        for (source, share) in near.iter().min_by_key(gap).into_iter().flat_map(|it| &it.composition) {
             *shares.entry(*source).or_default() += share * weight;
         }
     }

@@ -136,6 +136,12 @@ fn spread_points<const COUNT: usize>(areas: &[f32], corners: impl Fn(usize) -> [
     })
 }
 
+/// Each has its least and its greatest corner.
+#[inline(always)]
+pub(crate) fn boxes_overlap([min, max]: [Vec3A; 2], [other_min, other_max]: [Vec3A; 2]) -> bool {
+    (min.cmple(other_max) & max.cmpge(other_min)).all()
+}
+
 /// The numbers of the bits that are set, from the lowest.
 #[inline(always)]
 pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = i32> {

@@ -13,7 +13,7 @@ use super::ground_map::GroundMap;
 use super::member::{CellEdits, Destination, FindActor, Member};
 use super::parts::{self, Drafts};
 use crate::problems::{Owner, Problems};
-use crate::sources::{AssetId, Assets, LoadedAsset};
+use crate::sources::{AssetId, AssetUser, Assets, LoadedAsset};
 
 /// An actor whose mesh cannot be read blocks at most so many cells on each side.
 const MAX_BLOCKED_SIDE: usize = 128;
@@ -63,7 +63,7 @@ impl Divisions {
     pub(super) fn remove(&mut self, guid: Guid, assets: &mut Assets, edits: &mut CellEdits, problems: &mut Problems) {
         let Some(Division { parts, derived, .. }) = self.by_actor.remove(&guid) else { return };
         parts.into_iter().for_each(|(destination, _)| edits.entry(destination).or_default().push((guid, None)));
-        assets.remove_user(guid, derived);
+        assets.remove_user(AssetUser::Other(guid), derived);
         problems.clear(Owner::Division(guid));
     }
 
@@ -79,12 +79,12 @@ impl Divisions {
         let mut drafts = parts::draft(member, lattice, &mut deriver);
         let Requests { ids, loaded, is_pending, warnings } = deriver.requests;
         let division = self.by_actor.entry(guid).or_default();
-        assets.add_user(guid, ids.iter().copied());
+        assets.add_user(AssetUser::Other(guid), ids.iter().copied());
         if is_pending {
             division.derived.extend(ids);
             return;
         }
-        assets.remove_user(guid, division.derived.difference(&ids).copied());
+        assets.remove_user(AssetUser::Other(guid), division.derived.difference(&ids).copied());
         division.derived = ids;
         problems.set(Owner::Division(guid), warnings.into_iter().collect());
 

@@ -6,6 +6,7 @@ use wpd_world::Guid;
 
 use super::member::{Destination, FindActor, Member};
 use crate::guid_table::{GuidTable, HasGuid};
+use crate::sources::{AssetId, AssetUser, Assets};
 
 pub(super) struct PlacedActor {
     pub(super) member: Arc<Member>,
@@ -24,5 +25,40 @@ impl HasGuid for PlacedActor {
 impl FindActor for PlacedActors {
     fn actor(&self, guid: Guid) -> Option<&Arc<Member>> {
         self.get(guid).map(|placed| &placed.member)
+    }
+}
+
+impl PlacedActor {
+    fn asset_ids(&self) -> impl Iterator<Item = AssetId> {
+        self.member.assets().iter().map(|asset| asset.id)
+    }
+}
+
+/// The assets know their users by number, so actors come and go only through these.
+impl PlacedActors {
+    /// None may have its GUID yet.
+    pub(super) fn add(&mut self, member: Member, assets: &mut Assets) {
+        let placed = PlacedActor { member: Arc::new(member), destination: None };
+        assets.add_user(AssetUser::Placed(self.values().len() as u32), placed.asset_ids());
+        self.insert(placed);
+    }
+
+    pub(super) fn take(&mut self, guid: Guid, assets: &mut Assets) -> Option<PlacedActor> {
+        let number = self.number_of(guid)?;
+        let removed = self.remove(guid)?;
+        assets.remove_user(AssetUser::Placed(number as u32), removed.asset_ids());
+        if let Some(moved) = self.values().get(number) {
+            assets.remove_user(AssetUser::Placed(self.values().len() as u32), moved.asset_ids());
+            assets.add_user(AssetUser::Placed(number as u32), moved.asset_ids());
+        }
+        Some(removed)
+    }
+
+    /// None may have come or gone since the assets named the user.
+    pub(super) fn guid_of(&self, user: AssetUser) -> Guid {
+        match user {
+            AssetUser::Placed(number) => self.values()[number as usize].guid(),
+            AssetUser::Other(guid) => guid,
+        }
     }
 }

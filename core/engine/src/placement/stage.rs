@@ -113,7 +113,7 @@ impl Placer {
         journal: &mut Journal,
     ) -> Result<()> {
         let mut affected = self.change_settings(&sources.settings().settings);
-        affected.extend(sources.assets_mut().take_changed_users());
+        affected.extend(sources.assets_mut().take_changed_users().into_iter().map(|user| self.actors.guid_of(user)));
         if sources.settings().broken_by.is_none() {
             affected.append(&mut self.awaiting_settings);
         }
@@ -233,8 +233,7 @@ impl Placer {
         if self.actors.actor(guid).zip(new.as_ref()).is_some_and(|(old, new)| old.has_same_content(new)) {
             return;
         }
-        if let Some(PlacedActor { member: old, destination }) = self.actors.remove(guid) {
-            assets.remove_user(guid, old.assets().iter().map(|asset| asset.id));
+        if let Some(PlacedActor { member: old, destination }) = self.actors.take(guid, assets) {
             self.links.remove(&old);
             to_cluster.extend(old.actor.links());
             self.divisions.ground_map.remove(&old);
@@ -248,10 +247,9 @@ impl Placer {
             }
         }
         if let Some(new) = new {
-            assets.add_user(guid, new.assets().iter().map(|asset| asset.id));
             self.links.add(&new);
             self.divisions.ground_map.add(&new);
-            self.actors.insert(PlacedActor { member: Arc::new(new), destination: None });
+            self.actors.add(new, assets);
         }
     }
 

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use wpd_base::Digest;
 use wpd_cache::{Index, Table};
-use wpd_world::{Asset, Guid};
+use wpd_world::Asset;
 
+use super::asset_users::{AssetUser, AssetUsers};
 use super::load_job::{AssetId, AssetRow, CheckedAsset, KnownAssets, LoadOutcome, LoadedAsset};
 use crate::error::Result;
 use crate::journal::{Journal, Query};
@@ -19,7 +20,7 @@ struct AssetEntry {
     key: Digest,
     /// None while nobody uses it, and until it has been loaded.
     known: Option<(Arc<AssetRow>, Arc<LoadedAsset>)>,
-    users: FxHashSet<Guid>,
+    users: AssetUsers,
 }
 
 #[derive(Default)]
@@ -35,7 +36,7 @@ pub(crate) struct Assets {
     /// What has been looked at since the oldest running job started.
     recent_paths: Vec<String>,
     maybe_unused: BTreeSet<AssetId>,
-    changed_users: Vec<Guid>,
+    changed_users: Vec<AssetUser>,
     /// These could not be written to the cache.
     unstored: BTreeSet<AssetId>,
 }
@@ -67,27 +68,27 @@ impl Assets {
         let id = *self.by_key.entry(key).or_insert(AssetId(self.entries.len()));
         if id.0 == self.entries.len() {
             let asset = Arc::new(asset.clone());
-            self.entries.push(AssetEntry { asset, key, known: None, users: FxHashSet::default() });
+            self.entries.push(AssetEntry { asset, key, known: None, users: AssetUsers::default() });
             self.by_plain_path.extend(plain_path.map(|path| (path.clone(), id)));
         }
         id
     }
 
-    pub(crate) fn add_user(&mut self, user: Guid, ids: impl IntoIterator<Item = AssetId>) {
+    pub(crate) fn add_user(&mut self, user: AssetUser, ids: impl IntoIterator<Item = AssetId>) {
         for id in ids {
             self.entries[id.0].users.insert(user);
         }
     }
 
-    pub(crate) fn remove_user(&mut self, user: Guid, ids: impl IntoIterator<Item = AssetId>) {
+    pub(crate) fn remove_user(&mut self, user: AssetUser, ids: impl IntoIterator<Item = AssetId>) {
         for id in ids {
-            self.entries[id.0].users.remove(&user);
+            self.entries[id.0].users.remove(user);
             self.maybe_unused.insert(id);
         }
     }
 
     /// The users of the assets that have changed since the last call.
-    pub(crate) fn take_changed_users(&mut self) -> Vec<Guid> {
+    pub(crate) fn take_changed_users(&mut self) -> Vec<AssetUser> {
         std::mem::take(&mut self.changed_users)
     }
 
@@ -198,7 +199,7 @@ impl Assets {
             };
             let unchanged = known.as_ref().map(|(_, old)| old.clone()).filter(|old| is_same(old));
             if unchanged.is_none() {
-                self.changed_users.extend(users);
+                self.changed_users.extend(users.all());
             }
             self.maybe_unused.insert(id);
             self.set(id, Some((Arc::new(row), unchanged.unwrap_or(Arc::new(loaded)))), &mut journal.problems);

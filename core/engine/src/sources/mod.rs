@@ -3,6 +3,7 @@
 
 mod actor_files;
 mod actor_rows;
+mod asset_users;
 mod assets;
 mod claims;
 mod content_pool;
@@ -23,6 +24,7 @@ mod stamp;
 mod sweep;
 mod world_source;
 
+pub(crate) use asset_users::AssetUser;
 pub(crate) use assets::Assets;
 pub(crate) use folder::WorldFolder;
 pub(crate) use levels::duplicate;

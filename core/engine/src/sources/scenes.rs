@@ -7,6 +7,7 @@ use wpd_partition::Node;
 use wpd_scene::Library;
 use wpd_world::{Actor, ActorPath, Asset, Guid, SceneFile};
 
+use super::asset_users::AssetUser;
 use super::assets::Assets;
 use super::load_job::{AssetId, LoadedAsset};
 
@@ -44,7 +45,7 @@ impl Scenes {
             }
             self.known.extend(known.map(|known| (scene.path.clone(), known)));
         }
-        let user = Guid::derived(&"the world's settings");
+        let user = AssetUser::Other(Guid::derived(&"the world's settings"));
         assets.remove_user(user, before);
         assets.add_user(user, self.assets.iter().copied());
         changed.extend(old.values().flat_map(|(_, nodes)| nodes.keys()));
