@@ -22,17 +22,20 @@ enum Step {
 }
 
 /// A line takes these steps for each layer that it falls. It takes them one by one, so it never slips through a wall.
-const SLANTS: [[Step; 2]; 8] = {
+///
+/// The first falls straight into yards, and the flattest look into halls as a viewer on the ground does.
+const LINES: [&[Step]; 9] = {
     use Step::*;
     [
-        [East, East],
-        [West, West],
-        [North, North],
-        [South, South],
-        [East, North],
-        [North, West],
-        [West, South],
-        [South, East],
+        &[],
+        &[East, North],
+        &[North, West],
+        &[West, South],
+        &[South, East],
+        &[East; 6],
+        &[North; 6],
+        &[West; 6],
+        &[South; 6],
     ]
 };
 
@@ -71,7 +74,7 @@ impl OpenAir {
         let mut open = Bits::empty(free.size);
         let width = free.size.x as usize;
         let layer = width * free.size.z as usize;
-        for steps in SLANTS.iter().map(|steps| &steps[..]).chain([&[][..]]) {
+        for steps in LINES {
             let mut lines = vec![u64::MAX; layer];
             for (open, free) in open.words.chunks_mut(layer).zip(free.words.chunks(layer)).rev() {
                 let mut pass = |lines: &mut [u64]| {
@@ -113,7 +116,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_room_with_a_window_is_sheltered_on_any_side_and_a_deep_yard_is_open() {
+    fn a_room_with_a_window_is_sheltered_on_any_side_but_a_yard_and_a_hall_without_a_front_are_open() {
         let voxels = |min: IVec3, max: IVec3| {
             let rows = (min.y..=max.y).flat_map(move |y| (min.z..=max.z).map(move |z| (y, z)));
             rows.flat_map(move |(y, z)| (min.x..=max.x).map(move |x| IVec3::new(x, y, z)))
@@ -132,6 +135,7 @@ mod tests {
         };
         assert_eq!(open_share(&|_| false), 0.0);
         assert_eq!(open_share(&|at| at.y == max.y), 1.0);
+        assert!(open_share(&|at| at.x == min.x) > 0.6 && open_share(&|at| at.z == max.z) > 0.6);
         for middle in [(50, 25), (80, 25), (65, 10), (65, 40)].map(|(x, z)| IVec3::new(x, 7, z)) {
             let share = open_share(&|at| (at - middle).abs().max_element() <= 2);
             assert!((0.01..0.15).contains(&share), "{share} at {middle}");
