@@ -13,7 +13,7 @@ use crate::{Image, ImageError, Sampler, Wrap, rounded};
 const DEFERRED_LEVELS: usize = 2;
 /// A smaller image is kept whole.
 const MIN_DEFERRED_PIXELS: usize = 512 * 512;
-/// A file of fewer bytes holds a palette. The UVs on one barely move, so its finest level is the one that is sampled.
+/// A file with more pixels for each byte is a palette. The UVs on one barely move, so its finest level is the one that is sampled.
 const MAX_PIXELS_A_BYTE: usize = 16;
 /// So many rows stay in the processor's cache while they are halved.
 const BAND_ROWS: u32 = 16 << DEFERRED_LEVELS;

@@ -96,8 +96,11 @@ impl OpenAir {
     /// Whether the triangle's middle faces it. The LOD is in metres from the grid's corner.
     pub(super) fn reaches(&self, lod: &Lod, triangle: usize) -> bool {
         let corners @ [a, b, c] = lod.corners(triangle);
-        let ahead = area_vector(corners).normalize_or_zero() * PROBE_VOXELS;
-        self.open.get(Vec3A::from((a + b + c) / (3.0 * self.voxel) + ahead)).unwrap_or(true)
+        let middle = (a + b + c) / (3.0 * self.voxel);
+        let normal = area_vector(corners).normalize_or_zero();
+        let is_open = |voxels: f32| self.open.get(Vec3A::from(middle + normal * voxels)).unwrap_or(true);
+        // A coarse LOD may have sunk into its solid, by up to twice its error.
+        is_open(PROBE_VOXELS) || is_open(PROBE_VOXELS + 2.0 * lod.error / self.voxel)
     }
 
     /// How much of the LOD is seen, beside one that lies in the open.
@@ -111,9 +114,20 @@ impl OpenAir {
 
 #[cfg(test)]
 mod tests {
-    use glam::{IVec3, UVec3};
+    use glam::{IVec3, UVec3, Vec3};
 
     use super::*;
+
+    #[test]
+    fn a_triangle_that_has_sunk_into_the_ground_by_its_error_is_still_in_the_open() {
+        let mut free = Bits::empty(UVec3::new(1, 16, 8));
+        let surface = free.index(0, 10, 0);
+        free.words[surface..].fill(u64::MAX);
+        let air = OpenAir::of(&free, 0.5);
+        let positions = vec![Vec3::new(1.0, 3.0, 1.0), Vec3::new(1.0, 3.0, 3.0), Vec3::new(3.0, 3.0, 1.0)];
+        let sunk = |error| Lod { positions: positions.clone(), triangles: vec![[0, 1, 2]], error, ..Lod::default() };
+        assert_eq!([0.0, 1.0].map(|error| air.reaches(&sunk(error), 0)), [false, true]);
+    }
 
     #[test]
     fn a_room_with_a_window_is_sheltered_on_any_side_but_a_yard_and_a_hall_without_a_front_are_open() {

@@ -42,8 +42,8 @@ const MAX_BORDER_SHARE: f32 = 0.7;
 /// The children's skins are simplified as they are if that meets the cap at this error, which keeps them sharper than
 /// voxels would. Otherwise their gaps and small features must go, and they are voxelised again.
 const MAX_INHERITED_ERROR_PIXELS: f32 = 1.5;
-/// A block with no more hidden than one in so many keeps them, since it would take a test of every LOD to drop them.
-const TRIANGLES_A_KEPT_HIDDEN: usize = 32;
+/// A block keeps up to this share of hidden triangles, since to drop them takes a test of each of its LODs.
+const MAX_KEPT_HIDDEN_SHARE: f32 = 1.0 / 32.0;
 /// Stands in for the cap of a layer that has none, so that no level hands on more than this allows.
 pub(crate) const NOMINAL_CAP: usize = 200_000;
 
@@ -242,7 +242,7 @@ impl Assembly {
             self.test_in_voxels(Affine3A::from_scale(Vec3::splat(1.0 / self.grid.voxel)), VisibilityMargin::TwoVoxels);
         let finest = &lod_chain.lods[0];
         let mut hidden = (0..finest.triangles.len()).filter(|&it| !shows(finest.corners(it), false));
-        if hidden.nth(finest.triangles.len() / TRIANGLES_A_KEPT_HIDDEN).is_none() {
+        if hidden.nth((MAX_KEPT_HIDDEN_SHARE * finest.triangles.len() as f32) as usize).is_none() {
             return lod_chain.clone();
         }
         let mut visible = LodChain::default();
@@ -289,9 +289,7 @@ impl Assembly {
             groups.into_iter().map(|((fill, _), (group, _))| (fill, group.key(pixel), group)).collect();
         let lod_chains = context.memos(&groups, |(_, key, _)| *key, |(.., it)| it.lod_chain(pixel, context.library))?;
         let origins = groups.into_iter().map(|(fill, key, group)| (fill, Some((key, group.sources))));
-        Ok(origins
-            .zip(lod_chains)
-            .map(|((fill, group), lod_chain)| Block { fill, lod_chain, exposure: 1.0, group })
-            .collect())
+        let block = |((fill, group), lod_chain)| Block { fill, lod_chain, exposure: 1.0, group };
+        Ok(origins.zip(lod_chains).map(block).collect())
     }
 }

@@ -98,9 +98,8 @@ fn simplify_chunks(lod: &Lod, is_locked: &[bool], limits: Limits) -> (Lod, Vec<b
         users[vertex as usize] = users[vertex as usize].saturating_add(1);
     }
     // The last pass joins the two kinds. Until then their common border must stay as it is.
-    for (vertex, first) in
-        first_twins(lod).into_iter().flatten().enumerate().filter(|&(it, first)| it != first as usize)
-    {
+    let twins = first_twins(lod).into_iter().flatten().enumerate();
+    for (vertex, first) in twins.filter(|&(vertex, first)| vertex != first as usize) {
         users[vertex] = u8::MAX;
         users[first as usize] = u8::MAX;
     }

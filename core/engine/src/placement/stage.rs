@@ -113,7 +113,8 @@ impl Placer {
         journal: &mut Journal,
     ) -> Result<()> {
         let mut affected = self.change_settings(&sources.settings().settings);
-        affected.extend(sources.assets_mut().take_changed_users().into_iter().map(|user| self.actors.guid_of(user)));
+        let users = sources.assets_mut().take_changed_users();
+        affected.extend(users.into_iter().map(|user| self.actors.guid_of(user)));
         if sources.settings().broken_by.is_none() {
             affected.append(&mut self.awaiting_settings);
         }
