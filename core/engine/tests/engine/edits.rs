@@ -91,6 +91,19 @@ fn a_mesh_exported_again_with_the_same_content_bakes_nothing() {
 }
 
 #[test]
+fn a_changed_mesh_places_just_its_own_actors_again_after_others_have_moved_and_gone() {
+    let mut world = World::village();
+    world.save(2, &actor(2, "crate", 31.0, 30.0));
+    world.remove(&actor_path(1));
+    world.build();
+    world.engine().take_query_log();
+    world.make_ball(3.0);
+    world.build();
+    let placed = world.engine().take_query_log().into_iter().filter(|query| matches!(query, Query::PlaceActor(_)));
+    assert_eq!(sorted(placed), sorted([3, 4].map(|number| Query::PlaceActor(actor_path(number)))));
+}
+
+#[test]
 fn many_actors_that_share_a_mesh_load_it_once() {
     let mut world = World::new(["instancing"; 3]);
     world.engine().take_query_log();
