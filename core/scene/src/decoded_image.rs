@@ -38,7 +38,7 @@ impl DecodedImage {
         Ok(Self(if image.as_flat_samples_f32().is_some() { image.into_rgba8().into() } else { image }))
     }
 
-    /// It is the decoder that `image` calls. That crate is built for size, and there it takes half as long again.
+    /// It is the decoder that `image` calls. That crate is built for size, which slows the decoder.
     fn of_jpeg(bytes: &[u8]) -> Result<Self, ImageError> {
         if !has_jpeg_end(bytes) {
             return Err(ImageError::Damaged("the JPEG is cut short".into()));
