@@ -17,7 +17,6 @@ pub(crate) struct DecodedImage(DynamicImage);
 
 impl DecodedImage {
     pub(crate) fn of(bytes: &[u8]) -> Result<Self, ImageError> {
-        let _span = tracing::info_span!("decode image").entered();
         // TGA has no signature, so only its header can tell.
         let as_tga = || ::image::codecs::tga::TgaDecoder::new(Cursor::new(bytes)).map(|_| ImageFormat::Tga);
         let format = ::image::guess_format(bytes).or_else(|_| as_tga()).ok().filter(|format| format.reading_enabled());

@@ -48,6 +48,7 @@ impl Image {
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, ImageError> {
+        let _span = tracing::info_span!("decode image").entered();
         if is_lfs_pointer(bytes) {
             return Err(ImageError::LfsPointer);
         }

@@ -50,6 +50,7 @@ impl Mips {
 
     /// It has the levels that [`Self::new`] gives. The file is a PNG or a JPEG.
     pub(crate) fn decode(file: &[u8], srgb: bool) -> Result<Self, ImageError> {
+        let _span = tracing::info_span!("decode image").entered();
         let decoded = DecodedImage::of(file)?;
         let size = UVec2::new(decoded.width(), decoded.height());
         let whole = || Ok(Self::new(Arc::new(decoded.rows(0..size.y)), srgb));

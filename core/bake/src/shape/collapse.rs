@@ -160,7 +160,7 @@ mod tests {
 
     #[test]
     fn a_solid_that_is_two_sided_in_part_stays_closed_even_in_chunks() {
-        for (segments, triangles, max_error) in [(24, 100, f32::MAX), (400, 0, 0.05)] {
+        for (segments, triangles, max_error, most) in [(24, 100, f32::MAX, 100), (400, 0, 0.05, CHUNK_TRIANGLES)] {
             let solid = wpd_fixtures::SolidBuilder::default().blob([0.0; 3], [5.0; 3], 0.1, segments).take();
             let geometry = solid.with(wpd_scene::Material::default()).geometry;
             let marked = super::super::corners_of(&geometry).map(|corners| (corners, corners[0].y > corners[0].x));
@@ -168,7 +168,7 @@ mod tests {
             assert_eq!(source.triangles.len() >= MIN_CHUNKS * CHUNK_TRIANGLES, triangles == 0);
             let lod = collapse(&source, &LockedVertices::default(), triangles, max_error);
             let two_sided = |lod: &Lod| lod.filtered(|it| lod.is_two_sided(it)).area();
-            assert!(lod.triangles.len() <= source.triangles.len() / 4);
+            assert!(lod.triangles.len() <= most, "{}", lod.triangles.len());
             assert!((two_sided(&lod) / two_sided(&source) - 1.0).abs() < 0.15);
             let whole = Lod::welded((0..lod.triangles.len()).map(|it| (lod.corners(it), false)), 1e-4);
             assert!(HalfEdge::all(&whole).chunk_by(HalfEdge::is_twin_of).all(|twins| twins.len() == 2));

@@ -135,7 +135,7 @@ impl Piece {
         let opacity = part.opacity().sqrt();
         let seen_area = viewer.seen_area() * opacity;
         let assess = |mesh: Lod| {
-            let seen = viewer.assess(mesh, keeps_unseen);
+            let seen = viewer.assess(mesh);
             let is_gappy = is_eroded && seen.visual_error > MAX_LOST_SHARE * viewer.seen_area();
             let error = if is_gappy { seen.error.max(2.0 * pixel) } else { seen.error };
             let visual_error = seen.visual_error * if is_solid { 1.0 } else { 2.0 * opacity };
@@ -172,7 +172,7 @@ impl Piece {
             meshes.push(coarser);
         }
         let (viewer, finest) = Viewer::new(&meshes[0], self.part.pixel.length(), self.upright, true);
-        let coarser = meshes.drain(1..).map(|mesh| viewer.assess(mesh, true));
+        let coarser = meshes.drain(1..).map(|mesh| viewer.assess(mesh));
         let mut lods = best_of(std::iter::once(finest).chain(coarser).collect());
         lods.push(Lod { error: part.size(), visual_error: viewer.seen_area(), ..Lod::default() });
         lods

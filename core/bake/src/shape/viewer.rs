@@ -27,6 +27,8 @@ pub(super) struct Viewer {
     /// The side of a sample, in the model's units.
     sample: f32,
     pixel: f32,
+    /// Otherwise it drops the triangles that no view shows.
+    keeps_unseen: bool,
 }
 
 struct ReferenceView {
@@ -46,7 +48,7 @@ struct DepthBuffer {
 }
 
 impl Viewer {
-    /// It also gives the reference back, without the triangles that no view shows unless it `keeps_unseen`.
+    /// It also gives what it keeps of the reference.
     pub(super) fn new(reference: &Lod, pixel: f32, upright: bool, keeps_unseen: bool) -> (Self, Lod) {
         let (min, max) = reference.bounds();
         let size = min.distance(max).max(1e-12);
@@ -77,7 +79,7 @@ impl Viewer {
             }
         }
         let kept = if keeps_unseen { reference.clone() } else { reference.filtered(|triangle| seen[triangle]) };
-        (Self { views, sample, pixel }, kept)
+        (Self { views, sample, pixel, keeps_unseen }, kept)
     }
 
     /// The visual error of drawing nothing.
@@ -87,8 +89,8 @@ impl Viewer {
         self.views.iter().map(covered).sum::<f32>() * self.sample * self.sample
     }
 
-    /// Fills in the visual error, and drops the triangles that no view shows unless it `keeps_unseen`.
-    pub(super) fn assess(&self, lod: Lod, keeps_unseen: bool) -> Lod {
+    /// Gives what it keeps of the LOD, with its visual error.
+    pub(super) fn assess(&self, lod: Lod) -> Lod {
         let _span = tracing::info_span!("assess").entered();
         let mut buffer = DepthBuffer::default();
         let mut visual_error = 0.0;
@@ -110,11 +112,11 @@ impl Viewer {
                 },
             );
             visual_error += wrong as f32 / 1024.0 * view.weight;
-            if !keeps_unseen {
+            if !self.keeps_unseen {
                 buffer.mark_seen(&lod, view, self.sample, &mut seen);
             }
         }
-        let lod = if keeps_unseen { lod } else { lod.filtered(|triangle| seen[triangle]) };
+        let lod = if self.keeps_unseen { lod } else { lod.filtered(|triangle| seen[triangle]) };
         Lod { visual_error: visual_error * self.sample * self.sample, ..lod }
     }
 }
