@@ -8,8 +8,10 @@ mod losses;
 mod raster;
 mod scene;
 mod sheet;
+mod triangle_lanes;
 
 pub use camera::FOCAL_PIXELS;
 pub use compare::{Comparison, Reference, difference_from_all_sides, distance_that_shows_all};
-pub use raster::{LANES, Plane, RowSamples, ScreenTriangle};
+pub use raster::{Plane, ScreenTriangle};
 pub use scene::{Cancelled, Scene};
+pub use triangle_lanes::{BlockGrid, RowSamples, TriangleLanes, TrianglePack};

@@ -6,19 +6,6 @@ use std::ops::Range;
 
 use glam::{Affine2, Mat2, Vec2, Vec3, Vec3A, Vec3Swizzles, Vec4};
 
-/// Samples that are tested side by side. A buffer of blocks holds this many in each entry, row after row.
-pub const LANES: usize = 8;
-
-/// Neighbouring samples of one row, of which a triangle may cover some.
-pub struct RowSamples {
-    /// It is its place in a buffer of blocks.
-    pub index: usize,
-    /// Its first sample lies there.
-    pub corner: Vec2,
-    /// NaN, which loses every comparison, where the triangle does not cover the sample.
-    pub depths: [f32; LANES],
-}
-
 /// Corners in samples; z is any value that is linear across the triangle.
 #[derive(Clone, Copy, Debug)]
 pub struct ScreenTriangle(pub [Vec3; 3]);
@@ -110,39 +97,6 @@ impl ScreenTriangle {
         });
     }
 
-    /// Covers what `spans` does, without a branch for each sample. `across` counts blocks.
-    #[inline(always)]
-    pub fn blocks(&self, [across, height]: [usize; 2], mut visit: impl FnMut(RowSamples)) {
-        let plane = self.plane();
-        let (min, max) = self.bounds();
-        let in_blocks = |samples: Range<usize>| samples.start / LANES..samples.end.div_ceil(LANES);
-        let of_box = in_blocks(samples_between(min.x, max.x, across * LANES));
-        self.rows(
-            height,
-            #[inline(always)]
-            |y, left, right| {
-                let row_depth = plane.origin.z + (y as i32 as f32 - plane.origin.y) * plane.slope.y;
-                let first = left - 0.5;
-                let end = right - 0.5;
-                // The same blocks in every row of a narrow triangle, which the processor predicts.
-                for block in if of_box.len() <= 2 {
-                    of_box.clone()
-                } else {
-                    in_blocks(samples_between(left, right, across * LANES))
-                } {
-                    let corner = Vec2::new((block * LANES) as i32 as f32, y as i32 as f32);
-                    let mut depths = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0];
-                    for lane in &mut depths {
-                        let x = corner.x + *lane;
-                        let depth = row_depth + (x - plane.origin.x) * plane.slope.x;
-                        *lane = if (x >= first) & (x < end) { depth } else { f32::NAN };
-                    }
-                    visit(RowSamples { index: y * across + block, corner, depths });
-                }
-            },
-        );
-    }
-
     /// Calls `row(y, left, right)` with where the edges cross each row's samples.
     #[inline(always)]
     fn rows(&self, height: usize, mut row: impl FnMut(usize, f32, f32)) {
@@ -178,15 +132,11 @@ mod tests {
         let rim = [(-1.0, -1.0), (3.5, -2.0), (9.0, -1.0), (9.5, 4.5), (9.0, 10.0), (-2.0, 10.0)];
         let rim = rim.map(|(x, y)| Vec3::new(x, y, 0.0));
         let mut hits = [[0; 8]; 8];
-        let mut in_blocks = [[0; 8]; 8];
         for i in 0..rim.len() {
             let triangle = ScreenTriangle([centre, rim[i], rim[(i + 1) % rim.len()]]);
             triangle.spans([8, 8], |y, xs| xs.for_each(|x| hits[y][x] += 1));
-            triangle.blocks([1, 8], |block| {
-                (0..LANES).for_each(|x| in_blocks[block.index][x] += i32::from(block.depths[x] == 0.0))
-            });
         }
-        assert_eq!([hits, in_blocks], [[[1; 8]; 8]; 2]);
+        assert_eq!(hits, [[1; 8]; 8]);
     }
 
     #[test]

@@ -2,7 +2,9 @@
 
 use std::io::{Cursor, Write};
 
-use wpd_base::{BlobKind, Weigh, vectorised};
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x8, i32x8};
+use wpd_base::{BlobKind, Weigh, bounded, vectorised};
 
 use crate::decoded_image::DecodedImage;
 
@@ -187,6 +189,12 @@ pub fn rounded(value: f32, scale: u32) -> u32 {
     let value = if value > 0.0 { value } else { 0.0 };
     let value = if value < 1.0 { value } else { 1.0 };
     (value * scale as f32 + WHOLE).to_bits() - WHOLE.to_bits()
+}
+
+/// It does as [`rounded`] does, in each lane.
+#[inline(always)]
+pub fn rounded_lanes<S: Simd>(values: f32x8<S>, scale: u32) -> i32x8<S> {
+    (bounded(values, 0.0, 1.0) * scale as f32).round_ties_even().to_int()
 }
 
 #[cfg(test)]

@@ -26,12 +26,12 @@ pub use conventions::{Conventions, has_meaning as is_conventional_name, is_colli
 pub use detail::ArtifactDetail;
 pub use field::{ByteOrder, Field, FieldError, FieldRequest};
 pub use geometry::{BufferLayout, Geometry, Orientation, UvFormat};
-pub use image::{Image, ImageError, is_lfs_pointer, rounded, to_byte};
+pub use image::{Image, ImageError, is_lfs_pointer, rounded, rounded_lanes, to_byte};
 pub use library::{Library, LibraryError};
 pub use material::{AlphaMode, Extension, ImageRef, Material, Sampler, Texture, TextureSlot, Wrap};
 pub use mips::Mips;
 pub use model::{Mesh, Model, Primitive, StoredPrimitive};
 pub use outline::{Children, CollisionHelper, MeshFile, Outline, OutlineMesh, OutlineNode, largest_scale};
 pub use read::{ReadError, Sidecars, invalid, read_artifact, read_gltf, read_outline};
-pub use shading::{Barycentric, Shader, Surface, SurfaceTriangle, transform_points};
+pub use shading::{Barycentric, CornerAxes, Shader, Surface, SurfaceLanes, SurfaceTriangle};
 pub use write::{Batch, Detail, GlbWriter, Instance, NodeId};

@@ -2,9 +2,11 @@
 
 use std::sync::LazyLock;
 
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x8, i32x8};
 use glam::Vec3;
 
-use crate::{rounded, to_byte};
+use crate::{rounded, rounded_lanes, to_byte};
 
 pub(crate) const LINEAR_STEPS: usize = 8192;
 
@@ -42,6 +44,24 @@ pub fn decode([r, g, b, _]: [u8; 4]) -> Vec3 {
     Vec3::new(srgb_to_linear(r), srgb_to_linear(g), srgb_to_linear(b))
 }
 
+/// A table would take a load for each lane. This polynomial is a minimax fit, and is within 0.06 of a byte's step.
+#[inline(always)]
+pub(crate) fn decode_lanes<S: Simd>(bytes: f32x8<S>) -> f32x8<S> {
+    let x = bytes * (1.0 / 255.0);
+    let curve = (((x * -0.109_859_86 + 0.515_755_5) * x + 0.565_404_83) * x + 0.027_620_113) * x + 0.001_079_432_5;
+    bytes.simd_lt(10.5).select(x * (1.0 / 12.92), curve)
+}
+
+#[inline(always)]
+pub fn encode_lanes<S: Simd>(light: f32x8<S>) -> i32x8<S> {
+    let table = &*TO_SRGB;
+    let mut bytes = rounded_lanes(light, LINEAR_STEPS as u32 - 1).to_array();
+    for byte in &mut bytes {
+        *byte = table[*byte as usize % LINEAR_STEPS].into();
+    }
+    i32x8::load_array(light.simd, bytes)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -49,5 +69,9 @@ mod tests {
     #[test]
     fn every_byte_survives_the_way_through_linear_light() {
         assert!((0..=255).all(|byte| linear_to_srgb(srgb_to_linear(byte)) == byte));
+        for byte in 0..=255 {
+            let again = wpd_base::with_simd!(simd => *encode_lanes(decode_lanes(f32x8::splat(simd, byte as f32))));
+            assert_eq!(again, [byte; 8]);
+        }
     }
 }

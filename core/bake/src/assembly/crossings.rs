@@ -2,21 +2,23 @@
 //!
 //! The result for a line does not depend on the window, so neighbouring bricks agree on the voxels that they share.
 
-use glam::{IVec3, Vec2, Vec3, Vec3A};
-use wpd_base::{QUICK_FLOOR_LIMIT, quick_floor};
-
-use crate::shape::box_around;
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x4, f32x8, mask32x8};
+use glam::{IVec3, Vec2, Vec3A};
+use wpd_base::{LANES, QUICK_FLOOR_LIMIT, greater, lane_numbers, quick_floor};
 
 /// A line through an edge hits both its triangles, whatever the rounding.
 pub(super) const MISS_SLACK: f32 = 1e-4;
+/// A shorter row of lines is quicker to test than to trim to the triangle.
+const MIN_TRIMMED_ROW: f32 = 16.0;
 
 /// Its corners are in voxels.
 pub(super) struct GridTriangle {
-    corners: [Vec3; 3],
+    corners: [Vec3A; 3],
     /// It is of unit length.
-    pub(super) normal: Vec3,
-    pub(super) min: Vec3,
-    pub(super) max: Vec3,
+    pub(super) normal: Vec3A,
+    pub(super) min: Vec3A,
+    pub(super) max: Vec3A,
 }
 
 /// The voxels from `first` to `last`, and how far from them, or from their lines, a triangle still counts.
@@ -27,13 +29,16 @@ pub(super) struct VoxelBox {
     pub(super) margin: f32,
 }
 
-pub(super) struct Crossing {
-    /// The line's voxel along the next axis, and along the one after that.
-    pub(super) u: i32,
+/// Eight lines that lie side by side.
+pub(super) struct Crossings<S: Simd> {
+    /// The first line's voxel along the next axis. It is a multiple of eight from the window's first.
+    pub(super) first_u: i32,
+    /// The lines' voxel along the axis after that.
     pub(super) v: i32,
-    pub(super) depth: f32,
-    /// How far the line passes outside the triangle; 0 where it hits.
-    pub(super) miss: f32,
+    pub(super) is_crossed: mask32x8<S>,
+    pub(super) depths: f32x8<S>,
+    /// How far each line passes outside the triangle; 0 where it hits.
+    pub(super) misses: f32x8<S>,
 }
 
 /// It stops at 2²² voxels, which is beyond any grid.
@@ -78,15 +83,17 @@ impl VoxelBox {
 }
 
 impl GridTriangle {
+    /// None if it has no area.
+    #[inline(always)]
+    pub(super) fn of(corners @ [a, b, c]: [Vec3A; 3], flip: f32) -> Option<Self> {
+        let normal = (b - a).cross(c - a).try_normalize()? * flip;
+        Some(Self { corners, normal, min: a.min(b).min(c), max: a.max(b).max(c) })
+    }
+
     /// None if it has no area, or lies beyond the window's margin.
     #[inline(always)]
-    pub(super) fn near(corners: [Vec3; 3], flip: f32, window: VoxelBox) -> Option<Self> {
-        let (min, max) = box_around(corners);
-        if window.is_far_from(min.into(), max.into()) {
-            return None;
-        }
-        let [a, b, c] = corners;
-        Some(Self { corners, normal: (b - a).cross(c - a).try_normalize()? * flip, min, max })
+    pub(super) fn near(corners @ [a, b, c]: [Vec3A; 3], flip: f32, window: VoxelBox) -> Option<Self> {
+        if window.is_far_from(a.min(b).min(c), a.max(b).max(c)) { None } else { Self::of(corners, flip) }
     }
 
     /// It is measured across its longest side.
@@ -97,46 +104,68 @@ impl GridTriangle {
 
     /// Visits the window's lines that pass within the margin of it, in a square around each line.
     #[inline(always)]
-    pub(super) fn crossings(&self, axis: usize, window: VoxelBox, mut visit: impl FnMut(Crossing)) {
+    pub(super) fn crossings<S: Simd>(
+        &self,
+        simd: S,
+        axis: usize,
+        window: VoxelBox,
+        mut visit: impl FnMut(Crossings<S>),
+    ) {
         let VoxelBox { first, last, margin } = window;
         let across = (axis + 1) % 3;
         let down = (axis + 2) % 3;
-        let flat = |point: Vec3| Vec2::new(point[across], point[down]);
-        let min = flat(self.min);
-        let max = flat(self.max);
-        let lines = |axis: usize, low: f32, high: f32| {
-            (-voxel_at(0.5 - low)).max(first[axis])..=voxel_at(high - 0.5).min(last[axis])
-        };
-        let rows = lines(down, min.y - margin, max.y + margin);
-        if rows.is_empty() || lines(across, min.x - margin, max.x + margin).is_empty() {
+        let flat = |point: Vec3A| Vec2::new(point[across], point[down]);
+        let lowest = (self.min - margin - 0.5).max(first.as_vec3a());
+        let highest = (self.max + margin - 0.5).min(last.as_vec3a());
+        let lines = f32x4::load_array(simd, [-lowest[across], -lowest[down], highest[across], highest[down]]).floor();
+        let [left, top, right, bottom] = (lines * f32x4::load_array(simd, [-1.0, -1.0, 1.0, 1.0])).to_array();
+        if !((left <= right) & (top <= bottom)) {
             return;
         }
-        let [a, b, c] = self.corners.map(flat);
-        let winding = (b - a).perp_dot(c - a).signum();
-        let edges = [(a, b), (b, c), (c, a)].map(|(from, to)| (from, inward_normal(from, to, winding)));
+        let [a, b, c] = [flat(self.corners[0]), flat(self.corners[1]), flat(self.corners[2])];
+        let winding = 1f32.copysign((b - a).perp_dot(c - a));
+        let edges =
+            [(a, inward_normal(a, b, winding)), (b, inward_normal(b, c, winding)), (c, inward_normal(c, a, winding))];
         let slope = flat(self.normal) / -self.normal[axis];
-        for v in rows {
+        let [min, max] = [flat(self.min), flat(self.max)];
+        let of_box = [left as i32, right as i32];
+        for v in top as i32..bottom as i32 + 1 {
             let y = v as f32 + 0.5;
-            let mut left = min.x - margin;
-            let mut right = max.x + margin;
-            if right - left > 6.0 {
-                for (from, inward) in edges.iter().filter(|(_, inward)| inward.x.abs() > 1e-3) {
-                    let limit = from.x - (margin + inward.y * (y - from.y)) / inward.x;
-                    left = if inward.x > 0.0 { left.max(limit - 0.5) } else { left };
-                    right = if inward.x < 0.0 { right.min(limit + 0.5) } else { right };
-                }
-            }
-            for u in lines(across, left, right) {
-                let point = Vec2::new(u as f32 + 0.5, y);
-                let outside = |(from, inward): (Vec2, Vec2)| inward.dot(from - point);
-                let miss = outside(edges[0]).max(outside(edges[1])).max(outside(edges[2]));
-                if miss <= margin + MISS_SLACK {
-                    let miss = miss.max((min - point).max(point - max).max_element()).max(0.0);
-                    visit(Crossing { u, v, depth: self.corners[0][axis] + slope.dot(point - a), miss });
-                }
+            let [start, end] = if right - left < MIN_TRIMMED_ROW { of_box } else { trimmed(of_box, &edges, y, margin) };
+            let mut first_u = start - (start - first[across]) % LANES as i32;
+            while first_u <= end {
+                let us = lane_numbers(simd) + first_u as f32;
+                let xs = us + 0.5;
+                let outside =
+                    greater(greater(beyond(edges[0], xs, y), beyond(edges[1], xs, y)), beyond(edges[2], xs, y));
+                let outside_box = greater(greater(min.x - xs, xs - max.x), (min.y - y).max(y - max.y).max(0.0));
+                let is_crossed = outside.simd_le(margin + MISS_SLACK) & us.simd_ge(left) & us.simd_le(right);
+                let depths = (xs - a.x) * slope.x + slope.y * (y - a.y) + self.corners[0][axis];
+                visit(Crossings { first_u, v, is_crossed, depths, misses: greater(outside, outside_box) });
+                first_u += LANES as i32;
             }
         }
     }
+}
+
+/// An edge's start, and its [`inward_normal`].
+type Edge = (Vec2, Vec2);
+
+/// How far the points lie outside the edge.
+#[inline(always)]
+fn beyond<S: Simd>((from, inward): Edge, xs: f32x8<S>, y: f32) -> f32x8<S> {
+    (from.x - xs) * inward.x + inward.y * (from.y - y)
+}
+
+/// Narrows the first and the last line of the row at `y` to those that may pass within the margin.
+#[inline(always)]
+fn trimmed([mut start, mut end]: [i32; 2], edges: &[Edge; 3], y: f32, margin: f32) -> [i32; 2] {
+    for (from, inward) in edges.iter().filter(|(_, inward)| inward.x.abs() > 1e-3) {
+        let limit = voxel_at(from.x - (margin + inward.y * (y - from.y)) / inward.x);
+        start = if inward.x > 0.0 { start.max(limit - 1) } else { start };
+        end = if inward.x < 0.0 { end.min(limit + 1) } else { end };
+    }
+    [start, end]
 }
 
 #[cfg(test)]

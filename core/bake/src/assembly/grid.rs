@@ -6,9 +6,9 @@ use glam::{Affine3A, DAffine3, DVec3, IVec3, UVec3, Vec3, Vec3A};
 use wpd_base::Bounds;
 
 use super::bits::{BRICK, Bits};
-use super::contour::{REACH, SURFACE_BRICK};
 use super::exposure::OpenAir;
 use super::ground::GroundLevel;
+use super::neighbourhood::{REACH, SURFACE_BRICK};
 use super::occupancy::{self, Occupancy, Solid};
 use super::visibility::{Visibility, VisibilityMargin, seen_air};
 use super::{AssemblyInputs, JoinedCopy, Membership};

@@ -4,9 +4,10 @@
 //! stand on it, as is so for the roof of a hall.
 
 use glam::{Affine3A, IVec3, UVec3, Vec2, Vec3, Vec3A, Vec3Swizzles};
+use wpd_base::{set_lanes, with_simd};
 
 use super::bits::{BRICK, Bits};
-use super::crossings::{GridTriangle, VoxelBox, voxel_of};
+use super::crossings::{Crossings, GridTriangle, VoxelBox, voxel_of};
 use super::occupancy::Solid;
 use crate::shape::{DisjointSets, box_around};
 
@@ -69,7 +70,7 @@ impl GroundLevel {
         level.sort_by(|(_, (one, _)), (_, (other, _))| one.y.total_cmp(&other.y));
         for (solid, (min, max)) in level {
             if !ground.lies_under(min, max) {
-                solid.triangles(&solid.hull.bulk, ground.window(), |triangle, _| ground.lower(triangle));
+                solid.triangles(&solid.hull.bulk, ground.window(), |triangle| ground.lower(triangle));
             }
         }
         let width = ground.width() as usize;
@@ -121,7 +122,9 @@ impl GroundLevel {
     pub(super) fn add_landscape(&mut self, triangles: impl Iterator<Item = [Vec3; 3]>) {
         let window = VoxelBox { first: IVec3::new(0, -1 << 20, 0), ..self.window() };
         self.hiding = [Vec2::MIN, Vec2::MAX];
-        triangles.filter_map(|corners| GridTriangle::near(corners, 1.0, window)).for_each(|it| self.lower(&it));
+        triangles
+            .filter_map(|corners| GridTriangle::near(corners.map(Vec3A::from), 1.0, window))
+            .for_each(|it| self.lower(&it));
     }
 
     /// Whether every column of the box already has a height well below it.
@@ -136,10 +139,18 @@ impl GroundLevel {
     fn lower(&mut self, triangle: &GridTriangle) {
         let width = self.width();
         if triangle.normal.y > 0.05 {
-            triangle.crossings(1, self.window(), |crossing| {
-                let height = &mut self.heights[(crossing.u * width + crossing.v) as usize];
-                *height = height.min(crossing.depth);
-            });
+            with_simd!(simd => triangle.crossings(
+                simd,
+                1,
+                self.window(),
+                #[inline(always)]
+                |Crossings { first_u, v, is_crossed, depths, .. }| {
+                    for lane in set_lanes(is_crossed) {
+                        let height = &mut self.heights[((first_u + lane as i32) * width + v) as usize];
+                        *height = height.min(depths[lane]);
+                    }
+                },
+            ));
         }
     }
 

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
+use fearless_simd::i32x8;
+use fearless_simd::prelude::*;
 use glam::{Affine3A, IVec3, Vec3, Vec3A};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use wpd_base::{Digest, Weigh, vectorised};
+use wpd_base::{Digest, Weigh, bounded, lane_numbers, vectorised, with_simd};
 use wpd_scene::Orientation;
 
 use super::bits::BRICK;
-use super::crossings::{GridTriangle, VoxelBox, for_each_axis, voxel_at};
+use super::crossings::{Crossings, GridTriangle, VoxelBox, for_each_axis};
 use super::small_triangles::{self, SmallTriangles};
 use crate::context::{Memo, key};
 use crate::shape::{Hull, HullMesh, PlacedPart, set_bits};
@@ -23,6 +25,8 @@ const JOINT_SHARE: f32 = 0.15;
 /// Lines along an axis pass by a triangle whose normal has less along it.
 pub(super) const MIN_CROSSED_NORMAL: f32 = 1e-3;
 const WORDS: usize = (BRICK * BRICK) as usize;
+/// A voxel's number in its brick has six bits for each axis, from these on.
+pub(super) const VOXEL_SHIFTS: [u32; 3] = [0, 12, 6];
 /// A save often reaches one brick alone, so its solids are shared among the threads.
 const SOLIDS_A_BATCH: usize = 64;
 
@@ -54,15 +58,15 @@ impl Memo for Occupancy {}
 impl Solid {
     /// Visits those of the mesh's triangles that lie within the window's margin.
     #[inline(always)]
-    pub(super) fn triangles(&self, mesh: &HullMesh, window: VoxelBox, mut visit: impl FnMut(&GridTriangle, bool)) {
+    pub(super) fn triangles(&self, mesh: &HullMesh, window: VoxelBox, mut visit: impl FnMut(&GridTriangle)) {
         let flip = Orientation::of(&self.placed.transform).flip;
         self.corners(
             mesh,
             window,
             #[inline(always)]
-            |[a, b, c], first_vertex| {
-                if let Some(triangle) = GridTriangle::near([a.into(), b.into(), c.into()], flip, window) {
-                    visit(&triangle, mesh.lod.two_sided[first_vertex as usize]);
+            |corners, _| {
+                if let Some(triangle) = GridTriangle::near(corners, flip, window) {
+                    visit(&triangle);
                 }
             },
         );
@@ -70,7 +74,7 @@ impl Solid {
 
     /// It leaves out only some of the triangles that lie beyond the window. Each comes with its first vertex.
     #[inline(always)]
-    fn corners(&self, mesh: &HullMesh, window: VoxelBox, mut visit: impl FnMut([Vec3A; 3], u32)) {
+    pub(super) fn corners(&self, mesh: &HullMesh, window: VoxelBox, mut visit: impl FnMut([Vec3A; 3], u32)) {
         let transform: &Affine3A = &self.placed.transform;
         let HullMesh { lod, run_boxes } = mesh;
         // Of a large mesh, most vertices are never needed.
@@ -111,12 +115,12 @@ impl Occupancy {
         let batches = solids.par_chunks(SOLIDS_A_BATCH).map(|solids| Marks::of(solids, first, are_joined));
         let Marks { bulk, thin } = batches.reduce_with(Marks::with).expect("a brick has a solid");
         let mut dense = vec![0; WORDS];
-        (0..3).for_each(|axis| add_dense(&mut dense, &thin[axis], axis));
-        dense.iter_mut().zip(&bulk).for_each(|(dense, bulk)| *dense &= !bulk);
-        let stored = |words: Vec<u64>| {
-            if words.iter().all(|&word| word == 0) { Vec::new() } else { bytemuck::pod_collect_to_vec(&words) }
+        (0..3).for_each(|axis| add_dense(&mut dense, &*thin[axis], axis));
+        dense.iter_mut().zip(bulk.iter()).for_each(|(dense, bulk)| *dense &= !bulk);
+        let stored = |words: &[u64]| {
+            if words.iter().all(|&word| word == 0) { Vec::new() } else { bytemuck::pod_collect_to_vec(words) }
         };
-        Self { bulk: stored(bulk), dense: stored(dense) }
+        Self { bulk: stored(&*bulk), dense: stored(&dense) }
     }
 
     pub(super) fn bulk(&self) -> Vec<u64> {
@@ -130,16 +134,16 @@ impl Occupancy {
 
 /// The voxels of a brick that surfaces pass through.
 struct Marks {
-    bulk: Vec<u64>,
+    bulk: Box<BrickWords>,
     /// There is one for the lines along each axis.
-    thin: [Vec<u64>; 3],
+    thin: [Box<BrickWords>; 3],
 }
 
 impl Marks {
     fn of(solids: &[&Solid], first: IVec3, are_joined: bool) -> Self {
         let window = VoxelBox { first, last: first + (BRICK - 1), margin: GAP_CLOSING };
         let mut bulk = Box::new([0; WORDS]);
-        let mut thin: [Vec<u64>; 3] = std::array::from_fn(|_| vec![0; WORDS]);
+        let mut thin = std::array::from_fn(|_| Box::new([0; WORDS]));
         let mut small = SmallTriangles::default();
         vectorised(
             #[inline(always)]
@@ -163,22 +167,18 @@ impl Marks {
                         },
                     );
                     if are_joined {
-                        solid.triangles(&solid.hull.thin, window, |triangle, _| {
-                            let margin = (JOINT_SHARE * triangle.width()).min(GAP_CLOSING);
-                            (0..3)
-                                .for_each(|axis| mark(&mut thin[axis], triangle, axis, VoxelBox { margin, ..window }));
-                        });
+                        solid.triangles(&solid.hull.thin, window, |triangle| mark_thin(&mut thin, triangle, window));
                     }
                 }
             },
         );
         small.mark(&mut bulk, window, are_joined);
-        Self { bulk: Vec::from(bulk as Box<[u64]>), thin }
+        Self { bulk, thin }
     }
 
     fn with(mut self, other: Self) -> Self {
         for (ours, theirs) in self.thin.iter_mut().zip(&other.thin).chain([(&mut self.bulk, &other.bulk)]) {
-            ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours |= theirs);
+            ours.iter_mut().zip(theirs.iter()).for_each(|(ours, theirs)| *ours |= theirs);
         }
         self
     }
@@ -190,34 +190,49 @@ pub(super) fn gap_closing(normal: f32, are_joined: bool) -> f32 {
     if are_joined & (normal.abs() > 0.4) { GAP_CLOSING } else { 0.0 }
 }
 
-#[inline(always)]
-fn mark_bulk(words: &mut BrickWords, [a, b, c]: [Vec3A; 3], window: VoxelBox, are_joined: bool) {
-    let Some(triangle) = GridTriangle::near([a.into(), b.into(), c.into()], 1.0, window) else { return };
-    for_each_axis(
+fn mark_bulk(words: &mut BrickWords, corners: [Vec3A; 3], window: VoxelBox, are_joined: bool) {
+    let Some(triangle) = GridTriangle::of(corners, 1.0) else { return };
+    with_simd!(simd => for_each_axis(
         #[inline(always)]
         |axis| {
-            mark(words, &triangle, axis, VoxelBox { margin: gap_closing(triangle.normal[axis], are_joined), ..window })
+            let margin = gap_closing(triangle.normal[axis], are_joined);
+            mark(simd, words, &triangle, axis, VoxelBox { margin, ..window })
         },
-    );
+    ));
+}
+
+/// There are words for the lines along each axis.
+fn mark_thin(words: &mut [Box<BrickWords>; 3], triangle: &GridTriangle, window: VoxelBox) {
+    let margin = (JOINT_SHARE * triangle.width()).min(GAP_CLOSING);
+    with_simd!(simd => for (axis, words) in words.iter_mut().enumerate() {
+        mark(simd, words, triangle, axis, VoxelBox { margin, ..window });
+    });
 }
 
 #[inline(always)]
-fn mark(words: &mut [u64], triangle: &GridTriangle, axis: usize, window: VoxelBox) {
+fn mark<S: Simd>(simd: S, words: &mut BrickWords, triangle: &GridTriangle, axis: usize, window: VoxelBox) {
     if triangle.normal[axis].abs() < MIN_CROSSED_NORMAL {
         return;
     }
+    let [along, across, down] = [axis, (axis + 1) % 3, (axis + 2) % 3];
     triangle.crossings(
+        simd,
         axis,
         window,
         #[inline(always)]
-        |crossing| {
-            let mut voxel = IVec3::ZERO;
-            voxel[axis] = voxel_at(crossing.depth.max(triangle.min[axis]).min(triangle.max[axis]));
-            voxel[(axis + 1) % 3] = crossing.u;
-            voxel[(axis + 2) % 3] = crossing.v;
-            let voxel = voxel - window.first;
-            if (0..BRICK).contains(&voxel[axis]) {
-                set(words, voxel);
+        |Crossings { first_u, v, is_crossed, depths, .. }| {
+            let voxels = bounded(depths, triangle.min[axis], triangle.max[axis]).floor() - window.first[axis] as f32;
+            let is_hit = is_crossed & voxels.simd_ge(0.0) & voxels.simd_lt(BRICK as f32);
+            if is_hit.all_false() {
+                return;
+            }
+            let us = lane_numbers(simd).to_int::<i32x8<S>>() + (first_u - window.first[across]);
+            let numbers = (voxels.to_int::<i32x8<S>>() << VOXEL_SHIFTS[along])
+                | (us << VOXEL_SHIFTS[across])
+                | (v - window.first[down]) << VOXEL_SHIFTS[down];
+            let hits = is_hit.to_bitmask();
+            for (lane, number) in numbers.to_array().into_iter().enumerate() {
+                words[(number >> 6) as usize % WORDS] |= (hits >> lane & 1) << (number & 63);
             }
         },
     );

@@ -10,7 +10,8 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use wpd_base::Digest;
 
-use super::contour::{self, Neighbourhood};
+use super::contour;
+use super::neighbourhood::Neighbourhood;
 use super::occupancy::Solid;
 use crate::context::{BakeContext, Result, key};
 use crate::shape::{LockedVertices, Lod, LodChain, bits, collapse, collapse_locked};

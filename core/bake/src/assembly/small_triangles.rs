@@ -6,7 +6,7 @@ use glam::{Vec2, Vec3, Vec3A};
 
 use super::bits::BRICK;
 use super::crossings::{MISS_SLACK, VoxelBox, for_each_axis, inward_normal, voxel_at};
-use super::occupancy::{BrickWords, MIN_CROSSED_NORMAL, gap_closing};
+use super::occupancy::{BrickWords, MIN_CROSSED_NORMAL, VOXEL_SHIFTS, gap_closing};
 
 const LANES: usize = 8;
 /// It is in voxels, along any axis.
@@ -117,8 +117,7 @@ impl SmallTriangles {
     fn mark_lines(&self, flat: &Flattened, axis: usize, words: &mut BrickWords, window: VoxelBox) {
         let [columns, rows] = &flat.line_count;
         let most = |counts: &Lanes<i32>| counts.iter().fold(0, |most, &count| most.max(count));
-        // A voxel's number has six bits for each of x, z and y, from the lowest.
-        let place = |voxel: i32, axis: usize| (voxel - window.first[axis % 3]) << [0, 12, 6][axis % 3];
+        let place = |voxel: i32, axis: usize| (voxel - window.first[axis % 3]) << VOXEL_SHIFTS[axis % 3];
         for row in 0..most(rows) {
             for column in 0..most(columns) {
                 let mut numbers = [0; LANES];

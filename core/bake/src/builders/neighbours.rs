@@ -19,7 +19,7 @@ impl Neighbours {
     pub(super) fn new(boxes: Vec<(usize, Bounds)>) -> Self {
         // A triangle along a box's diagonal has that box.
         let diagonal = |(_, bounds): &(usize, Bounds)| [bounds.min, bounds.max, bounds.max].map(|it| it.as_vec3());
-        Self { tree: Bvh::new(boxes.iter().map(diagonal)), boxes }
+        Self { tree: Bvh::new(boxes.len(), &|index| diagonal(&boxes[index])), boxes }
     }
 
     /// They come in the order in which they were given.

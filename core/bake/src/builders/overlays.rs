@@ -15,7 +15,7 @@ use super::neighbours::{Neighbours, overlap};
 use crate::context::{BakeContext, Result};
 use crate::copies::{BakedCopy, scale_of};
 use crate::landscape::{LandscapeTile, OVERLAY_REACH_PIXELS, Relief};
-use crate::shape::{Fill, Part, PlacedPart, area_of, area_vector, boxes_overlap};
+use crate::shape::{Fill, Part, PlacedPart, area_of, area_vector};
 
 /// Within this many pixels above a host, a surface needs no geometry.
 const FLUSH_PIXELS: f32 = 1.0;
@@ -43,16 +43,13 @@ impl Host<'_> {
                     let [a, b, c] = part.triangles[number as usize].corners;
                     let [a, b, c] = [place(a), place(b), place(c)];
                     let point = Vec3A::from(point);
-                    if !boxes_overlap([a.min(b).min(c), a.max(b).max(c)], [point - reach, point + reach]) {
-                        return None;
-                    }
                     let normal = (b - a).cross(c - a).try_normalize()?;
                     let beyond = |(from, to): (Vec3A, Vec3A)| (to - from).normalize().cross(normal).dot(point - from);
                     let is_over = || [(a, b), (b, c), (c, a)].into_iter().all(|edge| beyond(edge) <= 0.1 * reach);
                     let height = (point - a).dot(normal) * flip;
                     (height.abs() <= reach && is_over()).then_some((height, Vec3::from(normal * flip)))
                 };
-                let near = part.near(transform, point - reach, point + reach);
+                let near = part.tree().near(transform, point - reach, point + reach);
                 near.into_iter().filter_map(clearance).min_by(|a, b| a.0.abs().total_cmp(&b.0.abs()))
             }
         }

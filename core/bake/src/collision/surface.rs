@@ -74,7 +74,8 @@ struct SurfaceTree {
 
 impl SurfaceTree {
     fn new(mesh: &Geometry) -> Self {
-        Self { triangles: corners_of(mesh).collect(), tree: Bvh::new(corners_of(mesh)) }
+        let triangles: Vec<_> = corners_of(mesh).collect();
+        Self { tree: Bvh::new(triangles.len(), &|number| triangles[number]), triangles }
     }
 
     /// Whether the vertices of `other`, and the middles of its edges and triangles, all lie within the tolerance.

@@ -103,7 +103,7 @@ impl<'a> Dispatch<'a> {
         let mut record = [0; 16];
         record[..9].copy_from_slice(cast_slice(&screen.0));
         record[9..12].copy_from_slice(&triangle.indices);
-        record[12..].copy_from_slice(&[primitive, copy, levels, subject.cover(source) as u32]);
+        record[12..].copy_from_slice(&[primitive, copy, levels, source.cover as u32]);
         record
     }
 

@@ -3,7 +3,7 @@
 //! Normals are in the mesh's tangent space like any other, so a parent that bakes this artifact again reads them rightly.
 //! The outermost texels lie on the tile's edge, so neighbours meet without a seam.
 
-use glam::{UVec2, Vec2, Vec3, Vec3A};
+use glam::{UVec2, Vec2, Vec3};
 use rayon::prelude::*;
 use wpd_base::vectorised;
 use wpd_render::ScreenTriangle;
@@ -13,7 +13,7 @@ use super::Terrain;
 use super::slopes::Slopes;
 use super::terrain::OpenWindow;
 use crate::context::Result;
-use crate::texture::{ChartImage, Decals, Frame, Patch, TangentFrame, Texel, reduce};
+use crate::texture::{ChartImage, Decals, Frame, Patch, Texel, reduce};
 
 const ROWS_A_TASK: usize = 64;
 /// Bare ground of so many texels is painted as soon as it could be read from a file.
@@ -86,7 +86,7 @@ pub(super) fn paint(
     let slopes = Slopes::new(&heights, size.into(), footprint, reach, metres);
     let shade = |x: usize, y: usize| {
         let surface = blend(&layers, Vec2::new(x as f32, y as f32) * footprint, footprint);
-        (Texel::encode(&surface, 1.0, 1.0, TangentFrame::of(Vec3A::Y, Vec3A::X)), Vec3::from(surface.normal))
+        (Texel::flat(&surface), Vec3::from(surface.normal))
     };
     let is_uniform = terrain.is_untextured() && layers.iter().all(|layer| layer.weights.is_none());
     let (first, first_bump) = shade(0, 0);

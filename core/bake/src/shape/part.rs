@@ -69,7 +69,7 @@ impl Weigh for Part {
 
 impl Weigh for PartGeometry {
     fn weight(&self) -> usize {
-        self.mesh.weight() + self.triangles.len() * (size_of::<PartTriangle>() + 20)
+        self.mesh.weight() + self.triangles.len() * (size_of::<PartTriangle>() + Bvh::TRIANGLE_BYTES)
     }
 }
 
@@ -231,13 +231,8 @@ impl Part {
         if area > 0.0 { covered / area } else { 1.0 }
     }
 
-    /// Gives in order the triangles whose boxes may touch the box from `min` to `max` once they are transformed.
-    pub(crate) fn near(&self, transform: &Affine3A, min: Vec3, max: Vec3) -> Vec<u32> {
-        self.tree().near(transform, min, max)
-    }
-
     pub(crate) fn tree(&self) -> &Bvh {
-        self.tree.get_or_init(|| Bvh::new(self.triangles.iter().map(|triangle| triangle.corners)))
+        self.tree.get_or_init(|| Bvh::new(self.triangles.len(), &|number| self.triangles[number].corners))
     }
 
     /// All of it that a voxel grid cannot hold, in the units that go onto a card together.

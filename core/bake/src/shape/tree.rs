@@ -1,80 +1,130 @@
 //! A bounding-volume hierarchy that finds the triangles in a slanted box. Ray-tracing crates offer no such query.
 
-use glam::{Affine3A, Vec3, Vec3A};
+use fearless_simd::prelude::*;
+use glam::{Affine3A, Vec3};
+use wpd_base::{LANES, Vec3Lanes, set_lanes, with_simd};
+use wpd_render::TrianglePack;
 
+use super::box_around;
 use super::threads::{each_on_a_thread, threads_for};
-use super::{box_around, set_bits};
 
-const LEAF: usize = 8;
-
-/// Each node halves its parent's range of `order`, so neither ranges nor links are stored.
+/// A leaf has eight triangles that follow each other in `order`, and node n has the children from 8n on. So no links are
+/// stored, and each node's boxes are tested at once.
 pub(crate) struct Bvh {
+    /// Triangles with one box stay in the order in which they were given.
     order: Vec<u32>,
-    /// Each has its centre and its half size. The children of node n are 2n and 2n + 1.
-    boxes: Vec<[Vec3A; 2]>,
+    leaves: Vec<TrianglePack>,
+    /// The last has only the root.
+    levels: Vec<Vec<ChildBoxes>>,
 }
 
-/// It has a box's least and greatest corner.
-type Corners = (Vec3A, Vec3A);
+/// A lane without a child is NaN.
+struct ChildBoxes {
+    centres: [[f32; LANES]; 3],
+    half_sizes: [[f32; LANES]; 3],
+}
+
+impl ChildBoxes {
+    fn of(boxes: &[(Vec3, Vec3)]) -> Self {
+        let mut node = Self { centres: [[f32::NAN; LANES]; 3], half_sizes: [[f32::NAN; LANES]; 3] };
+        for (lane, (min, max)) in boxes.iter().enumerate() {
+            for axis in 0..3 {
+                node.centres[axis][lane] = (min[axis] + max[axis]) * 0.5;
+                node.half_sizes[axis][lane] = (max[axis] - min[axis]) * 0.5;
+            }
+        }
+        node
+    }
+}
 
 impl Bvh {
-    pub(crate) fn new(triangles: impl Iterator<Item = [Vec3; 3]>) -> Self {
-        let of_triangles: Vec<Corners> =
-            triangles.map(|[a, b, c]| (a.min(b).min(c).into(), a.max(b).max(c).into())).collect();
-        let mut items: Vec<(Vec3, u32)> =
-            of_triangles.iter().map(|(min, max)| Vec3::from(min + max)).zip(0..).collect();
-        sort_into_halves(&mut items, threads_for(of_triangles.len()));
+    /// It takes so many bytes for each triangle.
+    pub(super) const TRIANGLE_BYTES: usize = 44;
+
+    /// `corners` gives those of each triangle below `count`.
+    pub(crate) fn new(count: usize, corners: &dyn Fn(usize) -> [Vec3; 3]) -> Self {
+        let place = |number: usize| {
+            let (min, max) = box_around(corners(number));
+            (min + max, number as u32)
+        };
+        let mut items: Vec<(Vec3, u32)> = (0..count).map(place).collect();
+        sort_into_halves(&mut items, threads_for(count));
         let order: Vec<u32> = items.into_iter().map(|(_, number)| number).collect();
-        let mut boxes = vec![Default::default(); 2 * order.len().div_ceil(LEAF).next_power_of_two()];
-        fit_boxes(1, &order, &of_triangles, &mut boxes);
-        Self { order, boxes }
+        let leaf = |numbers: &[u32]| {
+            let own: [_; LANES] = std::array::from_fn(|lane| corners(numbers[lane.min(numbers.len() - 1)] as usize));
+            (TrianglePack::of(own.into_iter().take(numbers.len())), box_around(own.as_flattened().iter().copied()))
+        };
+        let (leaves, mut boxes): (_, Vec<_>) = order.chunks(LANES).map(leaf).unzip();
+        let mut levels = Vec::new();
+        while boxes.len() > 1 {
+            levels.push(boxes.chunks(LANES).map(ChildBoxes::of).collect());
+            boxes = boxes.chunks(LANES).map(|own| box_around(own.iter().flat_map(|&(min, max)| [min, max]))).collect();
+        }
+        Self { order, leaves, levels }
     }
 
+    /// Gives in order the triangles whose boxes touch the box from `min` to `max` once they are transformed.
     pub(crate) fn near(&self, transform: &Affine3A, min: Vec3, max: Vec3) -> Vec<u32> {
-        let middle = Vec3A::from((min + max) * 0.5);
-        let reach = Vec3A::from((max - min) * 0.5);
-        let spread = transform.matrix3.abs();
-        let mut found = Vec::with_capacity(8 * LEAF);
-        self.descend(1, &self.order, &mut found, &|[centre, half]| {
-            !(transform.transform_point3a(centre) - middle).abs().cmpgt(spread * half + reach).any()
+        let mut found = Vec::new();
+        with_simd!(simd => {
+            for &leaf in self.leaves_near(simd, transform, min, max, &mut Vec::with_capacity(4 * LANES)) {
+                let (pack, triangles) = self.leaf(leaf);
+                let (least, most) = pack.load(simd).transformed(transform).bounds();
+                let touches = least.is_at_most(Vec3Lanes::splat(simd, max)) & Vec3Lanes::splat(simd, min).is_at_most(most);
+                found.extend(set_lanes(touches).map(|lane| triangles[lane]));
+            }
         });
-        sort_distinct(&mut found, self.order.len());
+        found.sort_unstable();
         found
     }
 
-    fn descend(&self, node: usize, range: &[u32], found: &mut Vec<u32>, is_near: &impl Fn([Vec3A; 2]) -> bool) {
-        if !is_near(self.boxes[node]) {
-            return;
+    /// Gives in order the leaves that may hold such triangles. `nodes` is only room to work in.
+    #[inline(always)]
+    pub(crate) fn leaves_near<'a, S: Simd>(
+        &self,
+        simd: S,
+        transform: &Affine3A,
+        min: Vec3,
+        max: Vec3,
+        nodes: &'a mut Vec<u32>,
+    ) -> &'a [u32] {
+        let middle = Vec3Lanes::splat(simd, (min + max) * 0.5);
+        let reach = Vec3Lanes::splat(simd, (max - min) * 0.5);
+        let spread = transform.matrix3.abs();
+        nodes.clear();
+        nodes.extend((!self.leaves.is_empty()).then_some(0));
+        let mut first = 0;
+        for level in self.levels.iter().rev() {
+            for index in std::mem::replace(&mut first, nodes.len())..first {
+                let node = nodes[index];
+                let ChildBoxes { centres, half_sizes } = &level[node as usize];
+                let apart = (Vec3Lanes::load(simd, centres).transformed(transform) - middle).abs();
+                for lane in set_lanes(apart.is_at_most(Vec3Lanes::load(simd, half_sizes).times(&spread) + reach)) {
+                    nodes.push(node * LANES as u32 + lane as u32);
+                }
+            }
         }
-        if range.len() <= LEAF {
-            return found.extend_from_slice(range);
-        }
-        let (low, high) = range.split_at(range.len() / 2);
-        self.descend(2 * node, low, found, is_near);
-        self.descend(2 * node + 1, high, found, is_near);
+        &nodes[first..]
     }
-}
 
-/// The numbers are below `limit`. Where they are many, a bit for each is quicker than comparing them.
-fn sort_distinct(numbers: &mut Vec<u32>, limit: usize) {
-    if limit > 256 * numbers.len() {
-        return numbers.sort_unstable();
-    }
-    let mut words = vec![0u64; limit.div_ceil(64)];
-    numbers.drain(..).for_each(|number| words[number as usize / 64] |= 1 << (number % 64));
-    for (first, word) in (0..).step_by(64).zip(words) {
-        numbers.extend(set_bits(word).map(|bit| first + bit as u32));
+    /// Its triangles, and their numbers.
+    #[inline(always)]
+    pub(crate) fn leaf(&self, number: u32) -> (&TrianglePack, &[u32]) {
+        let first = number as usize * LANES;
+        (&self.leaves[number as usize], &self.order[first..self.order.len().min(first + LANES)])
     }
 }
 
 fn sort_into_halves(items: &mut [(Vec3, u32)], threads: usize) {
-    if items.len() <= LEAF {
-        return;
+    if items.len() <= LANES {
+        return items.sort_unstable_by_key(|(_, number)| *number);
     }
     // A sample tells the longest side well enough.
     let (min, max) = box_around(items.iter().step_by(items.len().div_ceil(64)).map(|(place, _)| *place));
     let axis = (max - min).max_position();
-    let middle = items.len() / 2;
+    // Each half has whole children of the node that they are in.
+    let child = LANES.pow((items.len() - 1).ilog(LANES));
+    let middle = items.len().div_ceil(child) / 2 * child;
     items.select_nth_unstable_by_key(middle, |(place, number)| (ordered_bits(place[axis]), *number));
     let (low, high) = items.split_at_mut(middle);
     match threads {
@@ -90,29 +140,16 @@ fn ordered_bits(value: f32) -> i32 {
     bits ^ (bits >> 31 & i32::MAX)
 }
 
-fn fit_boxes(node: usize, range: &[u32], of_triangles: &[Corners], boxes: &mut [[Vec3A; 2]]) -> Corners {
-    let around = |first: Corners, second: Corners| (first.0.min(second.0), first.1.max(second.1));
-    let (low, high) = range.split_at(range.len() / 2);
-    let (min, max) = if range.len() <= LEAF {
-        range.iter().map(|&number| of_triangles[number as usize]).fold((Vec3A::MAX, Vec3A::MIN), around)
-    } else {
-        around(fit_boxes(2 * node, low, of_triangles, boxes), fit_boxes(2 * node + 1, high, of_triangles, boxes))
-    };
-    boxes[node] = [(min + max) * 0.5, (max - min) * 0.5];
-    (min, max)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn few_numbers_and_many_come_out_in_order() {
-        for (count, limit) in [(0, 0), (3, 5000), (700, 1000), (64, 64)] {
-            let mut numbers = fastrand::Rng::with_seed(1).choose_multiple(0..limit, count);
-            let expected = Vec::from_iter(std::collections::BTreeSet::from_iter(numbers.clone()));
-            sort_distinct(&mut numbers, limit as usize);
-            assert_eq!(numbers, expected);
+    fn a_tree_of_any_size_finds_each_triangle_once_and_keeps_equal_ones_in_order() {
+        for count in [0, 1, 8, 9, 64, 65, 700] {
+            let tree = Bvh::new(count, &|number| [Vec3::X * (number * 7 % 5) as f32; 3]);
+            assert_eq!(tree.near(&Affine3A::IDENTITY, -Vec3::ONE, Vec3::splat(9.0)), Vec::from_iter(0..count as u32));
+            assert!((0..5).all(|place| tree.order.iter().filter(|&number| number % 5 == place).is_sorted()));
         }
     }
 
@@ -123,7 +160,7 @@ mod tests {
         let triangles: Vec<[Vec3; 3]> =
             (0..200_000).map(|_| place()).map(|at| [at, at + Vec3::X, at + Vec3::Y]).collect();
         let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
-        let tree = pool.install(|| Bvh::new(triangles.iter().copied()));
+        let tree = pool.install(|| Bvh::new(triangles.len(), &|number| triangles[number]));
         for min in [(); 8].map(|()| place()) {
             let max = min + 20.0;
             let found = tree.near(&Affine3A::IDENTITY, min, max);

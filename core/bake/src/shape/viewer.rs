@@ -3,10 +3,12 @@
 //! Only depth is compared, since the bake restores colour and normals: a sample is wholly wrong where the outlines
 //! differ, and partly wrong where the surface has shifted, which slides the texture.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x8, i32x8, mask32x8};
 use glam::{Affine3A, Mat3, Vec3, Vec3Swizzles};
-use wpd_base::vectorised;
-use wpd_render::{LANES, RowSamples, ScreenTriangle};
-use wpd_scene::rounded;
+use wpd_base::{LANES, bounded, overwrite, set_lanes, with_simd};
+use wpd_render::{BlockGrid, RowSamples, TrianglePack};
+use wpd_scene::rounded_lanes;
 
 use super::{Lod, box_around};
 
@@ -33,18 +35,35 @@ pub(super) struct Viewer {
 
 struct ReferenceView {
     to_screen: Affine3A,
-    /// The width is a whole number of blocks.
-    size: [usize; 2],
+    grid: BlockGrid,
     weight: f32,
-    reference: Vec<f32>,
+    reference: Vec<[f32; LANES]>,
 }
 
-#[derive(Default)]
-struct DepthBuffer {
-    projected: Vec<Vec3>,
-    shown: Vec<u32>,
-    depth: Vec<f32>,
-    nearest: Vec<u32>,
+/// An LOD, and what the views so far have shown of it.
+struct ViewedLod {
+    /// Each has a bit for each of its triangles that is two-sided.
+    packs: Vec<(TrianglePack, u64)>,
+    blocks: Vec<DepthBlock>,
+    /// Each pack has one, in the last view.
+    centres: Vec<Centres>,
+    /// It has an entry for each triangle of each pack, and one more for the samples that show nothing.
+    is_seen: Vec<bool>,
+}
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct DepthBlock {
+    depths: [f32; LANES],
+    nearest: [i32; LANES],
+}
+
+/// Where the centres of a pack's triangles fall.
+struct Centres {
+    /// It has a bit for each triangle that shows its front.
+    facing: u64,
+    samples: [i32; LANES],
+    depths: [f32; LANES],
 }
 
 impl Viewer {
@@ -53,9 +72,8 @@ impl Viewer {
         let (min, max) = reference.bounds();
         let size = min.distance(max).max(1e-12);
         let sample = size / (size / pixel * SAMPLES_A_PIXEL).clamp(SAMPLES_ACROSS.0, SAMPLES_ACROSS.1);
-        let mut buffer = DepthBuffer::default();
+        let mut viewed = ViewedLod::of(reference);
         let mut views = Vec::new();
-        let mut seen = vec![false; reference.triangles.len() + 1];
         for (ring, (elevation, count, share)) in RINGS.into_iter().enumerate() {
             for number in 0..count {
                 let azimuth = (number as f32 + 0.17 + 0.41 * ring as f32) * std::f32::consts::TAU / count as f32;
@@ -68,131 +86,127 @@ impl Viewer {
                 let [width, height] = (high - low).xy().to_array().map(|side| (side as usize).min(512) + 1);
                 let to_screen = Affine3A::from_mat3_translation(linear, -low);
                 let weight = if upright { share } else { 1.0 / RINGS.len() as f32 } / count as f32;
-                let size = [width.next_multiple_of(LANES), height];
-                let mut view = ReferenceView { to_screen, size, weight, reference: Vec::new() };
-                buffer.draw(reference, &view);
-                if !keeps_unseen {
-                    buffer.mark_seen(reference, &view, sample, &mut seen);
-                }
-                view.reference = std::mem::take(&mut buffer.depth);
-                views.push(view);
+                let grid = BlockGrid::around([width, height]);
+                viewed.draw(&to_screen, grid, (!keeps_unseen).then_some(sample));
+                let reference = viewed.blocks.iter().map(|block| block.depths).collect();
+                views.push(ReferenceView { to_screen, grid, weight, reference });
             }
         }
-        let kept = if keeps_unseen { reference.clone() } else { reference.filtered(|triangle| seen[triangle]) };
+        let kept = if keeps_unseen { reference.clone() } else { reference.filtered(|it| viewed.is_seen[it]) };
         (Self { views, sample, pixel, keeps_unseen }, kept)
     }
 
     /// The visual error of drawing nothing.
     pub(super) fn seen_area(&self) -> f32 {
-        let covered =
-            |view: &ReferenceView| view.reference.iter().filter(|&&depth| depth > EMPTY).count() as f32 * view.weight;
+        let covered = |view: &ReferenceView| {
+            view.reference.as_flattened().iter().filter(|&&depth| depth > EMPTY).count() as f32 * view.weight
+        };
         self.views.iter().map(covered).sum::<f32>() * self.sample * self.sample
     }
 
     /// Gives what it keeps of the LOD, with its visual error.
     pub(super) fn assess(&self, lod: Lod) -> Lod {
         let _span = tracing::info_span!("assess").entered();
-        let mut buffer = DepthBuffer::default();
+        let mut viewed = ViewedLod::of(&lod);
         let mut visual_error = 0.0;
-        let mut seen = vec![false; lod.triangles.len() + 1];
-        let per_shift = 1.0 / (WORST_SHIFT_PIXELS * self.pixel);
         for view in &self.views {
-            buffer.draw(&lod, view);
-            let wrong = vectorised(
-                #[inline(always)]
-                || {
-                    let mut sum = 0;
-                    for (&depth, &reference) in buffer.depth.iter().zip(&view.reference) {
-                        let shift = (depth - reference).abs() * per_shift;
-                        let shift = if shift < 1.0 { shift } else { 1.0 } * WORST_SHIFT_VISUAL_ERROR;
-                        // Integers, so that the sum is vectorised and still has one result.
-                        sum += rounded(if (depth == EMPTY) == (reference == EMPTY) { shift } else { 1.0 }, 1024);
-                    }
-                    sum
-                },
-            );
-            visual_error += wrong as f32 / 1024.0 * view.weight;
-            if !self.keeps_unseen {
-                buffer.mark_seen(&lod, view, self.sample, &mut seen);
-            }
+            viewed.draw(&view.to_screen, view.grid, (!self.keeps_unseen).then_some(self.sample));
+            visual_error += with_simd!(simd => self.wrong_samples(simd, &viewed.blocks, view)) * view.weight;
         }
-        let lod = if self.keeps_unseen { lod } else { lod.filtered(|triangle| seen[triangle]) };
+        let lod = if self.keeps_unseen { lod } else { lod.filtered(|triangle| viewed.is_seen[triangle]) };
         Lod { visual_error: visual_error * self.sample * self.sample, ..lod }
     }
+
+    #[inline(always)]
+    fn wrong_samples<S: Simd>(&self, simd: S, blocks: &[DepthBlock], view: &ReferenceView) -> f32 {
+        const STEPS: u32 = 1024;
+        let per_shift = 1.0 / (WORST_SHIFT_PIXELS * self.pixel);
+        let mut sums = i32x8::splat(simd, 0);
+        for (block, reference) in blocks.iter().zip(&view.reference) {
+            let depths = f32x8::load_array(simd, block.depths);
+            let reference = f32x8::load_array(simd, *reference);
+            let of_shift = bounded((depths - reference).abs() * per_shift, 0.0, 1.0) * WORST_SHIFT_VISUAL_ERROR;
+            let outline_differs = depths.simd_eq(EMPTY) ^ reference.simd_eq(EMPTY);
+            sums += rounded_lanes(outline_differs.select(f32x8::splat(simd, 1.0), of_shift), STEPS);
+        }
+        sums.reduce_sum() as f32 / STEPS as f32
+    }
 }
 
-#[inline(always)]
-fn on_screen(projected: &[Vec3], lod: &Lod, triangle: usize) -> ScreenTriangle {
-    let [a, b, c] = lod.triangles[triangle];
-    ScreenTriangle([projected[a as usize], projected[b as usize], projected[c as usize]])
-}
-
-#[inline(always)]
-fn is_shown(screen: &ScreenTriangle, lod: &Lod, triangle: usize) -> bool {
-    let facing = screen.facing();
-    (facing > 0.0) | ((facing < 0.0) & lod.is_two_sided(triangle))
-}
-
-impl DepthBuffer {
-    fn draw(&mut self, lod: &Lod, view: &ReferenceView) {
-        let [width, height] = view.size;
-        self.projected.clear();
-        self.projected.extend(lod.positions.iter().map(|&position| view.to_screen.transform_point3(position)));
-        self.depth.clear();
-        self.depth.resize(width * height, EMPTY);
-        self.nearest.clear();
-        self.nearest.resize(width * height, lod.triangles.len() as u32);
-        self.shown.resize(lod.triangles.len(), 0);
-        let depths = self.depth.as_chunks_mut::<LANES>().0;
-        let nearest = self.nearest.as_chunks_mut::<LANES>().0;
-        vectorised(
-            #[inline(always)]
-            || {
-                // It takes two passes, so that the one over all triangles has no branch.
-                let mut count = 0;
-                for triangle in 0..lod.triangles.len() {
-                    let screen = on_screen(&self.projected, lod, triangle);
-                    self.shown[count] = triangle as u32;
-                    count += usize::from(is_shown(&screen, lod, triangle) & screen.may_cover(view.size));
-                }
-                for &triangle in &self.shown[..count] {
-                    let screen = on_screen(&self.projected, lod, triangle as usize);
-                    screen.blocks(
-                        [width / LANES, height],
-                        #[inline(always)]
-                        |RowSamples { index, depths: new, .. }| {
-                            let mut known = depths[index];
-                            let mut owners = nearest[index];
-                            for lane in 0..LANES {
-                                owners[lane] = if new[lane] > known[lane] { triangle } else { owners[lane] };
-                                known[lane] = if new[lane] > known[lane] { new[lane] } else { known[lane] };
-                            }
-                            depths[index] = known;
-                            nearest[index] = owners;
-                        },
-                    );
-                }
-            },
-        );
+impl ViewedLod {
+    fn of(lod: &Lod) -> Self {
+        let count = lod.triangles.len();
+        let pack = |first: usize| {
+            let own = first..count.min(first + LANES);
+            let two_sided = own.clone().map(|it| u64::from(lod.is_two_sided(it)) << (it - first)).sum();
+            (TrianglePack::of(own.map(|it| lod.corners(it))), two_sided)
+        };
+        let packs = (0..count).step_by(LANES).map(pack).collect();
+        Self { packs, blocks: Vec::new(), centres: Vec::new(), is_seen: vec![false; count.next_multiple_of(LANES) + 1] }
     }
 
-    /// `seen` has an entry for each triangle, and one more for the samples that show nothing.
-    fn mark_seen(&self, lod: &Lod, view: &ReferenceView, sample: f32, seen: &mut [bool]) {
-        let blocks = self.nearest.as_chunks::<LANES>().0;
-        for block in blocks.iter().filter(|block| **block != [lod.triangles.len() as u32; LANES]) {
-            block.iter().for_each(|&triangle| seen[triangle as usize] = true);
-        }
-        for (triangle, seen) in seen[..lod.triangles.len()].iter_mut().enumerate().filter(|(_, seen)| !**seen) {
-            *seen = self.shows_centre(lod, triangle, view, sample * 0.5);
+    /// Given the side of a `sample` in the model's units, it also marks the triangles that show.
+    fn draw(&mut self, to_screen: &Affine3A, grid: BlockGrid, sample: Option<f32>) {
+        let nothing = self.is_seen.len() as i32 - 1;
+        self.blocks.clear();
+        self.blocks.resize(grid.buffer_length(), DepthBlock { depths: [EMPTY; LANES], nearest: [nothing; LANES] });
+        self.centres.clear();
+        with_simd!(simd => {
+            self.rasterise(simd, to_screen, grid);
+            if let Some(sample) = sample {
+                self.mark_seen(simd, 0.5 * sample);
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn rasterise<S: Simd>(&mut self, simd: S, to_screen: &Affine3A, grid: BlockGrid) {
+        let [width, height] = grid.extent();
+        let blocks = &mut self.blocks[..];
+        for (first, (pack, two_sided)) in (0..).step_by(LANES).zip(&self.packs) {
+            let screen = pack.load(simd).transformed(to_screen);
+            let facing = screen.facing();
+            let is_shown = facing.simd_gt(0.0) | (facing.simd_lt(0.0) & mask32x8::from_bitmask(simd, *two_sided));
+            let centre = (screen.0[0] + screen.0[1] + screen.0[2]) * f32x8::splat(simd, 1.0 / 3.0);
+            let columns: i32x8<S> = bounded(centre.x, 0.0, (width - 1) as f32).to_int();
+            let rows: i32x8<S> = bounded(centre.y, 0.0, (height - 1) as f32).to_int();
+            let samples = (rows * width as i32 + columns).to_array();
+            self.centres.push(Centres { facing: is_shown.to_bitmask(), samples, depths: centre.z.to_array() });
+            screen.draw(
+                is_shown & screen.may_cover(grid.extent()),
+                grid,
+                #[inline(always)]
+                |lane, RowSamples { index, is_covered, depths, .. }| {
+                    let block = &mut blocks[index];
+                    let known = f32x8::load_array(simd, block.depths);
+                    let is_nearer = is_covered & depths.simd_gt(known);
+                    let triangle = i32x8::splat(simd, first + lane as i32);
+                    overwrite(&mut block.depths, is_nearer, depths);
+                    block.nearest = is_nearer.select(triangle, i32x8::load_array(simd, block.nearest)).to_array();
+                },
+            );
         }
     }
 
-    /// It is for a triangle that fell between the samples.
-    fn shows_centre(&self, lod: &Lod, triangle: usize, view: &ReferenceView, slack: f32) -> bool {
-        let screen = on_screen(&self.projected, lod, triangle);
-        let centre = (screen.0[0] + screen.0[1] + screen.0[2]) / 3.0;
-        let x = (centre.x as u32 as usize).min(view.size[0] - 1);
-        let y = (centre.y as u32 as usize).min(view.size[1] - 1);
-        is_shown(&screen, lod, triangle) & (centre.z + slack >= self.depth[y * view.size[0] + x])
+    /// A triangle that fell between the samples is seen if its centre is no more than `slack` behind the nearest.
+    #[inline(always)]
+    fn mark_seen<S: Simd>(&mut self, simd: S, slack: f32) {
+        let is_seen = &mut self.is_seen[..];
+        for block in &self.blocks {
+            if f32x8::load_array(simd, block.depths).simd_gt(EMPTY).any_true() {
+                block.nearest.iter().for_each(|&triangle| is_seen[triangle as usize] = true);
+            }
+        }
+        for (is_seen, Centres { facing, samples, depths }) in
+            is_seen.as_chunks_mut::<LANES>().0.iter_mut().zip(&self.centres)
+        {
+            if *is_seen == [true; LANES] {
+                continue;
+            }
+            for lane in set_lanes(mask32x8::from_bitmask(simd, *facing)) {
+                let sample = samples[lane] as usize;
+                is_seen[lane] |= depths[lane] + slack >= self.blocks[sample / LANES].depths[sample % LANES];
+            }
+        }
     }
 }

@@ -5,7 +5,7 @@ use wpd_scene::{Geometry, srgb};
 
 use super::charts::Chart;
 use super::painting::{self, Projected, Projection};
-use super::project::{Coverage, Texel};
+use super::texel::{Coverage, Texel};
 use super::{PatchSource, emission};
 use crate::context::{BakeContext, Result};
 use crate::shape::{Fill, Lod, PlacedPart};

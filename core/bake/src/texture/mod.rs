@@ -2,6 +2,7 @@
 
 mod atlas;
 mod baked_atlas;
+mod byte_sums;
 mod charts;
 mod decals;
 mod emission;
@@ -14,8 +15,10 @@ mod painting;
 mod patch;
 mod project;
 mod resolution;
+mod samples;
 mod skyline;
 mod subject;
+mod texel;
 mod tiles;
 
 pub(crate) use atlas::{AtlasLayout, MAX_ATLAS_SIDE, arrange};
@@ -27,7 +30,7 @@ pub(crate) use layout::{Frame, PATCH_GRID};
 pub(crate) use maps::{Maps, material};
 pub(crate) use painted_map::PaintedMap;
 pub(crate) use patch::Patch;
-pub(crate) use project::{TangentFrame, Texel};
 pub(crate) use resolution::{ChartImage, reduce};
 pub(crate) use subject::{PatchSource, SourceTriangle};
+pub(crate) use texel::Texel;
 pub(crate) use tiles::{TILE_SIDE, TexelTile, tangent};

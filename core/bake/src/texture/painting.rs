@@ -6,9 +6,10 @@ use rayon::prelude::*;
 use super::charts::{Chart, Charts};
 use super::gutters::{flood, rows};
 use super::layout::{Density, Frame};
-use super::project::{Coverage, Texel, project};
+use super::project::project;
 use super::resolution::{ChartImage, Reduced, reduce};
 use super::subject::PatchSource;
+use super::texel::{Coverage, Texel};
 use super::tiles::TexelTile;
 use super::{Patch, PatchRequest};
 use crate::context::{BakeContext, Result};
@@ -123,24 +124,21 @@ fn chart_image(size: UVec2, tiles: &[TexelTile], mut projected: Vec<Vec<Texel>>)
 
 /// Gives every texel a value, and turns its [`Coverage`] into its presence. False if the chart found no source at all.
 fn fill_gaps(image: &mut ChartImage, fill: Fill) -> bool {
-    let is_present: Vec<bool> = image.texels.iter().map(|texel| texel.is_at_least(Coverage::Bare)).collect();
     if fill == Fill::CutOut {
         keep_coverage(image);
     }
     if fill != Fill::Solid {
-        let copy_alpha = |from: &Texel, to: &mut Texel| {
-            to.base_color[3] = from.base_color[3];
-            to.normal[3] = Coverage::Bare as u8;
-        };
+        let copy_alpha = |from: &Texel, to: &mut Texel| to.base_color[3] = from.base_color[3];
         flood(&mut image.texels, image.size, |texel| texel.is_at_least(Coverage::Bare), copy_alpha);
     }
     let copy_rest = |from: &Texel, to: &mut Texel| {
-        let [r, g, b, _] = from.base_color;
-        *to = Texel { base_color: [r, g, b, to.base_color[3]], ..*from };
+        let [alpha, coverage] = [to.base_color[3], to.normal[3]];
+        *to = *from;
+        [to.base_color[3], to.normal[3]] = [alpha, coverage];
     };
     let is_painted = flood(&mut image.texels, image.size, |texel| texel.is_at_least(Coverage::Painted), copy_rest);
-    for (texel, is_present) in image.texels.iter_mut().zip(is_present) {
-        texel.normal[3] = if is_present { u8::MAX } else { 0 };
+    for texel in &mut image.texels {
+        texel.normal[3] = if texel.is_at_least(Coverage::Bare) { u8::MAX } else { 0 };
         texel.base_color[3] |= if fill == Fill::Solid { u8::MAX } else { 0 };
     }
     is_painted

@@ -5,11 +5,13 @@ use serde::{Deserialize, Serialize};
 use wpd_base::{Digest, Weigh};
 use wpd_scene::Image;
 
+use super::byte_sums::ByteSums;
 use super::emission::{self, Strengths};
 use super::gutters::{flood, rows};
 use super::layout::{self, Frame};
-use super::project::Texel;
+use super::painted_map::Map;
 use super::resolution::Reduced;
+use super::texel::Texel;
 use crate::context::Memo;
 use crate::distinct::distinct;
 
@@ -67,18 +69,16 @@ impl Memo for Patch {
 }
 
 impl MapTexels {
-    fn of(texels: impl Iterator<Item = [u8; 4]> + Clone) -> Self {
-        let first = texels.clone().next().unwrap_or_default();
-        if texels.clone().all(|texel| texel == first) {
+    /// It is one of the four maps of the texels of a patch of this size.
+    fn of<const MAP: usize>(texels: &[Texel], size: UVec2, is_halved: bool) -> Self {
+        let texels: &[[[u8; 4]; 4]] = bytemuck::cast_slice(texels);
+        let first = texels[0][MAP];
+        if texels.iter().all(|texel| texel[MAP] == first) {
             return Self::Constant(first);
         }
-        Self::Texels(texels.collect::<Vec<_>>().into_flattened())
-    }
-
-    fn halved(self, size: UVec2, srgb: bool) -> Self {
-        let Self::Texels(bytes) = self else { return self };
-        let image = Image { width: size.x, height: size.y, pixels: bytes.as_chunks().0.to_vec() };
-        Self::Texels(image.halved(srgb).pixels.into_flattened())
+        let image = Image { width: size.x, height: size.y, pixels: texels.iter().map(|texel| texel[MAP]).collect() };
+        let is_srgb = MAP != Map::Packed as usize;
+        Self::Texels(if is_halved { image.halved(is_srgb) } else { image }.pixels.into_flattened())
     }
 
     /// A constant one has just one.
@@ -91,22 +91,13 @@ impl MapTexels {
 }
 
 impl TexelMoments {
-    fn of(chart: &Reduced, map: usize) -> Self {
-        let bytes = |texel: &Texel| Vec4::from([texel.base_color, texel.normal, texel.packed][map].map(f32::from));
-        let first = bytes(&chart.image.texels[0]);
-        let mut presence = f32::MIN_POSITIVE;
-        let mut sum = Vec4::ZERO;
-        let mut squares = Vec4::ZERO;
-        for texel in &chart.image.texels {
-            let weight = f32::from(texel.normal[3]);
-            let apart = bytes(texel) - first;
-            presence += weight;
-            sum += apart * weight;
-            squares += apart * apart * weight;
-        }
+    /// Gives those of the first three maps.
+    fn of(chart: &Reduced) -> [Self; 3] {
+        let mut sums = ByteSums::about(chart.image.texels[0]);
+        sums.add(&chart.image.texels);
         let to_area = chart.texel_area / 255.0;
-        let mean = first + sum / presence;
-        Self { area: presence * to_area, mean, squares: (squares - sum * sum / presence) * to_area }
+        let [means, squares] = [sums.mean(), sums.squares_about_mean()].map(bytemuck::cast::<_, [Vec4; 4]>);
+        [0, 1, 2].map(|map| Self { area: sums.presence * to_area, mean: means[map], squares: squares[map] * to_area })
     }
 
     pub(super) fn with(self, other: Self) -> Self {
@@ -130,21 +121,21 @@ impl TexelMoments {
 impl Patch {
     /// With `shares_frames`, equal charts are stored once.
     pub(crate) fn of(mut charts: Vec<Reduced>, has_sharp_emissive: bool, shares_frames: bool, on_gpu: bool) -> Self {
-        let moments = [0, 1, 2].map(|map| {
-            charts.iter().map(|it| TexelMoments::of(it, map)).fold(TexelMoments::default(), TexelMoments::with)
-        });
+        let mut moments = [TexelMoments::default(); 3];
+        for own in charts.iter().map(TexelMoments::of) {
+            moments = [0, 1, 2].map(|map| moments[map].with(own[map]));
+        }
         let own_strengths: Vec<Strengths> =
             charts.iter().map(|chart| Strengths::of_chart(chart.image.texels.iter().map(|it| it.emissive))).collect();
         let strengths = own_strengths.iter().copied().fold(Strengths::NONE, Strengths::with);
         let is_lamp: Vec<bool> = own_strengths.iter().map(|own| own.lamp > 0.0).collect();
         for (chart, &is_lamp) in charts.iter_mut().zip(&is_lamp) {
             let strength = if is_lamp { strengths.lamp } else { strengths.glow };
-            chart.image.texels.iter_mut().for_each(|texel| *texel = finished(*texel, strength));
+            chart.image.texels.iter_mut().for_each(|texel| finish(texel, strength));
         }
 
         let (stored, numbers) = if shares_frames {
-            let bytes = |n: usize| bytemuck::cast_slice::<_, u8>(&charts[n].image.texels);
-            distinct(charts.iter().enumerate().map(|(n, chart)| ((chart.frame, is_lamp[n], bytes(n)), chart)))
+            distinct(charts.iter().zip(&is_lamp).map(|(it, is_lamp)| ((it.frame, is_lamp, &it.image), it)))
         } else {
             distinct(charts.iter().enumerate())
         };
@@ -152,12 +143,11 @@ impl Patch {
         let size = layout::arrange(&mut frames);
         let texels = composed(&stored, &frames, size);
 
-        let emissive = MapTexels::of(texels.iter().map(|texel| texel.emissive));
         let planes = [
-            MapTexels::of(texels.iter().map(|texel| texel.base_color)),
-            MapTexels::of(texels.iter().map(|texel| texel.normal)),
-            MapTexels::of(texels.iter().map(|texel| texel.packed)).halved(size, false),
-            if has_sharp_emissive { emissive } else { emissive.halved(size, true) },
+            MapTexels::of::<0>(&texels, size, false),
+            MapTexels::of::<1>(&texels, size, false),
+            MapTexels::of::<2>(&texels, size, true),
+            MapTexels::of::<3>(&texels, size, !has_sharp_emissive),
         ];
         let frames: Vec<Frame> = numbers.into_iter().map(|number| frames[number]).collect();
         let lamps: Vec<&Frame> = lamp_frames(&frames, &is_lamp).collect();
@@ -171,15 +161,14 @@ pub(super) fn lamp_frames<'a>(frames: &'a [Frame], is_lamp: &[bool]) -> impl Ite
     frames.iter().zip(is_lamp).filter(|(_, is_lamp)| **is_lamp).map(|(frame, _)| frame)
 }
 
-/// Gives the texel as the maps hold it.
+/// Makes the texel what the maps hold.
 #[inline]
-fn finished(texel: Texel, strength: f32) -> Texel {
-    let [x, y, z, _] = texel.normal;
-    let emissive = match texel.emissive {
-        [0, 0, 0, _] => [0, 0, 0, u8::MAX],
-        light => emission::share_of(emission::decode(light), strength),
+fn finish(texel: &mut Texel, strength: f32) {
+    texel.normal[3] = u8::MAX;
+    texel.emissive = match u32::from_le_bytes(texel.emissive) << 8 {
+        0 => [0, 0, 0, u8::MAX],
+        _ => emission::share_of(emission::decode(texel.emissive), strength),
     };
-    Texel { normal: [x, y, z, u8::MAX], emissive, ..texel }
 }
 
 /// Each gutter repeats its chart's edge, and the space between frames takes the nearest gutter.

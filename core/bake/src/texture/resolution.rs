@@ -3,13 +3,17 @@
 //! A chart is halved along one axis at a time for as long as the squared error that this adds is less than a fixed
 //! price for each texel saved, which is rate-distortion optimisation. A chart of one colour becomes a single value.
 
+use std::hash::{Hash, Hasher};
+use std::ops::Range;
+
 use glam::{UVec2, Vec3, Vec4};
 use wpd_base::vectorised;
 use wpd_scene::srgb;
 
+use super::byte_sums::ByteSums;
 use super::emission;
 use super::layout::Frame;
-use super::project::Texel;
+use super::texel::Texel;
 
 const LANES: usize = size_of::<Texel>();
 /// The byte of a texel that says how much of it lies on the proxy.
@@ -23,12 +27,21 @@ const EMISSIVE_WEIGHTS: [f32; 4] = [0.5, 0.5, 0.5, 4000.0];
 const MAX_STRETCH: u32 = 4;
 /// The share of a swatch that a chart is charged, since most are shared.
 const SWATCH_TEXELS: f32 = 2.0;
+/// An error only grows, and most charts have too much long before their end. So it is looked at after each such band.
+const BAND_TEXELS: usize = 256;
 
 /// The texels of one chart, without a gutter. The normal's fourth byte is 255 on the proxy and 0 off it.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) struct ChartImage {
     pub(crate) size: UVec2,
     pub(crate) texels: Vec<Texel>,
+}
+
+/// A few texels tell nearly all images apart.
+impl Hash for ChartImage {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.texels.iter().step_by((self.texels.len() / 16) | 1).for_each(|texel| state.write(lanes(texel)));
+    }
 }
 
 /// A chart at the size that it keeps.
@@ -65,13 +78,13 @@ pub(crate) fn reduce(image: ChartImage, frame: Frame, texel_area: f32, tolerance
             if size[axis] <= 2 || is_stretched {
                 return None;
             }
-            let coarse = current.halved(axis);
-            let error = current.loss(&coarse, axis) * area * visibility(texel_area.sqrt() * factors[axis] as f32);
-            (error <= price * saved).then(|| (error / saved.max(1.0), next, coarse))
+            let weight = area * visibility(texel_area.sqrt() * factors[axis] as f32);
+            let (coarse, loss) = current.halved_within(axis, |loss| loss * weight <= price * saved)?;
+            Some((loss * weight / saved.max(1.0), next, coarse))
         };
         let Some((_, next, coarse)) = (0..2).filter_map(attempt).min_by(|a, b| a.0.total_cmp(&b.0)) else {
             let whole_area = texel_area * frame.size.element_product() as f32;
-            if current.spread() * area <= price * (texels - SWATCH_TEXELS) {
+            if current.has_spread(|spread| spread * area <= price * (texels - SWATCH_TEXELS)) {
                 let image = image.resampled(UVec2::ONE);
                 return Reduced { image, frame: Frame::swatch(whole_area), texel_area: whole_area };
             }
@@ -94,6 +107,15 @@ fn lanes(texel: &Texel) -> &[u8; LANES] {
     bytemuck::cast_ref(texel)
 }
 
+#[inline(always)]
+fn mean(a: &Texel, b: &Texel) -> Texel {
+    let mut mean = [0; LANES];
+    for (i, mean) in mean.iter_mut().enumerate() {
+        *mean = ((u16::from(lanes(a)[i]) + u16::from(lanes(b)[i]) + 1) >> 1) as u8;
+    }
+    bytemuck::cast(mean)
+}
+
 /// The differences are four times as large as they are, and fit one vector of 16-bit lanes.
 #[inline(always)]
 fn add_loss(squares: &mut [f32; LANES], fine: &Texel, near: &Texel, far: &Texel) {
@@ -111,84 +133,84 @@ fn weighed(squares: [f32; LANES]) -> f32 {
 }
 
 impl ChartImage {
-    fn rows(&self) -> std::slice::Chunks<'_, Texel> {
-        self.texels.chunks(self.size.x as usize)
-    }
-
-    /// A plain mean of the bytes, which is near enough to judge the loss by.
-    fn halved(&self, axis: usize) -> Self {
+    /// It has a plain mean of the bytes, which is near enough to judge the loss by.
+    ///
+    /// That is the squared error, summed over the texels on the proxy, when the result is filtered back up to this size.
+    fn halved_within(&self, axis: usize, is_allowed: impl Fn(f32) -> bool) -> Option<(Self, f32)> {
         let mut size = self.size;
         size[axis] = size[axis].div_ceil(2);
-        let mut texels = Vec::with_capacity(size.element_product() as usize);
-        let mean = |a: &Texel, b: &Texel| -> Texel {
-            let mean_lane = |i: usize| ((u16::from(lanes(a)[i]) + u16::from(lanes(b)[i]) + 1) >> 1) as u8;
-            bytemuck::cast::<[u8; LANES], _>(std::array::from_fn(mean_lane))
-        };
-        let width = self.size.x as usize;
-        if axis == 0 {
-            self.rows().for_each(|row| texels.extend(row.chunks(2).map(|pair| mean(&pair[0], &pair[pair.len() - 1]))));
-        } else {
-            for pair in self.texels.chunks(2 * width) {
-                texels.extend(pair[..width].iter().zip(&pair[pair.len() - width..]).map(|(a, b)| mean(a, b)));
+        let mut coarse = Self { size, texels: Vec::with_capacity(size.element_product() as usize) };
+        let height = self.size.y as usize;
+        let band = BAND_TEXELS.div_ceil(self.size.x as usize);
+        let mut loss = 0.0;
+        for first in (0..height).step_by(band) {
+            let rows = first..height.min(first + band);
+            let squares = vectorised(
+                #[inline(always)]
+                || {
+                    coarse.grow_from(self, axis, if axis == 0 { rows.end } else { rows.end / 2 + 1 });
+                    self.losses(&coarse, axis, rows)
+                },
+            );
+            loss += weighed(squares) / 16.0;
+            if !is_allowed(loss) {
+                return None;
             }
         }
-        Self { size, texels }
+        Some((coarse, loss))
     }
 
-    /// The squared error, summed over the texels on the proxy, when `coarse` is filtered back up to this size.
-    fn loss(&self, coarse: &Self, axis: usize) -> f32 {
+    #[inline(always)]
+    fn row(&self, y: usize) -> &[Texel] {
+        &self.texels[y * self.size.x as usize..][..self.size.x as usize]
+    }
+
+    /// Halves rows of `fine` until it has so many, or all.
+    #[inline(always)]
+    fn grow_from(&mut self, fine: &Self, axis: usize, rows: usize) {
+        for y in self.texels.len() / self.size.x as usize..rows.min(self.size.y as usize) {
+            if axis == 0 {
+                let (pairs, rest) = fine.row(y).as_chunks();
+                self.texels.extend(pairs.iter().map(|[a, b]| mean(a, b)));
+                self.texels.extend(rest);
+            } else {
+                let below = fine.row((2 * y + 1).min(fine.size.y as usize - 1));
+                self.texels.extend(fine.row(2 * y).iter().zip(below).map(|(a, b)| mean(a, b)));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn losses(&self, coarse: &Self, axis: usize, rows: Range<usize>) -> [f32; LANES] {
         let last = coarse.size[axis] as usize - 1;
         let taps = |fine: usize| {
             [fine / 2, if fine.is_multiple_of(2) { (fine / 2).saturating_sub(1) } else { (fine / 2 + 1).min(last) }]
         };
-        let width = coarse.size.x as usize;
-        let squares = vectorised(
-            #[inline(always)]
-            || {
-                let mut squares = [0.0; LANES];
-                for (y, row) in self.rows().enumerate() {
-                    let coarse_row = |y: usize| &coarse.texels[y * width..][..width];
-                    if axis == 0 {
-                        let coarse = coarse_row(y);
-                        for (x, fine) in row.iter().enumerate() {
-                            let [near, far] = taps(x);
-                            add_loss(&mut squares, fine, &coarse[near], &coarse[far]);
-                        }
-                    } else {
-                        let [near, far] = taps(y);
-                        for ((fine, near), far) in row.iter().zip(coarse_row(near)).zip(coarse_row(far)) {
-                            add_loss(&mut squares, fine, near, far);
-                        }
-                    }
+        let mut squares = [0.0; LANES];
+        for y in rows {
+            if axis == 0 {
+                let coarse = coarse.row(y);
+                for (x, fine) in self.row(y).iter().enumerate() {
+                    let [near, far] = taps(x);
+                    add_loss(&mut squares, fine, &coarse[near], &coarse[far]);
                 }
-                squares
-            },
-        );
-        weighed(squares) / 16.0
+            } else {
+                let [near, far] = taps(y);
+                for ((fine, near), far) in self.row(y).iter().zip(coarse.row(near)).zip(coarse.row(far)) {
+                    add_loss(&mut squares, fine, near, far);
+                }
+            }
+        }
+        squares
     }
 
-    /// The squared error, summed over the texels on the proxy, when all have their mean.
-    fn spread(&self) -> f32 {
-        let first = lanes(&self.texels[0]);
-        let squares = vectorised(
-            #[inline(always)]
-            || {
-                let mut sums = [0.0; LANES];
-                let mut squares = [0.0; LANES];
-                let mut total = f32::MIN_POSITIVE;
-                for texel in self.texels.iter().map(lanes) {
-                    let presence = f32::from(texel[PRESENCE]);
-                    total += presence;
-                    for i in 0..LANES {
-                        let apart = (i32::from(texel[i]) - i32::from(first[i])) as f32;
-                        sums[i] += apart * presence;
-                        squares[i] += apart * apart * presence;
-                    }
-                }
-                std::array::from_fn(|i| squares[i] - sums[i] * sums[i] / total)
-            },
-        );
-        weighed(squares)
+    /// The spread is the squared error, summed over the texels on the proxy, when all have their mean.
+    fn has_spread(&self, is_allowed: impl Fn(f32) -> bool) -> bool {
+        let mut sums = ByteSums::about(self.texels[0]);
+        self.texels.chunks(BAND_TEXELS).all(|band| {
+            sums.add(band);
+            is_allowed(weighed(sums.squares_about_mean()))
+        })
     }
 
     /// A box filter in linear light, down to `size`. What is off the proxy counts only where nothing else does.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use glam::{Affine2, Affine3A, Vec2, Vec3};
+use glam::{Affine2, Affine3A, Vec2, Vec3A};
 use rayon::prelude::*;
 use wpd_render::ScreenTriangle;
 use wpd_scene::{AlphaMode, Geometry, Library, Orientation, Shader, SurfaceTriangle, TextureSlot};
@@ -30,6 +30,7 @@ pub(crate) struct ShadedPart {
     pub(crate) part: Arc<Part>,
     /// There is one for each primitive.
     pub(crate) shaders: Vec<Shader>,
+    pub(super) has_two_sided: bool,
     footprint: f32,
 }
 
@@ -38,8 +39,8 @@ pub(crate) struct SourceCopy {
     /// It leads to the LOD's space.
     pub(crate) transform: Affine3A,
     pub(crate) orientation: Orientation,
-    pub(super) centre: Vec3,
-    pub(super) half_size: Vec3,
+    pub(super) centre: Vec3A,
+    pub(super) half_size: Vec3A,
 }
 
 #[derive(Clone, Copy)]
@@ -47,10 +48,11 @@ pub(crate) struct SourceTriangle {
     pub(crate) copy: u32,
     /// Its number in the copy's part.
     pub(crate) triangle: u32,
+    pub(crate) cover: Opacity,
 }
 
 /// How a source triangle covers a sample. `gpu/project.wgsl` knows these by number.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Opacity {
     Whole = 0,
     /// Wholly or not at all, by an alpha test.
@@ -67,6 +69,20 @@ pub(crate) struct Prepared<'a> {
     pub(crate) side: f32,
 }
 
+impl ShadedPart {
+    #[inline]
+    pub(super) fn cover(&self, triangle: u32) -> Opacity {
+        let shader = || &self.shaders[self.part.triangles[triangle as usize].primitive as usize];
+        match self.part.fill {
+            Fill::Solid => Opacity::Whole,
+            Fill::Blended if shader().is_translucent() => Opacity::Translucent,
+            // Modelled leaves and twigs have no holes of their own.
+            _ if shader().material.alpha == AlphaMode::Opaque => Opacity::Whole,
+            Fill::CutOut | Fill::Blended => Opacity::Tested,
+        }
+    }
+}
+
 impl<'a> PatchSource<'a> {
     /// Lengths are in the LOD's units.
     pub(crate) fn new(
@@ -79,15 +95,19 @@ impl<'a> PatchSource<'a> {
         let (part_refs, numbers) = distinct(sources.iter().map(|source| (source.part.look_key, &*source.part)));
         let copy = |(source, part): (&PlacedPart, usize)| {
             let (min, max) = source.bounds();
-            let centre = (min + max) * 0.5;
-            let half_size = (max - min) * 0.5;
+            let centre = Vec3A::from(min + max) * 0.5;
+            let half_size = Vec3A::from(max - min) * 0.5;
             let transform = source.transform;
             SourceCopy { part, transform, orientation: Orientation::of(&transform), centre, half_size }
         };
         let copies = sources.iter().zip(numbers).map(copy).collect();
         let shade = |source: &&PartRef| {
             let footprint = if source.is_baked() { BAKED_FOOTPRINT } else { 1.0 };
-            Ok(ShadedPart { part: source.load(library)?, shaders: source.shaders(library)?, footprint })
+            let part = source.load(library)?;
+            let shaders = source.shaders(library)?;
+            let is_two_sided = |(shader, it): (&Shader, &Geometry)| shader.material.two_sided && !it.indices.is_empty();
+            let has_two_sided = shaders.iter().zip(&part.mesh.0).any(is_two_sided);
+            Ok(ShadedPart { part, shaders, has_two_sided, footprint })
         };
         let parts: Vec<ShadedPart> = part_refs.par_iter().map(shade).collect::<Result<_>>()?;
         let reach = match lod.kind {
@@ -114,28 +134,16 @@ impl<'a> PatchSource<'a> {
         (triangle, &part.mesh.0[triangle.primitive as usize], &shaders[triangle.primitive as usize])
     }
 
-    #[inline]
-    pub(crate) fn cover(&self, source: SourceTriangle) -> Opacity {
-        match self.part(source).part.fill {
-            Fill::Solid => Opacity::Whole,
-            Fill::Blended if self.lookup(source).2.is_translucent() => Opacity::Translucent,
-            // Modelled leaves and twigs have no holes of their own.
-            _ if self.lookup(source).2.material.alpha == AlphaMode::Opaque => Opacity::Whole,
-            Fill::CutOut | Fill::Blended => Opacity::Tested,
-        }
-    }
-
     /// It is for its colour, which is looked up once a texel.
     #[inline]
     pub(crate) fn prepare_shading(&self, screen: &ScreenTriangle, source: SourceTriangle) -> Prepared<'_> {
-        let prepared = self.prepare(screen, source, self.shading_spacing(source));
-        Prepared { surface: prepared.surface.with_flat_axes(), ..prepared }
+        self.prepare(screen, source, self.shading_spacing(source))
     }
 
     /// It is for its alpha, which is looked up at each sample. An alpha test of a mip would lose or close up a fine pattern.
     #[inline]
     pub(crate) fn prepare_cover(&self, screen: &ScreenTriangle, source: SourceTriangle) -> Prepared<'_> {
-        self.prepare(screen, source, if self.cover(source) == Opacity::Tested { 0.0 } else { 1.0 })
+        self.prepare(screen, source, if source.cover == Opacity::Tested { 0.0 } else { 1.0 })
     }
 
     #[inline]
@@ -150,7 +158,7 @@ impl<'a> PatchSource<'a> {
         levels[..6].copy_from_slice(&TextureSlot::ALL.map(|slot| (slot, for_shading.level(slot))));
         // An alpha test reads the full image, which an opaque surface must not ask for.
         if let Some(mips) = self.lookup(source).2.mips(TextureSlot::BaseColor)
-            && self.cover(source) != Opacity::Whole
+            && source.cover != Opacity::Whole
         {
             levels[6].1 =
                 mips.level_for_alpha(self.prepare_cover(screen, source).surface.level(TextureSlot::BaseColor));

@@ -2,13 +2,15 @@
 //!
 //! A tile is the unit of per-texel work, and holds all that a back end needs for it.
 
+use fearless_simd::prelude::*;
 use glam::{Affine3A, UVec2, Vec3, Vec3A};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use wpd_render::ScreenTriangle;
+use wpd_base::{LANES, set_lanes, with_simd};
+use wpd_render::{ScreenTriangle, TriangleLanes, TrianglePack};
 
 use super::charts::Chart;
-use super::subject::{Opacity, PatchSource, SourceCopy, SourceTriangle};
+use super::subject::{PatchSource, SourceCopy, SourceTriangle};
 use crate::shape::{CardCluster, Lod, LodKind, Part, area_vector, box_around};
 
 pub(crate) const TILE_SIDE: u32 = 64;
@@ -23,8 +25,20 @@ pub(crate) struct TexelTile {
     pub(crate) gain: f32,
     /// They are in samples, with the normals at their corners.
     pub(crate) proxy: Vec<(ScreenTriangle, [Vec3; 3])>,
-    /// They are in samples and in order, with the translucent ones last.
-    pub(crate) sources: Vec<(ScreenTriangle, SourceTriangle)>,
+    pub(crate) sources: TileSources,
+}
+
+/// They are in samples, and sorted by their cover. Of two at one depth, the later shows.
+type TileSources = Vec<(ScreenTriangle, SourceTriangle)>;
+
+/// What a tile shows.
+struct TileWindow {
+    /// It leads from the LOD's space to the tile's samples.
+    to_tile: Affine3A,
+    extent: [usize; 2],
+    /// They are the corners of its box, in samples.
+    min: Vec3,
+    max: Vec3,
 }
 
 /// Each entry has the number of a copy, and some of its triangles.
@@ -50,15 +64,61 @@ impl PatchSource<'_> {
         }
     }
 
-    /// What may touch the box from `min` to `max`, in the tile's samples.
-    fn nearby(&self, to_tile: &Affine3A, min: Vec3, max: Vec3) -> TriangleLists {
+    #[inline(always)]
+    fn nearby<S: Simd>(&self, simd: S, window: &TileWindow, sources: &mut TileSources) {
+        let TileWindow { to_tile, min, max, .. } = *window;
         let spread = to_tile.matrix3.abs();
-        let copies = (0..).zip(&self.copies).filter(|(_, copy)| {
-            let apart = (to_tile.transform_point3(copy.centre) - (min + max) * 0.5).abs();
-            apart.cmple(spread * copy.half_size + (max - min) * 0.5).all()
-        });
-        let near = |copy: &SourceCopy| self.parts[copy.part].part.near(&(*to_tile * copy.transform), min, max);
-        copies.map(|(number, copy)| (number, near(copy))).collect()
+        let mut nodes = Vec::new();
+        for (number, copy) in (0..).zip(&self.copies) {
+            let apart = (to_tile.transform_point3a(copy.centre) - Vec3A::from(min + max) * 0.5).abs();
+            if !apart.cmple(spread * copy.half_size + Vec3A::from(max - min) * 0.5).all() {
+                continue;
+            }
+            let to_tile = to_tile * copy.transform;
+            let tree = self.parts[copy.part].part.tree();
+            for &leaf in tree.leaves_near(simd, &to_tile, min, max, &mut nodes) {
+                let (pack, triangles) = tree.leaf(leaf);
+                self.add_shown(number, pack.load(simd).transformed(&to_tile), triangles, window, false, sources);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn among<S: Simd>(&self, simd: S, assigned: &TriangleLists, window: &TileWindow, sources: &mut TileSources) {
+        for (number, triangles) in assigned {
+            let copy = &self.copies[*number as usize];
+            let part = &self.parts[copy.part].part;
+            let to_tile = window.to_tile * copy.transform;
+            for triangles in triangles.chunks(LANES) {
+                let pack = TrianglePack::of(triangles.iter().map(|&it| part.triangles[it as usize].corners));
+                self.add_shown(*number, pack.load(simd).transformed(&to_tile), triangles, window, true, sources);
+            }
+        }
+    }
+
+    /// `triangles` has the number of each lane's triangle. Unless it `shows_backs`, only two-sided ones show theirs.
+    #[inline(always)]
+    fn add_shown<S: Simd>(
+        &self,
+        copy: u32,
+        screen: TriangleLanes<S>,
+        triangles: &[u32],
+        window: &TileWindow,
+        shows_backs: bool,
+        sources: &mut TileSources,
+    ) {
+        let SourceCopy { part, orientation, .. } = &self.copies[copy as usize];
+        let shaded = &self.parts[*part];
+        let facing = screen.facing() * orientation.flip;
+        let area = if shows_backs || shaded.has_two_sided { facing.abs() } else { facing };
+        let (least, most) = screen.bounds();
+        let is_within = most.z.simd_ge(window.min.z) & least.z.simd_le(window.max.z) & screen.may_cover(window.extent);
+        for lane in set_lanes(is_within & area.simd_gt(0.0) & area.simd_lt(f32::INFINITY)) {
+            let triangle = triangles[lane];
+            if shows_backs || facing[lane] > 0.0 || shaded.part.triangles[triangle as usize].two_sided {
+                sources.push((screen.lane(lane), SourceTriangle { copy, triangle, cover: shaded.cover(triangle) }));
+            }
+        }
     }
 
     pub(super) fn tiles(&self, number: usize, chart: &Chart, chart_size: UVec2) -> Vec<TexelTile> {
@@ -85,26 +145,13 @@ impl PatchSource<'_> {
             let (farthest, nearest) = box_around(proxy.iter().flat_map(|(screen, _)| screen.0));
             let min = Vec3::new(0.0, 0.0, farthest.z - self.limit());
             let max = (size.as_vec2() * samples).extend(nearest.z + self.limit());
-            let nearby = if assigned.is_some() { Vec::new() } else { self.nearby(&to_tile, min, max) };
-
-            let mut sources = Vec::new();
-            for (number, triangles) in assigned.as_ref().unwrap_or(&nearby) {
-                let copy = &self.copies[*number as usize];
-                let part = &self.parts[copy.part].part;
-                let to_tile = to_tile * copy.transform;
-                sources.extend(triangles.iter().filter_map(|&triangle| {
-                    let source = SourceTriangle { copy: *number, triangle };
-                    let triangle = &part.triangles[triangle as usize];
-                    let screen = project(&to_tile, triangle.corners);
-                    let (least, most) = screen.bounds();
-                    let facing = screen.facing() * copy.orientation.flip;
-                    // No short cuts: about half fail each test, and the processor cannot guess which.
-                    let shown = (facing > 0.0) | ((facing < 0.0) & (triangle.two_sided | assigned.is_some()));
-                    let within = (most.z >= min.z) & (least.z <= max.z);
-                    (shown & within & screen.may_cover(extent) & facing.is_finite()).then_some((screen, source))
-                }));
-            }
-            sources.sort_by_key(|&(_, source)| self.cover(source) == Opacity::Translucent);
+            let window = TileWindow { to_tile, extent, min, max };
+            let mut sources = Vec::with_capacity(4 * LANES);
+            with_simd!(simd => match &assigned {
+                Some(assigned) => self.among(simd, assigned, &window, &mut sources),
+                None => self.nearby(simd, &window, &mut sources),
+            });
+            sources.sort_by_key(|(_, source)| source.cover);
             Some(TexelTile { corner: offset, size, right: chart.right(), gain, sources, proxy })
         };
         if self.is_dense() {

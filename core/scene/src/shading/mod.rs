@@ -1,11 +1,14 @@
 //! What a material gives at a point of a triangle, before any light falls on it.
 
+mod lanes;
+
 use std::sync::Arc;
 
 use glam::{Affine2, Vec2, Vec3A, Vec4};
 use wpd_base::StoreError;
 
 use crate::{AlphaMode, Geometry, Library, Material, Mips, Orientation, Sampler, Texture, TextureSlot};
+pub use lanes::{CornerAxes, SurfaceLanes};
 
 /// A material with its textures at hand.
 pub struct Shader {
@@ -49,8 +52,6 @@ pub struct SurfaceTriangle<'a> {
     orientation: &'a Orientation,
     /// Each slot has the way from corner weights to UVs, and the mip level.
     lookups: [(Affine2, usize); 6],
-    /// It has the normal, tangent and bitangent, where they are known to be the same all over.
-    flat_axes: Option<[Vec3A; 3]>,
 }
 
 impl Shader {
@@ -95,22 +96,8 @@ impl Shader {
             *lookup = (to_uv, map.mips.level(to_uv.matrix2 * steps[0], to_uv.matrix2 * steps[1]));
         }
         let orientation = &Orientation::IDENTITY;
-        SurfaceTriangle { shader: self, geometry, indices, orientation, lookups, flat_axes: None }
+        SurfaceTriangle { shader: self, geometry, indices, orientation, lookups }
     }
-}
-
-/// Gives all x, and then all y, so that the compiler can vectorise it.
-#[inline(always)]
-pub fn transform_points<const N: usize>(transform: &Affine2, point: impl Fn(usize) -> Vec2) -> [[f32; N]; 2] {
-    let [[xx, xy], [yx, yy], [x, y]] = transform.to_cols_array_2d();
-    let mut xs = [0.0; N];
-    let mut ys = [0.0; N];
-    for lane in 0..N {
-        let point = point(lane);
-        xs[lane] = xx * point.x + yx * point.y + x;
-        ys[lane] = xy * point.x + yy * point.y + y;
-    }
-    [xs, ys]
 }
 
 impl Surface {
@@ -131,16 +118,6 @@ impl<'a> SurfaceTriangle<'a> {
         Self { orientation, ..self }
     }
 
-    /// Makes a flat triangle quicker to sample many times. Orient it first.
-    #[inline]
-    pub fn with_flat_axes(self) -> Self {
-        fn is_even<T: PartialEq>(values: &[T], [a, b, c]: [usize; 3]) -> bool {
-            values.get(a) == values.get(b) && values.get(a) == values.get(c)
-        }
-        let is_flat = is_even(&self.geometry.normals, self.indices) && is_even(&self.geometry.tangents, self.indices);
-        Self { flat_axes: is_flat.then(|| self.axes(Vec2::ZERO)), ..self }
-    }
-
     /// The mip level at which it samples the slot's texture.
     pub fn level(&self, slot: TextureSlot) -> usize {
         self.lookups[slot as usize].1
@@ -154,33 +131,12 @@ impl<'a> SurfaceTriangle<'a> {
     /// The share of what lies behind that this point hides.
     #[inline]
     pub fn coverage_at(&self, at: Barycentric) -> f32 {
-        self.coverage_of(if self.shader.material.alpha == AlphaMode::Opaque { 1.0 } else { self.alpha_at(at) })
-    }
-
-    #[inline(always)]
-    pub fn coverage_of(&self, alpha: f32) -> f32 {
         let coverage = match self.shader.material.alpha {
             AlphaMode::Opaque => 1.0,
-            AlphaMode::Mask { .. } => f32::from(alpha >= self.cutoff()),
-            AlphaMode::Blend => alpha.min(1.0),
+            AlphaMode::Mask { .. } => f32::from(self.alpha_at(at) >= self.cutoff()),
+            AlphaMode::Blend => self.alpha_at(at).min(1.0),
         };
         coverage * self.shader.opacity
-    }
-
-    /// It gives [`Self::alpha_at`] for several points, which come as their first weights and then their second.
-    #[inline(always)]
-    pub fn alphas_at<const N: usize>(&self, [firsts, seconds]: &[[f32; N]; 2]) -> [f32; N] {
-        let at = |lane: usize| Vec2::new(firsts[lane], seconds[lane]);
-        let mut alphas = [self.shader.material.base_color[3]; N];
-        if !self.geometry.colors.is_empty() {
-            (0..N).for_each(|lane| alphas[lane] *= self.vertex_color(at(lane)).w);
-        }
-        if let Some(map) = &self.shader.maps[TextureSlot::BaseColor as usize] {
-            let (to_uv, level) = &self.lookups[TextureSlot::BaseColor as usize];
-            let sampled = map.mips.sample_alphas(transform_points(to_uv, at), *level, map.sampler);
-            alphas.iter_mut().zip::<[f32; N]>(sampled).for_each(|(alpha, sampled)| *alpha *= sampled);
-        }
-        alphas
     }
 
     /// Filtered, and before any cut-off.
@@ -250,29 +206,23 @@ impl<'a> SurfaceTriangle<'a> {
         (b - a, c - a)
     }
 
-    /// Gives the normal, tangent and bitangent. The last two are zero where no normal map needs them.
+    #[inline]
+    fn face_normal(&self) -> Vec3A {
+        let (first, second) = self.edges();
+        first.cross(second)
+    }
+
     #[inline(always)]
-    fn axes(&self, at: Barycentric) -> [Vec3A; 3] {
+    fn normal(&self, at: Barycentric) -> Vec3A {
         let normal = if self.geometry.normals.is_empty() {
-            let (first, second) = self.edges();
-            first.cross(second)
+            self.face_normal()
         } else {
             let [a, b, c] = self.indices.map(|index| Vec3A::from(self.geometry.normals[index]));
             a + (b - a) * at.x + (c - a) * at.y
         };
         let normal = (self.orientation.for_normals * normal).normalize_or(Vec3A::Y);
-        let has_map = self.shader.maps[TextureSlot::Normal as usize].is_some();
-        let (tangent, bitangent) = if has_map { self.tangent_frame(normal, at) } else { Default::default() };
-        [normal, tangent, bitangent]
-    }
-
-    #[inline(always)]
-    fn normal(&self, at: Barycentric) -> Vec3A {
-        let [normal, tangent, bitangent] = match self.flat_axes {
-            Some(axes) => axes,
-            None => self.axes(at),
-        };
         let Some(texel) = self.sample(TextureSlot::Normal, at) else { return normal };
+        let (tangent, bitangent) = self.tangent_frame(normal, at);
         let bump = texel * 2.0 - 1.0;
         let scale = self.shader.material.normal_scale;
         (tangent * (bump.x * scale) + bitangent * (bump.y * scale) + normal * bump.z).normalize_or(normal)
@@ -284,13 +234,18 @@ impl<'a> SurfaceTriangle<'a> {
             let along = (self.orientation.linear * Vec3A::from_vec4(tangent)).normalize_or_zero();
             return (along, normal.cross(along) * tangent.w.signum() * self.orientation.flip);
         }
+        self.uv_axes().map(|axis| (axis - normal * axis.dot(normal)).normalize_or_zero()).into()
+    }
+
+    /// The directions in which the normal map's red and green point, on the placed copy.
+    #[inline]
+    fn uv_axes(&self) -> [Vec3A; 2] {
         let (first, second) = self.edges();
         let to_uv = self.lookups[TextureSlot::Normal as usize].0.matrix2;
         let sign = (to_uv.x_axis.x * to_uv.y_axis.y - to_uv.x_axis.y * to_uv.y_axis.x).signum();
         let along_u = (first * to_uv.y_axis.y - second * to_uv.x_axis.y) * sign;
         // A normal map's green points up the image, against v.
         let against_v = (first * to_uv.y_axis.x - second * to_uv.x_axis.x) * sign;
-        let flat = |axis: Vec3A| (axis - normal * axis.dot(normal)).normalize_or_zero();
-        (flat(self.orientation.linear * along_u), flat(self.orientation.linear * against_v))
+        [self.orientation.linear * along_u, self.orientation.linear * against_v]
     }
 }

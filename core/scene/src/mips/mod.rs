@@ -1,13 +1,16 @@
 //! An image with its mip chain, filtered and sampled in linear light.
 
+mod lanes;
+
 use std::sync::{Arc, OnceLock};
 
 use glam::{UVec2, Vec2, Vec4};
-use wpd_base::{QUICK_FLOOR_LIMIT, Weigh, quick_floor, vectorised};
+use wpd_base::{Weigh, vectorised};
 
 use crate::decoded_image::DecodedImage;
 use crate::srgb::{FROM_SRGB, LINEAR_STEPS, TO_SRGB};
 use crate::{Image, ImageError, Sampler, Wrap, rounded};
+pub(crate) use lanes::Quads;
 
 /// From afar a photograph is seldom sampled at its finest levels, and these two are fifteen sixteenths of its memory.
 const DEFERRED_LEVELS: usize = 2;
@@ -129,37 +132,6 @@ impl Mips {
         filtered_alpha(taps.map(|pixel| f32::from(pixel[3])), across, down)
     }
 
-    /// It gives what [`Self::sample_alpha`] does for each, in loops that the compiler vectorises.
-    #[inline(always)]
-    pub(crate) fn sample_alphas<const N: usize>(
-        &self,
-        [us, vs]: [[f32; N]; 2],
-        level: usize,
-        sampler: Sampler,
-    ) -> [f32; N] {
-        let level = self.level_for_alpha(level);
-        let image = self.image(level);
-        let snap = sampler.nearest && level == 0;
-        let mut alphas = [0.0; N];
-        let columns = Neighbours::of(us, image.width, sampler.wrap[0], snap);
-        let Some((columns, rows)) = columns.zip(Neighbours::of(vs, image.height, sampler.wrap[1], snap)) else {
-            (0..N).for_each(|lane| alphas[lane] = self.sample_alpha(Vec2::new(us[lane], vs[lane]), level, sampler));
-            return alphas;
-        };
-        let mut taps = [[0; N]; 4];
-        for (number, tap) in taps.iter_mut().enumerate() {
-            for (lane, alpha) in tap.iter_mut().enumerate() {
-                let index = rows.texels[number / 2][lane] * image.width + columns.texels[number % 2][lane];
-                *alpha = i32::from(image.pixels[index as usize][3]);
-            }
-        }
-        for (lane, alpha) in alphas.iter_mut().enumerate() {
-            let tap = |number: usize| taps[number][lane] as f32;
-            *alpha = filtered_alpha([tap(0), tap(1), tap(2), tap(3)], columns.fractions[lane], rows.fractions[lane]);
-        }
-        alphas
-    }
-
     /// The four texels around `uv`, and how far across and down it lies between them.
     #[inline(always)]
     fn taps(&self, uv: Vec2, level: usize, sampler: Sampler) -> ([[u8; 4]; 4], f32, f32) {
@@ -188,37 +160,6 @@ fn filtered_alpha([a, b, c, d]: [f32; 4], across: f32, down: f32) -> f32 {
     let top = a + (b - a) * across;
     let bottom = c + (d - c) * across;
     (top + (bottom - top) * down) * (1.0 / 255.0)
-}
-
-/// The texels before and after each of several places along one axis, and how far between them it lies.
-struct Neighbours<const N: usize> {
-    texels: [[u32; N]; 2],
-    fractions: [f32; N],
-}
-
-impl<const N: usize> Neighbours<N> {
-    /// None where it would take a division, or where a place is millions of texels away.
-    #[inline(always)]
-    fn of(coordinates: [f32; N], size: u32, wrap: Wrap, snap: bool) -> Option<Self> {
-        let last = size as i32 - 1;
-        let mask = match wrap {
-            Wrap::Repeat if size.is_power_of_two() => last,
-            Wrap::Clamp => -1,
-            Wrap::Repeat | Wrap::Mirror => return None,
-        };
-        let mut found = Self { texels: [[0; N]; 2], fractions: [0.0; N] };
-        let mut is_near = true;
-        for (lane, coordinate) in coordinates.into_iter().enumerate() {
-            let position = coordinate * size as f32 - 0.5;
-            let first = quick_floor(position);
-            let fraction = position - first as f32;
-            is_near &= position.abs() < QUICK_FLOOR_LIMIT;
-            found.fractions[lane] = if snap { f32::from(fraction >= 0.5) } else { fraction };
-            found.texels[0][lane] = (first & mask).max(0).min(last) as u32;
-            found.texels[1][lane] = (first.wrapping_add(1) & mask).max(0).min(last) as u32;
-        }
-        is_near.then_some(found)
-    }
 }
 
 #[inline(always)]
@@ -327,22 +268,6 @@ mod tests {
             assert_eq!(mips.deferred.as_ref().is_some_and(|it| it.levels.get().is_none()), last_alpha == 255);
             assert_eq!((mips.size, mips.min_alpha, mips.last_level()), (whole.size, last_alpha, whole.last_level()));
             assert!((0..=whole.last_level()).all(|level| mips.image(level) == whole.image(level)));
-        }
-    }
-
-    #[test]
-    fn alphas_are_the_same_together_as_alone() {
-        let mut rng = fastrand::Rng::with_seed(1);
-        for _ in 0..2000 {
-            let mips = Mips::new(Arc::new(Image::from_fn(rng.u32(1..9), rng.u32(1..9), |_, _| [rng.u8(..); 4])), true);
-            let wrap = [(); 2].map(|()| [Wrap::Repeat, Wrap::Clamp, Wrap::Mirror][rng.usize(..3)]);
-            let sampler = Sampler { wrap, nearest: rng.bool() };
-            let reach = [1.0, 0.37, 1e3, 1e7][rng.usize(..4)];
-            let uvs = [(); 2].map(|()| [(); 8].map(|()| rng.i32(-40..40) as f32 / 16.0 * reach));
-            let level = rng.usize(..=mips.last_level());
-            let alone: [f32; 8] =
-                std::array::from_fn(|lane| mips.sample_alpha(Vec2::new(uvs[0][lane], uvs[1][lane]), level, sampler));
-            assert_eq!(mips.sample_alphas(uvs, level, sampler), alone, "{uvs:?}");
         }
     }
 
