@@ -101,20 +101,11 @@ pub(super) fn surface(voxels: &Neighbourhood, solids: &[&Solid]) -> (Lod, Vec<bo
             let air = connected[usize::from(around)][octant % 8];
             // Few corners have more than one vertex, so the others lie close together in the table.
             let which = if air == around { 0 } else { 1 + air.trailing_zeros() as i32 };
-            *number = known.get_or_insert_with(
-                (((which * SIDE + corner.y) * SIDE + corner.z) * SIDE + corner.x) as u32,
-                || {
-                    let corner = (corner + voxels.first).as_vec3a();
-                    vertices.push(Vertex {
-                        corner,
-                        planes: Mat3A::ZERO,
-                        offsets: Vec3A::ZERO,
-                        middle: Vec4::ZERO,
-                        air,
-                    });
-                    vertices.len() as u32 - 1
-                },
-            );
+            *number = known.number_of((((which * SIDE + corner.y) * SIDE + corner.z) * SIDE + corner.x) as u32);
+            if *number as usize == vertices.len() {
+                let corner = (corner + voxels.first).as_vec3a();
+                vertices.push(Vertex { corner, planes: Mat3A::ZERO, offsets: Vec3A::ZERO, middle: Vec4::ZERO, air });
+            }
             if let Some(plane) = &plane {
                 vertices[*number as usize].add(plane);
             }

@@ -34,7 +34,7 @@ impl AtlasMesh<'_> {
         if self.mesh.sides[side].indices.is_empty() {
             return Vec::new();
         }
-        let whole = Arc::new(self.mesh.to_draw(side));
+        let whole = Arc::new(self.mesh.sides[side].clone());
         let visible = |transform: &DAffine3| {
             let shows = self.hider.map(|(assembly, margin)| assembly.visibility_test(transform, margin));
             shows.and_then(|shows| visible_part(&whole, side == 1, shows)).unwrap_or((whole.clone(), Vec::new()))

@@ -17,7 +17,7 @@ use crate::texture::PaintedMap;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct BakedMesh {
     /// The one-sided and the two-sided triangles. Their UVs span the patch.
-    pub(crate) sides: [Geometry; 2],
+    pub(crate) sides: Arc<[Geometry; 2]>,
     pub(crate) fill: Fill,
     /// It is the whole atlas's.
     pub(crate) material: Material,
@@ -37,15 +37,6 @@ impl BakedMesh {
 
     pub(crate) fn triangles(&self) -> usize {
         self.sides.iter().map(|side| side.triangles().len()).sum()
-    }
-
-    /// It is ordered for a GPU, and has only the attributes that its material reads.
-    pub(crate) fn to_draw(&self, side: usize) -> Geometry {
-        let geometry = &self.sides[side];
-        if self.material.all_textures().next().is_none() {
-            return Geometry { uvs: Default::default(), ..geometry.clone() }.optimised();
-        }
-        geometry.optimised()
     }
 
     pub(crate) fn uv_in_atlas(&self, in_patch: Vec2) -> Vec2 {

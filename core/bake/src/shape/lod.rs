@@ -118,14 +118,12 @@ impl Lod {
     /// Those of its triangles as a mesh of their own, and the number here of each vertex of that.
     pub(crate) fn extract(&self, triangles: impl Iterator<Item = u32>) -> (Self, Vec<u32>) {
         let mut numbers = Renumbering::new(self.positions.len());
-        let mut origins = Vec::new();
-        let mut renumbered = |old: u32| {
-            numbers.get_or_insert_with(old, || {
-                origins.push(old);
-                origins.len() as u32 - 1
-            })
+        let renumbered = |triangle: u32| {
+            let [a, b, c] = self.triangles[triangle as usize];
+            [numbers.number_of(a), numbers.number_of(b), numbers.number_of(c)]
         };
-        let triangles = triangles.map(|triangle| self.triangles[triangle as usize].map(&mut renumbered)).collect();
+        let triangles = triangles.map(renumbered).collect();
+        let origins = numbers.origins().to_vec();
         let positions = origins.iter().map(|&old| self.positions[old as usize]).collect();
         let two_sided = origins.iter().map(|&old| self.two_sided[old as usize]).collect();
         (Self { positions, two_sided, triangles, ..Self::default() }, origins)

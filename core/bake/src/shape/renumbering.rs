@@ -13,7 +13,9 @@ thread_local! {
 
 pub(crate) struct Renumbering {
     table: Vec<u32>,
-    used: Vec<u32>,
+    /// Only the first `count` mean anything.
+    origins: Vec<u32>,
+    count: usize,
 }
 
 impl Renumbering {
@@ -21,23 +23,45 @@ impl Renumbering {
     pub(crate) fn new(count: usize) -> Self {
         let mut table = SPARE_TABLES.with_borrow_mut(Vec::pop).unwrap_or_default();
         table.resize(count.max(table.len()), UNUSED);
-        Self { table, used: Vec::new() }
+        Self { table, origins: Vec::new(), count: 0 }
     }
 
+    /// Vertices are numbered as they are first asked for. It has no branch for that, which could not be predicted.
+    #[inline(always)]
+    pub(crate) fn number_of(&mut self, old: u32) -> u32 {
+        let number = self.table[old as usize].min(self.count as u32);
+        self.set(old, number, number as usize == self.count);
+        number
+    }
+
+    /// It is for a caller that chooses the numbers itself, and never asks for [`Self::number_of`].
     #[inline]
     pub(crate) fn get_or_insert_with(&mut self, old: u32, new: impl FnOnce() -> u32) -> u32 {
-        let entry = &mut self.table[old as usize];
-        if *entry == UNUSED {
-            self.used.push(old);
-            *entry = new();
+        if self.table[old as usize] == UNUSED {
+            self.set(old, new(), true);
         }
-        *entry
+        self.table[old as usize]
+    }
+
+    #[inline(always)]
+    fn set(&mut self, old: u32, number: u32, is_new: bool) {
+        if self.count == self.origins.len() {
+            self.origins.resize(2 * self.count + 64, 0);
+        }
+        self.table[old as usize] = number;
+        self.origins[self.count] = old;
+        self.count += usize::from(is_new);
+    }
+
+    /// The old number of each vertex that has been asked for.
+    pub(crate) fn origins(&self) -> &[u32] {
+        &self.origins[..self.count]
     }
 }
 
 impl Drop for Renumbering {
     fn drop(&mut self) {
-        self.used.iter().for_each(|&old| self.table[old as usize] = UNUSED);
+        self.origins[..self.count].iter().for_each(|&old| self.table[old as usize] = UNUSED);
         SPARE_TABLES.with_borrow_mut(|tables| tables.push(std::mem::take(&mut self.table)));
     }
 }

@@ -2,22 +2,21 @@
 
 use std::sync::Arc;
 
-use bytemuck::cast_slice;
-use glam::{UVec2, Vec2, Vec3Swizzles};
-use rustc_hash::FxHashMap;
+use glam::UVec2;
 use serde::{Deserialize, Serialize};
 use wpd_base::{Digest, Store, Weigh};
-use wpd_scene::{Geometry, Material, TextureSlot};
+use wpd_scene::{Geometry, Material};
 
-use super::charts::{self, Chart, Charting};
+use super::charts::{self, Charting};
+use super::emits;
 use super::fitting::Fitter;
-use super::layout::{Density, Frame};
+use super::layout::Density;
 use super::maps::{self, AtlasMaterial, Maps};
-use super::{emits, tiles};
+use super::unwrapping::PaintedLod;
 use crate::TextureOptions;
 use crate::context::{BakeContext, Memo, Result, key};
 use crate::distinct::distinct;
-use crate::shape::{BakedMesh, Fill, Lod, LodKind, Part, PlacedPart, SizeStep};
+use crate::shape::{BakedMesh, Fill, Lod, PlacedPart, SizeStep};
 
 /// Steps by which a skin's level charts give way beyond its others, where the atlas is full.
 const MAX_LEVEL_SHIFT: i32 = 3;
@@ -55,7 +54,7 @@ pub(crate) struct Atlas {
 
 impl Weigh for Atlas {
     fn weight(&self) -> usize {
-        self.meshes.iter().flatten().flat_map(|mesh| &mesh.sides).map(Geometry::byte_size).sum()
+        self.meshes.iter().flatten().flat_map(|mesh| &*mesh.sides).map(Geometry::byte_size).sum()
     }
 }
 
@@ -117,35 +116,24 @@ fn make(requests: &[PatchRequest], keys: &[Digest], options: &TextureOptions, co
     variants.extend(of_lamps.iter().map(|material| variant(true, material)));
     let numbers: Vec<usize> = (0..requests.len()).collect();
     let meshes = context.map(&numbers, |&n| {
-        let PatchRequest { lod, fill, sources, .. } = &requests[n];
         let patch = &patches[n];
-        let exact = matches!(lod.kind, LodKind::Exact).then(|| sources[0].part.load(context.library)).transpose()?;
-        let mesh = |&(of_lamps, material, factors): &(bool, &Material, Digest)| {
-            let all = charts[n].0.iter().zip(&patch.frames).zip(&patch.is_lamp);
-            let own = all.filter(|(_, is_lamp)| variants.len() == 1 || **is_lamp == of_lamps).map(|(framed, _)| framed);
-            let mut sides = unwrap(lod, exact.as_deref(), own, patch.size);
-            if material.texture(TextureSlot::Normal).is_none() {
-                sides.iter_mut().for_each(|geometry| geometry.tangents = Vec::new());
-            }
-            let shapes = sides
-                .each_ref()
-                .map(|side| [cast_slice(&side.positions), cast_slice(&side.indices)].map(Digest::of_bytes));
-            let shape_digest = Digest::of(&shapes);
-            let attributes = sides.each_ref().map(|side| {
-                [cast_slice(&side.uvs[0]), cast_slice(&side.normals), cast_slice(&side.tangents)].map(Digest::of_bytes)
-            });
-            BakedMesh {
-                sides,
-                fill: *fill,
+        let painted = PaintedLod { request: &requests[n], request_key: keys[n], charts: &charts[n], patch };
+        let mut meshes = Vec::new();
+        for &(of_lamps, material, factors) in &variants {
+            let unwrapped = painted.unwrapped(material, (variants.len() > 1).then_some(of_lamps), context.library)?;
+            let mesh = BakedMesh {
+                sides: unwrapped.sides.clone(),
+                fill: requests[n].fill,
                 material: material.clone(),
                 atlas_size: fit.atlas.size,
                 patch_corner: fit.atlas.corners[n],
                 patch_size: patch.size,
-                shape_digest,
-                look_digest: Digest::of(&(shape_digest, attributes, patch.digest, factors)),
-            }
-        };
-        Ok(variants.iter().map(mesh).filter(|mesh| mesh.triangles() > 0).map(Arc::new).collect())
+                shape_digest: unwrapped.digests[0],
+                look_digest: Digest::of(&(unwrapped.digests, patch.digest, factors)),
+            };
+            meshes.extend((mesh.triangles() > 0).then(|| Arc::new(mesh)));
+        }
+        Ok(meshes)
     })?;
     let on_gpu = patches.iter().any(|patch| patch.on_gpu);
     let has_skin = requests.iter().any(|request| request.is_skin);
@@ -156,34 +144,4 @@ fn make(requests: &[PatchRequest], keys: &[Digest], options: &TextureOptions, co
 fn factors_digest(material: &Material, atlas_size: UVec2) -> Digest {
     let shrinks = material.textures.map(|texture| texture.map(|texture| atlas_size.x.div_ceil(texture.image.width)));
     Digest::of(&(Material { textures: [None; 6], ..material.clone() }, shrinks))
-}
-
-fn unwrap<'a>(
-    lod: &Lod,
-    exact: Option<&Part>,
-    charts: impl Iterator<Item = (&'a Chart, &'a Frame)>,
-    patch_size: UVec2,
-) -> [Geometry; 2] {
-    let mut sides: [Geometry; 2] = Default::default();
-    let mut known = FxHashMap::default();
-    for (chart, frame) in charts {
-        let geometry = &mut sides[usize::from(lod.is_two_sided(chart.triangles[0] as usize))];
-        let to_chart = chart.to_picture(Vec2::ONE);
-        known.clear();
-        for (&triangle, normals) in chart.triangles.iter().zip(tiles::corner_normals(lod, exact, chart)) {
-            for (vertex, normal) in lod.triangles[triangle as usize].into_iter().zip(normals) {
-                let index = *known.entry((vertex, normal.to_array().map(f32::to_bits))).or_insert_with(|| {
-                    let position = lod.positions[vertex as usize];
-                    let texel = frame.place(to_chart.transform_point3(position).xy());
-                    geometry.positions.push(position);
-                    geometry.normals.push(normal);
-                    geometry.tangents.push(tiles::tangent(normal.into(), chart.right().into()).extend(1.0).to_array());
-                    geometry.uvs[0].push(texel / patch_size.as_vec2());
-                    geometry.positions.len() as u32 - 1
-                });
-                geometry.indices.push(index);
-            }
-        }
-    }
-    sides
 }

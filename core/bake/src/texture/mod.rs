@@ -20,6 +20,7 @@ mod skyline;
 mod subject;
 mod texel;
 mod tiles;
+mod unwrapping;
 
 pub(crate) use atlas::{AtlasLayout, MAX_ATLAS_SIDE, arrange};
 pub(crate) use baked_atlas::{Atlas, PatchRequest, baked_atlas};

@@ -19,6 +19,9 @@ const GROUP: [u32; 2] = [4, 2];
 const LANE_PLACES: [[f32; LANES]; 2] =
     [[0.0, 1.0, 2.0, 3.0, 0.0, 1.0, 2.0, 3.0], [0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0]];
 
+/// Few tiles show more.
+const MAX_EXPECTED_SOURCES: usize = 256;
+
 /// Shades the triangles of a tile that some sample sees.
 struct TileShader<'a> {
     subject: &'a PatchSource<'a>,
@@ -42,7 +45,8 @@ struct TexelGroup<S: Simd, const SIDE: usize, const COUNT: usize> {
 pub(crate) fn project(subject: &PatchSource, tile: &TexelTile) -> Vec<Texel> {
     let proxies = tile.proxy.iter().map(|(screen, [a, b, c])| (screen.weights(), [*a, b - a, c - a].map(Vec3A::from)));
     let places = vec![u32::MAX; tile.sources.len()];
-    let mut shader = TileShader { subject, tile, proxies: proxies.collect(), prepared: Vec::new(), places };
+    let prepared = Vec::with_capacity(tile.sources.len().min(MAX_EXPECTED_SOURCES));
+    let mut shader = TileShader { subject, tile, proxies: proxies.collect(), prepared, places };
     with_simd!(simd => {
         let samples = TileSamples::of(simd, subject, tile, GROUP);
         shader.resolve(simd, &samples)

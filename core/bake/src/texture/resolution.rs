@@ -63,6 +63,14 @@ pub(crate) fn reduce(image: ChartImage, frame: Frame, texel_area: f32, tolerance
     if tolerance == 0.0 {
         return Reduced { image, frame, texel_area };
     }
+    let whole_area = texel_area * frame.size.element_product() as f32;
+    let swatch = |texel: Texel| {
+        let image = ChartImage { size: UVec2::ONE, texels: vec![texel] };
+        Reduced { image, frame: Frame::swatch(whole_area), texel_area: whole_area }
+    };
+    if let Some(texel) = image.only_texel() {
+        return swatch(texel);
+    }
     let price = price(tolerance);
     let mut factors = UVec2::ONE;
     let mut halved: Option<ChartImage> = None;
@@ -83,10 +91,8 @@ pub(crate) fn reduce(image: ChartImage, frame: Frame, texel_area: f32, tolerance
             Some((loss * weight / saved.max(1.0), next, coarse))
         };
         let Some((_, next, coarse)) = (0..2).filter_map(attempt).min_by(|a, b| a.0.total_cmp(&b.0)) else {
-            let whole_area = texel_area * frame.size.element_product() as f32;
             if current.has_spread(|spread| spread * area <= price * (texels - SWATCH_TEXELS)) {
-                let image = image.resampled(UVec2::ONE);
-                return Reduced { image, frame: Frame::swatch(whole_area), texel_area: whole_area };
+                return swatch(image.resampled(UVec2::ONE).texels[0]);
             }
             let image = if factors == UVec2::ONE { image } else { image.resampled(size) };
             let texel_area = whole_area / size.element_product() as f32;
@@ -133,6 +139,18 @@ fn weighed(squares: [f32; LANES]) -> f32 {
 }
 
 impl ChartImage {
+    /// None unless its texels differ in their presence alone, of which the result has the mean.
+    fn only_texel(&self) -> Option<Texel> {
+        let without_presence = |texel: &Texel| u128::from_le_bytes(*lanes(texel)) & !(0xFF << (8 * PRESENCE));
+        let mut texel = self.texels[0];
+        if self.texels.iter().any(|other| without_presence(other) != without_presence(&texel)) {
+            return None;
+        }
+        texel.normal[3] =
+            (self.texels.iter().map(|it| usize::from(it.normal[3])).sum::<usize>() / self.texels.len()) as u8;
+        Some(texel)
+    }
+
     /// It has a plain mean of the bytes, which is near enough to judge the loss by.
     ///
     /// That is the squared error, summed over the texels on the proxy, when the result is filtered back up to this size.

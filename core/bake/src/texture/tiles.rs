@@ -5,13 +5,12 @@
 use fearless_simd::prelude::*;
 use glam::{Affine3A, UVec2, Vec3, Vec3A};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use wpd_base::{LANES, set_lanes, with_simd};
 use wpd_render::{ScreenTriangle, TriangleLanes, TrianglePack};
 
 use super::charts::Chart;
 use super::subject::{PatchSource, SourceCopy, SourceTriangle};
-use crate::shape::{CardCluster, Lod, LodKind, Part, area_vector, box_around};
+use crate::shape::{CardCluster, Lod, LodKind, Part, Renumbering, area_vector, box_around};
 
 pub(crate) const TILE_SIDE: u32 = 64;
 
@@ -177,14 +176,16 @@ pub(super) fn corner_normals(lod: &Lod, part: Option<&Part>, chart: &Chart) -> V
         };
         return chart.triangles.iter().map(of_source).collect();
     }
-    let mut sums: FxHashMap<u32, Vec3> = FxHashMap::default();
+    let mut numbers = Renumbering::new(lod.positions.len());
+    let mut normals = vec![Vec3A::ZERO; 3 * chart.triangles.len()];
     for &triangle in &chart.triangles {
-        let area = area_vector(lod.corners(triangle as usize));
-        lod.triangles[triangle as usize].iter().for_each(|&vertex| *sums.entry(vertex).or_default() += area);
+        let area = Vec3A::from(area_vector(lod.corners(triangle as usize)));
+        lod.triangles[triangle as usize].iter().for_each(|&vertex| normals[numbers.number_of(vertex) as usize] += area);
     }
-    let smooth =
-        |&triangle: &u32| lod.triangles[triangle as usize].map(|vertex| sums[&vertex].normalize_or(chart.facing()));
-    chart.triangles.iter().map(smooth).collect()
+    normals[..numbers.origins().len()].iter_mut().for_each(|sum| *sum = sum.normalize_or(chart.facing().into()));
+    let mut normal_of = |vertex: u32| Vec3::from(normals[numbers.number_of(vertex) as usize]);
+    let corners = chart.triangles.iter().map(|&triangle| lod.triangles[triangle as usize]);
+    corners.map(|[a, b, c]| [normal_of(a), normal_of(b), normal_of(c)]).collect()
 }
 
 /// The tangent that goes with `normal` in a chart whose u runs along `right`. The bitangent is normal × tangent.

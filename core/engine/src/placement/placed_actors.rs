@@ -14,7 +14,9 @@ pub(super) struct PlacedActor {
     pub(super) destination: Option<Destination>,
 }
 
-pub(super) type PlacedActors = GuidTable<PlacedActor>;
+/// The assets know their users by number, so actors come and go only through [`Self::add`] and [`Self::take`].
+#[derive(Default, derive_more::Deref)]
+pub(super) struct PlacedActors(GuidTable<PlacedActor>);
 
 impl HasGuid for PlacedActor {
     fn guid(&self) -> Guid {
@@ -34,18 +36,26 @@ impl PlacedActor {
     }
 }
 
-/// The assets know their users by number, so actors come and go only through these.
 impl PlacedActors {
+    pub(super) fn make_room_for(&mut self, total: usize) {
+        self.0.make_room_for(total);
+    }
+
+    /// The actor must keep its GUID and its assets.
+    pub(super) fn get_mut(&mut self, guid: Guid) -> Option<&mut PlacedActor> {
+        self.0.get_mut(guid)
+    }
+
     /// None may have its GUID yet.
     pub(super) fn add(&mut self, member: Member, assets: &mut Assets) {
         let placed = PlacedActor { member: Arc::new(member), destination: None };
         assets.add_user(AssetUser::Placed(self.values().len() as u32), placed.asset_ids());
-        self.insert(placed);
+        self.0.insert(placed);
     }
 
     pub(super) fn take(&mut self, guid: Guid, assets: &mut Assets) -> Option<PlacedActor> {
         let number = self.number_of(guid)?;
-        let removed = self.remove(guid)?;
+        let removed = self.0.remove(guid)?;
         assets.remove_user(AssetUser::Placed(number as u32), removed.asset_ids());
         if let Some(moved) = self.values().get(number) {
             assets.remove_user(AssetUser::Placed(self.values().len() as u32), moved.asset_ids());

@@ -26,7 +26,7 @@ use crate::problems::{Owner, Problem, Severity};
 use crate::world::is_within;
 
 /// Files are read this many at a time, which bounds the memory that a first scan needs.
-const BATCH: usize = 8192;
+const BATCH: usize = 1024;
 
 pub(super) struct ActorFiles {
     table: Table,
@@ -45,6 +45,28 @@ pub(super) struct ActorFiles {
 
 fn folder_owner(path: &str) -> Owner {
     Owner::Path(format!("{path}/").into())
+}
+
+/// Each path comes with what was last read there, and goes with what is there now.
+fn read_all(
+    files: &[(String, ActorFile)],
+    source: &dyn WorldSource,
+    pass: &ReadPass,
+) -> Vec<(String, Option<ActorFile>)> {
+    files.par_iter().with_min_len(16).map(|(path, last)| (path.clone(), read(path, last, source, pass))).collect()
+}
+
+/// None if the file has gone since it was listed.
+fn read(path: &str, last: &ActorFile, source: &dyn WorldSource, pass: &ReadPass) -> Option<ActorFile> {
+    let is_missing = |read: &io::Result<_>| read.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound);
+    let mut read = source.read_actor(&pass.folder.root().join(path), path, last, pass);
+    if is_missing(&read) {
+        // Its level's folder may be written in another case.
+        read = pass.folder.locate(path).and_then(|real| source.read_actor(&real, path, last, pass));
+    }
+    pass.folder.note_if_in_use(path, &read);
+    let unreadable = |error| last.broken(None, Some(Diagnostic::new(describe(&error))));
+    (!is_missing(&read)).then(|| ActorFile { reader_version: READER_VERSION, ..read.unwrap_or_else(unreadable) })
 }
 
 impl ActorFiles {
@@ -152,29 +174,33 @@ impl ActorFiles {
             }
         }
         lost.into_iter().try_for_each(|(path, kept)| self.replace(path, kept, journal))?;
+        let mut unrecorded = Vec::new();
         for batch in &to_read.into_files().chunks(BATCH) {
-            let batch: Vec<String> = batch.map(|(path, _)| path).collect();
-            let read: Vec<_> = batch.par_iter().with_min_len(16).map(|path| self.read(path, source, &pass)).collect();
-            for (path, file) in batch.iter().zip(read) {
-                journal.queries.note(|| Query::Node(path.clone()));
-                self.replace(path.as_str().into(), file, journal)?;
+            let with_last = |(path, _): (String, _)| {
+                let last = self.files.get(&path).map(|known| known.file().into_owned());
+                (path, last.unwrap_or_default())
+            };
+            let batch: Vec<(String, ActorFile)> = batch.map(with_last).collect();
+            let earlier = std::mem::take(&mut unrecorded);
+            let mut read_batch = || unrecorded = read_all(&batch, source, &pass);
+            if earlier.is_empty() {
+                read_batch();
+            } else {
+                // This thread records one batch while the pool reads the next.
+                rayon::in_place_scope(|scope| {
+                    scope.spawn(|_| read_batch());
+                    self.replace_all(earlier, journal)
+                })?;
             }
         }
-        Ok(())
+        self.replace_all(unrecorded, journal)
     }
 
-    /// None if the file has gone since it was listed.
-    fn read(&self, path: &str, source: &dyn WorldSource, pass: &ReadPass) -> Option<ActorFile> {
-        let last = &*self.files.get(path).map(KnownFile::file).unwrap_or_default();
-        let is_missing = |read: &io::Result<_>| read.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound);
-        let mut read = source.read_actor(&pass.folder.root().join(path), path, last, pass);
-        if is_missing(&read) {
-            // Its level's folder may be written in another case.
-            read = pass.folder.locate(path).and_then(|real| source.read_actor(&real, path, last, pass));
-        }
-        pass.folder.note_if_in_use(path, &read);
-        let unreadable = |error| last.broken(None, Some(Diagnostic::new(describe(&error))));
-        (!is_missing(&read)).then(|| ActorFile { reader_version: READER_VERSION, ..read.unwrap_or_else(unreadable) })
+    fn replace_all(&mut self, files: Vec<(String, Option<ActorFile>)>, journal: &mut Journal) -> Result<()> {
+        files.into_iter().try_for_each(|(path, file)| {
+            journal.queries.note(|| Query::Node(path.clone()));
+            self.replace(path.into(), file, journal)
+        })
     }
 
     fn replace(&mut self, path: Arc<str>, mut file: Option<ActorFile>, journal: &mut Journal) -> Result<()> {
