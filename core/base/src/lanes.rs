@@ -203,7 +203,6 @@ mod tests {
     fn a_nan_is_bounded_alike_on_every_processor() {
         let values = [f32::NAN, f32::NEG_INFINITY, -1.0, 0.5, 1.0, 2.0, f32::INFINITY, -f32::NAN];
         let expected = [0.25, 0.25, 0.25, 0.5, 1.0, 1.0, 1.0, 0.25];
-        assert_eq!(*bounded(values.simd_into(crate::baseline_simd()), 0.25, 1.0), expected);
         assert_eq!(crate::with_simd!(simd => *bounded(values.simd_into(simd), 0.25, 1.0)), expected);
     }
 }

@@ -20,4 +20,6 @@ pub use lanes::{LANES, Vec3Lanes, bounded, greater, lane_numbers, lesser, overwr
 pub use lock::locked;
 pub use memory::{Claim, Lookup, Memory, Weigh};
 pub use pattern::matches;
-pub use vector::{baseline_simd, vectorised, wide_simd};
+pub use vector::vectorised;
+#[cfg(target_arch = "x86_64")]
+pub use vector::{avx2, sse2};

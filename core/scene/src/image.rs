@@ -1,6 +1,6 @@
-//! 8-bit RGBA pixels: decoding, and fast PNG encoding.
+//! 8-bit RGBA pixels: decoding them, and rounding to them.
 
-use std::io::{Cursor, Write};
+use std::io::Cursor;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, i32x8};
@@ -9,7 +9,6 @@ use wpd_base::{BlobKind, Weigh, bounded, vectorised};
 use crate::decoded_image::DecodedImage;
 
 const MAX_SIDE: u32 = 16_384;
-const PNG_CHUNK_BYTES: usize = 1 << 16;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Image {
@@ -113,20 +112,6 @@ impl Image {
         .to_le_bytes()[3]
     }
 
-    /// Each row goes to the encoder at once, while it is in the processor's cache.
-    fn write_rows(&self, is_opaque: bool, encoder: &mut impl Write) -> std::io::Result<()> {
-        if !is_opaque {
-            return encoder.write_all(self.pixels.as_flattened());
-        }
-        let length = 3 * self.width as usize;
-        let mut rgb = vec![0; length + 1];
-        self.pixels.chunks(self.width as usize).try_for_each(|row| {
-            // Each pixel is written whole, and the next one overwrites its alpha.
-            row.iter().enumerate().for_each(|(x, pixel)| rgb[3 * x..][..4].copy_from_slice(pixel));
-            encoder.write_all(&rgb[..length])
-        })
-    }
-
     /// The pixel that lies at (x, y) once the image is stretched to that size, without filtering.
     #[inline]
     pub fn stretched_pixel(&self, [x, y]: [u32; 2], [width, height]: [u32; 2]) -> [u8; 4] {
@@ -140,25 +125,6 @@ impl Image {
         let whole = whole.expect("it has a pixel for each place");
         let stretched = image::imageops::resize(&whole, width, height, image::imageops::FilterType::Triangle);
         Self { width, height, pixels: stretched.as_chunks().0.to_vec() }
-    }
-
-    /// Favours speed over size, since a save may wait for it. Leaves alpha out where it is not used.
-    pub fn encode_png(&self) -> Vec<u8> {
-        let _span = tracing::info_span!("encode PNG").entered();
-        let opaque = self.min_alpha() == u8::MAX;
-        let mut bytes = Vec::with_capacity(2 * self.pixels.len());
-        let mut encoder = png::Encoder::new(&mut bytes, self.width, self.height);
-        encoder.set_color(if opaque { png::ColorType::Rgb } else { png::ColorType::Rgba });
-        encoder.set_compression(png::Compression::Fast);
-        encoder.set_filter(png::Filter::Up);
-        let write = |mut file: png::Writer<_>| {
-            let mut rows = file.stream_writer_with_size(PNG_CHUNK_BYTES)?;
-            self.write_rows(opaque, &mut rows)?;
-            rows.finish()?;
-            file.finish()
-        };
-        encoder.write_header().and_then(write).expect("an image has as many pixels as its size says");
-        bytes
     }
 }
 
@@ -200,14 +166,6 @@ pub fn rounded_lanes<S: Simd>(values: f32x8<S>, scale: u32) -> i32x8<S> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_png_round_trips_with_and_without_alpha() {
-        for alpha in [255, 7] {
-            let image = Image::from_fn(5, 3, |x, y| [x as u8 * 40, y as u8 * 90, 3, alpha]);
-            assert_eq!(Image::decode(&image.encode_png()), Ok(image));
-        }
-    }
 
     #[test]
     fn a_block_compressed_dds_is_read_and_its_size_is_checked_first() {

@@ -17,6 +17,7 @@ mod material;
 mod mips;
 mod model;
 mod outline;
+mod png_encoding;
 mod read;
 mod shading;
 pub mod srgb;

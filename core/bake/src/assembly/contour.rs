@@ -70,9 +70,11 @@ static AIR_SIDES: LazyLock<[[f32; 3]; 256]> = LazyLock::new(|| {
     std::array::from_fn(|air| [0xAA, 0xCC, 0xF0].map(|after| surplus(air, after)))
 });
 
-/// For each axis, backward and forward, a face's corners in the order of its winding. Each has its offset from the solid
-/// voxel, and which of the eight voxels around it is the face's air.
-static FACE_CORNERS: LazyLock<[[[(IVec3, usize); 4]; 2]; 3]> = LazyLock::new(|| {
+/// It has its offset from the face's solid voxel, and which of the eight voxels around it is the face's air.
+type FaceCorner = (IVec3, usize);
+
+/// For each axis, backward and forward, a face's corners in the order of its winding.
+static FACE_CORNERS: LazyLock<[[[FaceCorner; 4]; 2]; 3]> = LazyLock::new(|| {
     let corners = |axis: usize, outward: i32| {
         [(0, 0), (outward, 1 - outward), (1, 1), (1 - outward, outward)].map(|(u, v)| {
             let offset = IVec3::from(on_line(axis, outward, u, v));

@@ -122,12 +122,13 @@ impl GridTriangle {
         if !((left <= right) & (top <= bottom)) {
             return;
         }
-        let [a, b, c] = [flat(self.corners[0]), flat(self.corners[1]), flat(self.corners[2])];
+        let [a, b, c] = self.corners.map(flat);
         let winding = 1f32.copysign((b - a).perp_dot(c - a));
         let edges =
             [(a, inward_normal(a, b, winding)), (b, inward_normal(b, c, winding)), (c, inward_normal(c, a, winding))];
         let slope = flat(self.normal) / -self.normal[axis];
-        let [min, max] = [flat(self.min), flat(self.max)];
+        let min = flat(self.min);
+        let max = flat(self.max);
         let of_box = [left as i32, right as i32];
         for v in top as i32..bottom as i32 + 1 {
             let y = v as f32 + 0.5;

@@ -4,6 +4,7 @@
 //! as thin shafts, so they leave nearly all of the room sheltered.
 
 use glam::Vec3A;
+use wpd_base::vectorised;
 
 use super::bits::Bits;
 use crate::shape::{Lod, area_of, area_vector};
@@ -46,16 +47,23 @@ pub(super) struct OpenAir {
 }
 
 impl Step {
-    /// The lines enter from beyond the grid. `width` is that of a row, in words.
-    fn advance(self, lines: &mut [u64], width: usize) {
+    /// The lines enter from beyond the grid. `width` is that of a row, in words. `before` is only room to work in.
+    #[inline(always)]
+    fn advance(self, lines: &mut [u64], width: usize, before: &mut [u64]) {
         let last_row = lines.len() - width;
         match self {
-            Self::East => lines.chunks_mut(width).for_each(|row| {
-                row.iter_mut().fold(1, |carry, word| std::mem::replace(word, *word << 1 | carry) >> 63);
-            }),
-            Self::West => lines.chunks_mut(width).for_each(|row| {
-                row.iter_mut().rfold(1 << 63, |carry, word| std::mem::replace(word, *word >> 1 | carry) << 63);
-            }),
+            Self::East => {
+                before.copy_from_slice(lines);
+                lines[0] <<= 1;
+                lines[1..].iter_mut().zip(&*before).for_each(|(word, west)| *word = *word << 1 | west >> 63);
+                lines.iter_mut().step_by(width).for_each(|first| *first |= 1);
+            }
+            Self::West => {
+                before.copy_from_slice(lines);
+                lines[before.len() - 1] >>= 1;
+                lines.iter_mut().zip(&before[1..]).for_each(|(word, east)| *word = *word >> 1 | east << 63);
+                lines[width - 1..].iter_mut().step_by(width).for_each(|last| *last |= 1 << 63);
+            }
             Self::North => {
                 lines.copy_within(width.., 0);
                 lines[last_row..].fill(u64::MAX);
@@ -74,20 +82,24 @@ impl OpenAir {
         let mut open = Bits::empty(free.size);
         let width = free.size.x as usize;
         let layer = width * free.size.z as usize;
+        let mut before = vec![0; layer];
         for steps in LINES {
             let mut lines = vec![u64::MAX; layer];
             for (open, free) in open.words.chunks_mut(layer).zip(free.words.chunks(layer)).rev() {
-                let mut pass = |lines: &mut [u64]| {
-                    for ((line, open), free) in lines.iter_mut().zip(&mut *open).zip(free) {
-                        *line &= free;
-                        *open |= *line;
-                    }
-                };
-                pass(&mut lines);
-                for step in steps {
-                    step.advance(&mut lines, width);
-                    pass(&mut lines);
-                }
+                vectorised(
+                    #[inline(always)]
+                    || {
+                        for step in std::iter::once(None).chain(steps.iter().map(Some)) {
+                            if let Some(step) = step {
+                                step.advance(&mut lines, width, &mut before);
+                            }
+                            for ((line, open), free) in lines.iter_mut().zip(&mut *open).zip(free) {
+                                *line &= free;
+                                *open |= *line;
+                            }
+                        }
+                    },
+                );
             }
         }
         Self { open, voxel }

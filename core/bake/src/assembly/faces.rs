@@ -2,11 +2,11 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, i32x8};
-use glam::{IVec3, Vec3, Vec3A};
+use glam::{IVec3, Vec3A};
 use wpd_base::{LANES, bounded, greater, overwrite, with_simd};
 use wpd_scene::Orientation;
 
-use super::crossings::{Crossings, GridTriangle, for_each_axis};
+use super::crossings::{Crossings, GridTriangle, for_each_axis, voxel_of};
 use super::neighbourhood::{Neighbourhood, REACH, SIDE};
 use super::occupancy::Solid;
 use crate::shape::set_bits;
@@ -188,7 +188,8 @@ impl<'a> Faces<'a> {
         let orientation = Orientation::of(transform);
         let window = self.voxels.window(REACH - 1.0);
         let mut offer = |corners @ [a, b, c]: [Vec3A; 3], two_sided: bool, is_thin: bool| {
-            let [min, max] = [a.min(b).min(c), a.max(b).max(c)];
+            let min = a.min(b).min(c);
+            let max = a.max(b).max(c);
             if !window.is_far_from(min, max)
                 && self.has_face_near(min, max)
                 && let Some(triangle) = GridTriangle::of(corners, orientation.flip)
@@ -206,7 +207,7 @@ impl<'a> Faces<'a> {
         // A sheet counts as a slab without thickness, so that its outline is kept as a corner is.
         for &[from, to, normal] in &solid.hull.rims {
             let from = transform.transform_point3(from);
-            let under: Vec3 = from - (orientation.for_normals * normal).normalize_or_zero() * 0.02;
+            let under = from - (orientation.for_normals * normal).normalize_or_zero() * 0.02;
             offer([from.into(), under.into(), transform.transform_point3a(to.into())], false, false);
         }
     }
@@ -216,9 +217,7 @@ impl<'a> Faces<'a> {
     fn has_face_near(&self, min: Vec3A, max: Vec3A) -> bool {
         let first = self.voxels.first.as_vec3a();
         let within = |corner: Vec3A| {
-            super::crossings::voxel_of(
-                (corner - first).max(Vec3A::ZERO).min(Vec3A::splat((SIDE - 1) as f32)) / CHUNK as f32,
-            )
+            voxel_of((corner - first).max(Vec3A::ZERO).min(Vec3A::splat((SIDE - 1) as f32)) / CHUNK as f32)
         };
         let low = within(min - 2.0);
         let high = within(max + 2.0);

@@ -242,14 +242,15 @@ impl Assembly {
     fn without_hidden(&self, lod_chain: &Arc<LodChain>) -> Arc<LodChain> {
         let shows =
             self.test_in_voxels(Affine3A::from_scale(Vec3::splat(1.0 / self.grid.voxel)), VisibilityMargin::TwoVoxels);
-        let finest = &lod_chain.lods[0];
-        let mut hidden = (0..finest.triangles.len()).filter(|&it| !shows(finest.corners(it), false));
-        if hidden.nth((MAX_KEPT_HIDDEN_SHARE * finest.triangles.len() as f32) as usize).is_none() {
+        let shown_of = |lod: &Lod| Vec::from_iter((0..lod.triangles.len()).map(|it| shows(lod.corners(it), false)));
+        let of_finest = shown_of(&lod_chain.lods[0]);
+        let hidden = of_finest.iter().filter(|is_shown| !**is_shown).count();
+        if hidden <= (MAX_KEPT_HIDDEN_SHARE * of_finest.len() as f32) as usize {
             return lod_chain.clone();
         }
         let mut visible = LodChain::default();
-        for lod in &lod_chain.lods {
-            let is_shown: Vec<bool> = (0..lod.triangles.len()).map(|it| shows(lod.corners(it), false)).collect();
+        let of_each = std::iter::once(of_finest).chain(lod_chain.lods[1..].iter().map(shown_of));
+        for (lod, is_shown) in lod_chain.lods.iter().zip(of_each) {
             visible.offer(if is_shown.contains(&false) { lod.filtered(|it| is_shown[it]) } else { lod.clone() });
         }
         Arc::new(visible)

@@ -214,7 +214,8 @@ fn mark<S: Simd>(simd: S, words: &mut BrickWords, triangle: &GridTriangle, axis:
     if triangle.normal[axis].abs() < MIN_CROSSED_NORMAL {
         return;
     }
-    let [along, across, down] = [axis, (axis + 1) % 3, (axis + 2) % 3];
+    let across = (axis + 1) % 3;
+    let down = (axis + 2) % 3;
     triangle.crossings(
         simd,
         axis,
@@ -227,7 +228,7 @@ fn mark<S: Simd>(simd: S, words: &mut BrickWords, triangle: &GridTriangle, axis:
                 return;
             }
             let us = lane_numbers(simd).to_int::<i32x8<S>>() + (first_u - window.first[across]);
-            let numbers = (voxels.to_int::<i32x8<S>>() << VOXEL_SHIFTS[along])
+            let numbers = (voxels.to_int::<i32x8<S>>() << VOXEL_SHIFTS[axis])
                 | (us << VOXEL_SHIFTS[across])
                 | (v - window.first[down]) << VOXEL_SHIFTS[down];
             let hits = is_hit.to_bitmask();

@@ -26,6 +26,7 @@ mod segments;
 mod step;
 mod threads;
 mod tree;
+mod viewed_lod;
 mod viewer;
 mod voxels;
 mod welding;

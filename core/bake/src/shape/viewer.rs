@@ -4,15 +4,15 @@
 //! differ, and partly wrong where the surface has shifted, which slides the texture.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, i32x8, mask32x8};
+use fearless_simd::{f32x8, i32x8};
 use glam::{Affine3A, Mat3, Vec3, Vec3Swizzles};
-use wpd_base::{LANES, bounded, overwrite, set_lanes, with_simd};
-use wpd_render::{BlockGrid, RowSamples, TrianglePack};
+use wpd_base::{LANES, bounded, with_simd};
+use wpd_render::BlockGrid;
 use wpd_scene::rounded_lanes;
 
+use super::viewed_lod::{DepthBlock, EMPTY, ViewedLod};
 use super::{Lod, box_around};
 
-const EMPTY: f32 = f32::MIN;
 /// Visual error is an area, so sparse samples find it well enough.
 const SAMPLES_A_PIXEL: f32 = 0.25;
 const SAMPLES_ACROSS: (f32, f32) = (48.0, 400.0);
@@ -38,32 +38,6 @@ struct ReferenceView {
     grid: BlockGrid,
     weight: f32,
     reference: Vec<[f32; LANES]>,
-}
-
-/// An LOD, and what the views so far have shown of it.
-struct ViewedLod {
-    /// Each has a bit for each of its triangles that is two-sided.
-    packs: Vec<(TrianglePack, u64)>,
-    blocks: Vec<DepthBlock>,
-    /// Each pack has one, in the last view.
-    centres: Vec<Centres>,
-    /// It has an entry for each triangle of each pack, and one more for the samples that show nothing.
-    is_seen: Vec<bool>,
-}
-
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct DepthBlock {
-    depths: [f32; LANES],
-    nearest: [i32; LANES],
-}
-
-/// Where the centres of a pack's triangles fall.
-struct Centres {
-    /// It has a bit for each triangle that shows its front.
-    facing: u64,
-    samples: [i32; LANES],
-    depths: [f32; LANES],
 }
 
 impl Viewer {
@@ -130,83 +104,5 @@ impl Viewer {
             sums += rounded_lanes(outline_differs.select(f32x8::splat(simd, 1.0), of_shift), STEPS);
         }
         sums.reduce_sum() as f32 / STEPS as f32
-    }
-}
-
-impl ViewedLod {
-    fn of(lod: &Lod) -> Self {
-        let count = lod.triangles.len();
-        let pack = |first: usize| {
-            let own = first..count.min(first + LANES);
-            let two_sided = own.clone().map(|it| u64::from(lod.is_two_sided(it)) << (it - first)).sum();
-            (TrianglePack::of(own.map(|it| lod.corners(it))), two_sided)
-        };
-        let packs = (0..count).step_by(LANES).map(pack).collect();
-        Self { packs, blocks: Vec::new(), centres: Vec::new(), is_seen: vec![false; count.next_multiple_of(LANES) + 1] }
-    }
-
-    /// Given the side of a `sample` in the model's units, it also marks the triangles that show.
-    fn draw(&mut self, to_screen: &Affine3A, grid: BlockGrid, sample: Option<f32>) {
-        let nothing = self.is_seen.len() as i32 - 1;
-        self.blocks.clear();
-        self.blocks.resize(grid.buffer_length(), DepthBlock { depths: [EMPTY; LANES], nearest: [nothing; LANES] });
-        self.centres.clear();
-        with_simd!(simd => {
-            self.rasterise(simd, to_screen, grid);
-            if let Some(sample) = sample {
-                self.mark_seen(simd, 0.5 * sample);
-            }
-        });
-    }
-
-    #[inline(always)]
-    fn rasterise<S: Simd>(&mut self, simd: S, to_screen: &Affine3A, grid: BlockGrid) {
-        let [width, height] = grid.extent();
-        let blocks = &mut self.blocks[..];
-        for (first, (pack, two_sided)) in (0..).step_by(LANES).zip(&self.packs) {
-            let screen = pack.load(simd).transformed(to_screen);
-            let facing = screen.facing();
-            let is_shown = facing.simd_gt(0.0) | (facing.simd_lt(0.0) & mask32x8::from_bitmask(simd, *two_sided));
-            let centre = (screen.0[0] + screen.0[1] + screen.0[2]) * f32x8::splat(simd, 1.0 / 3.0);
-            let columns: i32x8<S> = bounded(centre.x, 0.0, (width - 1) as f32).to_int();
-            let rows: i32x8<S> = bounded(centre.y, 0.0, (height - 1) as f32).to_int();
-            let samples = (rows * width as i32 + columns).to_array();
-            self.centres.push(Centres { facing: is_shown.to_bitmask(), samples, depths: centre.z.to_array() });
-            screen.draw(
-                is_shown & screen.may_cover(grid.extent()),
-                grid,
-                #[inline(always)]
-                |lane, RowSamples { index, is_covered, depths, .. }| {
-                    let block = &mut blocks[index];
-                    let known = f32x8::load_array(simd, block.depths);
-                    let is_nearer = is_covered & depths.simd_gt(known);
-                    let triangle = i32x8::splat(simd, first + lane as i32);
-                    overwrite(&mut block.depths, is_nearer, depths);
-                    block.nearest = is_nearer.select(triangle, i32x8::load_array(simd, block.nearest)).to_array();
-                },
-            );
-        }
-    }
-
-    /// A triangle that fell between the samples is seen if its centre is no more than `slack` behind the nearest.
-    #[inline(always)]
-    fn mark_seen<S: Simd>(&mut self, simd: S, slack: f32) {
-        let is_seen = &mut self.is_seen[..];
-        for block in &self.blocks {
-            if f32x8::load_array(simd, block.depths).simd_gt(EMPTY).any_true() {
-                block.nearest.iter().for_each(|&triangle| is_seen[triangle as usize] = true);
-            }
-        }
-        for (is_seen, Centres { facing, samples, depths }) in
-            is_seen.as_chunks_mut::<LANES>().0.iter_mut().zip(&self.centres)
-        {
-            if *is_seen == [true; LANES] {
-                continue;
-            }
-            for lane in set_lanes(mask32x8::from_bitmask(simd, *facing)) {
-                let sample = samples[lane] as usize;
-                is_seen[lane] |= depths[lane] + slack >= self.blocks[sample / LANES].depths[sample % LANES];
-            }
-        }
     }
 }

@@ -68,7 +68,8 @@ impl KnownTexels {
                 }
                 let left = *known << 1 | if x > 0 { word(index - 1) >> 63 } else { 0 };
                 let right = *known >> 1 | if x + 1 < across { word(index + 1) << 63 } else { 0 };
-                let [above, below] = [word(index.wrapping_sub(across)), word(index + across)];
+                let above = word(index.wrapping_sub(across));
+                let below = word(index + across);
                 for (beside, offset) in [(left, -1), (right, 1), (above, -(width as isize)), (below, width as isize)] {
                     fill(y * width + x * WORD, missing & beside, offset);
                     *known |= missing & beside;

@@ -6,10 +6,11 @@ use glam::{Vec3, Vec4};
 use wpd_scene::{Image, Material, Texture, TextureSlot, srgb};
 
 use super::AtlasLayout;
+use super::chart_image::{BASE_COLOR_WEIGHTS, NORMAL_WEIGHTS, PACKED_WEIGHTS};
 use super::emission::{self, Strengths};
 use super::painted_map::{Map, MapStyle, PaintedMap};
 use super::patch::{MapTexels, Patch, TexelMoments};
-use super::resolution::{self, BASE_COLOR_WEIGHTS, NORMAL_WEIGHTS, PACKED_WEIGHTS};
+use super::resolution;
 use crate::Channels;
 use crate::context::{BakeContext, Result};
 

@@ -7,11 +7,11 @@ use super::charts::{Chart, Charts};
 use super::gutters::{flood, rows};
 use super::layout::{Density, Frame};
 use super::project::project;
-use super::resolution::{ChartImage, Reduced, reduce};
+use super::resolution::{Reduced, reduce};
 use super::subject::PatchSource;
 use super::texel::{Coverage, Texel};
 use super::tiles::TexelTile;
-use super::{Patch, PatchRequest};
+use super::{ChartImage, Patch, PatchRequest};
 use crate::context::{BakeContext, Result};
 use crate::shape::Fill;
 
@@ -132,9 +132,9 @@ fn fill_gaps(image: &mut ChartImage, fill: Fill) -> bool {
         flood(&mut image.texels, image.size, |texel| texel.is_at_least(Coverage::Bare), copy_alpha);
     }
     let copy_rest = |from: &Texel, to: &mut Texel| {
-        let [alpha, coverage] = [to.base_color[3], to.normal[3]];
-        *to = *from;
-        [to.base_color[3], to.normal[3]] = [alpha, coverage];
+        let own = std::mem::replace(to, *from);
+        to.base_color[3] = own.base_color[3];
+        to.normal[3] = own.normal[3];
     };
     let is_painted = flood(&mut image.texels, image.size, |texel| texel.is_at_least(Coverage::Painted), copy_rest);
     for texel in &mut image.texels {

@@ -96,7 +96,8 @@ impl TexelMoments {
         let mut sums = ByteSums::about(chart.image.texels[0]);
         sums.add(&chart.image.texels);
         let to_area = chart.texel_area / 255.0;
-        let [means, squares] = [sums.mean(), sums.squares_about_mean()].map(bytemuck::cast::<_, [Vec4; 4]>);
+        let means: [Vec4; 4] = bytemuck::cast(sums.mean());
+        let squares: [Vec4; 4] = bytemuck::cast(sums.squares_about_mean());
         [0, 1, 2].map(|map| Self { area: sums.presence * to_area, mean: means[map], squares: squares[map] * to_area })
     }
 
@@ -144,10 +145,10 @@ impl Patch {
         let texels = composed(&stored, &frames, size);
 
         let planes = [
-            MapTexels::of::<0>(&texels, size, false),
-            MapTexels::of::<1>(&texels, size, false),
-            MapTexels::of::<2>(&texels, size, true),
-            MapTexels::of::<3>(&texels, size, !has_sharp_emissive),
+            MapTexels::of::<{ Map::BaseColor as usize }>(&texels, size, false),
+            MapTexels::of::<{ Map::Normal as usize }>(&texels, size, false),
+            MapTexels::of::<{ Map::Packed as usize }>(&texels, size, true),
+            MapTexels::of::<{ Map::Emissive as usize }>(&texels, size, !has_sharp_emissive),
         ];
         let frames: Vec<Frame> = numbers.into_iter().map(|number| frames[number]).collect();
         let lamps: Vec<&Frame> = lamp_frames(&frames, &is_lamp).collect();

@@ -89,9 +89,9 @@ impl SurfaceTriangle<'_> {
             alphas *= at[0] * (b.w - a.w) + a.w + at[1] * (c.w - a.w);
         }
         if let Some(map) = &self.shader.maps[TextureSlot::BaseColor as usize] {
-            let (to_uv, level) = &self.lookups[TextureSlot::BaseColor as usize];
-            let level = map.mips.level_for_alpha(*level);
-            alphas *= map.mips.quads(transform_points(to_uv, at), level, map.sampler).value(3);
+            let lookup = &self.lookups[TextureSlot::BaseColor as usize];
+            let level = map.mips.level_for_alpha(lookup.level as usize);
+            alphas *= map.mips.quads(transform_points(&lookup.to_uv(), at), level, map.sampler).value(3);
         }
         alphas
     }
@@ -119,8 +119,9 @@ impl SurfaceTriangle<'_> {
         for (slot, quads) in quads.iter_mut().enumerate() {
             let is_fetched = !self.shader.is_packed[slot] || slot == TextureSlot::MetallicRoughness as usize;
             if is_fetched && let Some(map) = &self.shader.maps[slot] {
-                let (to_uv, level) = &self.lookups[slot];
-                *quads = Some(map.mips.quads(transform_points(to_uv, at), *level, map.sampler));
+                let lookup = &self.lookups[slot];
+                *quads =
+                    Some(map.mips.quads(transform_points(&lookup.to_uv(), at), lookup.level as usize, map.sampler));
             }
         }
         let [red, green, blue, _] = material.base_color;

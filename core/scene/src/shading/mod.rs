@@ -50,8 +50,23 @@ pub struct SurfaceTriangle<'a> {
     geometry: &'a Geometry,
     indices: [usize; 3],
     orientation: &'a Orientation,
-    /// Each slot has the way from corner weights to UVs, and the mip level.
-    lookups: [(Affine2, usize); 6],
+    /// Each slot has one.
+    lookups: [Lookup; 6],
+}
+
+/// It is smaller than an [`Affine2`] alone, since a dense mesh prepares a triangle for nearly every sample.
+#[derive(Clone, Copy, Default)]
+struct Lookup {
+    to_uv: [f32; 6],
+    level: u32,
+}
+
+impl Lookup {
+    /// It leads from corner weights to UVs.
+    #[inline(always)]
+    fn to_uv(self) -> Affine2 {
+        Affine2::from_cols_array(&self.to_uv)
+    }
 }
 
 impl Shader {
@@ -88,12 +103,13 @@ impl Shader {
     #[inline]
     pub fn triangle<'a>(&'a self, geometry: &'a Geometry, triangle: [u32; 3], steps: Steps) -> SurfaceTriangle<'a> {
         let indices = triangle.map(|index| index as usize);
-        let mut lookups = [(Affine2::IDENTITY, 0); 6];
+        let mut lookups = [Lookup::default(); 6];
         for (lookup, map) in lookups.iter_mut().zip(&self.maps) {
             let Some(map) = map else { continue };
             let [a, b, c] = indices.map(|index| geometry.uvs[map.uv_set][index]);
             let to_uv = map.transform * Affine2::from_cols(b - a, c - a, a);
-            *lookup = (to_uv, map.mips.level(to_uv.matrix2 * steps[0], to_uv.matrix2 * steps[1]));
+            let level = map.mips.level(to_uv.matrix2 * steps[0], to_uv.matrix2 * steps[1]) as u32;
+            *lookup = Lookup { to_uv: to_uv.to_cols_array(), level };
         }
         let orientation = &Orientation::IDENTITY;
         SurfaceTriangle { shader: self, geometry, indices, orientation, lookups }
@@ -120,7 +136,7 @@ impl<'a> SurfaceTriangle<'a> {
 
     /// The mip level at which it samples the slot's texture.
     pub fn level(&self, slot: TextureSlot) -> usize {
-        self.lookups[slot as usize].1
+        self.lookups[slot as usize].level as usize
     }
 
     #[inline(always)]
@@ -145,8 +161,8 @@ impl<'a> SurfaceTriangle<'a> {
         let material = &self.shader.material;
         let mut alpha = material.base_color[3] * self.vertex_color(at).w;
         if let Some(map) = &self.shader.maps[TextureSlot::BaseColor as usize] {
-            let (to_uv, level) = &self.lookups[TextureSlot::BaseColor as usize];
-            alpha *= map.mips.sample_alpha(to_uv.transform_point2(at), *level, map.sampler);
+            let lookup = &self.lookups[TextureSlot::BaseColor as usize];
+            alpha *= map.mips.sample_alpha(lookup.to_uv().transform_point2(at), lookup.level as usize, map.sampler);
         }
         alpha
     }
@@ -185,8 +201,8 @@ impl<'a> SurfaceTriangle<'a> {
     #[inline(always)]
     fn sample(&self, slot: TextureSlot, at: Barycentric) -> Option<Vec4> {
         let map = self.shader.maps[slot as usize].as_ref()?;
-        let (to_uv, level) = &self.lookups[slot as usize];
-        Some(map.mips.sample(to_uv.transform_point2(at), *level, map.sampler))
+        let lookup = &self.lookups[slot as usize];
+        Some(map.mips.sample(lookup.to_uv().transform_point2(at), lookup.level as usize, map.sampler))
     }
 
     #[inline]
@@ -241,7 +257,7 @@ impl<'a> SurfaceTriangle<'a> {
     #[inline]
     fn uv_axes(&self) -> [Vec3A; 2] {
         let (first, second) = self.edges();
-        let to_uv = self.lookups[TextureSlot::Normal as usize].0.matrix2;
+        let to_uv = self.lookups[TextureSlot::Normal as usize].to_uv().matrix2;
         let sign = (to_uv.x_axis.x * to_uv.y_axis.y - to_uv.x_axis.y * to_uv.y_axis.x).signum();
         let along_u = (first * to_uv.y_axis.y - second * to_uv.x_axis.y) * sign;
         // A normal map's green points up the image, against v.

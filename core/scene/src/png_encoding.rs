@@ -1,0 +1,70 @@
+//! Encodes an image as a PNG. It favours speed over size, since a save may wait for it.
+//!
+//! The `png` crate writes the chunks, and its own compressor the pixels. Left to itself it copies each row twice more.
+
+use fearless_simd::prelude::*;
+use fearless_simd::u8x16;
+use wpd_base::with_simd;
+
+use crate::Image;
+
+/// A row that starts with it holds its differences from the row above.
+const UP_FILTER: u8 = 2;
+const RGB_OF_FOUR_PIXELS: [u8; 16] = [0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0];
+
+impl Image {
+    /// It leaves alpha out where that is not used.
+    pub fn encode_png(&self) -> Vec<u8> {
+        let _span = tracing::info_span!("encode PNG").entered();
+        let is_opaque = self.min_alpha() == u8::MAX;
+        let compressed = self.compressed(if is_opaque { 3 } else { 4 }).expect("a vector takes all that is written");
+        let mut bytes = Vec::with_capacity(compressed.len() + 64);
+        let mut encoder = png::Encoder::new(&mut bytes, self.width, self.height);
+        encoder.set_color(if is_opaque { png::ColorType::Rgb } else { png::ColorType::Rgba });
+        let write =
+            |mut file: png::Writer<_>| file.write_chunk(png::chunk::IDAT, &compressed).and_then(|()| file.finish());
+        encoder.write_header().and_then(write).expect("an image has pixels, and less than 2 GiB of them");
+        bytes
+    }
+
+    fn compressed(&self, channels: usize) -> std::io::Result<Vec<u8>> {
+        let width = self.width as usize;
+        let mut compressor = fdeflate::Compressor::new(Vec::with_capacity(2 * self.pixels.len()))?;
+        let mut filtered = vec![UP_FILTER; 1 + channels * width + RGB_OF_FOUR_PIXELS.len()];
+        let before_the_first = vec![[0; 4]; width];
+        let mut above = &before_the_first[..];
+        for row in self.pixels.chunks(width) {
+            subtract(row, above, channels, &mut filtered[1..]);
+            compressor.write_data(&filtered[..1 + channels * width])?;
+            above = row;
+        }
+        compressor.finish()
+    }
+}
+
+/// `differences` has room for a whole vector beyond its last pixel.
+fn subtract(row: &[[u8; 4]], above: &[[u8; 4]], channels: usize, differences: &mut [u8]) {
+    let (fours, _) = row.as_flattened().as_chunks::<16>();
+    with_simd!(simd => for (number, (own, above)) in fours.iter().zip(above.as_flattened().as_chunks().0).enumerate() {
+        let apart = u8x16::load_array(simd, *own) - u8x16::load_array(simd, *above);
+        let apart = if channels == 3 { apart.swizzle_dyn_within_blocks(RGB_OF_FOUR_PIXELS) } else { apart };
+        apart.store_slice(&mut differences[4 * channels * number..][..16]);
+    });
+    for x in 4 * fours.len()..row.len() {
+        (0..channels).for_each(|byte| differences[channels * x + byte] = row[x][byte].wrapping_sub(above[x][byte]));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_image_of_any_width_reads_back_with_and_without_alpha() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for (width, least_alpha) in (1..12).flat_map(|width| [(width, 0), (width, 255)]) {
+            let image = Image::from_fn(width, 3, |_, _| [rng.u8(..), rng.u8(..), rng.u8(..), rng.u8(least_alpha..)]);
+            assert_eq!(Image::decode(&image.encode_png()), Ok(image));
+        }
+    }
+}
