@@ -27,6 +27,8 @@ pub(super) const MIN_CROSSED_NORMAL: f32 = 1e-3;
 const WORDS: usize = (BRICK * BRICK) as usize;
 /// A voxel's number in its brick has six bits for each axis, from these on.
 pub(super) const VOXEL_SHIFTS: [u32; 3] = [0, 12, 6];
+/// Fewer are marked in about the time that a file of their own would take.
+const MIN_STORED_TRIANGLES: usize = 1500;
 /// A save often reaches one brick alone, so its solids are shared among the threads.
 const SOLIDS_A_BATCH: usize = 64;
 
@@ -45,6 +47,9 @@ pub(super) struct Occupancy {
     /// It marks where thin parts lie so close that they are one surface, as tiles and planks do. It is empty if they nowhere do.
     #[serde(with = "serde_bytes")]
     dense: Vec<u8>,
+    /// To make it again costs less than to store it.
+    #[serde(skip)]
+    is_cheap: bool,
 }
 
 impl Weigh for Occupancy {
@@ -53,7 +58,11 @@ impl Weigh for Occupancy {
     }
 }
 
-impl Memo for Occupancy {}
+impl Memo for Occupancy {
+    fn is_worth_storing(&self) -> bool {
+        !self.is_cheap
+    }
+}
 
 impl Solid {
     /// Visits those of the mesh's triangles that lie within the window's margin.
@@ -120,7 +129,9 @@ impl Occupancy {
         let stored = |words: &[u64]| {
             if words.iter().all(|&word| word == 0) { Vec::new() } else { bytemuck::pod_collect_to_vec(words) }
         };
-        Self { bulk: stored(&*bulk), dense: stored(&dense) }
+        let triangles: usize =
+            solids.iter().map(|it| it.hull.bulk.lod.triangles.len() + it.hull.thin.lod.triangles.len()).sum();
+        Self { bulk: stored(&*bulk), dense: stored(&dense), is_cheap: triangles < MIN_STORED_TRIANGLES }
     }
 
     pub(super) fn bulk(&self) -> Vec<u64> {

@@ -168,7 +168,9 @@ impl Baker {
         let Workers { library, adapters, unstored, .. } = workers;
         let gpu = choice.and_then(|choice| adapters.gpu(choice).ok()?);
         let redone = job.redone.as_deref();
-        let context = BakeContext { library, pool: &self.pool, gpu, cancelled, redone, unstored: Some(unstored) };
+        // A command waits for its memos anyway, and all threads store them sooner than one would.
+        let unstored = workers.options.background.then_some(unstored);
+        let context = BakeContext { library, pool: &self.pool, gpu, cancelled, redone, unstored };
         let mut policy_fault = None;
         let baked = guarded(|| {
             match job.policy.as_ref().map(|check| keeps(check, recipe, &self.root, &context)) {

@@ -81,7 +81,10 @@ impl KnownFiles {
     /// The run and the place in it of the first file that is not before `path`.
     fn find(&self, path: &str) -> (usize, usize) {
         let run = self.0.partition_point(|(start, _)| **start <= *path) - 1;
-        (run, self.0[run].1.partition_point(|file| *file.path() < *path))
+        let files = &self.0[run].1;
+        let is_before = |file: &KnownFile| *file.path() < *path;
+        // A first scan brings them in order, and each comparison spells out a path.
+        (run, if files.last().is_some_and(is_before) { files.len() } else { files.partition_point(is_before) })
     }
 
     /// Those that are not before `path`.
