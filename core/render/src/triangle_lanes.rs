@@ -126,6 +126,14 @@ impl<S: Simd> TriangleLanes<S> {
         (a.min(b).min(c), a.max(b).max(c))
     }
 
+    /// Whether each one's box touches the box from `min` to `max`.
+    #[inline(always)]
+    pub fn touch(&self, min: Vec3, max: Vec3) -> mask32x8<S> {
+        let (least, most) = self.bounds();
+        let simd = least.x.simd;
+        least.is_at_most(Vec3Lanes::splat(simd, max)) & Vec3Lanes::splat(simd, min).is_at_most(most)
+    }
+
     /// It is as [`ScreenTriangle::may_cover`].
     #[inline(always)]
     pub fn may_cover(&self, [width, height]: [usize; 2]) -> mask32x8<S> {

@@ -5,6 +5,7 @@ mod assembling;
 mod breakdown;
 mod budget;
 mod cell;
+mod clearance;
 mod draws;
 mod handover;
 mod instancing;

@@ -6,11 +6,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use glam::{Affine3A, DAffine3, Vec3, Vec3A};
+use glam::{Affine3A, DAffine3, Vec3};
 use wpd_base::Bounds;
 use wpd_scene::Library;
 
 use super::cell::{PlacedCopy, Treatment};
+use super::clearance::clearance;
 use super::neighbours::{Neighbours, overlap};
 use crate::context::{BakeContext, Result};
 use crate::copies::{BakedCopy, scale_of};
@@ -36,22 +37,7 @@ impl Host<'_> {
         match self {
             Self::LandscapeTile(_, relief) => relief.clearance(point, reach).filter(|(height, _)| *height <= reach),
             Self::Mesh(.., bounds) if !overlap(bounds, &Bounds::point(point.as_dvec3()), reach) => None,
-            Self::Mesh(_, part, transform, _) => {
-                let flip = transform.matrix3.determinant().signum();
-                let place = |corner: Vec3| transform.transform_point3a(corner.into());
-                let clearance = |number: u32| {
-                    let [a, b, c] = part.triangles[number as usize].corners;
-                    let [a, b, c] = [place(a), place(b), place(c)];
-                    let point = Vec3A::from(point);
-                    let normal = (b - a).cross(c - a).try_normalize()?;
-                    let beyond = |(from, to): (Vec3A, Vec3A)| (to - from).normalize().cross(normal).dot(point - from);
-                    let is_over = || [(a, b), (b, c), (c, a)].into_iter().all(|edge| beyond(edge) <= 0.1 * reach);
-                    let height = (point - a).dot(normal) * flip;
-                    (height.abs() <= reach && is_over()).then_some((height, Vec3::from(normal * flip)))
-                };
-                let near = part.tree().near(transform, point - reach, point + reach);
-                near.into_iter().filter_map(clearance).min_by(|a, b| a.0.abs().total_cmp(&b.0.abs()))
-            }
+            Self::Mesh(_, part, transform, _) => clearance(part.tree(), transform, point, reach),
         }
     }
 }

@@ -67,10 +67,9 @@ impl Bvh {
     pub(crate) fn near(&self, transform: &Affine3A, min: Vec3, max: Vec3) -> Vec<u32> {
         let mut found = Vec::new();
         with_simd!(simd => {
-            for &leaf in self.leaves_near(simd, transform, min, max, &mut Vec::with_capacity(4 * LANES)) {
+            for &leaf in self.leaves_near(simd, transform, min, max, &mut Vec::new()) {
                 let (pack, triangles) = self.leaf(leaf);
-                let (least, most) = pack.load(simd).transformed(transform).bounds();
-                let touches = least.is_at_most(Vec3Lanes::splat(simd, max)) & Vec3Lanes::splat(simd, min).is_at_most(most);
+                let touches = pack.load(simd).transformed(transform).touch(min, max);
                 found.extend(set_lanes(touches).map(|lane| triangles[lane]));
             }
         });
@@ -92,6 +91,7 @@ impl Bvh {
         let reach = Vec3Lanes::splat(simd, (max - min) * 0.5);
         let spread = transform.matrix3.abs();
         nodes.clear();
+        nodes.reserve(4 * LANES);
         nodes.extend((!self.leaves.is_empty()).then_some(0));
         let mut first = 0;
         for level in self.levels.iter().rev() {
