@@ -1,4 +1,5 @@
-// A patch's per-texel work, as `texture/project.rs` does it on the CPU. `dispatch.rs` writes the records.
+// A patch's per-texel work, as `texture/project.rs` and the files that it calls do it on the CPU.
+// `dispatch.rs` writes the records.
 
 @group(0) @binding(0) var<storage> records: array<u32>;
 // Vertex attributes and mip levels. Offset 0 is none.

@@ -61,11 +61,12 @@ fn in_a_cell_of_unique_meshes_an_edit_costs_one_meshs_steps() {
         baker.bake(SIMPLIFY, &rocks);
         store.memos.swap(0, Ordering::Relaxed)
     };
-    // Each mesh stores a profile, a hull, an LOD chain and a patch, but not its few charts. There are also one atlas and 18 bricks.
-    assert_eq!(steps_after(rock(1.0, 0.5, 0.0)), 12 * 4 + 1 + 18);
-    assert!((4 + 1..=4 + 1 + 4).contains(&steps_after(rock(0.9, 0.5, 0.0))), "reshaped");
+    // Each mesh stores a profile, a hull, an LOD chain and a patch, and there is one atlas.
+    // Such few charts, and bricks of so few triangles, are not stored.
+    assert_eq!(steps_after(rock(1.0, 0.5, 0.0)), 12 * 4 + 1);
+    assert_eq!(steps_after(rock(0.9, 0.5, 0.0)), 4 + 1, "reshaped");
     assert_eq!(steps_after(rock(0.9, 0.1, 0.0)), 1 + 1, "recoloured");
-    assert!(steps_after(rock(0.9, 0.1, 0.1)) <= 4, "a move redoes only its bricks");
+    assert_eq!(steps_after(rock(0.9, 0.1, 0.1)), 0, "moved");
 }
 
 #[test]
