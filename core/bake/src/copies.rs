@@ -160,7 +160,7 @@ struct Gatherer<'a> {
 impl Gatherer<'_> {
     fn collect(&mut self, sources: &BakeSources) -> Result<()> {
         if let Some(options) = self.options
-            && let Some(BakeSource { shape: SourceKind::StandIn(stand_in), .. }) = sources.own.last()
+            && let Some(stand_in) = sources.stand_in()
             && stand_in.meets(options)
         {
             return self.add_stand_in(stand_in, options);
@@ -173,7 +173,7 @@ impl Gatherer<'_> {
             first += source.transforms.len();
             last_actor = source.actor.id();
         }
-        sources.inherited.iter().try_for_each(|&child| self.collect(&self.library.record(child)?))
+        sources.inherited.iter().try_for_each(|&child| self.collect(&*BakeSources::load(child, self.library)?))
     }
 
     fn add_stand_in(&mut self, stand_in: &StandIn, options: StandInOptions) -> Result<()> {

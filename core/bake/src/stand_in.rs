@@ -7,11 +7,12 @@ use std::sync::Arc;
 
 use glam::DVec3;
 use serde::{Deserialize, Serialize};
-use wpd_base::Blob;
+use wpd_base::{Blob, StoreError, Weigh};
+use wpd_scene::{Geometry, Library};
 
-use crate::BakeSource;
 use crate::cost::CostSum;
 use crate::shape::BakedMesh;
+use crate::{BakeSource, BakeSources, SourceKind};
 
 /// A parent goes back to the actors if the child strays by more than this many of the parent's pixels.
 const MAX_ERROR_PIXELS: f32 = 2.0;
@@ -61,5 +62,37 @@ impl StandIn {
 
     pub(crate) fn images(&self) -> impl Iterator<Item = Blob> {
         self.meshes().flat_map(|mesh| mesh.material.all_textures()).map(|texture| texture.image.blob)
+    }
+}
+
+/// Sources that end in a stand-in are slow to decode, so they are kept in memory for the parent.
+impl BakeSources {
+    pub(crate) fn stand_in(&self) -> Option<&StandIn> {
+        if let SourceKind::StandIn(stand_in) = &self.own.last()?.shape { Some(stand_in) } else { None }
+    }
+
+    pub(crate) fn store(self, library: &Library) -> Result<Blob, StoreError> {
+        let record = library.add_record(&self)?;
+        self.keep(record, library).map(|_| record)
+    }
+
+    pub(crate) fn load(record: Blob, library: &Library) -> Result<Arc<Self>, StoreError> {
+        library.memory.get(record.digest).map_or_else(|| library.record::<Self>(record)?.keep(record, library), Ok)
+    }
+
+    fn keep(self, record: Blob, library: &Library) -> Result<Arc<Self>, StoreError> {
+        match self.stand_in() {
+            Some(_) => library.memory.get_or_make(record.digest, || Ok(self)),
+            None => Ok(Arc::new(self)),
+        }
+    }
+}
+
+impl Weigh for BakeSources {
+    fn weight(&self) -> usize {
+        let kept = self.stand_in().into_iter().flat_map(|it| &it.kept).map(|kept| &kept.source);
+        let sources = self.own.iter().chain(kept).map(|it| size_of::<BakeSource>() + size_of_val(&*it.transforms));
+        let meshes = self.stand_in().into_iter().flat_map(StandIn::meshes).flat_map(|mesh| &*mesh.sides);
+        sources.chain(meshes.map(Geometry::byte_size)).sum()
     }
 }

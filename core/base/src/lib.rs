@@ -1,6 +1,7 @@
 //! Internal to wpd. The few types that every other crate shares; no I/O.
 
 mod appended;
+pub mod as_bytes;
 mod blob;
 mod bounds;
 mod digest;

@@ -1,12 +1,12 @@
-//! The blobs under `objects/` and the memos under `memos/`. Every read is checked against a hash.
+//! The blobs under `objects/` and the memos under `memos/`. Every read is checked against a hash or a checksum.
 
 use std::collections::HashSet;
 use std::fs::{self, File, Metadata};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rayon::prelude::*;
 use wpd_base::{Blob, BlobKind, Digest, Store, StoreError, locked};
@@ -19,6 +19,8 @@ const MEMOS: &str = "memos";
 const TEMPORARY: &str = "tmp";
 /// So many are hashed in under a tenth of a second.
 const MAX_LEFT_UNSYNCED_BYTES: u64 = 128 << 20;
+/// A memo's last use is known to within this time, since to note it costs as much as to read the memo.
+const USE_GRAIN: Duration = Duration::from_secs(600);
 
 /// Only one process may have a cache's files open; the caller holds the lock.
 #[derive(Default)]
@@ -203,6 +205,14 @@ pub fn drop_memos(folder: &Path) -> bool {
     fs::remove_dir_all(folder.join(MEMOS)).is_ok()
 }
 
+/// It covers the key, so that a file of zeros or another memo's file does not pass.
+fn checksum_of(key: Digest, memo: &[u8]) -> [u8; 4] {
+    let mut checksum = crc32fast::Hasher::new();
+    checksum.update(&key.0);
+    checksum.update(memo);
+    checksum.finalize().to_le_bytes()
+}
+
 fn entries(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
@@ -254,20 +264,23 @@ impl Store for FileStore {
     fn read_memo(&self, key: Digest) -> Option<Vec<u8>> {
         self.note_use(Item::Memo(key));
         let path = self.memo_path(key);
-        let mut bytes = fs::read(&path).ok()?;
-        set_modified(&path, SystemTime::now());
-        let checksum = bytes.split_off(bytes.len().checked_sub(32)?);
-        (Digest::of_bytes(&bytes).0[..] == checksum).then_some(bytes)
+        let mut file = File::open(&path).ok()?;
+        let metadata = file.metadata().ok()?;
+        let mut bytes = vec![0; metadata.len() as usize];
+        file.read_exact(&mut bytes).ok()?;
+        if !metadata.modified().ok()?.elapsed().is_ok_and(|age| age < USE_GRAIN) {
+            set_modified(&path, SystemTime::now());
+        }
+        let checksum = bytes.split_off(bytes.len().checked_sub(size_of::<u32>())?);
+        (checksum_of(key, &bytes)[..] == checksum).then_some(bytes)
     }
 
     /// It is written in place, and not synced: a torn memo fails its checksum, and only costs the work again.
     fn write_memo(&self, key: Digest, bytes: &[u8]) {
         self.note_use(Item::Memo(key));
         let path = self.memo_path(key);
-        let write = || {
-            let mut file = File::create(&path)?;
-            [bytes, &Digest::of_bytes(bytes).0].iter().try_for_each(|part| file.write_all(part))
-        };
+        let content = [bytes, &checksum_of(key, bytes)].concat();
+        let write = || fs::write(&path, &content);
         // It does not make the cache's own folder: if that was deleted, so were its locks.
         let make_folders = |_| {
             let _ = fs::create_dir(self.folder.join(MEMOS));
@@ -275,7 +288,7 @@ impl Store for FileStore {
             write()
         };
         match write().or_else(make_folders) {
-            Ok(()) => _ = self.bytes_written.fetch_add((bytes.len() + size_of::<Digest>()) as u64, Ordering::Relaxed),
+            Ok(()) => _ = self.bytes_written.fetch_add(content.len() as u64, Ordering::Relaxed),
             Err(_) => _ = fs::remove_file(&path),
         }
     }
@@ -355,5 +368,16 @@ mod tests {
         assert_eq!(files.read_memo(blob.digest).unwrap(), b"work");
         fs::write(files.memo_path(blob.digest), [0; 36]).unwrap();
         assert_eq!(files.read_memo(blob.digest), None);
+    }
+
+    #[test]
+    fn an_old_memo_counts_as_used_once_it_is_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let files = FileStore::open(folder.path()).unwrap();
+        let key = Digest::of_bytes(b"step");
+        files.write_memo(key, b"work");
+        set_modified(&files.memo_path(key), SystemTime::now() - 2 * USE_GRAIN);
+        assert_eq!(files.read_memo(key).unwrap(), b"work");
+        assert!(files.inventory()[0].used.elapsed().unwrap() < USE_GRAIN);
     }
 }

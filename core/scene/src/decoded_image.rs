@@ -6,7 +6,6 @@ use std::ops::Range;
 use ::image::{DynamicImage, FlatSamples, ImageDecoder, ImageFormat, ImageReader, RgbImage};
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::errors::DecodeErrors;
-use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
 use crate::image::{check_size, without_pixels};
@@ -38,6 +37,8 @@ impl DecodedImage {
     }
 
     /// It is the decoder that `image` calls. That crate is built for size, which slows the decoder.
+    ///
+    /// With the crate's own `ZCursor`, the compiler would reuse that slow copy.
     fn of_jpeg(bytes: &[u8]) -> Result<Self, ImageError> {
         if !has_jpeg_end(bytes) {
             return Err(ImageError::Damaged("the JPEG is cut short".into()));
@@ -45,7 +46,7 @@ impl DecodedImage {
         let damaged = |error: DecodeErrors| ImageError::Damaged(error.to_string());
         let options = DecoderOptions::default().set_strict_mode(false);
         let options = options.set_max_width(usize::MAX).set_max_height(usize::MAX);
-        let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options);
+        let mut decoder = JpegDecoder::new_with_options(Cursor::new(bytes), options);
         decoder.decode_headers().map_err(damaged)?;
         let (width, height) = decoder.info().map_or((0, 0), |info| (info.width.into(), info.height.into()));
         check_size(width, height)?;

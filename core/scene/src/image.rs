@@ -4,16 +4,18 @@ use std::io::Cursor;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, i32x8};
+use serde::{Deserialize, Serialize};
 use wpd_base::{BlobKind, Weigh, bounded, vectorised};
 
 use crate::decoded_image::DecodedImage;
 
 const MAX_SIDE: u32 = 16_384;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Image {
     pub width: u32,
     pub height: u32,
+    #[serde(with = "wpd_base::as_bytes")]
     pub pixels: Vec<[u8; 4]>,
 }
 

@@ -1,6 +1,8 @@
 //! One bit for each voxel of a grid, in words that run along x.
 
 use glam::{IVec3, UVec3, Vec3A};
+use serde::{Deserialize, Serialize};
+use wpd_base::{Weigh, vectorised};
 
 use super::crossings::voxel_of;
 
@@ -13,6 +15,29 @@ pub(super) struct Bits {
     pub(super) size: UVec3,
     /// Layer by layer from the bottom, and row by row along z.
     pub(super) words: Vec<u64>,
+}
+
+/// Those of a brick's words that have a bit set, which most have not.
+#[derive(Serialize, Deserialize)]
+pub(super) struct SparseBrick {
+    #[serde(with = "wpd_base::as_bytes")]
+    numbers: Vec<u16>,
+    #[serde(with = "wpd_base::as_bytes")]
+    words: Vec<u64>,
+}
+
+impl SparseBrick {
+    /// The words are in the same order as a grid's.
+    pub(super) fn of(words: &[u64]) -> Self {
+        let numbers: Vec<u16> = (0..words.len() as u16).filter(|&number| words[usize::from(number)] != 0).collect();
+        Self { words: numbers.iter().map(|&number| words[usize::from(number)]).collect(), numbers }
+    }
+}
+
+impl Weigh for SparseBrick {
+    fn weight(&self) -> usize {
+        size_of_val(&*self.numbers) + size_of_val(&*self.words)
+    }
 }
 
 impl Bits {
@@ -33,9 +58,8 @@ impl Bits {
         at.cmplt(self.size).all().then(|| self.words[self.index(at.x, at.y, at.z)] >> (voxel.x & 63) & 1 == 1)
     }
 
-    /// A brick's words are in the same order as the grid's.
-    pub(super) fn add_brick(&mut self, brick: IVec3, words: &[u64]) {
-        for (number, &word) in (0..).zip(words).filter(|(_, word)| **word != 0) {
+    pub(super) fn add_brick(&mut self, brick: IVec3, SparseBrick { numbers, words }: &SparseBrick) {
+        for (number, &word) in numbers.iter().map(|&number| i32::from(number)).zip(words) {
             let at = (brick * IVec3::new(1, BRICK, BRICK) + IVec3::new(0, number / BRICK, number % BRICK)).as_uvec3();
             if at.cmplt(self.size).all() {
                 let index = self.index(at.x, at.y, at.z);
@@ -64,20 +88,34 @@ impl Bits {
         self.words.iter_mut().zip(&other.words).for_each(|(ours, &theirs)| *ours = operation(*ours, theirs));
     }
 
+    pub(super) fn inverted(mut self) -> Self {
+        self.words.iter_mut().for_each(|word| *word = !*word);
+        self
+    }
+
     /// Adds every voxel that shares a face with one of these.
     pub(super) fn dilated(&self) -> Self {
-        let mut grown = self.clone();
         let row = self.size.x as usize;
         let layer = row * self.size.z as usize;
-        spread(&mut grown.words, &self.words, layer);
-        for (grown, words) in grown.words.chunks_mut(layer).zip(self.words.chunks(layer)) {
-            spread(grown, words, row);
+        let mut grown = Vec::with_capacity(self.words.len());
+        for (start, words) in (0..).step_by(layer).zip(self.words.chunks(layer)) {
+            let other = |start: usize| self.words.get(start..start.wrapping_add(layer)).unwrap_or(words);
+            let around = other(usize::wrapping_sub(start, layer)).iter().zip(other(start + layer));
+            vectorised(
+                #[inline(always)]
+                || {
+                    let with_neighbours =
+                        |(word, (below, above)): (&u64, (&u64, &u64))| word | word << 1 | word >> 1 | below | above;
+                    grown.extend(words.iter().zip(around).map(with_neighbours));
+                    let grown = &mut grown[start..];
+                    spread(grown, words, row);
+                    // The end of a row reaches the start of the next, which is harmless since both lie in the margin.
+                    grown[1..].iter_mut().zip(words).for_each(|(grown, before)| *grown |= before >> 63);
+                    grown.iter_mut().zip(&words[1..]).for_each(|(grown, after)| *grown |= after << 63);
+                },
+            );
         }
-        // The end of a row reaches the start of the next, which is harmless since both lie in the margin.
-        grown.combine(self, |grown, word| grown | word << 1 | word >> 1);
-        grown.words[1..].iter_mut().zip(&self.words).for_each(|(grown, before)| *grown |= before >> 63);
-        grown.words.iter_mut().zip(&self.words[1..]).for_each(|(grown, after)| *grown |= after << 63);
-        grown
+        Self { size: self.size, words: grown }
     }
 
     /// The same voxels with x running the other way.
@@ -89,6 +127,7 @@ impl Bits {
 }
 
 /// Adds to each word those that lie `stride` before and after it.
+#[inline(always)]
 pub(super) fn spread(grown: &mut [u64], words: &[u64], stride: usize) {
     grown[stride..].iter_mut().zip(words).for_each(|(grown, word)| *grown |= word);
     grown.iter_mut().zip(&words[stride..]).for_each(|(grown, word)| *grown |= word);

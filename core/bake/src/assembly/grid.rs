@@ -114,20 +114,23 @@ fn solids_of(members: &[&JoinedCopy], grid: &VoxelGrid, context: &BakeContext) -
     Ok(members.iter().zip(numbers).map(solid).collect())
 }
 
-/// What is solid, and what of it is dense.
-fn voxelise(grid: &VoxelGrid, solids: &[Solid], are_joined: bool, context: &BakeContext) -> Result<[Bits; 2]> {
+/// Marks the voxels of the solids in `solid`, and those that are only dense in `dense` too.
+fn voxelise(
+    solids: &[Solid],
+    are_joined: bool,
+    (solid, mut dense): (&mut Bits, Option<&mut Bits>),
+    grid: &VoxelGrid,
+    context: &BakeContext,
+) -> Result<()> {
     let bricks = grid.bricks(solids, BRICK);
     let key = |brick: &Brick| Occupancy::key(brick.place, occupancy::identity(&brick.solids), are_joined);
     let occupancies = context.memos(&bricks, key, |brick| Ok(Occupancy::of(brick.place, &brick.solids, are_joined)))?;
-    let mut solid = Bits::empty(grid.size);
-    let mut dense = Bits::empty(grid.size);
     for (brick, occupancy) in bricks.iter().zip(occupancies) {
-        solid.add_brick(brick.place, &occupancy.bulk());
-        let own_dense = occupancy.dense();
-        solid.add_brick(brick.place, &own_dense);
-        dense.add_brick(brick.place, &own_dense);
+        solid.add_brick(brick.place, &occupancy.bulk);
+        solid.add_brick(brick.place, &occupancy.dense);
+        dense.iter_mut().for_each(|dense| dense.add_brick(brick.place, &occupancy.dense));
     }
-    Ok([solid, dense])
+    Ok(())
 }
 
 impl Voxels {
@@ -160,29 +163,21 @@ impl Voxels {
                 ![&hull.bulk, &hull.thin].iter().all(|mesh| ground.buries_all(&mesh.lod.positions, &placed.transform))
             });
         }
-        let [solid, dense] = voxelise(grid, &joined, true, context)?;
-        let mut free = solid.clone();
-        free.words.iter_mut().for_each(|word| *word = !*word);
-        let [mut skin, _] = voxelise(grid, &inherited, true, context)?;
-        skin.combine(&solid, |inherited, joined| inherited | joined);
+        let mut solid = Bits::empty(grid.size);
+        let mut dense = Bits::empty(grid.size);
+        voxelise(&joined, true, (&mut solid, Some(&mut dense)), grid, context)?;
+        let mut skin = solid.clone();
+        voxelise(&inherited, true, (&mut skin, None), grid, context)?;
         if !reduction.cull_hidden {
-            return Ok(Self {
-                joined,
-                solid,
-                skin,
-                dense,
-                air: free,
-                visibility: None,
-                open_air: None,
-                has_ground: false,
-            });
+            let air = solid.clone().inverted();
+            return Ok(Self { joined, solid, skin, dense, air, visibility: None, open_air: None, has_ground: false });
         }
 
-        let [of_pieces, _] = voxelise(grid, &pieces, false, context)?;
         let has_ground = ground.exists();
-        free.combine(&skin, |free, solid| free & !solid);
-        free.combine(&of_pieces, |free, solid| free & !solid);
-        free.combine(&ground.beneath(), |free, buried| free & !buried);
+        let mut blocked = ground.beneath();
+        blocked.combine(&skin, |buried, solid| buried | solid);
+        voxelise(&pieces, false, (&mut blocked, None), grid, context)?;
+        let free = blocked.inverted();
         let has_skin = !(joined.is_empty() && inherited.is_empty());
         let (seen, open_air) =
             context.pool.join(|| seen_air(&free, !has_ground), || has_skin.then(|| OpenAir::of(&free, grid.voxel)));

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use wpd_base::{Digest, Weigh, bounded, lane_numbers, vectorised, with_simd};
 use wpd_scene::Orientation;
 
-use super::bits::BRICK;
+use super::bits::{BRICK, SparseBrick};
 use super::crossings::{Crossings, GridTriangle, VoxelBox, for_each_axis};
 use super::small_triangles::{self, SmallTriangles};
 use crate::context::{Memo, key};
@@ -42,11 +42,9 @@ pub(super) struct Solid {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Occupancy {
-    #[serde(with = "serde_bytes")]
-    bulk: Vec<u8>,
-    /// It marks where thin parts lie so close that they are one surface, as tiles and planks do. It is empty if they nowhere do.
-    #[serde(with = "serde_bytes")]
-    dense: Vec<u8>,
+    pub(super) bulk: SparseBrick,
+    /// It marks where thin parts lie so close that they are one surface, as tiles and planks do.
+    pub(super) dense: SparseBrick,
     /// To make it again costs less than to store it.
     #[serde(skip)]
     is_cheap: bool,
@@ -54,7 +52,7 @@ pub(super) struct Occupancy {
 
 impl Weigh for Occupancy {
     fn weight(&self) -> usize {
-        self.bulk.len() + self.dense.len()
+        self.bulk.weight() + self.dense.weight()
     }
 }
 
@@ -126,20 +124,13 @@ impl Occupancy {
         let mut dense = vec![0; WORDS];
         (0..3).for_each(|axis| add_dense(&mut dense, &*thin[axis], axis));
         dense.iter_mut().zip(bulk.iter()).for_each(|(dense, bulk)| *dense &= !bulk);
-        let stored = |words: &[u64]| {
-            if words.iter().all(|&word| word == 0) { Vec::new() } else { bytemuck::pod_collect_to_vec(words) }
-        };
         let triangles: usize =
             solids.iter().map(|it| it.hull.bulk.lod.triangles.len() + it.hull.thin.lod.triangles.len()).sum();
-        Self { bulk: stored(&*bulk), dense: stored(&dense), is_cheap: triangles < MIN_STORED_TRIANGLES }
-    }
-
-    pub(super) fn bulk(&self) -> Vec<u64> {
-        bytemuck::pod_collect_to_vec(&self.bulk)
-    }
-
-    pub(super) fn dense(&self) -> Vec<u64> {
-        bytemuck::pod_collect_to_vec(&self.dense)
+        Self {
+            bulk: SparseBrick::of(&*bulk),
+            dense: SparseBrick::of(&dense),
+            is_cheap: triangles < MIN_STORED_TRIANGLES,
+        }
     }
 }
 

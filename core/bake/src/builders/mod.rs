@@ -104,7 +104,7 @@ pub(crate) fn bake_for_pixel(recipe: &Recipe, pixel: f32, context: &BakeContext)
     // They are quick to decode again, and every save would leave more of them behind.
     content.child_meshes.iter().for_each(|mesh| mesh.forget_maps(library));
     context.check()?;
-    output.finish(content.origin, &sources, context)
+    output.finish(content.origin, sources, context)
 }
 
 /// Keeps a merged artifact within what a GLB file, and memory, can hold.

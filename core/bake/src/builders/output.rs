@@ -113,7 +113,7 @@ impl Output {
     }
 
     /// Stores the artifact, and the `sources` that a parent may bake from.
-    pub(crate) fn finish(mut self, origin: DVec3, sources: &BakeSources, context: &BakeContext) -> Result<Baked> {
+    pub(crate) fn finish(mut self, origin: DVec3, sources: BakeSources, context: &BakeContext) -> Result<Baked> {
         let _span = tracing::info_span!("write artifact").entered();
         self.report.proxy = self.cost();
         let [of_source, of_proxy] = self.incomparable;
@@ -123,7 +123,7 @@ impl Output {
         let references = writer.references();
         let glb = writer.finish(origin, &nodes, |blob| blob.uri());
         let library = context.library;
-        let (artifact, sources) = context.pool.join(|| library.add_artifact(glb), || library.add_record(sources));
+        let (artifact, sources) = context.pool.join(|| library.add_artifact(glb), || sources.store(library));
         Ok(Baked { artifact: artifact?, sources: sources?, references, report, analysis, clusters, measurement: None })
     }
 

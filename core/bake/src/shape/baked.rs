@@ -54,7 +54,7 @@ impl BakedMesh {
 
     pub(super) fn shader(&self, material: &Material, library: &Library) -> Result<Shader, StoreError> {
         Shader::with_mips(material, |slot, texture| {
-            let make = || Ok(Mips::new(Arc::new(self.crop(texture, library)?), slot.is_srgb()));
+            let make = || Ok(Mips::new(self.crop(texture, library)?, slot.is_srgb()));
             library.memory.get_or_make(self.map_key(slot), make)
         })
     }
@@ -75,7 +75,7 @@ impl BakedMesh {
         Digest::of(&(self.look_digest, map as u8))
     }
 
-    fn crop(&self, texture: &Texture, library: &Library) -> Result<Image, StoreError> {
+    fn crop(&self, texture: &Texture, library: &Library) -> Result<Arc<Image>, StoreError> {
         let file = texture.image.blob;
         if let Some(patch) = PaintedMap::patch_of(file, self.patch_corner, self.patch_size, library) {
             return Ok(patch);
@@ -87,7 +87,7 @@ impl BakedMesh {
         let size = self.patch_size / shrink;
         let rows = atlas.pixels.chunks(atlas.width as usize).skip(corner.y as usize).take(size.y as usize);
         let rows: Vec<&[[u8; 4]]> = rows.map(|row| &row[corner.x as usize..][..size.x as usize]).collect();
-        Ok(Image { width: size.x, height: size.y, pixels: rows.concat() })
+        Ok(Arc::new(Image { width: size.x, height: size.y, pixels: rows.concat() }))
     }
 
     /// The child has already sorted its surfaces by fill, and its cards are separate quads.

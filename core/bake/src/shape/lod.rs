@@ -11,6 +11,7 @@ use crate::context::Memo;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Lod {
+    #[serde(with = "wpd_base::as_bytes")]
     pub(crate) positions: Vec<Vec3>,
     /// There is one for each position. A triangle's corners agree.
     pub(crate) two_sided: Vec<bool>,

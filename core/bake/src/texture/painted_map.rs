@@ -59,13 +59,11 @@ impl MapStyle {
                 let row = &mut image.pixels[row];
                 match &patch.planes[map as usize] {
                     MapTexels::Constant(texel) => row.fill(*texel),
-                    MapTexels::Texels(bytes) if is_enlarged => {
-                        let halved = &bytes.as_chunks().0[y / 2 * (width / 2)..];
+                    MapTexels::Texels(own) if is_enlarged => {
+                        let halved = &own.pixels[y / 2 * (width / 2)..];
                         (left..).zip(&mut *row).for_each(|(x, texel)| *texel = halved[x / 2]);
                     }
-                    MapTexels::Texels(bytes) => {
-                        row.copy_from_slice(&bytes.as_chunks().0[y * width + left..][..row.len()])
-                    }
+                    MapTexels::Texels(own) => row.copy_from_slice(&own.pixels[y * width + left..][..row.len()]),
                 }
                 if gain != 1.0 {
                     row.iter_mut().for_each(|texel| *texel = emission::share_of(srgb::decode(*texel) * gain, 1.0));
@@ -103,12 +101,17 @@ impl PaintedMap {
     }
 
     /// The pixels that the file has for the patch at this place in the atlas. None unless that is still in memory.
-    pub(crate) fn patch_of(file: Blob, corner: UVec2, size: UVec2, library: &Library) -> Option<Image> {
+    pub(crate) fn patch_of(file: Blob, corner: UVec2, size: UVec2, library: &Library) -> Option<Arc<Image>> {
         let map = library.memory.get::<Self>(file.digest)?;
         let patch = map.patches.iter().find(|(own, _)| *own == corner)?.1.upgrade().filter(|it| it.size == size)?;
+        if let (Map::BaseColor | Map::Normal, MapTexels::Texels(own)) =
+            (map.style.map, &patch.planes[map.style.map as usize])
+        {
+            return Some(own.clone());
+        }
         let mut image = map.style.image(size, [0; 4]);
         map.style.paint(&patch, UVec2::ZERO, &mut image);
         map.style.whiten(&mut image);
-        Some(image)
+        Some(Arc::new(image))
     }
 }

@@ -1,5 +1,7 @@
 //! A patch: the charts of one LOD or one landscape tile as a finished rectangle of each map, gutters and all.
 
+use std::sync::Arc;
+
 use glam::{UVec2, Vec4};
 use serde::{Deserialize, Serialize};
 use wpd_base::{Digest, Weigh};
@@ -19,7 +21,8 @@ use crate::distinct::distinct;
 #[derive(Serialize, Deserialize)]
 pub(super) enum MapTexels {
     Constant([u8; 4]),
-    Texels(#[serde(with = "serde_bytes")] Vec<u8>),
+    /// A parent samples it where it lies.
+    Texels(Arc<Image>),
 }
 
 /// They are of the bytes of one map, weighted by the area that each texel covers on the proxy.
@@ -78,14 +81,14 @@ impl MapTexels {
         }
         let image = Image { width: size.x, height: size.y, pixels: texels.iter().map(|texel| texel[MAP]).collect() };
         let is_srgb = MAP != Map::Packed as usize;
-        Self::Texels(if is_halved { image.halved(is_srgb) } else { image }.pixels.into_flattened())
+        Self::Texels(Arc::new(if is_halved { image.halved(is_srgb) } else { image }))
     }
 
     /// A constant one has just one.
     pub(super) fn texels(&self) -> &[[u8; 4]] {
         match self {
             Self::Constant(texel) => std::slice::from_ref(texel),
-            Self::Texels(bytes) => bytes.as_chunks().0,
+            Self::Texels(image) => &image.pixels,
         }
     }
 }
