@@ -45,7 +45,7 @@ pub(crate) struct Atlas {
     /// Each request has one mesh, and a second where its lamps need a material of their own.
     pub(crate) meshes: Vec<Vec<Arc<BakedMesh>>>,
     pub(crate) material: Material,
-    /// Steps by which every texel is larger than was asked for.
+    /// The most steps by which a texel is larger than was asked for.
     pub(crate) shift: i32,
     pub(crate) on_gpu: bool,
     pub(crate) warnings: Vec<String>,

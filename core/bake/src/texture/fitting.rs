@@ -8,6 +8,7 @@ use glam::UVec2;
 use wpd_base::Digest;
 
 use super::charts::Charts;
+use super::layout::Density;
 use super::painting::{self, Painting};
 use super::{AtlasLayout, MAX_ATLAS_SIDE, Patch, PatchRequest};
 use crate::context::{BakeContext, BakeError, Result, key};
@@ -21,6 +22,8 @@ const PACKING_PERCENT: u64 = 115;
 /// A small atlas is first tried with several times the texels, since most are reduced. A large one would take too long.
 const HOPEFUL_FACTOR: u64 = 4;
 const MAX_HOPEFUL_TEXELS: u64 = 1_500_000;
+/// Fewer would fill the atlas too unevenly, if they took turns.
+const MIN_STAGGERED_PATCHES: usize = 16;
 /// A round trip to a GPU takes as long as the CPU does for a patch, so small patches go there together.
 const GPU_BATCH_TEXELS: usize = 150_000;
 
@@ -34,7 +37,7 @@ pub(super) struct Fitter<'a> {
 }
 
 pub(super) struct Fit {
-    /// Steps by which every texel is larger than was asked for.
+    /// The most steps by which a texel is larger than was asked for.
     pub(super) shift: i32,
     pub(super) patches: Vec<Arc<Patch>>,
     pub(super) atlas: AtlasLayout,
@@ -42,9 +45,17 @@ pub(super) struct Fit {
 }
 
 impl<'a> Fitter<'a> {
+    /// Many patches take turns: half of them grow by two steps at each shift. A cell whose shift changes then keeps the
+    /// other half, and cells whose shifts differ by one still share them.
+    fn density(&self, request: &PatchRequest, shift: i32) -> Density {
+        let takes_turns = shift > 0 && self.requests.len() >= MIN_STAGGERED_PATCHES;
+        let waits = takes_turns && (shift + i32::from(request.lod_key.0[0])) % 2 == 1;
+        request.density(shift - i32::from(waits), self.options.gutter)
+    }
+
     fn baked_area(&self, shift: i32) -> u64 {
         let areas = self.requests.iter().zip(self.charts);
-        areas.map(|(request, charts)| request.density(shift, self.options.gutter).area(charts)).sum()
+        areas.map(|(request, charts)| self.density(request, shift).area(charts)).sum()
     }
 
     fn patches(&self, shift: i32) -> Result<Vec<Arc<Patch>>> {
@@ -52,7 +63,7 @@ impl<'a> Fitter<'a> {
         let painting = |(request, charts): (&'a PatchRequest, &'a Arc<Charts>)| Painting {
             request,
             charts,
-            density: request.density(shift, self.options.gutter),
+            density: self.density(request, shift),
         };
         let all: Vec<Painting> = self.requests.iter().zip(self.charts).map(painting).collect();
         let sizes: Vec<usize> = all.iter().map(|it| it.density.area(it.charts) as usize).collect();

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use glam::{DAffine3, DVec3, Vec3};
-use wpd_bake::{BakeSource, BakeSources, Builder, Recipe, SourceKind};
+use wpd_bake::{BakeSource, BakeSources, Builder, Recipe, SourceKind, TextureOptions};
 use wpd_base::{Blob, BlobKind, Digest, Lookup, MemoryStore, Store, StoreError};
 use wpd_fixtures::SolidBuilder;
 use wpd_scene::{Image, Library, Material, TextureSlot};
@@ -67,6 +67,28 @@ fn in_a_cell_of_unique_meshes_an_edit_costs_one_meshs_steps() {
     assert_eq!(steps_after(rock(0.9, 0.5, 0.0)), 4 + 1, "reshaped");
     assert_eq!(steps_after(rock(0.9, 0.1, 0.0)), 1 + 1, "recoloured");
     assert_eq!(steps_after(rock(0.9, 0.1, 0.1)), 0, "moved");
+}
+
+#[test]
+fn an_atlas_that_shrinks_by_a_step_keeps_about_half_of_its_patches() {
+    const ROCKS: usize = 32;
+    let store = Arc::new(CountingStore::default());
+    let mut baker = TestBaker::new();
+    baker.library = Library::new(store.clone(), 1 << 28);
+    let rock = |n: usize| {
+        let rock = SolidBuilder::default().blob([0.0; 3], [1.0 + n as f32 / 100.0; 3], 0.2, 4).take();
+        baker.source(&[rock.with(grey())], &[at(n as f64 * 5.0, 0.0, 0.0)])
+    };
+    let rocks = Vec::from_iter((0..ROCKS).map(rock));
+    let patches_made = |max_texels: u64| {
+        baker.bake(Builder::Simplify(UNCAPPED, Some(TextureOptions { max_texels, ..EVERY_TEXEL })), &rocks);
+        // The atlas is the one other step.
+        store.memos.swap(0, Ordering::Relaxed) - 1
+    };
+    let limits = std::iter::successors(Some(600_000), |limit| Some(limit * 9 / 10));
+    let made = Vec::from_iter(limits.take(14).map(patches_made));
+    assert!(made[1..].iter().sum::<usize>() >= ROCKS, "{made:?}");
+    assert!(made[1..].iter().all(|&patches| patches <= ROCKS * 3 / 4), "{made:?}");
 }
 
 #[test]
