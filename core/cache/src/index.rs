@@ -8,6 +8,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use strum::IntoEnumIterator;
 
 use crate::CacheError;
+use crate::checkpoints::Checkpoints;
 
 /// Takes an index from one format to the next, within a transaction.
 type Migration = fn(&Connection) -> rusqlite::Result<()>;
@@ -44,6 +45,8 @@ pub enum Table {
 }
 
 pub struct Index {
+    /// It ends before the connection does, which is then the last and removes the log.
+    checkpoints: Checkpoints,
     connection: Connection,
     path: PathBuf,
 }
@@ -70,7 +73,7 @@ impl Index {
         // One that is opened as read-only would not share the process's lock.
         let opened = open_file(&path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE);
         match opened.and_then(|connection| connection.pragma_update(None, "query_only", true).map(|()| connection)) {
-            Ok(connection) => Ok(Self { connection, path }),
+            Ok(connection) => Ok(Self { connection, path, checkpoints: Checkpoints::default() }),
             Err(cause) => Err(CacheError::Index { path, cause }),
         }
     }
@@ -88,7 +91,9 @@ impl Index {
             other => other,
         };
         match connected {
-            Ok((connection, found)) if found <= latest(migrations) => Ok(Self { connection, path }),
+            Ok((connection, found)) if found <= latest(migrations) => {
+                Ok(Self { connection, path, checkpoints: Checkpoints::default() })
+            }
             Ok((_, found)) => Err(CacheError::TooNew { path: folder.to_owned(), found }),
             Err(cause) => Err(CacheError::Index { path, cause }),
         }
@@ -109,6 +114,10 @@ impl Index {
             let mut select = connection.prepare_cached(&format!("SELECT key, value FROM {table} WHERE key = ?1"))?;
             Ok(select.query_row([key], |row| Ok(wpd_base::decode(checked(row)?.1))).optional()?.flatten())
         })
+    }
+
+    pub fn has_rows(&self, table: Table) -> Result<bool> {
+        self.with(|connection| connection.prepare(&format!("SELECT 1 FROM {table}"))?.exists([]))
     }
 
     /// It goes in the order of the keys.
@@ -135,6 +144,7 @@ impl Index {
     pub fn put(&self, table: Table, key: &str, value: &impl Serialize) -> Result<()> {
         let mut bytes = wpd_base::encode(value);
         bytes.extend(checksum(key, &bytes));
+        self.checkpoints.count(key.len() + bytes.len());
         self.write(&format!("INSERT OR REPLACE INTO {table} VALUES (?1, ?2)"), (key, bytes))
     }
 
@@ -143,7 +153,9 @@ impl Index {
     }
 
     pub fn commit(&self) -> Result<()> {
-        self.with(|connection| if connection.is_autocommit() { Ok(()) } else { connection.execute_batch("COMMIT") })
+        self.with(|connection| if connection.is_autocommit() { Ok(()) } else { connection.execute_batch("COMMIT") })?;
+        self.checkpoints.start_if_due(&self.path);
+        Ok(())
     }
 
     fn write(&self, statement: &str, values: impl rusqlite::Params) -> Result<()> {
@@ -218,7 +230,7 @@ fn latest(migrations: &[Migration]) -> u32 {
 
 /// The log's index is usually a mapped file, which is unsafe on a network drive. Only one process has a cache at a time, so
 /// on Unix it takes the file exclusively, and its connections share that index in memory.
-fn open_file(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
+pub(crate) fn open_file(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
     Connection::open_with_flags_and_vfs(path, flags, if cfg!(unix) { "unix-excl" } else { "win32" })
 }
 
@@ -249,6 +261,21 @@ fn connect(path: &Path, migrations: &[Migration]) -> rusqlite::Result<(Connectio
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_large_commit_reaches_the_file_while_the_index_is_open() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut index = Index::open(folder.path()).unwrap();
+        let mut file_bytes_after = |rows: std::ops::Range<u32>| {
+            rows.for_each(|row| index.put(Table::Actors, &row.to_string(), &"x".repeat(1 << 20)).unwrap());
+            index.commit().unwrap();
+            drop(std::mem::take(&mut index.checkpoints));
+            folder.path().join(INDEX_FILE).metadata().unwrap().len()
+        };
+        assert!(file_bytes_after(0..1) < 1 << 20);
+        assert!(file_bytes_after(1..6) > 6 << 20);
+        assert_eq!([Table::Actors, Table::Hlods].map(|table| index.has_rows(table).unwrap()), [true, false]);
+    }
 
     #[test]
     fn only_what_was_committed_survives() {

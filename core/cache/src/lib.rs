@@ -5,6 +5,7 @@
 //! moment leaves no row that lies.
 
 mod bucket;
+mod checkpoints;
 mod files;
 mod index;
 mod layout;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use rayon::prelude::*;
-use wpd_cache::Table;
+use wpd_cache::{Index, Table};
 use wpd_partition::Node;
 use wpd_scene::{Conventions, Library};
 use wpd_world::{Guid, SETTINGS_FILE, read_exports};
@@ -65,8 +65,9 @@ pub(crate) struct FirstScan(JoinHandle<Vec<Listing>>);
 
 impl FirstScan {
     /// It has threads of its own, so that the loading of assets does not queue behind it.
-    fn start(world: &World, folder: Arc<WorldFolder>, source: Arc<dyn WorldSource>) -> Result<Self> {
-        let threads = (rayon::current_num_threads() - 1).max(1);
+    fn start(world: &World, folder: Arc<WorldFolder>, source: Arc<dyn WorldSource>, index: &Index) -> Result<Self> {
+        // One core sets up what the index knows meanwhile.
+        let threads = (rayon::current_num_threads() - usize::from(index.has_rows(Table::Actors)?)).max(1);
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
         let pool = pool.map_err(|error| EngineError::Threads(std::io::Error::other(error)))?;
         let roots = roots_of(world, &*source);
@@ -94,7 +95,7 @@ impl Sources {
         let reads_all = exports_actors(&settings);
         let source = (formats.open_source)(&SourceRequest { world, settings, reads_all, library: &library });
         let roots = roots_of(world, &*source);
-        let first_scan = FirstScan::start(world, folder.clone(), source.clone())?;
+        let first_scan = FirstScan::start(world, folder.clone(), source.clone(), &journal.index)?;
         let actor_files = ActorFiles::recall(Table::Actors, journal)?;
         let level_source = source.level_source().unwrap_or(source.clone());
         let mut sources = Self {
