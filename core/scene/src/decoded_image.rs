@@ -18,11 +18,11 @@ impl DecodedImage {
     pub(crate) fn of(bytes: &[u8]) -> Result<Self, ImageError> {
         // TGA has no signature, so only its header can tell.
         let as_tga = || ::image::codecs::tga::TgaDecoder::new(Cursor::new(bytes)).map(|_| ImageFormat::Tga);
-        let format = ::image::guess_format(bytes).or_else(|_| as_tga()).ok().filter(|format| format.reading_enabled());
-        let format = format.ok_or(ImageError::UnknownFormat)?;
-        if format == ImageFormat::Jpeg {
-            return Self::of_jpeg(bytes);
-        }
+        let format = match ::image::guess_format(bytes).or_else(|_| as_tga()) {
+            Ok(ImageFormat::Jpeg) => return Self::of_jpeg(bytes),
+            Ok(format) if format.reading_enabled() => format,
+            _ => return Err(ImageError::UnknownFormat),
+        };
         let damaged = |error: ::image::ImageError| ImageError::Damaged(error.to_string());
         let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
         reader.no_limits();
@@ -36,19 +36,14 @@ impl DecodedImage {
         Ok(Self(if image.as_flat_samples_f32().is_some() { image.into_rgba8().into() } else { image }))
     }
 
-    /// It is the decoder that `image` calls. That crate is built for size, which slows the decoder.
-    ///
-    /// With the crate's own `ZCursor`, the compiler would reuse that slow copy.
+    /// It is the decoder that `image` would call. That crate is built for size, which would slow it.
     fn of_jpeg(bytes: &[u8]) -> Result<Self, ImageError> {
         if !has_jpeg_end(bytes) {
             return Err(ImageError::Damaged("the JPEG is cut short".into()));
         }
         let damaged = |error: DecodeErrors| ImageError::Damaged(error.to_string());
-        let options = DecoderOptions::default().set_strict_mode(false);
-        let options = options.set_max_width(usize::MAX).set_max_height(usize::MAX);
-        let mut decoder = JpegDecoder::new_with_options(Cursor::new(bytes), options);
-        decoder.decode_headers().map_err(damaged)?;
-        let (width, height) = decoder.info().map_or((0, 0), |info| (info.width.into(), info.height.into()));
+        let mut decoder = jpeg_decoder(bytes);
+        let (width, height) = jpeg_dimensions(&mut decoder).map_err(damaged)?;
         check_size(width, height)?;
         let image = RgbImage::from_raw(width, height, decoder.decode().map_err(damaged)?);
         image.filter(|it| !it.is_empty()).map(|it| Self(it.into())).ok_or_else(without_pixels)
@@ -93,6 +88,18 @@ fn widened<T: Copy>(image: FlatSamples<&[T]>, rows: &Range<u32>, byte: impl Fn(T
     }
 }
 
+type Jpeg<'a> = JpegDecoder<Cursor<&'a [u8]>>;
+
+pub(crate) fn jpeg_decoder(bytes: &[u8]) -> Jpeg<'_> {
+    let options = DecoderOptions::default().set_strict_mode(false);
+    JpegDecoder::new_with_options(Cursor::new(bytes), options.set_max_width(usize::MAX).set_max_height(usize::MAX))
+}
+
+pub(crate) fn jpeg_dimensions(decoder: &mut Jpeg) -> Result<(u32, u32), DecodeErrors> {
+    decoder.decode_headers()?;
+    Ok(decoder.info().map_or((0, 0), |info| (info.width.into(), info.height.into())))
+}
+
 /// The decoder fills a half-saved JPEG with grey, so look for the end marker after the last scan starts.
 fn has_jpeg_end(bytes: &[u8]) -> bool {
     bytes.windows(2).rev().find(|pair| matches!(pair, [0xFF, 0xD9 | 0xDA])).is_some_and(|pair| pair[1] == 0xD9)
@@ -109,6 +116,7 @@ mod tests {
         for image in [colour.to_luma8().into(), colour] {
             let mut file = Vec::new();
             image.write_to(&mut Cursor::new(&mut file), ImageFormat::Jpeg).unwrap();
+            assert_eq!(Image::dimensions(&file), Some((37, 21)));
             let expected = ::image::load_from_memory(&file).unwrap().into_rgba8();
             assert!(Image::decode(&file).unwrap().pixels.as_flattened() == expected.as_raw(), "{:?}", image.color());
         }

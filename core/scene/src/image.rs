@@ -7,7 +7,7 @@ use fearless_simd::{f32x8, i32x8};
 use serde::{Deserialize, Serialize};
 use wpd_base::{BlobKind, Weigh, bounded, vectorised};
 
-use crate::decoded_image::DecodedImage;
+use crate::decoded_image::{DecodedImage, jpeg_decoder, jpeg_dimensions};
 
 const MAX_SIDE: u32 = 16_384;
 
@@ -67,7 +67,10 @@ impl Image {
 
     /// Reads those of a PNG or a JPEG, without decoding it.
     pub fn dimensions(bytes: &[u8]) -> Option<(u32, u32)> {
-        ::image::ImageReader::new(Cursor::new(bytes)).with_guessed_format().ok()?.into_dimensions().ok()
+        match Self::core_kind(bytes)? {
+            BlobKind::Jpeg => jpeg_dimensions(&mut jpeg_decoder(bytes)).ok(),
+            _ => png::Decoder::new(Cursor::new(bytes)).read_header_info().ok().map(png::Info::size),
+        }
     }
 
     fn decode_basis(bytes: &[u8]) -> Result<Self, ImageError> {
