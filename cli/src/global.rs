@@ -119,6 +119,7 @@ impl Global {
             memory: u64::from(self.memory.get()) << 20,
             backend: self.backend.unwrap_or(Backend::Auto),
             background,
+            is_one_shot: !background,
             allow_commands: self.allow_commands,
             allowed_folders: self.allow_folder.clone(),
             cache_size: u64::from(self.cache_size) << 20,

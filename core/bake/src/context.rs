@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use rayon::ThreadPool;
 use rayon::prelude::*;
 use serde::{Serialize, de::DeserializeOwned};
-use wpd_base::{Claim, Digest, Lookup, Store, StoreError, Weigh, locked};
+use wpd_base::{Claim, Digest, Lookup, Memory, Store, StoreError, Weigh, locked};
 use wpd_scene::Library;
 
 use crate::Gpu;
@@ -43,6 +43,8 @@ pub struct BakeContext<'a> {
     pub redone: Option<&'a Mutex<HashSet<Digest>>>,
     /// Where given, new memos wait in it to be stored, so that the bake's result need not wait for them.
     pub unstored: Option<&'a UnstoredMemos>,
+    /// It is given where no save is expected, and ends with the bake. It takes the memos that only this cell has use for.
+    pub scratch: Option<&'a Memory>,
 }
 
 /// Each memo is encoded, and comes with its key.
@@ -89,6 +91,25 @@ pub(crate) trait Memo: Weigh + Serialize + DeserializeOwned {
     /// Whether a later run is likely to ask for it.
     fn is_worth_storing(&self) -> bool {
         true
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct MemoKey {
+    pub(crate) digest: Digest,
+    /// Whether only another bake of the same cell is likely to ask for the memo.
+    pub(crate) is_of_cell: bool,
+}
+
+impl MemoKey {
+    pub(crate) fn of_cell(digest: Digest) -> Self {
+        Self { digest, is_of_cell: true }
+    }
+}
+
+impl From<Digest> for MemoKey {
+    fn from(digest: Digest) -> Self {
+        Self { digest, is_of_cell: false }
     }
 }
 
@@ -148,10 +169,27 @@ impl BakeContext<'_> {
         self.pool.install(|| tasks.into_iter().par_bridge().try_for_each(run))
     }
 
+    pub(crate) fn memory_for(&self, key: MemoKey) -> &Memory {
+        self.scratch.filter(|_| key.is_of_cell).unwrap_or(&self.library.memory)
+    }
+
+    /// What an earlier bake of this cell has left in memory. A forced bake gets nothing.
+    pub(crate) fn recall<T: Weigh>(&self, key: Digest) -> Option<Arc<T>> {
+        self.memory_for(MemoKey::of_cell(key)).get(key).filter(|_| self.redone.is_none())
+    }
+
+    /// Leaves the value in memory for the next bake of this cell, in place of any that has this key.
+    pub(crate) fn remember<T: Weigh>(&self, key: Digest, value: T) -> Arc<T> {
+        self.memory_for(MemoKey::of_cell(key)).insert(key, value)
+    }
+
     /// One memo, made on this thread.
-    pub(crate) fn memo<T: Memo>(&self, key: Digest, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+    pub(crate) fn memo<T: Memo>(&self, key: impl Into<MemoKey>, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
         self.check()?;
+        let key = key.into();
+        let memory = self.memory_for(key);
         let trusted = self.trust::<T>(key);
+        let key = key.digest;
         let mut make = Some(make);
         loop {
             let own = || -> Result<T> {
@@ -163,11 +201,11 @@ impl BakeContext<'_> {
                 self.store(key, &made);
                 Ok(made)
             };
-            let memo = self.library.memory.get_or_make(key, own)?;
+            let memo = memory.get_or_make(key, own)?;
             if make.is_none() || self.can_use(&*memo) {
                 return Ok(memo);
             }
-            self.library.memory.forget::<T>(key);
+            memory.forget::<T>(key);
         }
     }
 
@@ -180,32 +218,32 @@ impl BakeContext<'_> {
     }
 
     /// A memo for each item. Those that nobody has or is making are made in parallel.
-    pub(crate) fn memos<I: Sync, T: Memo>(
+    pub(crate) fn memos<I: Sync, K: Into<MemoKey>, T: Memo>(
         &self,
         items: &[I],
-        key: impl Fn(&I) -> Digest,
+        key: impl Fn(&I) -> K,
         make: impl Fn(&I) -> Result<T> + Sync,
     ) -> Result<Vec<Arc<T>>> {
         self.memos_by_size(items, |_| 0, key, make)
     }
 
     /// `size` says how long one takes to make, in any unit.
-    pub(crate) fn memos_by_size<I: Sync, T: Memo>(
+    pub(crate) fn memos_by_size<I: Sync, K: Into<MemoKey>, T: Memo>(
         &self,
         items: &[I],
         size: impl Fn(&I) -> usize,
-        key: impl Fn(&I) -> Digest,
+        key: impl Fn(&I) -> K,
         make: impl Fn(&I) -> Result<T> + Sync,
     ) -> Result<Vec<Arc<T>>> {
         let sizes: Vec<usize> = items.iter().map(size).collect();
-        let keys: Vec<Digest> = items.iter().map(key).collect();
+        let keys: Vec<MemoKey> = items.iter().map(|item| key(item).into()).collect();
         self.memos_in_batches(&keys, &sizes, 0, &|numbers| numbers.iter().map(|&number| make(&items[number])).collect())
     }
 
     /// `make` gives the memos of some numbers, whose sizes come to about `batch_size`.
     pub(crate) fn memos_in_batches<T: Memo>(
         &self,
-        keys: &[Digest],
+        keys: &[MemoKey],
         sizes: &[usize],
         batch_size: usize,
         make: &(dyn Fn(&[usize]) -> Result<Vec<T>> + Sync),
@@ -214,10 +252,12 @@ impl BakeContext<'_> {
         let mut batches: Vec<(usize, Vec<ClaimedMemo<T>>)> = Vec::new();
         for (number, (&key, found)) in keys.iter().zip(&mut found).enumerate() {
             let trusted = self.trust::<T>(key);
-            let mut lookup = self.library.memory.lookup::<T>(key, false);
+            let memory = self.memory_for(key);
+            let key = key.digest;
+            let mut lookup = memory.lookup::<T>(key, false);
             if matches!(&lookup, Lookup::Found(value) if !self.can_use(&**value)) {
-                self.library.memory.forget::<T>(key);
-                lookup = self.library.memory.lookup(key, false);
+                memory.forget::<T>(key);
+                lookup = memory.lookup(key, false);
             }
             match lookup {
                 // Another bake may have put a GPU's memo there since the last look.
@@ -255,11 +295,11 @@ impl BakeContext<'_> {
         Ok(())
     }
 
-    fn trust<T: Memo>(&self, key: Digest) -> bool {
+    fn trust<T: Memo>(&self, key: MemoKey) -> bool {
         let Some(redone) = self.redone else { return true };
-        let is_first = locked(redone).insert(key);
+        let is_first = locked(redone).insert(key.digest);
         if is_first {
-            self.library.memory.forget::<T>(key);
+            self.memory_for(key).forget::<T>(key.digest);
         }
         !is_first
     }

@@ -3,6 +3,7 @@
 //! It holds the child's own baked meshes for what was joined, and the sources of what stayed pieces, of which the
 //! child's cap allows only so many. So a parent's cost follows its size on screen.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use glam::DVec3;
@@ -12,6 +13,7 @@ use wpd_scene::{Geometry, Library};
 
 use crate::cost::CostSum;
 use crate::shape::BakedMesh;
+use crate::texture::PaintedMap;
 use crate::{BakeSource, BakeSources, SourceKind};
 
 /// A parent goes back to the actors if the child strays by more than this many of the parent's pixels.
@@ -78,6 +80,16 @@ impl BakeSources {
 
     pub(crate) fn load(record: Blob, library: &Library) -> Result<Arc<Self>, StoreError> {
         library.memory.get(record.digest).map_or_else(|| library.record::<Self>(record)?.keep(record, library), Ok)
+    }
+
+    /// Frees what the children's bakes have left in memory for this one.
+    pub(crate) fn forget_children(&self, library: &Library) {
+        for child in &self.inherited {
+            let Some(sources) = library.memory.get::<Self>(child.digest) else { continue };
+            let maps = BTreeSet::from_iter(sources.stand_in().into_iter().flat_map(StandIn::images));
+            maps.into_iter().for_each(|map| PaintedMap::forget(map, library));
+            library.memory.forget::<Self>(child.digest);
+        }
     }
 
     fn keep(self, record: Blob, library: &Library) -> Result<Arc<Self>, StoreError> {

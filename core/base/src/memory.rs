@@ -83,8 +83,10 @@ impl Memory {
     }
 
     /// It takes the place of any value of this type and key.
-    pub fn insert<T: Weigh>(&self, key: Digest, value: T) {
-        self.0.insert((TypeId::of::<T>(), key), Arc::new(value));
+    pub fn insert<T: Weigh>(&self, key: Digest, value: T) -> Arc<T> {
+        let value = Arc::new(value);
+        self.0.insert((TypeId::of::<T>(), key), value.clone());
+        value
     }
 
     pub fn forget<T: Weigh>(&self, key: Digest) {

@@ -16,6 +16,8 @@ pub struct Options {
     pub memory: u64,
     /// Bake at low priority.
     pub background: bool,
+    /// No save is expected, so what only another bake of the same cell could use is not kept in memory.
+    pub is_one_shot: bool,
     #[default(Backend::Cpu)]
     pub backend: Backend,
     /// Whether the programs that `world.toml` names may run.

@@ -2,9 +2,9 @@
 
 use glam::{IVec3, UVec3, Vec3A};
 use serde::{Deserialize, Serialize};
-use wpd_base::{Weigh, vectorised};
+use wpd_base::{Digest, Weigh, vectorised};
 
-use super::crossings::voxel_of;
+use super::crossings::{VoxelBox, voxel_of};
 
 /// Voxels along a brick's side, and in a word.
 pub(super) const BRICK: i32 = 64;
@@ -82,6 +82,29 @@ impl Bits {
             }
         }
         rows
+    }
+
+    /// It says which of the window's voxels lie in the grid and are not set, however high the grid is above them.
+    pub(super) fn digest_of_unset(&self, window: VoxelBox) -> Digest {
+        let first = window.first.max(IVec3::ZERO);
+        let end = (window.last + 1).min(self.size.as_ivec3() * IVec3::new(BRICK, 1, 1));
+        let width = self.size.x as usize;
+        let mut words: Vec<u64> = Vec::new();
+        for y in (first.y..end.y).filter(|_| first.z < end.z) {
+            let start = words.len();
+            let rows = &self.words[self.index(0, y as u32, first.z as u32)..self.index(0, y as u32, end.z as u32)];
+            for x in (first.x..end.x).step_by(BRICK as usize) {
+                let word = (x / BRICK) as usize;
+                let mask = u64::MAX >> (BRICK - (end.x - x).min(BRICK));
+                let pair = |row: &[u64]| u128::from(row[word]) | u128::from(row[(word + 1).min(width - 1)]) << 64;
+                words.extend(rows.chunks_exact(width).map(|row| !(pair(row) >> (x % BRICK)) as u64 & mask));
+            }
+            match words[start..].iter().any(|&word| word != 0) {
+                true => words.push(y as u64),
+                false => words.truncate(start),
+            }
+        }
+        Digest::of(&(first, end.x, end.z, Digest::of_bytes(bytemuck::cast_slice(&words))))
     }
 
     pub(super) fn combine(&mut self, other: &Self, operation: impl Fn(u64, u64) -> u64) {

@@ -4,9 +4,10 @@
 //! as thin shafts, so they leave nearly all of the room sheltered.
 
 use glam::Vec3A;
-use wpd_base::vectorised;
+use wpd_base::{Digest, vectorised};
 
 use super::bits::Bits;
+use super::crossings::VoxelBox;
 use crate::shape::{Lod, area_of, area_vector};
 
 /// A surface looks into the air so many voxels in front of it.
@@ -111,15 +112,27 @@ impl OpenAir {
         let middle = (a + b + c) / (3.0 * self.voxel);
         let normal = area_vector(corners).normalize_or_zero();
         let is_open = |voxels: f32| self.open.get(Vec3A::from(middle + normal * voxels)).unwrap_or(true);
-        // A coarse LOD may have sunk into its solid, by up to twice its error.
-        is_open(PROBE_VOXELS) || is_open(PROBE_VOXELS + 2.0 * lod.error / self.voxel)
+        is_open(PROBE_VOXELS) || is_open(Self::farthest_probe(lod, self.voxel))
+    }
+
+    /// It is in voxels. A coarse LOD may have sunk into its solid, by up to twice its error.
+    pub(super) fn farthest_probe(lod: &Lod, voxel: f32) -> f32 {
+        PROBE_VOXELS + 2.0 * lod.error / voxel
+    }
+
+    pub(super) fn digest(&self, window: VoxelBox) -> Digest {
+        self.open.digest_of_unset(window)
     }
 
     /// How much of the LOD is seen, beside one that lies in the open.
     pub(super) fn exposure(&self, lod: &Lod) -> f32 {
-        let open = (0..lod.triangles.len()).filter(|&triangle| self.reaches(lod, triangle));
-        let open_area: f32 = open.map(|triangle| area_of(lod.corners(triangle))).sum();
-        let area = lod.area();
+        let mut area = 0.0;
+        let mut open_area = 0.0;
+        for triangle in 0..lod.triangles.len() {
+            let own = area_of(lod.corners(triangle));
+            area += own;
+            open_area += if self.reaches(lod, triangle) { own } else { 0.0 };
+        }
         EXPOSURES.into_iter().find(|(share, _)| open_area < share * area).map_or(1.0, |(_, exposure)| exposure)
     }
 }

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 
 use glam::{Affine3A, DAffine3, DVec3, IVec3, UVec3, Vec3, Vec3A};
-use wpd_base::Bounds;
+use wpd_base::{Bounds, Digest};
 
 use super::bits::{BRICK, Bits};
+use super::crossings::VoxelBox;
 use super::exposure::OpenAir;
 use super::ground::GroundLevel;
 use super::neighbourhood::{REACH, SURFACE_BRICK};
 use super::occupancy::{self, Occupancy, Solid};
 use super::visibility::{Visibility, VisibilityMargin, seen_air};
 use super::{AssemblyInputs, JoinedCopy, Membership};
-use crate::context::{BakeContext, Result};
+use crate::context::{BakeContext, MemoKey, Result};
 use crate::distinct::distinct;
 use crate::shape::{Fill, Hull, PlacedPart, corners_of};
 
@@ -123,7 +124,8 @@ fn voxelise(
     context: &BakeContext,
 ) -> Result<()> {
     let bricks = grid.bricks(solids, BRICK);
-    let key = |brick: &Brick| Occupancy::key(brick.place, occupancy::identity(&brick.solids), are_joined);
+    let key =
+        |brick: &Brick| MemoKey::of_cell(Occupancy::key(brick.place, occupancy::identity(&brick.solids), are_joined));
     let occupancies = context.memos(&bricks, key, |brick| Ok(Occupancy::of(brick.place, &brick.solids, are_joined)))?;
     for (brick, occupancy) in bricks.iter().zip(occupancies) {
         solid.add_brick(brick.place, &occupancy.bulk);
@@ -195,6 +197,26 @@ impl Voxels {
     /// The bricks of the surface that joined solids reach into.
     pub(super) fn bricks(&self, grid: &VoxelGrid) -> Vec<Brick<'_>> {
         grid.bricks(&self.joined, SURFACE_BRICK)
+    }
+
+    /// Says of triangles whether they may be seen, given whether they are two-sided.
+    pub(super) fn visibility_test(
+        &self,
+        to_voxels: Affine3A,
+        slack: VisibilityMargin,
+    ) -> impl Fn([Vec3; 3], bool) -> bool {
+        let flip = to_voxels.matrix3.determinant().signum();
+        let visibility = self.visibility.as_ref();
+        let place = move |corner: Vec3| to_voxels.transform_point3a(corner.into());
+        move |[a, b, c], two_sided| {
+            visibility.is_none_or(|it| it.shows([place(a), place(b), place(c)], flip, two_sided, slack))
+        }
+    }
+
+    /// It covers all that decides whether a point of the skin in this window is seen, and whether it lies in the open.
+    pub(super) fn digest_of_air(&self, window: VoxelBox) -> Digest {
+        let of_seen = self.visibility.as_ref().map(|it| it.digest(window, VisibilityMargin::TwoVoxels));
+        Digest::of(&(of_seen, self.open_air.as_ref().map(|it| it.digest(window))))
     }
 
     /// Whether a point in voxels may be seen, and is too far from the skin to be baked onto it.

@@ -4,7 +4,7 @@
 //! stand on it, as is so for the roof of a hall.
 
 use glam::{Affine3A, IVec3, UVec3, Vec2, Vec3, Vec3A, Vec3Swizzles};
-use wpd_base::{set_lanes, with_simd};
+use wpd_base::{Digest, set_lanes, with_simd};
 
 use super::bits::{BRICK, Bits};
 use super::crossings::{Crossings, GridTriangle, VoxelBox, voxel_of};
@@ -152,6 +152,15 @@ impl GroundLevel {
                 },
             ));
         }
+    }
+
+    /// It covers all that decides what it buries and hides of the points in the window.
+    pub(super) fn digest(&self, window: VoxelBox) -> Digest {
+        let first = window.first.max(IVec3::ZERO);
+        let end = (window.last + 1).min(self.window().last + 1).max(first);
+        let row = |z: i32| &self.heights[(z * self.width()) as usize..][first.x as usize..end.x as usize];
+        let heights = Vec::from_iter((first.z..end.z).filter(|_| first.x < end.x).map(row)).concat();
+        Digest::of(&(first, end.x, self.hiding, Digest::of_bytes(bytemuck::cast_slice(&heights))))
     }
 
     pub(super) fn exists(&self) -> bool {

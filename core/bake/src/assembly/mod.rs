@@ -4,6 +4,7 @@
 //! content that reaches into it, so a save makes only the bricks around it again, just as a clean build would.
 
 mod bits;
+mod blocks;
 mod cards;
 mod contour;
 mod crossings;
@@ -13,6 +14,7 @@ mod grid;
 mod ground;
 mod neighbourhood;
 mod occupancy;
+mod seen_sheet;
 mod skin;
 mod small_triangles;
 mod visibility;
@@ -20,21 +22,24 @@ mod visibility;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use glam::{Affine3A, DAffine3, Vec3, Vec3A};
+use glam::{DAffine3, Vec3, Vec3A};
 use rustc_hash::FxHashMap;
 use wpd_base::Digest;
 use wpd_scene::Geometry;
 
 use crate::Reduction;
-use crate::context::{BakeContext, Result, key};
+use crate::context::{BakeContext, MemoKey, Result, key};
 use crate::distinct::distinct;
 use crate::shape::{Fill, Hull, Lod, LodChain, PartRef, PlacedPart, boxes_overlap};
+use crate::texture::Shelter;
 use bits::BRICK;
+use blocks::Surface;
 use cards::SegmentGroup;
 pub(crate) use grid::VoxelGrid;
 use grid::Voxels;
 use neighbourhood::Neighbourhood;
-use skin::Tolerances;
+use seen_sheet::SeenSheet;
+use skin::{SheetChain, Tolerances};
 pub(crate) use visibility::VisibilityMargin;
 
 /// What lies so many voxels in front of the skin is baked onto it, and needs no card.
@@ -44,8 +49,6 @@ const MAX_BORDER_SHARE: f32 = 0.7;
 /// The children's skins are simplified as they are if that meets the cap at this error, which keeps them sharper than
 /// voxels would. Otherwise their gaps and small features must go, and they are voxelised again.
 const MAX_INHERITED_ERROR_PIXELS: f32 = 1.5;
-/// A block keeps up to this share of hidden triangles, since to drop them takes a test of each of its LODs.
-const MAX_KEPT_HIDDEN_SHARE: f32 = 1.0 / 32.0;
 /// Stands in for the cap of a layer that has none, so that no level hands on more than this allows.
 pub(crate) const NOMINAL_CAP: usize = 200_000;
 
@@ -90,8 +93,21 @@ pub(crate) struct Block {
     pub(crate) lod_chain: Arc<LodChain>,
     /// It scales the LODs' visual error, since less is seen of a sheltered surface.
     pub(crate) exposure: f32,
-    /// Cards have the LOD chain's key and sources of their own; the skin shows whatever lies near it.
-    group: Option<(Digest, Vec<PlacedPart>)>,
+    origin: BlockOrigin,
+}
+
+enum BlockOrigin {
+    /// It shows whatever lies near it.
+    Skin(Arc<SeenSheet>),
+    /// They have the key of their LOD chain, and sources of their own.
+    Cards(Digest, Vec<PlacedPart>),
+}
+
+/// What the patch of a block's LOD is baked from.
+pub(crate) struct PatchInputs<'a> {
+    pub(crate) lod_key: Digest,
+    pub(crate) sources: Vec<PlacedPart>,
+    pub(crate) shelter: &'a Shelter,
 }
 
 pub(crate) struct Assembly {
@@ -105,9 +121,8 @@ pub(crate) struct Assembly {
 
 #[derive(Default)]
 struct Skin {
-    whole: Lod,
-    /// There is one for each block.
-    lod_chains: Vec<Arc<LodChain>>,
+    surfaces: Vec<Arc<Surface>>,
+    lod_chains: Vec<SheetChain>,
 }
 
 /// None where the children's skins must be voxelised again.
@@ -118,18 +133,27 @@ fn inherited_skin(inputs: &AssemblyInputs, context: &BakeContext) -> Result<Opti
     }
     let is_skin = |it: &&JoinedCopy| it.membership == Membership::Inherited && it.part.fill == Fill::Solid;
     let members: Vec<&JoinedCopy> = inputs.members.iter().filter(is_skin).collect();
+    let tolerances = inputs.tolerances();
     let hulls = context.memos(&members, |it| Hull::key(&it.part), |it| Hull::of(&it.part, context.library))?;
-    let place = |(member, hull): (&&JoinedCopy, Arc<Hull>)| {
-        let transform = inputs.grid.in_metres(&member.transform);
-        let positions = hull.bulk.lod.positions.iter().map(|&position| transform.transform_point3(position)).collect();
-        Lod { positions, triangles: hull.bulk.lod.triangles.clone(), ..Lod::default() }
-    };
-    let whole = skin::weld(&members.iter().zip(hulls).map(place).collect::<Vec<_>>());
-    let lod_chains = skin::block_lod_chains(&whole, inputs.tolerances(), context)?;
+    let transforms = members.iter().map(|member| inputs.grid.in_metres(&member.transform));
+    let placed = Vec::from_iter(members.iter().zip(hulls).zip(transforms));
+    let surfaces = context.memos(
+        &placed,
+        |((it, _), transform)| MemoKey::of_cell(key("child surface", &(it.part.shape_key, transform, tolerances))),
+        |((_, hull), transform)| {
+            let positions = hull.bulk.lod.positions.iter().map(|&at| transform.transform_point3(at)).collect();
+            let mut surface = Surface::of(&Lod { positions, ..hull.bulk.lod.clone() }, tolerances.voxel);
+            surface.is_cheap = true;
+            Ok(surface)
+        },
+    )?;
+    let lod_chains = blocks::lod_chains(&surfaces, tolerances, context)?;
     let error = MAX_INHERITED_ERROR_PIXELS * inputs.pixel;
-    let triangles: usize = lod_chains.iter().map(|it| it.lods[it.coarsest_within(error)].triangles.len()).sum();
+    let triangles_within =
+        |SheetChain { chain, .. }: &SheetChain| chain.lods[chain.coarsest_within(error)].triangles.len();
+    let triangles: usize = lod_chains.iter().map(triangles_within).sum();
     let room = MAX_BORDER_SHARE * inputs.reduction.max_triangles.unwrap_or(NOMINAL_CAP) as f32;
-    Ok((triangles as f32 <= room).then_some(Skin { whole, lod_chains }))
+    Ok((triangles as f32 <= room).then_some(Skin { surfaces, lod_chains }))
 }
 
 impl Assembly {
@@ -156,7 +180,7 @@ impl Assembly {
         transform: &DAffine3,
         slack: VisibilityMargin,
     ) -> impl Fn([Vec3; 3], bool) -> bool {
-        self.test_in_voxels(self.grid.in_voxels(transform), slack)
+        self.voxels.visibility_test(self.grid.in_voxels(transform), slack)
     }
 
     /// How many of the LOD's triangles may be seen, once `transform` has placed it in the HLOD.
@@ -171,31 +195,28 @@ impl Assembly {
         self.voxels.visibility.as_ref().is_some_and(|it| it.ground.buries_all(points, &to_voxels))
     }
 
-    fn test_in_voxels(&self, to_voxels: Affine3A, slack: VisibilityMargin) -> impl Fn([Vec3; 3], bool) -> bool {
-        let flip = to_voxels.matrix3.determinant().signum();
-        let visibility = self.voxels.visibility.as_ref();
-        let place = move |corner: Vec3| to_voxels.transform_point3a(corner.into());
-        move |[a, b, c], two_sided| {
-            visibility.is_none_or(|it| it.shows([place(a), place(b), place(c)], flip, two_sided, slack))
-        }
-    }
-
     /// Metres in front of the skin.
     pub(crate) fn reach(&self) -> f32 {
         SKIN_REACH * self.grid.voxel
     }
 
-    /// The key of the block's LOD of this number, and what its patch is baked from.
-    pub(crate) fn sources_of(&self, block: &Block, number: usize) -> (Digest, Vec<PlacedPart>) {
-        if let Some((lod_chain, sources)) = &block.group {
-            return (Digest::of(&(lod_chain, number)), sources.clone());
-        }
+    /// It is for the block's LOD of this number.
+    pub(crate) fn patch_inputs<'a>(&self, block: &'a Block, number: usize) -> PatchInputs<'a> {
+        let sheet = match &block.origin {
+            BlockOrigin::Skin(sheet) => sheet,
+            BlockOrigin::Cards(chain, sources) => {
+                let lod_key = Digest::of(&(chain, number));
+                return PatchInputs { lod_key, sources: sources.clone(), shelter: Shelter::NONE };
+            }
+        };
         let lod = &block.lod_chain.lods[number];
+        let chosen = sheet.chosen(number, lod, &self.voxels);
         let reach = self.reach().max(2.0 * lod.error);
-        let (min, max) = lod.bounds();
+        let (min, max) = chosen.bounds;
         let around = [min - reach, max + reach].map(Vec3A::from);
         let near = self.joined.iter().filter(|(_, bounds)| boxes_overlap(*bounds, around));
-        (Digest::of(&(lod.digest(), lod.error)), near.map(|(placed, _)| placed.clone()).collect())
+        let sources = near.map(|(placed, _)| placed.clone()).collect();
+        PatchInputs { lod_key: chosen.key, sources, shelter: &chosen.shelter }
     }
 
     fn skin(&self, inherited: Skin, inputs: &AssemblyInputs, context: &BakeContext) -> Result<Vec<Block>> {
@@ -212,48 +233,25 @@ impl Assembly {
         let surfaces = context.memos_by_size(
             &with_faces,
             |(_, (_, voxels))| voxels.air_count(),
-            |(_, (key, _))| *key,
-            |(brick, (_, voxels))| Ok(skin::reduced_surface(voxels, &brick.solids, tolerances)),
+            |(_, (key, _))| MemoKey::of_cell(*key),
+            |(brick, (_, voxels))| {
+                Ok(Surface::of(&skin::reduced_surface(voxels, &brick.solids, tolerances), tolerances.voxel))
+            },
         )?;
-        let whole = skin::weld(surfaces.iter().map(|surface| &**surface));
-        let visible = |lod_chain: &Arc<LodChain>| {
-            let lod_chain = self.without_hidden(lod_chain);
-            let exposure = self.voxels.open_air.as_ref().map_or(1.0, |air| air.exposure(&lod_chain.lods[0]));
-            Ok(Block { fill: Fill::Solid, lod_chain, exposure, group: None })
+        let visible = |sheet: &SheetChain| {
+            let seen = SeenSheet::of(sheet, &self.voxels, self.grid.voxel, context);
+            let lod_chain = seen.lod_chain(sheet);
+            Ok(Block { fill: Fill::Solid, lod_chain, exposure: seen.exposure, origin: BlockOrigin::Skin(seen) })
         };
-        let mut lod_chains = skin::block_lod_chains(&whole, tolerances, context)?;
+        let mut lod_chains = blocks::lod_chains(&surfaces, tolerances, context)?;
         lod_chains.extend(inherited.lod_chains);
         let blocks = context.map(&lod_chains, visible)?;
         let least: usize = blocks.iter().filter_map(|block| Some(block.lod_chain.lods.last()?.triangles.len())).sum();
         if inputs.reduction.max_triangles.is_none_or(|cap| least as f32 <= MAX_BORDER_SHARE * cap as f32) {
             return Ok(blocks);
         }
-        Ok(vec![visible(&skin::whole_lod_chain(&skin::weld([&whole, &inherited.whole]), tolerances, context)?)?])
-    }
-
-    /// Says of each triangle of the block's LOD whether it is only glimpsed. It may be empty if none is.
-    pub(crate) fn sheltered_triangles(&self, block: &Block, number: usize) -> Vec<bool> {
-        let Some(air) = self.voxels.open_air.as_ref().filter(|_| block.fill == Fill::Solid) else { return Vec::new() };
-        let lod = &block.lod_chain.lods[number];
-        (0..lod.triangles.len()).map(|triangle| !air.reaches(lod, triangle)).collect()
-    }
-
-    /// The skin runs on a little way into the ground and into pieces, so that no gap opens where they meet.
-    fn without_hidden(&self, lod_chain: &Arc<LodChain>) -> Arc<LodChain> {
-        let shows =
-            self.test_in_voxels(Affine3A::from_scale(Vec3::splat(1.0 / self.grid.voxel)), VisibilityMargin::TwoVoxels);
-        let shown_of = |lod: &Lod| Vec::from_iter((0..lod.triangles.len()).map(|it| shows(lod.corners(it), false)));
-        let of_finest = shown_of(&lod_chain.lods[0]);
-        let hidden = of_finest.iter().filter(|is_shown| !**is_shown).count();
-        if hidden <= (MAX_KEPT_HIDDEN_SHARE * of_finest.len() as f32) as usize {
-            return lod_chain.clone();
-        }
-        let mut visible = LodChain::default();
-        let of_each = std::iter::once(of_finest).chain(lod_chain.lods[1..].iter().map(shown_of));
-        for (lod, is_shown) in lod_chain.lods.iter().zip(of_each) {
-            visible.offer(if is_shown.contains(&false) { lod.filtered(|it| is_shown[it]) } else { lod.clone() });
-        }
-        Arc::new(visible)
+        let whole = skin::weld(surfaces.iter().chain(&inherited.surfaces).flat_map(|surface| surface.meshes()));
+        Ok(vec![visible(&skin::whole_lod_chain(whole, tolerances, context)?)?])
     }
 
     fn cards(&self, pixel: f32, context: &BakeContext) -> Result<Vec<Block>> {
@@ -290,9 +288,13 @@ impl Assembly {
         }
         let groups: Vec<(Fill, Digest, SegmentGroup)> =
             groups.into_iter().map(|((fill, _), (group, _))| (fill, group.key(pixel), group)).collect();
-        let lod_chains = context.memos(&groups, |(_, key, _)| *key, |(.., it)| it.lod_chain(pixel, context.library))?;
-        let origins = groups.into_iter().map(|(fill, key, group)| (fill, Some((key, group.sources))));
-        let block = |((fill, group), lod_chain)| Block { fill, lod_chain, exposure: 1.0, group };
+        let lod_chains = context.memos(
+            &groups,
+            |(_, key, _)| MemoKey::of_cell(*key),
+            |(.., it)| it.lod_chain(pixel, context.library),
+        )?;
+        let origins = groups.into_iter().map(|(fill, key, group)| (fill, BlockOrigin::Cards(key, group.sources)));
+        let block = |((fill, origin), lod_chain)| Block { fill, lod_chain, exposure: 1.0, origin };
         Ok(origins.zip(lod_chains).map(block).collect())
     }
 }

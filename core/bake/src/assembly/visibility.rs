@@ -4,8 +4,10 @@
 //! all such paths. So no alley or courtyard is missed, as it would be by sampled views, while sealed rooms stay dark.
 
 use glam::Vec3A;
+use wpd_base::Digest;
 
 use super::bits::Bits;
+use super::crossings::VoxelBox;
 use super::ground::GroundLevel;
 
 /// How far from seen air a surface still counts as seen.
@@ -67,6 +69,11 @@ impl Visibility {
         let near = seen.dilated();
         let farther = near.dilated();
         Self { near_air: [near, farther], ground }
+    }
+
+    /// It covers all that decides what is seen of the points in the window.
+    pub(super) fn digest(&self, window: VoxelBox, margin: VisibilityMargin) -> Digest {
+        Digest::of(&(self.near_air[margin as usize].digest_of_unset(window), self.ground.digest(window)))
     }
 
     /// The point is in voxels. All that lies outside the grid may be seen.

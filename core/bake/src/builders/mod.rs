@@ -103,6 +103,9 @@ pub(crate) fn bake_for_pixel(recipe: &Recipe, pixel: f32, context: &BakeContext)
 
     // They are quick to decode again, and every save would leave more of them behind.
     content.child_meshes.iter().for_each(|mesh| mesh.forget_maps(library));
+    if context.scratch.is_some() {
+        content.baked.iter().for_each(|copy| copy.part.unload_baked(library));
+    }
     context.check()?;
     output.finish(content.origin, sources, context)
 }

@@ -18,7 +18,7 @@ use crate::context::{BakeContext, Result};
 use crate::copies::scale_of;
 use crate::landscape::OVERLAY_REACH_PIXELS;
 use crate::shape::{Fill, Hull, LodChain, LodKind, Method, PartRef, Piece, PlacedPart, SeamedCopy, Seams, SizeStep};
-use crate::texture::{Charting, PatchRequest};
+use crate::texture::{Charting, PatchRequest, Shelter};
 
 /// The cosine of the tilt up to which a copy is still seen from above and from the sides.
 const UPRIGHT: f64 = 0.85;
@@ -199,7 +199,8 @@ impl PieceCopies {
             texel: SizeStep::nearest(plan.texel() / self.scale()),
             upright: self.piece.upright,
             is_skin: false,
-            is_sheltered: Vec::new(),
+            is_of_cell: false,
+            shelter: Shelter::NONE,
             charting: Charting { sliver_width, seen_from_above: false },
         }
     }

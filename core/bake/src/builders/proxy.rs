@@ -14,7 +14,7 @@ use super::cell::{PlacedCopy, Treatment};
 use super::draws::{self, AtlasMesh, Draws};
 use super::handover::{BakedCell, stand_in};
 use super::pieces::{self, PieceCopies};
-use crate::assembly::{Assembly, Block};
+use crate::assembly::{Assembly, Block, PatchInputs};
 use crate::context::{BakeContext, Result};
 use crate::copies::CellCopies;
 use crate::shape::{BakedMesh, Fill, Method, SizeStep};
@@ -174,7 +174,7 @@ fn charge(baked_atlas: &Atlas, compositions: &[Composition], triangles: &[usize]
 }
 
 fn block_request<'a>(assembly: &Assembly, block: &'a Block, lod: usize, plan: &ProxyPlan) -> PatchRequest<'a> {
-    let (lod_key, sources) = assembly.sources_of(block, lod);
+    let PatchInputs { lod_key, sources, shelter } = assembly.patch_inputs(block, lod);
     let is_skin = block.fill == Fill::Solid;
     let upright = is_skin && plan.culls_hidden();
     PatchRequest {
@@ -186,7 +186,8 @@ fn block_request<'a>(assembly: &Assembly, block: &'a Block, lod: usize, plan: &P
         texel: SizeStep::nearest(plan.texel()).plus(if is_skin { 0 } else { CARD_TEXEL_STEPS }),
         upright,
         is_skin,
-        is_sheltered: assembly.sheltered_triangles(block, lod),
+        is_of_cell: true,
+        shelter,
         charting: Charting { sliver_width: SLIVER_PIXELS * plan.pixel, seen_from_above: upright },
     }
 }

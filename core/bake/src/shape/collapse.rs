@@ -90,7 +90,7 @@ fn simplify_chunks(lod: &Lod, is_locked: &[bool], limits: Limits) -> (Lod, Vec<b
         (0..lod.triangles.len()).step_by(RUN).map(|first| (lod.corners(first)[0], first as u32)).collect();
     let extract = |runs: &mut [(Vec3, u32)]| {
         runs.sort_unstable_by_key(|(_, first)| *first);
-        lod.extract(runs.iter().flat_map(|&(_, first)| (first..lod.triangles.len() as u32).take(RUN)))
+        lod.extract(&Vec::from_iter(runs.iter().flat_map(|&(_, first)| (first..lod.triangles.len() as u32).take(RUN))))
     };
     let chunks: Vec<_> = halve_until(&mut runs, CHUNK_TRIANGLES / RUN).into_par_iter().map(extract).collect();
     let mut users = vec![0u8; lod.positions.len()];
@@ -115,7 +115,7 @@ fn simplify_chunks(lod: &Lod, is_locked: &[bool], limits: Limits) -> (Lod, Vec<b
         whole.triangles.extend(chunk.triangles.iter().map(|triangle| triangle.map(|own| origins[own as usize])));
         whole.error = whole.error.max(chunk.error);
     }
-    let (reduced, origins) = whole.extract(0..whole.triangles.len() as u32);
+    let (reduced, origins) = whole.extract(&Vec::from_iter(0..whole.triangles.len() as u32));
     let error = (lod.error * lod.error + whole.error * whole.error).sqrt();
     (Lod { error, visual_error: lod.visual_error, ..reduced }, origins.into_iter().map(lock_of).collect())
 }

@@ -2,12 +2,12 @@
 
 use glam::Vec3;
 use serde::{Deserialize, Serialize};
-use wpd_base::{Digest, Weigh};
+use wpd_base::Weigh;
 use wpd_scene::Library;
 
 use super::components::HalfEdge;
 use super::{Lod, PartRef, area_vector, box_around, collapse_locked};
-use crate::context::{Memo, Result, key};
+use crate::context::{Memo, MemoKey, Result, key};
 
 const ERROR_PIXELS: f32 = 0.3;
 /// Simplifying fewer would take longer than drawing them.
@@ -57,8 +57,8 @@ impl Memo for Hull {
 }
 
 impl Hull {
-    pub(crate) fn key(part: &PartRef) -> Digest {
-        key("hull", &part.shape_key)
+    pub(crate) fn key(part: &PartRef) -> MemoKey {
+        MemoKey { digest: key("hull", &part.shape_key), is_of_cell: part.is_baked() }
     }
 
     pub(crate) fn of(source: &PartRef, library: &Library) -> Result<Self> {

@@ -7,7 +7,6 @@ use wpd_base::{Digest, Weigh};
 
 use super::welding::cube_of;
 use super::{DisjointSets, Renumbering, area_of, box_around};
-use crate::context::Memo;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Lod {
@@ -111,19 +110,25 @@ impl Lod {
 
     /// Those of its triangles that are wanted, by their numbers, without what has collapsed or is unused.
     pub(crate) fn filtered(&self, is_wanted: impl Fn(usize) -> bool) -> Self {
-        let proper = (0..).zip(&self.triangles).filter(|(_, [a, b, c])| a != b && b != c && c != a);
-        let (lod, _) = self.extract(proper.map(|(number, _)| number).filter(|&number| is_wanted(number as usize)));
+        let mut kept = vec![0; self.triangles.len()];
+        let mut count = 0;
+        // It has no branch, which could not be predicted.
+        for (number, [a, b, c]) in (0..).zip(&self.triangles) {
+            kept[count] = number;
+            count += usize::from((a != b) & (b != c) & (c != a) & is_wanted(number as usize));
+        }
+        let (lod, _) = self.extract(&kept[..count]);
         Self { error: self.error, visual_error: self.visual_error, ..lod }
     }
 
     /// Those of its triangles as a mesh of their own, and the number here of each vertex of that.
-    pub(crate) fn extract(&self, triangles: impl Iterator<Item = u32>) -> (Self, Vec<u32>) {
+    pub(crate) fn extract(&self, triangles: &[u32]) -> (Self, Vec<u32>) {
         let mut numbers = Renumbering::new(self.positions.len());
-        let renumbered = |triangle: u32| {
+        let renumbered = |&triangle: &u32| {
             let [a, b, c] = self.triangles[triangle as usize];
             [numbers.number_of(a), numbers.number_of(b), numbers.number_of(c)]
         };
-        let triangles = triangles.map(renumbered).collect();
+        let triangles = triangles.iter().map(renumbered).collect();
         let origins = numbers.origins().to_vec();
         let positions = origins.iter().map(|&old| self.positions[old as usize]).collect();
         let two_sided = origins.iter().map(|&old| self.two_sided[old as usize]).collect();
@@ -147,5 +152,3 @@ impl Weigh for Lod {
         (self.positions.len() + self.triangles.len()) * 16 + assigned
     }
 }
-
-impl Memo for Lod {}

@@ -170,6 +170,11 @@ impl PartRef {
         library.memory.get_or_make(key, || self.select(library))
     }
 
+    /// Frees what [`Self::load`] has made of a child's mesh.
+    pub(crate) fn unload_baked(&self, library: &Library) {
+        library.memory.forget::<Part>(self.look_key);
+    }
+
     fn select(&self, library: &Library) -> Result<Part> {
         let pixel = self.pixel.length();
         let geometry = match &self.content {

@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 use wpd_base::{Digest, Store, Weigh};
 use wpd_scene::{Geometry, Material};
 
-use super::charts::{self, Charting};
+use super::charts::{self, Charting, Shelter};
 use super::emits;
 use super::fitting::Fitter;
 use super::layout::Density;
 use super::maps::{self, AtlasMaterial, Maps};
 use super::unwrapping::PaintedLod;
 use crate::TextureOptions;
-use crate::context::{BakeContext, Memo, Result, key};
+use crate::context::{BakeContext, Memo, MemoKey, Result, key};
 use crate::distinct::distinct;
 use crate::shape::{BakedMesh, Fill, Lod, PlacedPart, SizeStep};
 
@@ -35,8 +35,9 @@ pub(crate) struct PatchRequest<'a> {
     /// It is seldom seen from below.
     pub(crate) upright: bool,
     pub(crate) is_skin: bool,
-    /// Says of each triangle whether it is only glimpsed. It may be empty if none is.
-    pub(crate) is_sheltered: Vec<bool>,
+    /// Whether it is a block of one cell's assembly, and not a piece that other cells may have too.
+    pub(crate) is_of_cell: bool,
+    pub(crate) shelter: &'a Shelter,
     pub(crate) charting: Charting,
 }
 
@@ -79,6 +80,10 @@ impl PatchRequest<'_> {
         Density { texel: self.texel.plus(shift), shift, gutter, upright: self.upright, level_shift }
     }
 
+    pub(super) fn memo_key(&self, digest: Digest) -> MemoKey {
+        MemoKey { digest, is_of_cell: self.is_of_cell }
+    }
+
     /// It covers all but the density.
     fn key(&self) -> Digest {
         let sources: Vec<_> = self.sources.iter().map(PlacedPart::look_identity).collect();
@@ -93,15 +98,18 @@ pub(crate) fn baked_atlas(
 ) -> Result<Arc<Atlas>> {
     let keys: Vec<Digest> = context.map(requests, |request| Ok(request.key()))?;
     let densities: Vec<Density> = requests.iter().map(|request| request.density(0, options.gutter)).collect();
-    let shelters = Vec::from_iter(requests.iter().map(|request| &request.is_sheltered));
-    context.memo(key("atlas", &(&keys, densities, shelters, options)), || make(requests, &keys, options, context))
+    let shelters = Vec::from_iter(requests.iter().map(|request| request.shelter.digest));
+    let digest = key("atlas", &(&keys, densities, shelters, options));
+    let is_of_cell = requests.iter().any(|request| request.is_of_cell);
+    context.memo(MemoKey { digest, is_of_cell }, || make(requests, &keys, options, context))
 }
 
 fn make(requests: &[PatchRequest], keys: &[Digest], options: &TextureOptions, context: &BakeContext) -> Result<Atlas> {
-    let charts_key =
-        |request: &PatchRequest| key("charts", &(request.lod_key, request.charting, &request.is_sheltered));
+    let charts_key = |request: &PatchRequest| {
+        request.memo_key(key("charts", &(request.lod_key, request.charting, request.shelter.digest)))
+    };
     let charts = context
-        .memos(requests, charts_key, |request| Ok(charts::cut(request.lod, request.charting, &request.is_sheltered)))?;
+        .memos(requests, charts_key, |request| Ok(charts::cut(request.lod, request.charting, request.shelter)))?;
     let parts = requests.iter().flat_map(|request| &request.sources).map(|source| (source.part.look_key, &source.part));
     let materials: Vec<Material> = distinct(parts).0.iter().flat_map(|part| part.materials()).collect();
     let sharp_emissive = materials.iter().any(|material| material.unlit);
@@ -120,7 +128,7 @@ fn make(requests: &[PatchRequest], keys: &[Digest], options: &TextureOptions, co
         let painted = PaintedLod { request: &requests[n], request_key: keys[n], charts: &charts[n], patch };
         let mut meshes = Vec::new();
         for &(of_lamps, material, factors) in &variants {
-            let unwrapped = painted.unwrapped(material, (variants.len() > 1).then_some(of_lamps), context.library)?;
+            let unwrapped = painted.unwrapped(material, (variants.len() > 1).then_some(of_lamps), context)?;
             let mesh = BakedMesh {
                 sides: unwrapped.sides.clone(),
                 fill: requests[n].fill,

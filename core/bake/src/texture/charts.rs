@@ -5,7 +5,7 @@
 use glam::{Mat3, Vec2, Vec3, Vec3Swizzles};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use wpd_base::Weigh;
+use wpd_base::{Digest, Weigh};
 
 use crate::context::Memo;
 use crate::shape::{Lod, LodKind, area_vector};
@@ -67,8 +67,23 @@ pub(crate) struct Charting {
     pub(crate) seen_from_above: bool,
 }
 
-/// `is_sheltered` is as in [`super::PatchRequest`].
-pub(super) fn cut(lod: &Lod, charting: Charting, is_sheltered: &[bool]) -> Charts {
+/// Says of each triangle of an LOD whether it is only glimpsed.
+pub(crate) struct Shelter {
+    /// It may be empty if none is.
+    is_sheltered: Vec<bool>,
+    pub(super) digest: Option<Digest>,
+}
+
+impl Shelter {
+    pub(crate) const NONE: &Self = &Self { is_sheltered: Vec::new(), digest: None };
+
+    pub(crate) fn new(is_sheltered: Vec<bool>) -> Self {
+        let digest = is_sheltered.contains(&true).then(|| Digest::of_bytes(bytemuck::cast_slice(&is_sheltered)));
+        Self { is_sheltered, digest }
+    }
+}
+
+pub(super) fn cut(lod: &Lod, charting: Charting, shelter: &Shelter) -> Charts {
     let _span = tracing::info_span!("chart").entered();
     let count = lod.triangles.len() as u32;
     let areas: Vec<Vec3> = (0..count as usize).map(|triangle| area_vector(lod.corners(triangle))).collect();
@@ -132,7 +147,7 @@ pub(super) fn cut(lod: &Lod, charting: Charting, is_sheltered: &[bool]) -> Chart
             next += 1;
         }
         let area = |triangle: &u32| areas[*triangle as usize].length();
-        let open = members.iter().filter(|&&it| is_sheltered.get(it as usize) != Some(&true)).map(area);
+        let open = members.iter().filter(|&&it| shelter.is_sheltered.get(it as usize) != Some(&true)).map(area);
         let is_sheltered = open.sum::<f32>() < MAX_SHELTERED_OPEN_SHARE * members.iter().map(area).sum::<f32>();
         charts.push(Chart { is_sheltered, ..frame(lod, members, facing) });
     }

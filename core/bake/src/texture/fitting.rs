@@ -69,7 +69,7 @@ impl<'a> Fitter<'a> {
         let sizes: Vec<usize> = all.iter().map(|it| it.density.area(it.charts) as usize).collect();
         let keys = all.iter().zip(self.keys).map(|(it, request)| {
             let sheltered = Vec::from_iter(it.charts.0.iter().map(|chart| chart.is_sheltered));
-            key("patch", &(request, it.density, sheltered, tolerance))
+            it.request.memo_key(key("patch", &(request, it.density, sheltered, tolerance)))
         });
         let bake = |numbers: &[usize]| {
             painting::bake(&Vec::from_iter(numbers.iter().map(|&n| &all[n])), tolerance, self.context)

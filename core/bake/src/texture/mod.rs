@@ -27,7 +27,7 @@ mod unwrapping;
 pub(crate) use atlas::{AtlasLayout, MAX_ATLAS_SIDE, arrange};
 pub(crate) use baked_atlas::{Atlas, PatchRequest, baked_atlas};
 pub(crate) use chart_image::ChartImage;
-pub(crate) use charts::Charting;
+pub(crate) use charts::{Charting, Shelter};
 pub(crate) use decals::Decals;
 pub(crate) use emission::emits;
 pub(crate) use layout::{Frame, PATCH_GRID};

@@ -10,7 +10,7 @@ use wpd_scene::{Geometry, Library, Material, TextureSlot};
 
 use super::charts::Charts;
 use super::{Patch, PatchRequest, tiles};
-use crate::context::{Result, key};
+use crate::context::{BakeContext, Result, key};
 use crate::shape::LodKind;
 
 /// It is the same in any atlas, so it is kept in memory for the next bake and for other cells.
@@ -40,15 +40,15 @@ impl PaintedLod<'_> {
         &self,
         material: &Material,
         of_lamps: Option<bool>,
-        library: &Library,
+        context: &BakeContext,
     ) -> Result<Arc<Unwrapped>> {
         let Patch { size, frames, is_lamp, .. } = self.patch;
         let has_uvs = material.all_textures().next().is_some();
         let has_tangents = material.texture(TextureSlot::Normal).is_some();
         let is_wanted = Vec::from_iter(is_lamp.iter().map(|&is_lamp| of_lamps.is_none_or(|it| it == is_lamp)));
         let key = key("unwrapped", &(self.request_key, size, frames, &is_wanted, has_uvs, has_tangents));
-        library.memory.get_or_make(key, || {
-            let sides = self.sides(&is_wanted, library)?.map(|mut side| {
+        context.memory_for(self.request.memo_key(key)).get_or_make(key, || {
+            let sides = self.sides(&is_wanted, context.library)?.map(|mut side| {
                 side.uvs[0].retain(|_| has_uvs);
                 side.tangents.retain(|_| has_tangents);
                 if side.indices.is_empty() { side } else { side.optimised() }

@@ -119,6 +119,7 @@ impl TestBaker {
             cancelled: &self.cancelled,
             redone: None,
             unstored: None,
+            scratch: None,
         }
     }
 

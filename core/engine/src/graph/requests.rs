@@ -24,10 +24,13 @@ pub(crate) enum JobRequest {
 pub(super) type RedoneMemos = Arc<Mutex<HashSet<Digest>>>;
 
 /// The least runs first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Priority {
     /// The number of the last save that reached the HLOD, or 0 if none has since the world was opened.
     pub(crate) save: Reverse<u64>,
+    /// The HLOD's ancestors from the root down, and then itself. A parent thus follows its children at once, while their
+    /// patches are still in memory. It is empty after a save, whose nearest HLODs all come first.
+    pub(crate) lineage: Arc<[HlodId]>,
     pub(crate) level: u32,
     pub(crate) hlod: HlodId,
 }

@@ -65,7 +65,9 @@ impl Graph {
                 let stored = if redone.is_none() { self.cache.find_result(ready.digest, journal)? } else { None };
                 let Some(stored) = stored.filter(|(_, result)| self.accepts(result)) else {
                     let hlod = self.hierarchy.hlod(id).expect("only an HLOD that stands for something has a recipe");
-                    let priority = Priority { save: Reverse(entry.save), level: hlod.level, hlod: id };
+                    let chain = self.hierarchy.chain(hlod).filter(|_| entry.save == 0);
+                    let lineage = Vec::from_iter(chain.map(|it| it.id)).into_iter().rev().collect();
+                    let priority = Priority { save: Reverse(entry.save), lineage, level: hlod.level, hlod: id };
                     let policy = self.policy_check(hlod, &ready, actors, &journal.index)?;
                     self.requests.push(JobRequest::Bake(BakeJob { priority, ready, redone, policy }));
                     return Ok(State::Stale);

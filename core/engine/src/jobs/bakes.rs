@@ -9,6 +9,7 @@ use std::time::Instant;
 use rayon::ThreadPool;
 use rustc_hash::FxHashMap;
 use wpd_bake::BakeContext;
+use wpd_base::Memory;
 
 use super::outcome::JobReport;
 use super::policy::keeps;
@@ -80,8 +81,8 @@ impl Bakes {
             |other: &BakeJob| other.ready.waiver == job.ready.waiver && other.redone.is_some() == job.redone.is_some();
         if !self.wanted().any(|running| running.job.priority.hlod == hlod && is_same(&running.job)) {
             self.cancel(hlod);
-            self.queued.insert(hlod, job.priority);
-            self.queue.insert(job.priority, job);
+            self.queued.insert(hlod, job.priority.clone());
+            self.queue.insert(job.priority.clone(), job);
         }
     }
 
@@ -170,7 +171,9 @@ impl Baker {
         let redone = job.redone.as_deref();
         // A command waits for its memos anyway, and all threads store them sooner than one would.
         let unstored = workers.options.background.then_some(unstored);
-        let context = BakeContext { library, pool: &self.pool, gpu, cancelled, redone, unstored };
+        let scratch = workers.options.is_one_shot.then(|| Memory::new(workers.options.memory));
+        let scratch = scratch.as_ref();
+        let context = BakeContext { library, pool: &self.pool, gpu, cancelled, redone, unstored, scratch };
         let mut policy_fault = None;
         let baked = guarded(|| {
             match job.policy.as_ref().map(|check| keeps(check, recipe, &self.root, &context)) {

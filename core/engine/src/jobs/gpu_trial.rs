@@ -74,7 +74,11 @@ mod tests {
         let pool = &rayon::ThreadPoolBuilder::new().build().unwrap();
         let trial = |recipe: &Recipe, is_cancelled: bool| {
             let cancelled = &AtomicBool::new(is_cancelled);
-            times(recipe, &gpu, &BakeContext { library, pool, gpu: None, cancelled, redone: None, unstored: None })
+            times(
+                recipe,
+                &gpu,
+                &BakeContext { library, pool, gpu: None, cancelled, redone: None, unstored: None, scratch: None },
+            )
         };
         assert!(matches!(trial(&recipe, false), Ok(Some(_))));
         assert_eq!(trial(&recipe, true), Err(BakeError::Cancelled));

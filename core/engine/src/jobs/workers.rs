@@ -120,7 +120,15 @@ impl Workers {
         let _lease = self.lease().map_err(|_| BakeError::Cancelled)?;
         let pool = &*self.idle_pool().map_err(|error| BakeError::Impossible(error.to_string()))?;
         guarded(|| {
-            work(&BakeContext { library: &self.library, pool, gpu: None, cancelled, redone: None, unstored: None })
+            work(&BakeContext {
+                library: &self.library,
+                pool,
+                gpu: None,
+                cancelled,
+                redone: None,
+                unstored: None,
+                scratch: None,
+            })
         })
     }
 
