@@ -38,7 +38,7 @@ struct PlacedSegment {
 
 impl SegmentGroup {
     pub(super) fn key(&self, pixel: f32) -> Digest {
-        let sources: Vec<_> = self.sources.iter().map(PlacedPart::shape_identity).collect();
+        let sources = PlacedPart::digest_of_shapes(self.sources.iter());
         key("cluster LOD chain", &(sources, &self.segments, pixel))
     }
 

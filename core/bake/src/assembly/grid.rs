@@ -156,7 +156,8 @@ impl Voxels {
             let all = solids.zip(joined_members.iter().chain(&piece_members).chain(&inherited_members));
             let select =
                 |level: bool| all.clone().filter(|(_, it)| it.is_level == level).map(|(it, _)| it).collect::<Vec<_>>();
-            ground = GroundLevel::of_solids(grid.size, &select(true), &select(false), grid.voxel, pixel);
+            let [level, others] = [true, false].map(select);
+            ground = context.pool.install(|| GroundLevel::of_solids(grid.size, &level, &others, grid.voxel, pixel));
             if let Some(landscape) = landscape {
                 let to_voxels = grid.in_voxels(&DAffine3::IDENTITY);
                 ground.add_landscape(corners_of(landscape).map(|it| it.map(|at| to_voxels.transform_point3(at))));

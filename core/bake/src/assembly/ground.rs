@@ -3,7 +3,10 @@
 //! A landscape is ground. So are level meshes that form one wide, smooth surface, unless more things hold it up than
 //! stand on it, as is so for the roof of a hall.
 
+use std::ops::Range;
+
 use glam::{Affine3A, IVec3, UVec3, Vec2, Vec3, Vec3A, Vec3Swizzles};
+use rayon::prelude::*;
 use wpd_base::{Digest, set_lanes, with_simd};
 
 use super::bits::{BRICK, Bits};
@@ -17,6 +20,8 @@ const MIN_METRES_ACROSS: f32 = 30.0;
 const MAX_STEP: f32 = 2.5;
 /// A mesh has no skirt, so where no neighbour continues it a viewer above can see this far under its edge.
 const OPEN_RIM_PIXELS: f32 = 72.0;
+/// So many rows of columns are drawn by one thread.
+const BAND_ROWS: usize = 64;
 const NONE: f32 = f32::INFINITY;
 
 pub(super) struct GroundLevel {
@@ -27,6 +32,12 @@ pub(super) struct GroundLevel {
     hiding: [Vec2; 2],
 }
 
+/// Some rows of the heights, with the window of their columns.
+struct Band<'a> {
+    heights: &'a mut [f32],
+    window: VoxelBox,
+}
+
 #[derive(Clone, Copy)]
 struct Region {
     min: IVec3,
@@ -34,6 +45,43 @@ struct Region {
     columns: usize,
     /// The solids that stand on it, less those that hold it up.
     load: i32,
+}
+
+fn is_continuous(height: &f32, neighbour: &f32) -> bool {
+    (height - neighbour).abs() <= MAX_STEP
+}
+
+impl Band<'_> {
+    fn width(&self) -> i32 {
+        self.window.last.x + 1
+    }
+
+    /// Whether every column of the box already has a height well below it.
+    fn lies_under(&self, min: Vec3, max: Vec3) -> bool {
+        let [first, last] = [min, max].map(|corner| corner.as_ivec3().clamp(self.window.first, self.window.last));
+        let row = |z: i32| &self.heights[((z - self.window.first.z) * self.width()) as usize..];
+        let mut heights = (first.z..=last.z).flat_map(|z| &row(z)[first.x as usize..=last.x as usize]);
+        heights.all(|&height| height < min.y - 1.0)
+    }
+
+    fn lower(&mut self, triangle: &GridTriangle) {
+        let width = self.width();
+        let first_row = self.window.first.z;
+        if triangle.normal.y > 0.05 {
+            with_simd!(simd => triangle.crossings(
+                simd,
+                1,
+                self.window,
+                #[inline(always)]
+                |Crossings { first_u, v, is_crossed, depths, .. }| {
+                    for lane in set_lanes(is_crossed) {
+                        let height = &mut self.heights[((first_u - first_row + lane as i32) * width + v) as usize];
+                        *height = height.min(depths[lane]);
+                    }
+                },
+            ));
+        }
+    }
 }
 
 impl GroundLevel {
@@ -65,35 +113,22 @@ impl GroundLevel {
         if level.is_empty() {
             return ground;
         }
-        // Going upwards, the floors of a building's upper storeys need not be drawn.
-        let mut level: Vec<_> = level.iter().map(|solid| (solid, solid.placed.place_box(solid.hull.bounds))).collect();
-        level.sort_by(|(_, (one, _)), (_, (other, _))| one.y.total_cmp(&other.y));
-        for (solid, (min, max)) in level {
-            if !ground.lies_under(min, max) {
-                solid.triangles(&solid.hull.bulk, ground.window(), |triangle| ground.lower(triangle));
-            }
-        }
+        ground.draw(level);
         let width = ground.width() as usize;
-        let mut sets = DisjointSets::new(ground.heights.len());
-        for (column, height) in ground.heights.iter().enumerate().filter(|(_, height)| **height != NONE) {
-            for neighbour in [column.wrapping_sub(1), column.wrapping_sub(width)] {
-                if ground.heights.get(neighbour).is_some_and(|other| (other - height).abs() <= MAX_STEP) {
-                    sets.join(column as u32, neighbour as u32);
-                }
-            }
-        }
-
+        let runs = ground.runs();
+        let mut sets = ground.connect(&runs);
         let mut regions: Vec<Region> = Vec::new();
-        let mut region_of = vec![usize::MAX; ground.heights.len()];
-        for column in (0..ground.heights.len()).filter(|&column| ground.heights[column] != NONE) {
-            let root = sets.root(column as u32) as usize;
-            let at = IVec3::new((column % width) as i32, 0, (column / width) as i32);
-            region_of[column] = if root == column { regions.len() } else { region_of[root] };
-            if root == column {
-                regions.push(Region { min: at, max: at, columns: 0, load: 0 });
+        let mut region_of = Vec::with_capacity(runs.len());
+        for (number, run) in runs.iter().enumerate() {
+            let root = sets.root(number as u32) as usize;
+            let [min, max] = [run.start, run.end - 1].map(|it| IVec3::new((it % width) as i32, 0, (it / width) as i32));
+            region_of.push(if root == number { regions.len() } else { region_of[root] });
+            if root == number {
+                regions.push(Region { min, max, columns: 0, load: 0 });
             }
-            let region = &mut regions[region_of[column]];
-            *region = Region { min: region.min.min(at), max: region.max.max(at), columns: region.columns + 1, load: 0 };
+            let region = &mut regions[region_of[number]];
+            let columns = region.columns + run.len();
+            *region = Region { min: region.min.min(min), max: region.max.max(max), columns, load: 0 };
         }
         for (min, max) in others.iter().map(|solid| solid.placed.bounds()) {
             let Some(column) = ground.column(min.midpoint(max).into()).filter(|&it| ground.heights[it] != NONE) else {
@@ -101,7 +136,8 @@ impl GroundLevel {
             };
             let height = ground.heights[column];
             let holds_up = (max.y - height).abs() <= MAX_STEP && min.y < height - 2.0 * MAX_STEP;
-            regions[region_of[column]].load += if holds_up { -1 } else { i32::from(max.y > height) };
+            let run = runs.partition_point(|run| run.end <= column);
+            regions[region_of[run]].load += if holds_up { -1 } else { i32::from(max.y > height) };
         }
         let is_ground = |region: &Region| {
             let extent = (region.max - region.min + 1).as_vec3();
@@ -112,46 +148,71 @@ impl GroundLevel {
         let (min, max) = box_around(corners.map(|corner| corner.as_vec3()));
         let rim = OPEN_RIM_PIXELS * pixel / voxel;
         ground.hiding = [min.xz() + rim, max.xz() - rim];
-        for (height, region) in ground.heights.iter_mut().zip(region_of) {
-            *height = if regions.get(region).is_some_and(is_ground) { *height } else { NONE };
+        for (run, _) in runs.into_iter().zip(region_of).filter(|&(_, region)| !is_ground(&regions[region])) {
+            ground.heights[run].fill(NONE);
         }
         ground
+    }
+
+    /// Gives each column the height of the lowest surface that faces up.
+    fn draw(&mut self, solids: &[&Solid]) {
+        // Going upwards, the floors of a building's upper storeys need not be drawn.
+        let mut solids: Vec<_> = solids.iter().map(|it| (it, it.placed.place_box(it.hull.bounds))).collect();
+        solids.sort_by(|(_, (one, _)), (_, (other, _))| one.y.total_cmp(&other.y));
+        let whole = self.window();
+        let width = self.width() as usize;
+        self.heights.par_chunks_mut(BAND_ROWS * width).enumerate().for_each(|(number, heights)| {
+            let first = whole.first.with_z((number * BAND_ROWS) as i32);
+            let last = whole.last.with_z(first.z + (heights.len() / width) as i32 - 1);
+            let window = VoxelBox { first, last, ..whole };
+            let mut band = Band { heights, window };
+            for &(solid, (min, max)) in &solids {
+                if !window.is_far_from(min.into(), max.into()) && !band.lies_under(min, max) {
+                    solid.triangles(&solid.hull.bulk, window, |triangle| band.lower(triangle));
+                }
+            }
+        });
+    }
+
+    /// The stretches of a row that are of one surface, in order.
+    fn runs(&self) -> Vec<Range<usize>> {
+        let mut runs = Vec::new();
+        let mut start = 0;
+        for row in self.heights.chunks(self.width() as usize) {
+            for run in row.chunk_by(|one, next| one == next || is_continuous(one, next)) {
+                runs.extend((run[0] != NONE).then_some(start..start + run.len()));
+                start += run.len();
+            }
+        }
+        runs
+    }
+
+    /// Joins each run with those of the row before that continue it.
+    fn connect(&self, runs: &[Range<usize>]) -> DisjointSets {
+        let width = self.width() as usize;
+        let mut sets = DisjointSets::new(runs.len());
+        let mut first_before = 0;
+        for (number, run) in (0..).zip(runs) {
+            first_before += runs[first_before..].iter().take_while(|other| other.end + width <= run.start).count();
+            let before = (first_before as u32..).zip(&runs[first_before..]);
+            for (other_number, other) in before.take_while(|(_, other)| other.start + width < run.end) {
+                let mut common = run.start.max(other.start + width)..run.end.min(other.end + width);
+                if common.any(|column| is_continuous(&self.heights[column], &self.heights[column - width])) {
+                    sets.join(number, other_number);
+                }
+            }
+        }
+        sets
     }
 
     /// The triangles are in voxels.
     pub(super) fn add_landscape(&mut self, triangles: impl Iterator<Item = [Vec3; 3]>) {
         let window = VoxelBox { first: IVec3::new(0, -1 << 20, 0), ..self.window() };
         self.hiding = [Vec2::MIN, Vec2::MAX];
+        let mut band = Band { heights: &mut self.heights, window };
         triangles
             .filter_map(|corners| GridTriangle::near(corners.map(Vec3A::from), 1.0, window))
-            .for_each(|it| self.lower(&it));
-    }
-
-    /// Whether every column of the box already has a height well below it.
-    fn lies_under(&self, min: Vec3, max: Vec3) -> bool {
-        let window = self.window();
-        let first = min.as_ivec3().clamp(window.first, window.last);
-        let last = max.as_ivec3().clamp(window.first, window.last);
-        let row = |z: i32| &self.heights[(z * self.width()) as usize..][first.x as usize..=last.x as usize];
-        (first.z..=last.z).flat_map(row).all(|&height| height < min.y - 1.0)
-    }
-
-    fn lower(&mut self, triangle: &GridTriangle) {
-        let width = self.width();
-        if triangle.normal.y > 0.05 {
-            with_simd!(simd => triangle.crossings(
-                simd,
-                1,
-                self.window(),
-                #[inline(always)]
-                |Crossings { first_u, v, is_crossed, depths, .. }| {
-                    for lane in set_lanes(is_crossed) {
-                        let height = &mut self.heights[((first_u + lane as i32) * width + v) as usize];
-                        *height = height.min(depths[lane]);
-                    }
-                },
-            ));
-        }
+            .for_each(|it| band.lower(&it));
     }
 
     /// It covers all that decides what it buries and hides of the points in the window.
@@ -191,11 +252,11 @@ impl GroundLevel {
     /// The voxels that it hides wholly.
     pub(super) fn beneath(&self) -> Bits {
         let mut bits = Bits::empty(self.size);
-        for (column, &height) in (0..).zip(&self.heights).filter(|(_, height)| (1.0..NONE).contains(*height)) {
-            let x = column % self.width() as u32;
-            let z = column / self.width() as u32;
-            let top = bits.index(x / BRICK as u32, (height as u32 - 1).min(self.size.y - 1), z);
-            bits.words[top] |= u64::from(self.is_within_rim(Vec2::new(x as f32, z as f32))) << (x % BRICK as u32);
+        for (z, row) in (0..).zip(self.heights.chunks(self.width() as usize)) {
+            for (x, &height) in (0u32..).zip(row).filter(|(_, height)| (1.0..NONE).contains(*height)) {
+                let top = bits.index(x / BRICK as u32, (height as u32 - 1).min(self.size.y - 1), z);
+                bits.words[top] |= u64::from(self.is_within_rim(Vec2::new(x as f32, z as f32))) << (x % BRICK as u32);
+            }
         }
         let layer = (self.size.x * self.size.z) as usize;
         for index in (layer..bits.words.len()).rev() {

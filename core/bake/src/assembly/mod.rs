@@ -23,6 +23,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use glam::{DAffine3, Vec3, Vec3A};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use wpd_base::Digest;
 use wpd_scene::Geometry;
@@ -265,20 +266,26 @@ impl Assembly {
         })?;
         let loaded: FxHashMap<_, _> = loaded.into_iter().collect();
 
+        // It gives the number of each segment of the copy that needs a card, with its group.
+        let open_segments = |(placed, _): &(PlacedPart, _)| {
+            let Some(part) = loaded.get(&placed.part.shape_key) else { return Vec::new() };
+            let in_voxels = |point: Vec3| placed.transform.transform_point3(point) / self.grid.voxel;
+            let fill = if part.fill == Fill::CutOut { Fill::CutOut } else { Fill::Blended };
+            let open = (0..).zip(part.segments()).filter(|(_, segment)| {
+                let free = segment.probes.iter().filter(|&&probe| self.voxels.is_in_the_open(in_voxels(probe).into()));
+                free.count() * 3 >= segment.probes.len()
+            });
+            let brick_of = |centre: Vec3| (in_voxels(centre) / BRICK as f32).as_ivec3().to_array();
+            open.map(|(number, segment)| (number, (fill, brick_of(segment.moments.centre)))).collect()
+        };
+        let open: Vec<Vec<_>> =
+            context.pool.install(|| self.joined.par_iter().with_min_len(64).map(open_segments).collect());
+
         // Each group comes with the number of the copy that it saw last.
         let mut groups: BTreeMap<(Fill, [i32; 3]), (SegmentGroup, usize)> = BTreeMap::new();
-        for (copy, (placed, _)) in self.joined.iter().enumerate() {
-            let Some(part) = loaded.get(&placed.part.shape_key) else { continue };
-            let in_voxels = |point: Vec3| placed.transform.transform_point3(point) / self.grid.voxel;
-            for (number, segment) in (0..).zip(part.segments()) {
-                let free = segment.probes.iter().filter(|&&probe| self.voxels.is_in_the_open(in_voxels(probe).into()));
-                if free.count() * 3 < segment.probes.len() {
-                    continue;
-                }
-                let fill = if part.fill == Fill::CutOut { Fill::CutOut } else { Fill::Blended };
-                let brick = (in_voxels(segment.moments.centre) / BRICK as f32).as_ivec3();
-                let (group, last) =
-                    groups.entry((fill, brick.to_array())).or_insert((SegmentGroup::default(), usize::MAX));
+        for (copy, ((placed, _), segments)) in self.joined.iter().zip(open).enumerate() {
+            for (number, place) in segments {
+                let (group, last) = groups.entry(place).or_insert((SegmentGroup::default(), usize::MAX));
                 if *last != copy {
                     *last = copy;
                     group.sources.push(placed.clone());

@@ -107,7 +107,7 @@ impl Solid {
 }
 
 pub(super) fn identity(solids: &[&Solid]) -> Digest {
-    Digest::of(&solids.iter().map(|solid| solid.placed.shape_identity()).collect::<Vec<_>>())
+    PlacedPart::digest_of_shapes(solids.iter().map(|solid| &solid.placed))
 }
 
 impl Occupancy {

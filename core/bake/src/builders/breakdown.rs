@@ -66,7 +66,8 @@ fn composition(lod: &Lod, fill: Fill, contributors: &[Contributor], reach: f32) 
     for triangle in probes {
         let centre = Vec3A::from(lod.corners(triangle).iter().sum::<Vec3>() / 3.0);
         let gap = |it: &&&Contributor| centre.distance_squared(centre.clamp(it.min, it.max)).to_bits().max(least_gap);
-        for (source, share) in near.iter().min_by_key(gap).into_iter().flat_map(|it| &it.composition) {
+        let nearest = near.iter().find(|it| gap(it) == least_gap).or_else(|| near.iter().min_by_key(gap));
+        for (source, share) in nearest.into_iter().flat_map(|it| &it.composition) {
             *shares.entry(*source).or_default() += share * weight;
         }
     }

@@ -108,8 +108,8 @@ pub(crate) fn build(
     let (canvases, atlas) = fit_canvases(tiles, options, pixel, maps, warnings)?;
     let numbers: Vec<usize> = (0..tiles.len()).collect();
     let patch_key = |&n: &usize| {
-        let overlays: Vec<_> = tiles[n].overlays.iter().map(PlacedPart::look_identity).collect();
-        let decals = (!overlays.is_empty()).then_some((overlays, pixel));
+        let overlays = PlacedPart::digest_of_looks(tiles[n].overlays.iter());
+        let decals = (!tiles[n].overlays.is_empty()).then_some((overlays, pixel));
         key("terrain patch", &(tiles[n].record, keys[n], canvases[n], decals))
     };
     let patches = context.memos(&numbers, patch_key, |&n| tiles[n].patch(&meshes[n], canvases[n], pixel, context))?;

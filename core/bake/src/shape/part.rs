@@ -111,12 +111,23 @@ impl PlacedPart {
         (centre - half, centre + half)
     }
 
-    pub(crate) fn shape_identity(&self) -> ([u8; 16], [f32; 12]) {
-        (std::array::from_fn(|byte| self.part.shape_key.0[byte]), self.transform.to_cols_array())
+    /// It covers the shapes of the copies, where they are, and their order.
+    pub(crate) fn digest_of_shapes<'a>(copies: impl Iterator<Item = &'a Self>) -> Digest {
+        Self::digest(copies, |part| &part.shape_key)
     }
 
-    pub(crate) fn look_identity(&self) -> ([u8; 16], [f32; 12]) {
-        (std::array::from_fn(|byte| self.part.look_key.0[byte]), self.transform.to_cols_array())
+    /// It covers their materials too.
+    pub(crate) fn digest_of_looks<'a>(copies: impl Iterator<Item = &'a Self>) -> Digest {
+        Self::digest(copies, |part| &part.look_key)
+    }
+
+    fn digest<'a>(copies: impl Iterator<Item = &'a Self>, key_of: fn(&PartRef) -> &Digest) -> Digest {
+        let mut bytes = Vec::with_capacity(64 * copies.size_hint().0);
+        for Self { part, transform } in copies {
+            bytes.extend_from_slice(&key_of(part).0[..16]);
+            bytes.extend_from_slice(bytemuck::cast_slice(&transform.to_cols_array()));
+        }
+        Digest::of_bytes(&bytes)
     }
 }
 

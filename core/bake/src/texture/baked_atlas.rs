@@ -86,7 +86,7 @@ impl PatchRequest<'_> {
 
     /// It covers all but the density.
     fn key(&self) -> Digest {
-        let sources: Vec<_> = self.sources.iter().map(PlacedPart::look_identity).collect();
+        let sources = PlacedPart::digest_of_looks(self.sources.iter());
         key("request", &(self.lod_key, self.fill, self.charting, sources, self.min_reach))
     }
 }
