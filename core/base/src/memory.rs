@@ -89,6 +89,11 @@ impl Memory {
         value
     }
 
+    /// It is in bytes.
+    pub fn weight(&self) -> u64 {
+        self.0.weight()
+    }
+
     pub fn forget<T: Weigh>(&self, key: Digest) {
         self.0.remove(&(TypeId::of::<T>(), key));
     }

@@ -155,3 +155,26 @@ pub(super) fn spread(grown: &mut [u64], words: &[u64], stride: usize) {
     grown[stride..].iter_mut().zip(words).for_each(|(grown, word)| *grown |= word);
     grown.iter_mut().zip(&words[stride..]).for_each(|(grown, word)| *grown |= word);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_windows_digest_changes_with_each_voxel_in_it_and_with_no_other() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..3000 {
+            let mut bits = Bits::empty(UVec3::new(3, 5, 4)).inverted();
+            let mut place = || IVec3::new(rng.i32(-9..200), rng.i32(-1..7), rng.i32(-1..6));
+            let [one, other] = [place(), place()];
+            let window = VoxelBox { first: one.min(other), last: one.max(other), margin: 0.0 };
+            let before = bits.digest_of_unset(window);
+            assert_eq!(Bits::empty(UVec3::new(3, 9, 4)).inverted().digest_of_unset(window), before);
+            let voxel = UVec3::new(rng.u32(..192), rng.u32(..5), rng.u32(..4));
+            let index = bits.index(voxel.x / 64, voxel.y, voxel.z);
+            bits.words[index] ^= 1 << (voxel.x % 64);
+            let is_within = voxel.as_ivec3().clamp(window.first, window.last) == voxel.as_ivec3();
+            assert_eq!(bits.digest_of_unset(window) != before, is_within, "{voxel} and {one} to {other}");
+        }
+    }
+}

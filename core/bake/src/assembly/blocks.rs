@@ -186,3 +186,32 @@ fn recalled_chains(block_key: Digest, context: &BakeContext) -> Option<Vec<Sheet
     let keys = context.recall::<ChainKeys>(block_key)?;
     keys.0.iter().map(|&key| Some(SheetChain { key, chain: context.recall::<LodChain>(key)? })).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_vertex_is_locked_exactly_where_two_blocks_have_it_whichever_surfaces_they_take_it_from() {
+        // Four surfaces make one square, and their borders lie near those of the blocks.
+        let surface = |(left, top): (u16, u16)| {
+            let mut mesh = Lod::default();
+            for (x, z) in (left..left + 12).flat_map(|x| (top..top + 12).map(move |z| (x, z))) {
+                let corners = [(x, z), (x, z + 1), (x + 1, z + 1), (x + 1, z)];
+                let [a, b, c, d] =
+                    corners.map(|(x, z)| mesh.add_vertex(Vec3::new(x.into(), 0.0, z.into()) * 3.0, false));
+                mesh.triangles.extend([[a, b, c], [a, c, d]]);
+            }
+            Arc::new(Surface::of(&skin::weld([&mesh]), 1.0))
+        };
+        let surfaces = [(0, 1), (12, 1), (0, 13), (12, 13)].map(surface);
+        let blocks = BlockFragments::all(&surfaces);
+        let sheets = Vec::from_iter(blocks.iter().flat_map(|block| block.sheets(&block.neighbours(&blocks))));
+        assert_eq!((sheets.len(), sheets.iter().map(|it| it.mesh.triangles.len()).sum()), (4, 2 * 24 * 24));
+        for sheet in &sheets {
+            let is_shared = |at: &Vec3| sheets.iter().filter(|other| other.mesh.positions.contains(at)).count() > 1;
+            assert_eq!(sheet.is_locked, Vec::from_iter(sheet.mesh.positions.iter().map(is_shared)));
+            assert!(sheet.is_locked.contains(&true));
+        }
+    }
+}

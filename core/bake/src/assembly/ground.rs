@@ -265,3 +265,31 @@ impl GroundLevel {
         bits
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn runs_connect_the_columns_that_steps_between_neighbours_do() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..50 {
+            let mut ground = GroundLevel::none(UVec3::new(1, 1, 9));
+            ground.heights.fill_with(|| [0.0, 0.0, 2.0, 4.0, 9.0, NONE][rng.usize(..6)]);
+            let heights = &ground.heights;
+            let mut of_columns = DisjointSets::new(heights.len());
+            for column in 0..heights.len() {
+                let neighbours = [(column % 64 > 0).then(|| column - 1), column.checked_sub(64)].into_iter().flatten();
+                let continuing = neighbours.filter(|&other| is_continuous(&heights[column], &heights[other]));
+                continuing.for_each(|other| of_columns.join(column as u32, other as u32));
+            }
+            let runs = ground.runs();
+            let mut of_runs = ground.connect(&runs);
+            assert_eq!(runs.iter().map(Range::len).sum::<usize>(), heights.iter().filter(|it| **it != NONE).count());
+            for (number, run) in (0..).zip(&runs) {
+                let first = runs[of_runs.root(number) as usize].start as u32;
+                assert!(run.clone().all(|column| of_columns.root(column as u32) == first));
+            }
+        }
+    }
+}

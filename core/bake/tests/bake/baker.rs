@@ -61,6 +61,7 @@ pub(crate) struct TestBaker {
     pub(crate) library: Library,
     pub(crate) gpu: Option<Gpu>,
     pub(crate) cancelled: AtomicBool,
+    pub(crate) is_one_shot: bool,
     pool: ThreadPool,
 }
 
@@ -82,7 +83,13 @@ pub(crate) struct Hit {
 impl TestBaker {
     pub(crate) fn new() -> Self {
         let library = Library::new(Arc::new(MemoryStore::default()), 1 << 28);
-        Self { library, gpu: None, cancelled: AtomicBool::new(false), pool: ThreadPoolBuilder::new().build().unwrap() }
+        Self {
+            library,
+            gpu: None,
+            cancelled: AtomicBool::new(false),
+            is_one_shot: false,
+            pool: ThreadPoolBuilder::new().build().unwrap(),
+        }
     }
 
     pub(crate) fn texture(&self, side: u32, pixel: impl FnMut(u32, u32) -> [u8; 4]) -> Texture {
@@ -124,7 +131,8 @@ impl TestBaker {
     }
 
     pub(crate) fn follow(&self, recipe: Recipe) -> Proxy<'_> {
-        let baked = bake(&recipe, &self.context()).unwrap();
+        let scratch = self.is_one_shot.then(|| wpd_base::Memory::new(1 << 28));
+        let baked = bake(&recipe, &BakeContext { scratch: scratch.as_ref(), ..self.context() }).unwrap();
         let (primitives, origin) = read_artifact(baked.artifact, &self.library).unwrap();
         assert_eq!(
             primitives.iter().map(|drawn| drawn.geometry.triangles().len() as u64).sum::<u64>(),

@@ -111,6 +111,49 @@ fn a_moved_panel_redoes_only_the_bricks_around_it_and_equals_a_clean_bake() {
 }
 
 #[test]
+fn a_skin_that_a_piece_comes_to_hide_or_to_shelter_equals_a_clean_bake() {
+    // Each covering is too large to be joined, so the hut's own surface stays as it is.
+    let coverings = [
+        ([-30.0, -30.0, -30.0], [30.0, -29.0, 30.0]),
+        ([-30.0, 12.0, -30.0], [30.0, 13.0, 30.0]),
+        ([-30.0, -1.0, -30.0], [30.0, 4.0, 3.0]),
+        ([-30.0, 2.9, -30.0], [30.0, 3.0, 30.0]),
+        ([-30.0, -30.0, -30.0], [30.0, -29.0, 30.0]),
+    ];
+    let bake = |baker: &TestBaker, (min, max): ([f32; 3], [f32; 3])| {
+        let corners =
+            baker.source(&[cuboid([0.0; 3], [1.0; 3]).with(grey())], &[at(-32.0, -32.0, -32.0), at(32.0, 32.0, 32.0)]);
+        let covering = baker.source(&[cuboid(min, max).with(grey())], &[DAffine3::IDENTITY]);
+        let sign = baker.source(&[card(1.2).with(Material::matte([1.0, 0.0, 0.0, 1.0]))], &[at(4.5, 4.5, 6.02)]);
+        let exact = TextureOptions { tolerance: 0.0, ..TEXTURES };
+        baker
+            .bake(Builder::Simplify(UNCAPPED, Some(exact)), &[hut(baker, DAffine3::IDENTITY), sign, covering, corners])
+            .baked
+    };
+    let baker = TestBaker::new();
+    for covering in coverings {
+        assert!(bake(&baker, covering) == bake(&TestBaker::new(), covering), "{covering:?}");
+    }
+}
+
+#[test]
+fn a_one_shot_build_gives_the_same_and_keeps_far_less_in_memory() {
+    let build = |is_one_shot: bool| {
+        let mut baker = TestBaker::new();
+        baker.is_one_shot = is_one_shot;
+        let child = |number: u32| {
+            let place = at(f64::from(number) * 20.0, 0.0, 0.0) * DAffine3::from_rotation_y(f64::from(number));
+            baker.bake(SIMPLIFY, &[hut(&baker, place)]).baked.sources
+        };
+        let sources = BakeSources { own: Vec::new(), inherited: (0..8).map(child).collect() };
+        let parent = baker.follow(Recipe { distance: 2.0 * DISTANCE, sources, ..baker.recipe(SIMPLIFY, &[]) }).baked;
+        (parent, baker.library.memory.weight())
+    };
+    let [(of_daemon, kept), (of_command, left)] = [false, true].map(build);
+    assert!(of_command == of_daemon && 4 * left < kept, "{left} bytes, and {kept} in a daemon");
+}
+
+#[test]
 fn a_parent_leaves_no_decoded_atlas_of_its_child_in_memory() {
     let baker = TestBaker::new();
     let sources = [hut(&baker, at(0.0, 0.0, 0.0)), baker.source(&[crown(&baker)], &[at(12.0, 3.0, 0.0)])];
@@ -127,7 +170,12 @@ fn a_parent_leaves_no_decoded_atlas_of_its_child_in_memory() {
 
 #[test]
 fn a_parent_is_the_same_from_its_childs_patches_in_memory_as_from_the_files() {
+    [false, true].into_iter().for_each(compare_parent_from_memory_and_from_files);
+}
+
+fn compare_parent_from_memory_and_from_files(is_one_shot: bool) {
     let mut baker = TestBaker::new();
+    baker.is_one_shot = is_one_shot;
     let stripes = baker.texture(16, |x, y| [(x / 4 * 60) as u8, (y / 4 * 60) as u8, 200, 255]);
     let hut_with = |(emissive, x): ([f32; 3], f64)| {
         let material = Material { emissive, ..grey() }.with(TextureSlot::BaseColor, stripes);

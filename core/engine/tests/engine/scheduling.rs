@@ -22,6 +22,20 @@ fn the_latest_save_goes_ahead_of_the_queue_with_its_ancestors() {
 }
 
 #[test]
+fn a_first_build_bakes_each_parent_straight_after_its_children() {
+    let mut world = World::new(SIMPLIFIED);
+    let cells = [(0, 0), (0, 1), (0, 9), (1, 0), (1, 9), (9, 0)];
+    for (number, (x, y)) in (1..).zip(cells) {
+        world.save(number, &actor(number, "ball", x as f64 * 64.0 + 10.0, y as f64 * 64.0 + 10.0));
+    }
+    world.start(1);
+    let baked = world.build().baked;
+    let level_of = |label: &String| cells.iter().find_map(|&(x, y)| chain(x, y).iter().position(|it| it == label));
+    let levels = Vec::from_iter(baked.iter().filter_map(level_of));
+    assert_eq!(levels, [0, 0, 0, 1, 2, 0, 0, 1, 2, 0, 1, 2], "{baked:?}");
+}
+
+#[test]
 fn a_bake_that_is_overtaken_is_never_announced() {
     let mut world = World::village();
     for x in [11.0, 12.0, 13.0] {

@@ -1,51 +1,11 @@
-//! What a bake works with: the library, a thread pool, and memos of work that bakes share.
-//!
-//! A bake runs on a thread outside the pool, and only that thread ever waits for another bake's work.
-//! Were pool threads to wait, one could steal a task that waits for the value it is in the middle of making.
+//! Work that bakes share: each memo is found in memory or in the store, or else is made once.
 
-use std::cmp::Reverse;
-use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use rayon::ThreadPool;
-use rayon::prelude::*;
 use serde::{Serialize, de::DeserializeOwned};
-use wpd_base::{Claim, Digest, Lookup, Memory, Store, StoreError, Weigh, locked};
-use wpd_scene::Library;
+use wpd_base::{Claim, Digest, Lookup, Memory, Store, Weigh, locked};
 
-use crate::Gpu;
-
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum BakeError {
-    #[error("the bake was cancelled")]
-    Cancelled,
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error("{0}")]
-    Impossible(String),
-}
-
-impl From<wpd_render::Cancelled> for BakeError {
-    fn from(_: wpd_render::Cancelled) -> Self {
-        Self::Cancelled
-    }
-}
-
-pub(crate) type Result<T> = std::result::Result<T, BakeError>;
-
-pub struct BakeContext<'a> {
-    pub library: &'a Library,
-    pub pool: &'a ThreadPool,
-    pub gpu: Option<&'a Gpu>,
-    pub cancelled: &'a AtomicBool,
-    /// A forced bake has the keys of the memos made afresh so far, and trusts no other memo.
-    pub redone: Option<&'a Mutex<HashSet<Digest>>>,
-    /// Where given, new memos wait in it to be stored, so that the bake's result need not wait for them.
-    pub unstored: Option<&'a UnstoredMemos>,
-    /// It is given where no save is expected, and ends with the bake. It takes the memos that only this cell has use for.
-    pub scratch: Option<&'a Memory>,
-}
+use super::{BakeContext, Result, Task};
 
 /// Each memo is encoded, and comes with its key.
 #[derive(Default)]
@@ -123,18 +83,6 @@ pub(crate) fn load<T: Memo>(key: Digest, store: &dyn Store) -> Option<T> {
     wpd_base::decode::<T>(&bytes).filter(|stored| stored.is_whole(store))
 }
 
-/// It is boxed, since rayon's code would otherwise be compiled again for each kind of work.
-struct Task<'a> {
-    size: usize,
-    work: Box<dyn FnOnce() -> Result<()> + Send + 'a>,
-}
-
-impl<'a> Task<'a> {
-    fn new(size: usize, work: impl FnOnce() -> Result<()> + Send + 'a) -> Self {
-        Self { size, work: Box::new(work) }
-    }
-}
-
 /// A memo that this bake must load or make.
 struct ClaimedMemo<'a, T> {
     number: usize,
@@ -145,30 +93,6 @@ struct ClaimedMemo<'a, T> {
 }
 
 impl BakeContext<'_> {
-    pub(crate) fn check(&self) -> Result<()> {
-        if self.cancelled.load(Ordering::Relaxed) { Err(BakeError::Cancelled) } else { Ok(()) }
-    }
-
-    pub(crate) fn map<I: Sync, T: Send>(&self, items: &[I], work: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
-        let mut results: Vec<Option<T>> = items.iter().map(|_| None).collect();
-        let mut tasks = Vec::with_capacity(items.len());
-        for (item, result) in items.iter().zip(&mut results) {
-            tasks.push(Task::new(0, || work(item).map(|made| *result = Some(made))));
-        }
-        self.run(tasks)?;
-        Ok(results.into_iter().flatten().collect())
-    }
-
-    /// The largest start first, so that the threads end together.
-    fn run(&self, mut tasks: Vec<Task>) -> Result<()> {
-        if tasks.is_empty() {
-            return Ok(());
-        }
-        tasks.sort_by_key(|task| Reverse(task.size));
-        let run = |task: Task| self.check().and_then(|()| (task.work)());
-        self.pool.install(|| tasks.into_iter().par_bridge().try_for_each(run))
-    }
-
     pub(crate) fn memory_for(&self, key: MemoKey) -> &Memory {
         self.scratch.filter(|_| key.is_of_cell).unwrap_or(&self.library.memory)
     }
