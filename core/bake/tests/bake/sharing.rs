@@ -112,26 +112,22 @@ fn a_moved_panel_redoes_only_the_bricks_around_it_and_equals_a_clean_bake() {
 
 #[test]
 fn a_skin_that_a_piece_comes_to_hide_or_to_shelter_equals_a_clean_bake() {
-    // Each covering is too large to be joined, so the hut's own surface stays as it is.
-    let coverings = [
-        ([-30.0, -30.0, -30.0], [30.0, -29.0, 30.0]),
-        ([-30.0, 12.0, -30.0], [30.0, 13.0, 30.0]),
-        ([-30.0, -1.0, -30.0], [30.0, 4.0, 3.0]),
-        ([-30.0, 2.9, -30.0], [30.0, 3.0, 30.0]),
-        ([-30.0, -30.0, -30.0], [30.0, -29.0, 30.0]),
-    ];
-    let bake = |baker: &TestBaker, (min, max): ([f32; 3], [f32; 3])| {
-        let corners =
-            baker.source(&[cuboid([0.0; 3], [1.0; 3]).with(grey())], &[at(-32.0, -32.0, -32.0), at(32.0, 32.0, 32.0)]);
-        let covering = baker.source(&[cuboid(min, max).with(grey())], &[DAffine3::IDENTITY]);
+    // Each is too large to be joined, so the skin's own triangles stay as they are.
+    let ground = ([-120.0, -1.0, -120.0], [120.0, 0.0, 120.0]);
+    let aside = ([50.0, 13.0, 50.0], [120.0, 14.0, 120.0]);
+    let roof = ([-120.0, 13.0, -120.0], [120.0, 14.0, 120.0]);
+    let mound = ([-60.0, 0.0, -60.0], [60.0, 9.0, 3.0]);
+    let bake = |baker: &TestBaker, covering: ([f32; 3], [f32; 3])| {
+        let builder = Builder::Simplify(UNCAPPED, Some(TextureOptions { tolerance: 0.0, ..TEXTURES }));
         let sign = baker.source(&[card(1.2).with(Material::matte([1.0, 0.0, 0.0, 1.0]))], &[at(4.5, 4.5, 6.02)]);
-        let exact = TextureOptions { tolerance: 0.0, ..TEXTURES };
-        baker
-            .bake(Builder::Simplify(UNCAPPED, Some(exact)), &[hut(baker, DAffine3::IDENTITY), sign, covering, corners])
-            .baked
+        let child = baker.bake(builder, &[hut(baker, DAffine3::IDENTITY), sign]).baked;
+        let own =
+            [ground, covering].map(|(min, max)| baker.source(&[cuboid(min, max).with(grey())], &[DAffine3::IDENTITY]));
+        let sources = BakeSources { own: own.into(), inherited: vec![child.sources] };
+        baker.follow(Recipe { distance: 2.0 * DISTANCE, sources, ..baker.recipe(builder, &[]) }).baked
     };
     let baker = TestBaker::new();
-    for covering in coverings {
+    for covering in [aside, roof, aside, mound] {
         assert!(bake(&baker, covering) == bake(&TestBaker::new(), covering), "{covering:?}");
     }
 }
