@@ -30,6 +30,13 @@ pub(crate) fn median(runs: usize, run: impl FnMut(usize) -> f64) -> f64 {
     values[runs / 2]
 }
 
+/// It reports the medians of what `run` has from [`Daemon::latencies`].
+pub(crate) fn report_latencies(what: &str, runs: usize, run: impl FnMut(usize) -> [f64; 2]) {
+    let latencies: Vec<[f64; 2]> = (0..runs).map(run).collect();
+    report(&format!("{what}: the nearest HLOD"), median(runs, |step| latencies[step][0]));
+    report(&format!("{what}: all of them"), median(runs, |step| latencies[step][1]));
+}
+
 /// The user and system time from this field of a process's `stat` on. Only Linux tells, in hundredths of a second.
 fn cpu_seconds(process: &str, field: usize) -> f64 {
     let stat = fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
@@ -143,20 +150,18 @@ impl World {
 }
 
 impl Daemon {
-    /// Medians from the end of `save` to the nearest HLOD, and to the last of all that it touched.
     pub(crate) fn report_saves(&mut self, what: &str, runs: usize, mut save: impl FnMut(usize)) {
-        let mut whole = Vec::new();
-        let nearest = median(runs, |step| {
-            save(step);
-            let started = Instant::now();
-            self.wait_for("built");
-            let nearest = started.elapsed().as_secs_f64();
-            self.wait_for("idle");
-            whole.push(started.elapsed().as_secs_f64());
-            nearest
-        });
-        report(&format!("{what}: the nearest HLOD"), nearest);
-        report(&format!("{what}: all of them"), median(runs, |step| whole[step]));
+        report_latencies(what, runs, |step| self.latencies(|| save(step)));
+    }
+
+    /// Gives the seconds from the end of `save` to the nearest HLOD, and to the last of all that it touched.
+    pub(crate) fn latencies(&mut self, save: impl FnOnce()) -> [f64; 2] {
+        save();
+        let started = Instant::now();
+        ["built", "idle"].map(|event| {
+            self.wait_for(event);
+            started.elapsed().as_secs_f64()
+        })
     }
 
     /// Only Linux tells.

@@ -13,7 +13,7 @@ use std::fs;
 use serde_json::json;
 use wpd_fixtures::{LANDMARK_FILE, PANEL_FILE, Town, actor_json};
 
-use harness::{World, median, report};
+use harness::{World, median, report, report_latencies};
 
 const BENCHMARKS: [(&str, fn()); 22] = [
     ("cold", cold),
@@ -140,6 +140,10 @@ fn districts() {
     let mut daemon = world.watch(&[]);
     daemon.report_saves("a moved wall panel", 9, |step| move_panel(&world, step));
     daemon.report_memory("the daemon's peak");
+    drop(daemon);
+    report_latencies("the first after a restart", 9, |step| {
+        world.watch(&[]).latencies(|| move_panel(&world, 9 + step))
+    });
 }
 
 /// It needs an adapter. A software one takes many minutes, so it runs only when it is named.
