@@ -66,6 +66,8 @@ pub(crate) struct CellCopies {
     pub(crate) baked: Vec<BakedCopy>,
     /// All that the children's stand-ins have baked.
     pub(crate) child_meshes: Vec<Arc<BakedMesh>>,
+    /// The records of the sources that were read, at any depth.
+    pub(crate) inherited: Vec<Blob>,
     /// It counts the actors, also those that stand-ins have replaced.
     pub(crate) tally: CostSum,
     /// How each of the meshes is used.
@@ -173,6 +175,7 @@ impl Gatherer<'_> {
             first += source.transforms.len();
             last_actor = source.actor.id();
         }
+        self.content.inherited.extend(&sources.inherited);
         sources.inherited.iter().try_for_each(|&child| self.collect(&*BakeSources::load(child, self.library)?))
     }
 

@@ -13,7 +13,7 @@ use wpd_scene::{Geometry, Library};
 
 use crate::cost::CostSum;
 use crate::shape::BakedMesh;
-use crate::texture::PaintedMap;
+use crate::texture::HeldPatches;
 use crate::{BakeSource, BakeSources, SourceKind};
 
 /// A parent goes back to the actors if the child strays by more than this many of the parent's pixels.
@@ -82,14 +82,12 @@ impl BakeSources {
         library.memory.get(record.digest).map_or_else(|| library.record::<Self>(record)?.keep(record, library), Ok)
     }
 
-    /// Frees what the children's bakes have left in memory for this one.
-    pub(crate) fn forget_children(&self, library: &Library) {
-        for child in &self.inherited {
-            let Some(sources) = library.memory.get::<Self>(child.digest) else { continue };
-            let maps = BTreeSet::from_iter(sources.stand_in().into_iter().flat_map(StandIn::images));
-            maps.into_iter().for_each(|map| PaintedMap::forget(map, library));
-            library.memory.forget::<Self>(child.digest);
-        }
+    /// Frees what the bake that gave this record has left in memory for its parent.
+    pub(crate) fn forget(record: Blob, library: &Library) {
+        let Some(sources) = library.memory.get::<Self>(record.digest) else { return };
+        let maps = BTreeSet::from_iter(sources.stand_in().into_iter().flat_map(StandIn::images));
+        maps.into_iter().for_each(|map| HeldPatches::release(map, library));
+        library.memory.forget::<Self>(record.digest);
     }
 
     fn keep(self, record: Blob, library: &Library) -> Result<Arc<Self>, StoreError> {

@@ -15,14 +15,6 @@ const COARSEST: i32 = 7;
 const MAX_SIZE_TRIALS: usize = 6;
 
 pub fn bake(recipe: &Recipe, context: &BakeContext) -> Result<Baked> {
-    let baked = bake_to_target(recipe, context)?;
-    if context.scratch.is_some() {
-        recipe.sources.forget_children(context.library);
-    }
-    Ok(baked)
-}
-
-fn bake_to_target(recipe: &Recipe, context: &BakeContext) -> Result<Baked> {
     let Some(BakeGoal { error, mesh_bytes }) = recipe.target else {
         return bake_for_pixel(recipe, recipe.pixel(), context);
     };

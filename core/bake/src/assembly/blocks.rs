@@ -1,6 +1,6 @@
 //! Cuts surfaces along a shifted grid, and gives each block's sheets an LOD chain that keeps the block's border.
 //!
-//! A surface is cut when it is made. A block is put together again only if a fragment in it, or one that touches it, has changed.
+//! A surface is cut when it is made. A save puts together only those blocks in or beside which a fragment has changed.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -46,7 +46,7 @@ struct BlockFragments<'a> {
     bounds: [Vec3A; 2],
 }
 
-/// It has the keys of a block's LOD chains.
+/// Each of a block's sheets has the key of its LOD chain here.
 struct ChainKeys(Vec<Digest>);
 
 enum BlockSheets {
@@ -137,7 +137,7 @@ impl<'a> BlockFragments<'a> {
     }
 }
 
-/// Gives those of all blocks' sheets.
+/// Gives an LOD chain for each sheet of each block.
 pub(super) fn lod_chains(
     surfaces: &[Arc<Surface>],
     tolerances: Tolerances,

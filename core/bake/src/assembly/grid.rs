@@ -215,7 +215,7 @@ impl Voxels {
     }
 
     /// It covers all that decides whether a point of the skin in this window is seen, and whether it lies in the open.
-    pub(super) fn digest_of_air(&self, window: VoxelBox) -> Digest {
+    pub(super) fn digest_of_surroundings(&self, window: VoxelBox) -> Digest {
         let of_seen = self.visibility.as_ref().map(|it| it.digest(window, VisibilityMargin::TwoVoxels));
         Digest::of(&(of_seen, self.open_air.as_ref().map(|it| it.digest(window))))
     }

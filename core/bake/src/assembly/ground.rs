@@ -221,7 +221,8 @@ impl GroundLevel {
         let end = (window.last + 1).min(self.window().last + 1).max(first);
         let row = |z: i32| &self.heights[(z * self.width()) as usize..][first.x as usize..end.x as usize];
         let heights = Vec::from_iter((first.z..end.z).filter(|_| first.x < end.x).map(row)).concat();
-        Digest::of(&(first, end.x, self.hiding, Digest::of_bytes(bytemuck::cast_slice(&heights))))
+        let hiding = self.hiding.map(|corner| corner.clamp(first.xz().as_vec2() - 1.0, end.xz().as_vec2() + 1.0));
+        Digest::of(&(first, end.x, hiding, Digest::of_bytes(bytemuck::cast_slice(&heights))))
     }
 
     pub(super) fn exists(&self) -> bool {

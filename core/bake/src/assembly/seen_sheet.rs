@@ -1,4 +1,4 @@
-//! What is seen of one sheet of the skin. It is found again only if the air or the ground around the sheet has changed.
+//! What is seen of one sheet of the skin. It is kept in memory, and holds while the air and the ground around the sheet stay the same.
 
 use std::sync::{Arc, OnceLock};
 
@@ -27,6 +27,8 @@ pub(super) struct SeenSheet {
     pub(super) exposure: f32,
     /// There is one for each LOD.
     chosen: Vec<OnceLock<ChosenLod>>,
+    /// They are those of all LODs. Each may come to take a byte of a shelter.
+    triangles: usize,
 }
 
 /// What a patch needs to know of an LOD.
@@ -38,7 +40,7 @@ pub(super) struct ChosenLod {
 
 impl Weigh for SeenSheet {
     fn weight(&self) -> usize {
-        let of_chosen = self.chosen.len() * size_of::<OnceLock<ChosenLod>>();
+        let of_chosen = self.chosen.len() * size_of::<OnceLock<ChosenLod>>() + self.triangles;
         size_of::<Self>() + of_chosen + self.without_hidden.as_ref().map_or(0, |chain| chain.weight())
     }
 }
@@ -48,7 +50,7 @@ impl SeenSheet {
     pub(super) fn of(sheet: &SheetChain, voxels: &Voxels, voxel: f32, context: &BakeContext) -> Arc<Self> {
         let known = context.recall::<Self>(sheet.key);
         let window = known.as_ref().map_or_else(|| window_of(&sheet.chain, voxel), |known| known.window);
-        let surroundings = voxels.digest_of_air(window);
+        let surroundings = voxels.digest_of_surroundings(window);
         if let Some(known) = known.filter(|known| known.surroundings == surroundings) {
             return known;
         }
@@ -56,7 +58,8 @@ impl SeenSheet {
         let lods = &without_hidden.as_ref().unwrap_or(&sheet.chain).lods;
         let exposure = voxels.open_air.as_ref().map_or(1.0, |air| air.exposure(&lods[0]));
         let chosen = lods.iter().map(|_| OnceLock::new()).collect();
-        context.remember(sheet.key, Self { window, surroundings, without_hidden, exposure, chosen })
+        let triangles = lods.iter().map(|lod| lod.triangles.len()).sum();
+        context.remember(sheet.key, Self { window, surroundings, without_hidden, exposure, chosen, triangles })
     }
 
     pub(super) fn lod_chain(&self, sheet: &SheetChain) -> Arc<LodChain> {

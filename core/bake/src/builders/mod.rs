@@ -23,7 +23,7 @@ use crate::context::{BakeContext, BakeError, Result};
 use crate::copies;
 use crate::shape::Method;
 use crate::stand_in::StandInOptions;
-use crate::{BakeSource, Baked, Builder, MinimumSize, Recipe, SourceKind, landscape};
+use crate::{BakeSource, BakeSources, Baked, Builder, MinimumSize, Recipe, SourceKind, landscape};
 use output::Output;
 use proxy::{ProxyInputs, ProxyPlan};
 
@@ -103,8 +103,10 @@ pub(crate) fn bake_for_pixel(recipe: &Recipe, pixel: f32, context: &BakeContext)
 
     // They are quick to decode again, and every save would leave more of them behind.
     content.child_meshes.iter().for_each(|mesh| mesh.forget_maps(library));
-    if context.scratch.is_some() {
+    // Without a stand-in the next level reads the same children, and with a target the next trial does.
+    if context.scratch.is_some() && sources.stand_in().is_some() && recipe.target.is_none() {
         content.baked.iter().for_each(|copy| copy.part.unload_baked(library));
+        content.inherited.iter().for_each(|&child| BakeSources::forget(child, library));
     }
     context.check()?;
     output.finish(content.origin, sources, context)

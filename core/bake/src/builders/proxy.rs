@@ -146,7 +146,11 @@ pub(super) fn build(inputs: ProxyInputs, output: &mut Output) -> Result<Option<S
 
     let Some(assembly) = &assembly else { return Ok(None) };
     let baked = BakedCell { groups: &groups, allocation: &allocation, baked_atlas: &baked_atlas, assembly };
-    Ok(stand_in(inputs, baked, &of_blocks))
+    let stand_in = stand_in(inputs, baked, &of_blocks);
+    if stand_in.is_some() {
+        baked_atlas.held_patches.hold(&baked_atlas.material, context.library);
+    }
+    Ok(stand_in)
 }
 
 /// They are placed as the draws' vertices are, so that they have the same bits.

@@ -97,12 +97,12 @@ impl BakeContext<'_> {
         self.scratch.filter(|_| key.is_of_cell).unwrap_or(&self.library.memory)
     }
 
-    /// What an earlier bake of this cell has left in memory. A forced bake gets nothing.
+    /// Gives a value of a cell only if it is in memory. A forced bake gets nothing.
     pub(crate) fn recall<T: Weigh>(&self, key: Digest) -> Option<Arc<T>> {
         self.memory_for(MemoKey::of_cell(key)).get(key).filter(|_| self.redone.is_none())
     }
 
-    /// Leaves the value in memory for the next bake of this cell, in place of any that has this key.
+    /// Keeps a value of a cell in memory alone, in place of any that has this key.
     pub(crate) fn remember<T: Weigh>(&self, key: Digest, value: T) -> Arc<T> {
         self.memory_for(MemoKey::of_cell(key)).insert(key, value)
     }
@@ -221,6 +221,10 @@ impl BakeContext<'_> {
 
     fn trust<T: Memo>(&self, key: MemoKey) -> bool {
         let Some(redone) = self.redone else { return true };
+        // No other bake can wait for what is in a scratch, so the store may still have the old memo.
+        if key.is_of_cell && self.scratch.is_some() {
+            return false;
+        }
         let is_first = locked(redone).insert(key.digest);
         if is_first {
             self.memory_for(key).forget::<T>(key.digest);

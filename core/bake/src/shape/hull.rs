@@ -57,6 +57,7 @@ impl Memo for Hull {
 }
 
 impl Hull {
+    /// Few parents share a child's mesh, and its hull is quick to make again.
     pub(crate) fn key(part: &PartRef) -> MemoKey {
         MemoKey { digest: key("hull", &part.shape_key), is_of_cell: part.is_baked() }
     }

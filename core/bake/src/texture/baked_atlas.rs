@@ -10,6 +10,7 @@ use wpd_scene::{Geometry, Material};
 use super::charts::{self, Charting, Shelter};
 use super::emits;
 use super::fitting::Fitter;
+use super::held_patches::HeldPatches;
 use super::layout::Density;
 use super::maps::{self, AtlasMaterial, Maps};
 use super::unwrapping::PaintedLod;
@@ -50,12 +51,16 @@ pub(crate) struct Atlas {
     pub(crate) shift: i32,
     pub(crate) on_gpu: bool,
     pub(crate) warnings: Vec<String>,
+    /// They are those that would end with the bake's scratch.
+    #[serde(skip)]
+    pub(crate) held_patches: HeldPatches,
     has_skin: bool,
 }
 
 impl Weigh for Atlas {
     fn weight(&self) -> usize {
-        self.meshes.iter().flatten().flat_map(|mesh| &*mesh.sides).map(Geometry::byte_size).sum()
+        let of_meshes = self.meshes.iter().flatten().flat_map(|mesh| &*mesh.sides).map(Geometry::byte_size);
+        of_meshes.sum::<usize>() + self.held_patches.weight()
     }
 }
 
@@ -145,7 +150,11 @@ fn make(requests: &[PatchRequest], keys: &[Digest], options: &TextureOptions, co
     })?;
     let on_gpu = patches.iter().any(|patch| patch.on_gpu);
     let has_skin = requests.iter().any(|request| request.is_skin);
-    Ok(Atlas { meshes, material, shift: fit.shift, on_gpu, has_skin, warnings: fit.warning.into_iter().collect() })
+    let in_scratch =
+        patches.iter().zip(requests).filter(|(_, request)| request.is_of_cell && context.scratch.is_some());
+    let held_patches = HeldPatches(in_scratch.map(|(patch, _)| patch.clone()).collect());
+    let warnings = fit.warning.into_iter().collect();
+    Ok(Atlas { meshes, material, shift: fit.shift, on_gpu, warnings, held_patches, has_skin })
 }
 
 /// It covers all that the material says apart from its pixels and its atlas's size.

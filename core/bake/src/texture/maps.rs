@@ -162,7 +162,7 @@ pub(crate) fn material(
         style.whitened = std::array::from_fn(|channel| channel > 0 && steady[channel].is_some());
         style.whiten(&mut image);
         let written = context.library.add_image(&image)?;
-        PaintedMap::remember(written.blob, style, patches, &layout.corners, context);
+        PaintedMap::remember(written.blob, style, patches, &layout.corners, context.library);
         Ok(Some((Texture::clamped(written), steady)))
     })?;
 

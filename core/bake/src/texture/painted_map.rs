@@ -9,7 +9,6 @@ use wpd_scene::{Image, Library, srgb};
 use super::emission::{self, Strengths};
 use super::gutters::rows;
 use super::patch::{MapTexels, Patch, lamp_frames};
-use crate::context::BakeContext;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Map {
@@ -30,17 +29,11 @@ pub(super) struct MapStyle {
     pub(super) whitened: [bool; 4],
 }
 
+/// It keeps no patch alive, so it takes next to no memory.
 pub(crate) struct PaintedMap {
     style: MapStyle,
-    /// Each comes with its corner and its size.
-    patches: Vec<([UVec2; 2], PatchPixels)>,
-}
-
-enum PatchPixels {
-    /// It keeps no patch alive, so it takes next to no memory.
-    OfMemo(Weak<Patch>),
-    /// They are those of a patch that ends with its bake.
-    Kept(Arc<Image>),
+    /// Each comes with its corner.
+    patches: Vec<(UVec2, Weak<Patch>)>,
 }
 
 impl MapStyle {
@@ -86,16 +79,6 @@ impl MapStyle {
         }
     }
 
-    fn pixels_of(self, patch: &Patch) -> Arc<Image> {
-        if let (Map::BaseColor | Map::Normal, MapTexels::Texels(own)) = (self.map, &patch.planes[self.map as usize]) {
-            return own.clone();
-        }
-        let mut image = self.image(patch.size, [0; 4]);
-        self.paint(patch, UVec2::ZERO, &mut image);
-        self.whiten(&mut image);
-        Arc::new(image)
-    }
-
     pub(super) fn whiten(self, image: &mut Image) {
         let white = u32::from_le_bytes(self.whitened.map(|is_whitened| if is_whitened { u8::MAX } else { 0 }));
         if white != 0 {
@@ -106,41 +89,29 @@ impl MapStyle {
 
 impl Weigh for PaintedMap {
     fn weight(&self) -> usize {
-        let weight = |(_, pixels): &(_, PatchPixels)| match pixels {
-            PatchPixels::OfMemo(_) => size_of::<Patch>(),
-            PatchPixels::Kept(image) => image.weight(),
-        };
-        self.patches.iter().map(weight).sum()
+        self.patches.len() * size_of::<Patch>()
     }
 }
 
 impl PaintedMap {
     /// `file` is the map that has been written.
-    pub(super) fn remember(
-        file: Blob,
-        style: MapStyle,
-        patches: &[Arc<Patch>],
-        corners: &[UVec2],
-        context: &BakeContext,
-    ) {
-        let pixels = |patch: &Arc<Patch>| match context.scratch.is_some() && patch.is_of_cell {
-            true => PatchPixels::Kept(style.pixels_of(patch)),
-            false => PatchPixels::OfMemo(Arc::downgrade(patch)),
-        };
-        let patches = corners.iter().zip(patches).map(|(&corner, patch)| ([corner, patch.size], pixels(patch)));
-        context.library.memory.insert(file.digest, Self { style, patches: patches.collect() });
-    }
-
-    pub(crate) fn forget(file: Blob, library: &Library) {
-        library.memory.forget::<Self>(file.digest);
+    pub(super) fn remember(file: Blob, style: MapStyle, patches: &[Arc<Patch>], corners: &[UVec2], library: &Library) {
+        let patches = corners.iter().copied().zip(patches.iter().map(Arc::downgrade)).collect();
+        library.memory.insert(file.digest, Self { style, patches });
     }
 
     /// The pixels that the file has for the patch at this place in the atlas. None unless that is still in memory.
     pub(crate) fn patch_of(file: Blob, corner: UVec2, size: UVec2, library: &Library) -> Option<Arc<Image>> {
         let map = library.memory.get::<Self>(file.digest)?;
-        match &map.patches.iter().find(|(place, _)| *place == [corner, size])?.1 {
-            PatchPixels::OfMemo(patch) => Some(map.style.pixels_of(&*patch.upgrade()?)),
-            PatchPixels::Kept(image) => Some(image.clone()),
+        let patch = map.patches.iter().find(|(own, _)| *own == corner)?.1.upgrade().filter(|it| it.size == size)?;
+        if let (Map::BaseColor | Map::Normal, MapTexels::Texels(own)) =
+            (map.style.map, &patch.planes[map.style.map as usize])
+        {
+            return Some(own.clone());
         }
+        let mut image = map.style.image(size, [0; 4]);
+        map.style.paint(&patch, UVec2::ZERO, &mut image);
+        map.style.whiten(&mut image);
+        Some(Arc::new(image))
     }
 }

@@ -45,8 +45,7 @@ pub(super) fn bake(paintings: &[&Painting], tolerance: f32, context: &BakeContex
         projections.push(Projection { subject, charts: &charts.0, sizes: frames.iter().map(|it| it.0.size).collect() });
     }
     let projected = draw(&projections, context)?.into_par_iter().zip(frames).zip(&projections);
-    let patches = projected.map(|((projected, frames), it)| patch_of(projected, frames, &it.subject, tolerance));
-    Ok(patches.zip(paintings).map(|(patch, it)| Patch { is_of_cell: it.request.is_of_cell, ..patch }).collect())
+    Ok(projected.map(|((projected, frames), it)| patch_of(projected, frames, &it.subject, tolerance)).collect())
 }
 
 /// Each frame comes with the area of its texels.

@@ -52,8 +52,6 @@ pub(crate) struct Patch {
     pub(crate) on_gpu: bool,
     /// To make it again costs less than to store it.
     pub(crate) is_cheap: bool,
-    /// It is as in [`super::PatchRequest`].
-    pub(super) is_of_cell: bool,
 }
 
 impl Weigh for Patch {
@@ -159,19 +157,7 @@ impl Patch {
         let lamps: Vec<&Frame> = lamp_frames(&frames, &is_lamp).collect();
         let plane_digests = planes.each_ref().map(|plane| Digest::of_bytes(plane.texels().as_flattened()));
         let digest = Digest::of(&(size, plane_digests, strengths, lamps));
-        Self {
-            size,
-            frames,
-            is_lamp,
-            strengths,
-            planes,
-            has_sharp_emissive,
-            moments,
-            digest,
-            on_gpu,
-            is_cheap: false,
-            is_of_cell: false,
-        }
+        Self { size, frames, is_lamp, strengths, planes, has_sharp_emissive, moments, digest, on_gpu, is_cheap: false }
     }
 }
 

@@ -13,7 +13,7 @@ use super::{Patch, PatchRequest, tiles};
 use crate::context::{BakeContext, Result, key};
 use crate::shape::LodKind;
 
-/// It is the same in any atlas, so it is kept in memory for the next bake and for other cells.
+/// It is the same in any atlas, so it is kept in memory as its patch is.
 pub(super) struct Unwrapped {
     /// They are as in [`crate::shape::BakedMesh`].
     pub(super) sides: Arc<[Geometry; 2]>,

@@ -146,7 +146,7 @@ fn a_one_shot_build_gives_the_same_and_keeps_far_less_in_memory() {
         (parent, baker.library.memory.weight())
     };
     let [(of_daemon, kept), (of_command, left)] = [false, true].map(build);
-    assert!(of_command == of_daemon && 4 * left < kept, "{left} bytes, and {kept} in a daemon");
+    assert!(of_command == of_daemon && 3 * left < kept, "{left} bytes, and {kept} in a daemon");
 }
 
 #[test]

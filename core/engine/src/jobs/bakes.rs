@@ -22,6 +22,8 @@ use crate::graph::{BakeJob, BakeOutcome, HlodId, Priority};
 const SHORT_SECONDS: f32 = 0.05;
 /// With so much baking ahead, a GPU saves more time than it takes to open.
 const LONG_QUEUE_SECONDS: f32 = 2.0;
+/// Each running bake has a scratch beside `--memory`. A cell of a city takes a third of this.
+const MAX_SCRATCH_BYTES: u64 = 64 << 20;
 
 struct RunningBake {
     job: BakeJob,
@@ -171,7 +173,7 @@ impl Baker {
         let redone = job.redone.as_deref();
         // A command waits for its memos anyway, and all threads store them sooner than one would.
         let unstored = workers.options.background.then_some(unstored);
-        let scratch = workers.options.is_one_shot.then(|| Memory::new(workers.options.memory));
+        let scratch = workers.options.is_one_shot.then(|| Memory::new(workers.options.memory.min(MAX_SCRATCH_BYTES)));
         let scratch = scratch.as_ref();
         let context = BakeContext { library, pool: &self.pool, gpu, cancelled, redone, unstored, scratch };
         let mut policy_fault = None;
