@@ -88,6 +88,7 @@ impl Geometry {
         }));
         self.uvs.iter_mut().zip(&other.uvs).for_each(|(ours, theirs)| ours.extend(theirs));
         self.colors.extend(&other.colors);
+        self.indices.reserve(other.indices.len());
         for &[a, b, c] in other.triangles() {
             self.indices.extend(if flip < 0.0 { [a, c, b] } else { [a, b, c] }.map(|index| index + first));
         }
@@ -96,7 +97,7 @@ impl Geometry {
     /// The triangles `indices`, with only the vertices that they use.
     pub fn subset(&self, indices: &[u32]) -> Self {
         let mut new_index = vec![u32::MAX; self.positions.len()];
-        let mut used = Vec::new();
+        let mut used = Vec::with_capacity(self.positions.len().min(indices.len()));
         let indices = indices.iter().map(|&old| {
             let new = &mut new_index[old as usize];
             if *new == u32::MAX {
@@ -107,7 +108,7 @@ impl Geometry {
         });
         let indices = indices.collect();
         fn pick<T: Copy>(values: &[T], used: &[u32]) -> Vec<T> {
-            used.iter().filter_map(|&index| values.get(index as usize).copied()).collect()
+            if values.is_empty() { Vec::new() } else { used.iter().map(|&index| values[index as usize]).collect() }
         }
         Self {
             positions: pick(&self.positions, &used),
@@ -154,6 +155,7 @@ impl Geometry {
             buffer.resize(buffer.len().next_multiple_of(4), 0);
             (!values.is_empty()).then_some(offset)
         }
+        buffer.reserve(self.byte_size());
         let indices = if BufferLayout::has_short_indices(self.positions.len()) {
             push(buffer, &self.indices.iter().map(|&index| index as u16).collect::<Vec<_>>())
         } else {

@@ -82,7 +82,7 @@ impl Library {
     }
 
     pub fn add_model_with_seams(&self, primitives: &[Primitive], seams: Vec<Vec<Vec3>>) -> Result<Blob, StoreError> {
-        let mut buffer = Vec::new();
+        let mut buffer = Vec::with_capacity(primitives.iter().map(|it| it.geometry.byte_size()).sum());
         let mut stored = Vec::new();
         for Primitive { geometry, material } in primitives {
             let layout = geometry.write_to(&mut buffer, UvFormat::Float);

@@ -4,7 +4,6 @@
 //! what lies on hosts wholly gets no triangles of its own.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use glam::{Affine3A, DAffine3, Vec3};
 use wpd_base::Bounds;
@@ -28,7 +27,7 @@ const MIN_LYING_SHARE: f32 = 0.2;
 enum Host<'a> {
     LandscapeTile(usize, &'a Relief),
     /// It has its number unless it is a child's, the transform into the HLOD, and its box there.
-    Mesh(Option<usize>, Arc<Part>, Affine3A, Bounds),
+    Mesh(Option<usize>, Part, Affine3A, Bounds),
 }
 
 impl Host<'_> {
@@ -192,7 +191,7 @@ pub(super) fn assign(
     for (tile, relief) in tiles.iter_mut().zip(&reliefs) {
         for copy in baked.iter().filter(|copy| copy.part.fill == Fill::Solid) {
             if overlap(&relief.bounds, &copy.part.bounds.placed(&copy.transform), pixel)
-                && has_floor_near(&*copy.part.load(context.library)?, &copy.transform, relief, pixel)
+                && has_floor_near(&copy.part.load(context.library)?, &copy.transform, relief, pixel)
             {
                 tile.add_overlay(&copy.part, &copy.transform);
             }

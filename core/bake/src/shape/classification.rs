@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use glam::{Vec2, Vec3};
 use rustc_hash::FxHashMap;
-use wpd_base::Weigh;
+use wpd_base::{Digest, Weigh};
 use wpd_scene::{AlphaMode, Geometry, Library, Material, Mesh, Model, Shader, StoredPrimitive, TextureSlot};
 
 use super::components::{Components, Shell};
 use super::threads::map_chunks;
 use super::welding::{Welding, geometry_key};
-use super::{Fill, area_of, box_around, corners_of, scattered};
-use crate::context::Result;
+use super::{Fill, SizeStep, area_of, box_around, corners_of, scattered};
+use crate::context::{Result, key};
 
 /// Anything narrower would come out of a voxel grid in fragments.
 const THIN_PIXELS: f32 = 2.0;
@@ -33,16 +33,12 @@ pub(super) struct Class {
     pub(super) component: u32,
 }
 
-pub(super) struct TriangleClasses {
-    /// There is one for each triangle of each primitive, in order.
-    pub(super) all: Vec<Class>,
-    /// Where a model has no holes, two sizes on screen give it the same classes if they agree in this.
-    pub(super) thin_components: usize,
-}
+/// There is one for each triangle of each primitive, in order.
+pub(super) struct TriangleClasses(pub(super) Vec<Class>);
 
 impl Weigh for TriangleClasses {
     fn weight(&self) -> usize {
-        size_of_val(&self.all[..])
+        size_of_val(&self.0[..])
     }
 }
 
@@ -56,7 +52,7 @@ pub(crate) fn may_have_holes(primitive: &StoredPrimitive) -> bool {
 }
 
 /// Keeps only what decides where a material's holes are.
-pub(super) fn holes_of(material: &Material) -> Material {
+fn holes_of(material: &Material) -> Material {
     let base_color = [1.0, 1.0, 1.0, material.base_color[3]];
     let extensions = if material.opacity() < 1.0 { material.extensions.clone() } else { Vec::new() };
     let holes = Material { base_color, alpha: material.alpha, extensions, ..Material::default() };
@@ -64,7 +60,43 @@ pub(super) fn holes_of(material: &Material) -> Material {
     holes.with(TextureSlot::BaseColor, texture)
 }
 
+/// It covers all that decides the classes of a model's triangles.
+pub(super) fn classification_key(model: &Model, pixel: SizeStep) -> Digest {
+    let primitives = model.primitives.iter().map(|primitive| {
+        let holes = may_have_holes(primitive).then(|| holes_of(&primitive.material));
+        (&primitive.layout, primitive.material.two_sided, holes)
+    });
+    key("classify", &(model.buffer, pixel, primitives.collect::<Vec<_>>()))
+}
+
+/// Those of a model whose triangles are all solid.
+fn solid_components(model: &Model, mesh: &Mesh, library: &Library) -> Result<Arc<Components>> {
+    library.memory.get_or_make(geometry_key(model), || {
+        let marked = numbered_triangles(mesh).map(|(number, indices)| (number, indices, true));
+        Ok(Components::of(&Welding::of(model, mesh, library)?.lod(mesh, marked)))
+    })
+}
+
+/// Each comes with the number of its primitive.
+fn numbered_triangles(mesh: &Mesh) -> impl Iterator<Item = (u32, [u32; 3])> {
+    (0..).zip(&mesh.0).flat_map(|(number, it)| it.triangles().iter().map(move |&indices| (number, indices)))
+}
+
+fn is_thin(width: f32, pixel: f32) -> bool {
+    width < THIN_PIXELS * pixel
+}
+
 impl TriangleClasses {
+    /// Unlike [`classification_key`], it is the same for all sizes at which a model without holes has the same classes.
+    pub(super) fn shared_key(model: &Model, mesh: &Mesh, pixel: SizeStep, library: &Library) -> Result<Digest> {
+        if model.primitives.iter().any(may_have_holes) {
+            return Ok(classification_key(model, pixel));
+        }
+        let components = solid_components(model, mesh, library)?;
+        let thin = components.all.iter().filter(|shell| is_thin(shell.width(), pixel.length())).count();
+        Ok(Digest::of(&(classification_key(model, SizeStep::nearest(1.0)), thin)))
+    }
+
     /// `pixel` is in the model's units.
     pub(super) fn of(model: &Model, mesh: &Mesh, pixel: f32, library: &Library) -> Result<Self> {
         let _span = tracing::info_span!("classify").entered();
@@ -89,35 +121,33 @@ impl TriangleClasses {
 
         // Welding keeps the solid triangles apart from the others.
         let is_solid = |class: &Class| class.fill == Some(Fill::Solid);
-        let find_components = || -> Result<Components> {
-            let all = (0..).zip(&mesh.0).flat_map(|(number, it)| it.triangles().iter().map(move |&own| (number, own)));
-            let marked = all.zip(&classes).map(|((number, indices), class)| (number, indices, is_solid(class)));
-            Ok(Components::of(&welding.lod(mesh, marked)))
-        };
-        let components = match classes.iter().all(is_solid) {
-            true => library.memory.get_or_make(geometry_key(model), find_components)?,
-            false => Arc::new(find_components()?),
+        let components = if classes.iter().all(is_solid) {
+            solid_components(model, mesh, library)?
+        } else {
+            let marked = numbered_triangles(mesh).zip(&classes);
+            let marked = marked.map(|((number, indices), class)| (number, indices, is_solid(class)));
+            Arc::new(Components::of(&welding.lod(mesh, marked)))
         };
         let widths: Vec<f32> = components.all.iter().map(Shell::width).collect();
-        let mut is_thin = vec![false; components.all.len()];
+        let mut are_thin = vec![false; components.all.len()];
         for (class, &component) in classes.iter_mut().zip(&components.of_triangle) {
             class.component = component;
             let width = widths[component as usize];
-            class.thin_width = (is_solid(class) && width < THIN_PIXELS * pixel).then_some(width);
-            is_thin[component as usize] = class.thin_width.is_some();
+            class.thin_width = (is_solid(class) && is_thin(width, pixel)).then_some(width);
+            are_thin[component as usize] = class.thin_width.is_some();
         }
 
-        let thin_components = is_thin.iter().filter(|&&is_thin| is_thin).count();
-        let thin = components.all.iter().zip(is_thin).filter_map(|(component, is_thin)| is_thin.then_some(component));
+        let has_thin = are_thin.contains(&true);
+        let thin = components.all.iter().zip(are_thin).filter_map(|(component, is_thin)| is_thin.then_some(component));
         let cut_out = classes.iter().zip(triangles()).filter(|(class, _)| class.fill == Some(Fill::CutOut));
         let is_mostly_cut_out = || cut_out.map(|(_, corners)| area_of(corners)).sum::<f32>() > 0.5 * whole_area;
-        if thin_components > 0 && (is_mostly_cut_out() || are_loose_leaves(thin, whole_area)) {
+        if has_thin && (is_mostly_cut_out() || are_loose_leaves(thin, whole_area)) {
             // Twigs and modelled leaves go onto the cards with the rest of the crown.
             for class in classes.iter_mut().filter(|class| class.thin_width.is_some()) {
                 *class = Class { fill: Some(Fill::CutOut), thin_width: None, ..*class };
             }
         }
-        Ok(Self { all: classes, thin_components })
+        Ok(Self(classes))
     }
 }
 

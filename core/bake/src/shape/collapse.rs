@@ -5,17 +5,18 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::collapser::collapse_edges;
+use super::threads::{on_own_threads, tabulate};
 use super::{Lod, bits, halve_until};
 use crate::distinct::distinct;
 
 /// A mesh of several such chunks is first simplified chunk by chunk. That uses all cores, and stays in their caches.
 const CHUNK_TRIANGLES: usize = 1 << 15;
-const MIN_CHUNKS: usize = 4;
+pub(super) const MIN_CHUNKED_TRIANGLES: usize = 4 * CHUNK_TRIANGLES;
 /// Errors add as squares, so each of the two passes may have this share.
 const PASS_ERROR_SHARE: f32 = std::f32::consts::FRAC_1_SQRT_2;
 
 /// Where open borders must stay, so that kit parts and tiles which meet there do not crack apart.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct LockedVertices(FxHashSet<[u32; 3]>);
 
 #[derive(Clone, Copy)]
@@ -59,12 +60,22 @@ impl LockedVertices {
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+
+    /// It says of each of the mesh's vertices whether it is one of them.
+    fn flags(&self, lod: &Lod) -> Vec<bool> {
+        tabulate(lod.positions.len(), |vertex| self.0.contains(&bits(lod.positions[vertex])))
+    }
 }
 
 /// Stops at `triangles` or at `max_error`, whichever comes first, or where the topology allows no more.
 pub(crate) fn collapse(lod: &Lod, locked: &LockedVertices, triangles: usize, max_error: f32) -> Lod {
-    let is_locked: Vec<bool> = lod.positions.iter().map(|&position| locked.0.contains(&bits(position))).collect();
-    simplify(lod, &is_locked, Limits { triangles, max_error })
+    simplify(lod, &locked.flags(lod), Limits { triangles, max_error })
+}
+
+/// It is the part of a collapse that all cores share. It leaves the chunks' borders for a later one.
+pub(super) fn collapse_within_chunks(lod: &Lod, locked: &LockedVertices, max_error: f32) -> Lod {
+    let is_locked = locked.flags(lod);
+    on_own_threads(|| simplify_chunks(lod, &is_locked, Limits { triangles: 0, max_error }).0)
 }
 
 /// The vertices that are locked keep their exact positions.
@@ -73,7 +84,7 @@ pub(crate) fn collapse_locked(lod: &Lod, is_locked: &[bool], max_error: f32) -> 
 }
 
 fn simplify(lod: &Lod, is_locked: &[bool], limits: Limits) -> Lod {
-    if limits.triangles > 0 || lod.triangles.len() < MIN_CHUNKS * CHUNK_TRIANGLES {
+    if limits.triangles > 0 || lod.triangles.len() < MIN_CHUNKED_TRIANGLES {
         return simplify_whole(lod, is_locked, limits);
     }
     let limits = Limits { max_error: PASS_ERROR_SHARE * limits.max_error, ..limits };
@@ -165,7 +176,7 @@ mod tests {
             let geometry = solid.with(wpd_scene::Material::default()).geometry;
             let marked = super::super::corners_of(&geometry).map(|corners| (corners, corners[0].y > corners[0].x));
             let source = Lod::welded(marked, 1e-4).compacted();
-            assert_eq!(source.triangles.len() >= MIN_CHUNKS * CHUNK_TRIANGLES, triangles == 0);
+            assert_eq!(source.triangles.len() >= MIN_CHUNKED_TRIANGLES, triangles == 0);
             let lod = collapse(&source, &LockedVertices::default(), triangles, max_error);
             let two_sided = |lod: &Lod| lod.filtered(|it| lod.is_two_sided(it)).area();
             assert!(lod.triangles.len() <= most, "{}", lod.triangles.len());
@@ -193,7 +204,7 @@ mod tests {
         let is_locked: Vec<bool> = (0..positions.len()).map(|vertex| vertex % 9973 == 0).collect();
         let two_sided = vec![false; positions.len()];
         let torus = Lod { positions, two_sided, triangles: grid().flat_map(quad).collect(), ..Lod::default() };
-        assert!(torus.triangles.len() >= MIN_CHUNKS * CHUNK_TRIANGLES);
+        assert!(torus.triangles.len() >= MIN_CHUNKED_TRIANGLES);
         let [one, four] = [1, 4].map(|threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
             pool.install(|| collapse_locked(&torus, &is_locked, 0.02))

@@ -6,9 +6,10 @@
 use std::f32::consts::PI;
 
 use glam::Vec3;
+use rayon::prelude::*;
 use wpd_base::Weigh;
 
-use super::threads::tabulate;
+use super::threads::{is_worth_sharing, on_own_threads, tabulate};
 use super::{Lod, area_vector};
 
 pub(super) struct Shell {
@@ -69,8 +70,11 @@ impl HalfEdge {
                 *place += 1;
             }
         }
-        for from_one in edges.chunk_by_mut(|a, b| a.vertices[0] == b.vertices[0]) {
-            from_one.sort_by_key(|edge| edge.vertices[1]);
+        let is_from_one = |a: &Self, b: &Self| a.vertices[0] == b.vertices[0];
+        let sort = |from_one: &mut [Self]| from_one.sort_by_key(|edge| edge.vertices[1]);
+        match is_worth_sharing(mesh.triangles.len()) {
+            true => on_own_threads(|| edges.par_chunk_by_mut(is_from_one).for_each(sort)),
+            false => edges.chunk_by_mut(is_from_one).for_each(sort),
         }
         edges
     }

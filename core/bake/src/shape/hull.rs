@@ -65,9 +65,11 @@ impl Hull {
     pub(crate) fn of(source: &PartRef, library: &Library) -> Result<Self> {
         let _span = tracing::info_span!("hull").entered();
         let part = source.load(library)?;
-        let mut bulk = part.welded(|triangle| triangle.thin_width.is_none()).compacted();
+        let tolerance = ERROR_PIXELS * part.pixel;
+        let reduced = if source.is_baked() { None } else { part.reduced_bulk(tolerance) };
+        let mut bulk = reduced.map_or_else(|| part.bulk(), |reduced| reduced.mesh.clone());
         if bulk.triangles.len() >= MIN_SIMPLIFIED && !source.is_baked() {
-            bulk = collapse_locked(&bulk, &vec![false; bulk.positions.len()], ERROR_PIXELS * part.pixel);
+            bulk = collapse_locked(&bulk, &vec![false; bulk.positions.len()], bulk.error_left(tolerance));
         }
         let rim = |edge: &HalfEdge| {
             let [from, to] = edge.ends(&bulk);
@@ -75,7 +77,7 @@ impl Hull {
         };
         let edges = HalfEdge::all(&bulk);
         let rims = edges.chunk_by(HalfEdge::is_twin_of).filter(|twins| twins.len() == 1).map(|twins| rim(&twins[0]));
-        let thin = part.welded(|triangle| triangle.thin_width.is_some()).compacted();
+        let thin = part.thin();
         let bounds = box_around(bulk.positions.iter().chain(&thin.positions).copied());
         let is_cheap = source.is_baked();
         Ok(Self { rims: rims.collect(), bulk: HullMesh::of(bulk), thin: HullMesh::of(thin), bounds, is_cheap })

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use wpd_base::{Digest, Weigh};
 
+use super::threads::map_chunks;
 use super::welding::cube_of;
 use super::{DisjointSets, Renumbering, area_of, box_around};
 
@@ -86,7 +87,21 @@ impl Lod {
     }
 
     pub(crate) fn area(&self) -> f32 {
-        (0..self.triangles.len()).map(|triangle| area_of(self.corners(triangle))).sum()
+        let area = |triangle: &[u32; 3]| area_of(triangle.map(|vertex| self.positions[vertex as usize]));
+        map_chunks(&self.triangles, |chunk| chunk.iter().map(area).sum::<f32>()).into_iter().sum()
+    }
+
+    /// The error that a collapse may add and keep within the tolerance. Errors add as squares.
+    pub(super) fn error_left(&self, tolerance: f32) -> f32 {
+        if self.error == 0.0 { tolerance } else { (tolerance * tolerance - self.error * self.error).max(0.0).sqrt() }
+    }
+
+    /// Their vertices stay apart.
+    pub(super) fn append(&mut self, other: &Self) {
+        let first = self.positions.len() as u32;
+        self.triangles.extend(other.triangles.iter().map(|triangle| triangle.map(|vertex| first + vertex)));
+        self.positions.extend(&other.positions);
+        self.two_sided.extend(&other.two_sided);
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -96,12 +96,13 @@ impl Piece {
         if let Some(seams) = &self.seams {
             return Ok(LodChain { lods: self.lods_within_seams(&part, seams), ..LodChain::default() });
         }
-        let source = Lod { kind: LodKind::Exact, ..part.welded(|_| true) };
         let mut warnings = Vec::new();
-        if self.method == Method::Exact || source.is_empty() {
+        if self.method == Method::Exact || part.triangles.is_empty() {
+            let source = Lod { kind: LodKind::Exact, ..part.welded(|_| true) };
             return Ok(LodChain { lods: vec![source], warnings, is_cheap: false });
         }
-        let source = source.compacted();
+        let reduced = part.reduced_bulk(self.tolerance);
+        let source = reduced.map_or_else(|| part.welded(|_| true).compacted(), |it| it.with(&part.thin()));
         let nothing = Lod { error: part.size(), ..Lod::default() };
         if source.is_empty() {
             return Ok(LodChain { lods: vec![nothing], warnings, is_cheap: false });
@@ -109,11 +110,11 @@ impl Piece {
         if part.size() <= 2.0 * self.tolerance {
             return Ok(LodChain { lods: vec![source, nothing], warnings, is_cheap: false });
         }
-        let locked = LockedVertices::of(&source);
-        let finest = collapse(&source, &locked, 0, self.tolerance);
+        let locked = reduced.map_or_else(|| LockedVertices::of(&source), |it| it.locked.clone());
+        let finest = collapse(&source, &locked, 0, source.error_left(self.tolerance));
         // Leaves or tiles that are each below the tolerance vanish one by one, although together they show.
         let is_eroded = finest.area() < MIN_KEPT_AREA * source.area();
-        let is_lean = !is_eroded && 2 * finest.triangles.len() > source.triangles.len();
+        let is_lean = !is_eroded && reduced.is_none() && 2 * finest.triangles.len() > source.triangles.len();
         let within_octave =
             if is_lean { self.within_octave(&source, &locked, finest.triangles.len()) } else { Vec::new() };
         let finest = if is_eroded { source } else { finest };

@@ -9,6 +9,7 @@ mod clusters;
 mod collapse;
 mod collapser;
 mod components;
+mod dense;
 mod distance;
 mod fans;
 mod hull;

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use wpd_base::{Bounds, Digest, Weigh};
 use wpd_scene::{Library, Material, Mesh, Model, Shader};
 
-use super::classification::{Class, TriangleClasses, holes_of, may_have_holes};
+use super::classification::{Class, TriangleClasses, classification_key};
+use super::dense::ReducedBulk;
 use super::segments::{self, Segment};
-use super::threads::map_chunks;
+use super::threads::{map_chunks, tabulate};
 use super::tree::Bvh;
 use super::welding::Welding;
 use super::{BakedMesh, Lod, SizeStep, area_of};
@@ -46,7 +47,21 @@ pub(crate) struct Part {
     geometry: Arc<PartGeometry>,
     /// It is in the part's own units.
     pub(super) pixel: f32,
+    sized: Arc<SizedPart>,
+}
+
+/// What memory holds of a part at one size. It only names the geometry, so that the budget counts that once.
+struct SizedPart {
+    geometry_key: Digest,
     segments: OnceLock<Vec<Segment>>,
+    triangles: usize,
+}
+
+/// Segments list their triangles.
+impl Weigh for SizedPart {
+    fn weight(&self) -> usize {
+        self.triangles * size_of::<u32>()
+    }
 }
 
 /// The sizes on screen at which a model's triangles have the same classes share it.
@@ -58,13 +73,7 @@ pub(crate) struct PartGeometry {
     welding: Option<Arc<Welding>>,
     size: f32,
     tree: OnceLock<Bvh>,
-}
-
-/// Each that holds the geometry is charged for it, since any may be the last to.
-impl Weigh for Part {
-    fn weight(&self) -> usize {
-        self.geometry.weight()
-    }
+    reduced_bulk: OnceLock<Option<ReducedBulk>>,
 }
 
 impl Weigh for PartGeometry {
@@ -131,15 +140,6 @@ impl PlacedPart {
     }
 }
 
-/// It covers all that decides the classes of a model's triangles.
-pub(super) fn classification_key(model: &Model, pixel: SizeStep) -> Digest {
-    let primitives = model.primitives.iter().map(|primitive| {
-        let holes = may_have_holes(primitive).then(|| holes_of(&primitive.material));
-        (&primitive.layout, primitive.material.two_sided, holes)
-    });
-    key("classify", &(model.buffer, pixel, primitives.collect::<Vec<_>>()))
-}
-
 impl PartRef {
     pub(crate) fn of_model(model: &Arc<Model>, fill: Fill, pixel: SizeStep) -> Self {
         let shape_key = key("part", &(classification_key(model, pixel), fill));
@@ -175,51 +175,71 @@ impl PartRef {
         self.materials().iter().map(shader).collect()
     }
 
-    pub(crate) fn load(&self, library: &Library) -> Result<Arc<Part>> {
+    pub(crate) fn load(&self, library: &Library) -> Result<Part> {
+        let memory = &library.memory;
+        let pixel = self.pixel.length();
         // A baked mesh has other UVs whenever it has another patch.
         let key = if self.is_baked() { self.look_key } else { self.shape_key };
-        library.memory.get_or_make(key, || self.select(library))
+        if let Some(sized) = memory.get::<SizedPart>(key)
+            && let Some(geometry) = memory.get(sized.geometry_key)
+        {
+            return Ok(Part { geometry, pixel, sized });
+        }
+        let (geometry_key, geometry) = self.select(library)?;
+        let make = || SizedPart { geometry_key, segments: OnceLock::new(), triangles: geometry.triangles.len() };
+        let sized = memory.get_or_make(key, || Result::Ok(make()))?;
+        Ok(Part { geometry, pixel, sized })
     }
 
     /// Frees what [`Self::load`] has made of a child's mesh.
     pub(crate) fn unload_baked(&self, library: &Library) {
-        library.memory.forget::<Part>(self.look_key);
+        library.memory.forget::<SizedPart>(self.look_key);
+        library.memory.forget::<PartGeometry>(self.look_key);
     }
 
-    fn select(&self, library: &Library) -> Result<Part> {
-        let pixel = self.pixel.length();
-        let geometry = match &self.content {
+    /// It gives the geometry with its key.
+    fn select(&self, library: &Library) -> Result<(Digest, Arc<PartGeometry>)> {
+        match &self.content {
             PartMesh::Model(model) => {
                 let mesh = library.mesh(model)?;
-                let make = || TriangleClasses::of(model, &mesh, pixel, library);
-                let classes = library.memory.get_or_make(classification_key(model, self.pixel), make)?;
-                let size = model.primitives.iter().any(may_have_holes).then_some(self.pixel);
-                let any_size = classification_key(model, SizeStep::nearest(1.0));
-                let key = Digest::of(&(any_size, size, classes.thin_components, self.fill));
-                let welding = Welding::of(model, &mesh, library)?;
-                library.memory.get_or_make(key, || Result::Ok(self.geometry(mesh, &classes.all, Some(welding))))?
+                let classes_key = TriangleClasses::shared_key(model, &mesh, self.pixel, library)?;
+                let key = Digest::of(&(classes_key, self.fill));
+                let make = || {
+                    let classify = || TriangleClasses::of(model, &mesh, self.pixel.length(), library);
+                    let classes = library.memory.get_or_make(classes_key, classify)?;
+                    let welding = Welding::of(model, &mesh, library)?;
+                    Result::Ok(self.geometry(mesh, &classes.0, Some(welding)))
+                };
+                Ok((key, library.memory.get_or_make(key, make)?))
             }
             PartMesh::Baked(baked) => {
-                Arc::new(self.geometry(Arc::new(Mesh(baked.sides.to_vec())), &baked.classes(), None))
+                let make = || Result::Ok(self.geometry(Arc::new(Mesh(baked.sides.to_vec())), &baked.classes(), None));
+                Ok((self.look_key, library.memory.get_or_make(self.look_key, make)?))
             }
-        };
-        Ok(Part { geometry, pixel, segments: OnceLock::new() })
+        }
     }
 
     fn geometry(&self, mesh: Arc<Mesh>, classes: &[Class], welding: Option<Arc<Welding>>) -> PartGeometry {
-        let count = classes.iter().filter(|class| class.fill == Some(self.fill)).count();
-        let mut classes = classes.iter();
-        let mut triangles = Vec::with_capacity(count);
-        for (primitive, (geometry, material)) in (0..).zip(mesh.0.iter().zip(self.materials())) {
-            let two_sided = material.two_sided;
-            let own = geometry.triangles().iter().zip(&mut classes).filter(|(_, class)| class.fill == Some(self.fill));
-            for (&indices, &Class { thin_width, opacity, component, .. }) in own {
-                let corners = indices.map(|index| geometry.positions[index as usize]);
-                triangles.push(PartTriangle { corners, primitive, indices, two_sided, thin_width, opacity, component });
-            }
-        }
+        let is_own = |(_, class): &(u32, &Class)| class.fill == Some(self.fill);
+        let numbers = Vec::from_iter((0..).zip(classes).filter(is_own).map(|(number, _)| number));
+        let mut firsts = vec![0];
+        mesh.0.iter().for_each(|geometry| firsts.push(firsts[firsts.len() - 1] + geometry.triangles().len()));
+        let materials = self.materials();
+        let triangles = tabulate(numbers.len(), |own| {
+            let number = numbers[own] as usize;
+            let primitive = firsts.partition_point(|&first| first <= number) - 1;
+            let geometry = &mesh.0[primitive];
+            let indices = geometry.triangles()[number - firsts[primitive]];
+            let corners = indices.map(|index| geometry.positions[index as usize]);
+            let Class { thin_width, opacity, component, .. } = classes[number];
+            let two_sided = materials[primitive].two_sided;
+            PartTriangle { corners, primitive: primitive as u32, indices, two_sided, thin_width, opacity, component }
+        });
         let size = self.bounds.size().length() as f32;
-        PartGeometry { mesh, fill: self.fill, triangles, welding, size, tree: OnceLock::new() }
+        // Most models have one fill, and the others must not each be charged for the mesh.
+        let (mesh, welding) = if numbers.is_empty() { (Arc::new(Mesh(Vec::new())), None) } else { (mesh, welding) };
+        let reduced_bulk = OnceLock::new();
+        PartGeometry { mesh, fill: self.fill, triangles, welding, size, tree: OnceLock::new(), reduced_bulk }
     }
 }
 
@@ -239,6 +259,21 @@ impl Part {
         }
     }
 
+    /// Those of its triangles that are not thin.
+    pub(super) fn bulk(&self) -> Lod {
+        self.welded(|triangle| triangle.thin_width.is_none()).compacted()
+    }
+
+    pub(super) fn thin(&self) -> Lod {
+        self.welded(|triangle| triangle.thin_width.is_some()).compacted()
+    }
+
+    /// A step with this tolerance starts from it in place of the bulk, if there is one.
+    pub(super) fn reduced_bulk(&self, tolerance: f32) -> Option<&ReducedBulk> {
+        let error = ReducedBulk::error_for(&self.triangles, tolerance).filter(|_| self.fill == Fill::Solid)?;
+        self.reduced_bulk.get_or_init(|| ReducedBulk::of(&self.bulk(), error)).as_ref()
+    }
+
     /// The share of its area that is not cut away.
     pub(super) fn opacity(&self) -> f32 {
         let areas_of = |triangle: &PartTriangle| area_of(triangle.corners) * Vec2::new(1.0, triangle.opacity);
@@ -253,6 +288,6 @@ impl Part {
 
     /// All of it that a voxel grid cannot hold, in the units that go onto a card together.
     pub(crate) fn segments(&self) -> &[Segment] {
-        self.segments.get_or_init(|| segments::of(self))
+        self.sized.segments.get_or_init(|| segments::of(self))
     }
 }

@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 use wpd_base::{Digest, Weigh};
 use wpd_scene::{Library, Model};
 
-use super::part::classification_key;
+use super::classification::{TriangleClasses, classification_key};
 use super::threads::map_chunks;
 use super::{Fill, PartRef, PartTriangle, SizeStep, area_of, area_vector, outer, spread_points};
 use crate::context::{Memo, Result, key};
 
 const PROBES: usize = 64;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Profile {
     /// There is one for each fill.
     areas: [f32; 3],
@@ -46,7 +46,13 @@ impl Profile {
         key("profile", &classification_key(model, pixel))
     }
 
+    /// The sizes at which the model has the same classes share the work.
     pub(crate) fn of(model: &Arc<Model>, pixel: SizeStep, library: &Library) -> Result<Self> {
+        let key = TriangleClasses::shared_key(model, &*library.mesh(model)?, pixel, library)?;
+        library.memory.get_or_make(key, || Self::measure(model, pixel, library)).map(Arc::unwrap_or_clone)
+    }
+
+    fn measure(model: &Arc<Model>, pixel: SizeStep, library: &Library) -> Result<Self> {
         let parts = Fill::ALL.map(|fill| PartRef::of_model(model, fill, pixel).load(library));
         let parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
         let mut profile = Self {

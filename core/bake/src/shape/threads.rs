@@ -1,43 +1,37 @@
-//! Shares work on one huge mesh among plain threads.
+//! Shares work on one huge mesh among threads of its own.
 //!
-//! It is for values that other threads wait for. A thread of the pool could steal a task that waits for the very value.
+//! It is for values that other threads wait for. A thread of the bakes' pool could steal a task that waits for the very value.
+
+use rayon::prelude::*;
 
 /// A thread pays for itself from so many triangles or edges.
 const MIN_ITEMS_A_THREAD: usize = 1 << 16;
 
-pub(super) fn threads_for(items: usize) -> usize {
-    if items < 2 * MIN_ITEMS_A_THREAD { 1 } else { (items / MIN_ITEMS_A_THREAD).min(rayon::current_num_threads()) }
+pub(super) fn is_worth_sharing(items: usize) -> bool {
+    items >= 2 * MIN_ITEMS_A_THREAD
 }
 
-/// The last task runs on this thread.
-pub(super) fn each_on_a_thread<T: Send>(tasks: impl IntoIterator<Item = T>, work: impl Fn(T) + Sync) {
-    std::thread::scope(|scope| {
-        let mut tasks = tasks.into_iter().peekable();
-        while let Some(task) = tasks.next() {
-            match tasks.peek() {
-                Some(_) => _ = scope.spawn(|| work(task)),
-                None => work(task),
-            }
-        }
-    });
+/// The work may use rayon, and must wait for no other value.
+pub(super) fn on_own_threads<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).build();
+    let pool = pool.expect("the system starts threads");
+    // A thread of a pool takes other tasks while it waits for another pool, but not while it waits for a plain thread.
+    let result = std::thread::scope(|scope| scope.spawn(|| pool.install(work)).join());
+    result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// Gives `value` of each number below `count`.
-pub(super) fn tabulate<T: Clone + Default + Send>(count: usize, value: impl Fn(usize) -> T + Sync) -> Vec<T> {
-    let mut values = vec![T::default(); count];
-    let share = count.div_ceil(threads_for(count)).max(1);
-    each_on_a_thread(values.chunks_mut(share).enumerate(), |(number, own)| {
-        (number * share..).zip(own).for_each(|(index, entry)| *entry = value(index));
-    });
-    values
+pub(super) fn tabulate<T: Send>(count: usize, value: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    match is_worth_sharing(count) {
+        true => on_own_threads(|| (0..count).into_par_iter().map(&value).collect()),
+        false => (0..count).map(value).collect(),
+    }
 }
 
 /// Gives `value` of each chunk of the items. The chunks are the same at any thread count, so sums of floats are too.
 pub(super) fn map_chunks<I: Sync, T: Send>(items: &[I], value: impl Fn(&[I]) -> T + Sync) -> Vec<T> {
-    let mut chunks: Vec<(&[I], Option<T>)> = items.chunks(MIN_ITEMS_A_THREAD).map(|chunk| (chunk, None)).collect();
-    let share = chunks.len().div_ceil(threads_for(items.len())).max(1);
-    each_on_a_thread(chunks.chunks_mut(share), |own| {
-        own.iter_mut().for_each(|(chunk, result)| *result = Some(value(chunk)));
-    });
-    chunks.into_iter().filter_map(|(_, result)| result).collect()
+    match is_worth_sharing(items.len()) {
+        true => on_own_threads(|| items.par_chunks(MIN_ITEMS_A_THREAD).map(&value).collect()),
+        false => items.chunks(MIN_ITEMS_A_THREAD).map(value).collect(),
+    }
 }

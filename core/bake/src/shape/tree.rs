@@ -2,11 +2,12 @@
 
 use fearless_simd::prelude::*;
 use glam::{Affine3A, Vec3};
+use rayon::prelude::*;
 use wpd_base::{LANES, Vec3Lanes, set_lanes, with_simd};
 use wpd_render::TrianglePack;
 
 use super::box_around;
-use super::threads::{each_on_a_thread, threads_for};
+use super::threads::{is_worth_sharing, on_own_threads, tabulate};
 
 /// A leaf has eight triangles that follow each other in `order`, and node n has the children from 8n on. So no links are
 /// stored, and each node's boxes are tested at once.
@@ -42,19 +43,26 @@ impl Bvh {
     pub(super) const TRIANGLE_BYTES: usize = 44;
 
     /// `corners` gives those of each triangle below `count`.
-    pub(crate) fn new(count: usize, corners: &dyn Fn(usize) -> [Vec3; 3]) -> Self {
+    pub(crate) fn new(count: usize, corners: &(dyn Fn(usize) -> [Vec3; 3] + Sync)) -> Self {
         let place = |number: usize| {
             let (min, max) = box_around(corners(number));
             (min + max, number as u32)
         };
-        let mut items: Vec<(Vec3, u32)> = (0..count).map(place).collect();
-        sort_into_halves(&mut items, threads_for(count));
+        let mut items: Vec<(Vec3, u32)> = tabulate(count, place);
+        if is_worth_sharing(count) {
+            on_own_threads(|| sort_into_halves(&mut items));
+        } else {
+            sort_into_halves(&mut items);
+        }
         let order: Vec<u32> = items.into_iter().map(|(_, number)| number).collect();
         let leaf = |numbers: &[u32]| {
             let own: [_; LANES] = std::array::from_fn(|lane| corners(numbers[lane.min(numbers.len() - 1)] as usize));
             (TrianglePack::of(own.into_iter().take(numbers.len())), box_around(own.as_flattened().iter().copied()))
         };
-        let (leaves, mut boxes): (_, Vec<_>) = order.chunks(LANES).map(leaf).unzip();
+        let (leaves, mut boxes): (_, Vec<_>) = match is_worth_sharing(count) {
+            true => on_own_threads(|| order.par_chunks(LANES).map(leaf).unzip()),
+            false => order.chunks(LANES).map(leaf).unzip(),
+        };
         let mut levels = Vec::new();
         while boxes.len() > 1 {
             levels.push(boxes.chunks(LANES).map(ChildBoxes::of).collect());
@@ -115,7 +123,7 @@ impl Bvh {
     }
 }
 
-fn sort_into_halves(items: &mut [(Vec3, u32)], threads: usize) {
+fn sort_into_halves(items: &mut [(Vec3, u32)]) {
     if items.len() <= LANES {
         return items.sort_unstable_by_key(|(_, number)| *number);
     }
@@ -126,10 +134,12 @@ fn sort_into_halves(items: &mut [(Vec3, u32)], threads: usize) {
     let child = LANES.pow((items.len() - 1).ilog(LANES));
     let middle = items.len().div_ceil(child) / 2 * child;
     items.select_nth_unstable_by_key(middle, |(place, number)| (ordered_bits(place[axis]), *number));
+    let is_shared = is_worth_sharing(items.len());
     let (low, high) = items.split_at_mut(middle);
-    match threads {
-        1 => [low, high].into_iter().for_each(|half| sort_into_halves(half, 1)),
-        _ => each_on_a_thread([low, high], |half| sort_into_halves(half, threads.div_ceil(2))),
+    if is_shared {
+        rayon::join(|| sort_into_halves(low), || sort_into_halves(high));
+    } else {
+        [low, high].into_iter().for_each(sort_into_halves);
     }
 }
 

@@ -39,7 +39,7 @@ impl Welding {
             let size = model.bounds().map_or(0.0, |bounds| bounds.size().length() as f32);
             let grain = (size * GRAIN).max(1e-12);
             let vertex_count = mesh.0.iter().map(|geometry| geometry.positions.len()).sum::<usize>();
-            let mut known = FxHashMap::with_capacity_and_hasher(vertex_count / 2, Default::default());
+            let mut known = FxHashMap::with_capacity_and_hasher(vertex_count, Default::default());
             let mut point_at = |&position: &Vec3| {
                 // The model spans fewer cubes than 21 bits count.
                 let cube = cube_of(position, grain).iter().fold(0, |bits, side| bits << 21 | side & 0x1F_FFFF);

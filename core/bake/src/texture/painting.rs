@@ -68,13 +68,17 @@ pub(super) fn draw(projections: &[Projection], context: &BakeContext) -> Result<
     let _span = tracing::info_span!("patch").entered();
     let charts: Vec<(&Projection, usize)> =
         projections.iter().flat_map(|it| (0..it.charts.len()).map(move |number| (it, number))).collect();
-    let min_task = (charts.len() / 32).clamp(1, 8);
+    // Left to itself, rayon would give one thread a quarter of the charts, and another might have nothing to take.
+    let is_any_dense = projections.iter().any(|it| it.subject.is_dense());
+    let task = if is_any_dense { 1 } else { (charts.len() / 32).clamp(1, 8) };
+    let tasks = || charts.par_iter().with_min_len(task).with_max_len(task);
     let tiles_of =
         |&(it, number): &(&Projection, usize)| it.subject.tiles(number, &it.charts[number], it.sizes[number]);
     let finish = |&(it, number): &(&Projection, usize), tiles: Vec<TexelTile>, from_gpu: Vec<Option<Vec<Texel>>>| {
         context.check()?;
         let on_gpu = from_gpu.iter().any(Option::is_some);
-        let rest = tiles.par_iter().zip(from_gpu).with_min_len(if it.subject.is_dense() { 1 } else { 2 });
+        let tiles_a_task = if it.subject.is_dense() { 1 } else { 2 };
+        let rest = tiles.par_iter().zip(from_gpu).with_min_len(tiles_a_task).with_max_len(tiles_a_task);
         let projected = rest.map(|(tile, done)| done.unwrap_or_else(|| project(&it.subject, tile))).collect();
         Ok((chart_image(it.sizes[number], &tiles, projected), on_gpu))
     };
@@ -84,17 +88,17 @@ pub(super) fn draw(projections: &[Projection], context: &BakeContext) -> Result<
         finish(chart, tiles, undone)
     };
     let drawn: Result<Vec<(ChartImage, bool)>> = match context.gpu {
-        None => charts.par_iter().with_min_len(min_task).map(draw_on_cpu).collect(),
+        None => tasks().map(draw_on_cpu).collect(),
         Some(gpu) => {
             // A dense chart's lists of source triangles are large, so each goes before the next is made.
             let is_dense = |(it, _): &(&Projection, usize)| it.subject.is_dense();
             let for_gpu = |chart| if is_dense(chart) { Vec::new() } else { tiles_of(chart) };
-            let tiles: Vec<Vec<TexelTile>> = charts.par_iter().with_min_len(min_task).map(for_gpu).collect();
+            let tiles: Vec<Vec<TexelTile>> = tasks().map(for_gpu).collect();
             context.check()?;
             let all = charts.iter().zip(&tiles).flat_map(|((it, _), own)| own.iter().map(|tile| (&it.subject, tile)));
             let mut from_gpu = gpu.project(&Vec::from_iter(all)).into_iter();
             let by_chart: Vec<Vec<_>> = tiles.iter().map(|own| from_gpu.by_ref().take(own.len()).collect()).collect();
-            let charts = charts.par_iter().zip(tiles).zip(by_chart).with_min_len(min_task);
+            let charts = tasks().zip(tiles).zip(by_chart);
             let complete =
                 |((chart, tiles), done)| if is_dense(chart) { draw_on_cpu(chart) } else { finish(chart, tiles, done) };
             charts.map(complete).collect()

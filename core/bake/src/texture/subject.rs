@@ -1,7 +1,5 @@
 //! What a patch is baked from: placed copies of parts, with their materials at hand.
 
-use std::sync::Arc;
-
 use glam::{Affine2, Affine3A, Vec2, Vec3A};
 use rayon::prelude::*;
 use wpd_render::ScreenTriangle;
@@ -27,7 +25,7 @@ pub(crate) struct PatchSource<'a> {
 }
 
 pub(crate) struct ShadedPart {
-    pub(crate) part: Arc<Part>,
+    pub(crate) part: Part,
     /// There is one for each primitive.
     pub(crate) shaders: Vec<Shader>,
     pub(super) has_two_sided: bool,

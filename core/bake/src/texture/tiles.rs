@@ -31,7 +31,7 @@ impl PatchSource<'_> {
         let samples = self.samples() as f32;
         let to_samples =
             Affine3A::from_scale(Vec3::new(samples, samples, 1.0)) * chart.to_picture(chart_size.as_vec2());
-        let normals = corner_normals(self.lod, self.parts.first().map(|first| &*first.part), chart);
+        let normals = corner_normals(self.lod, self.parts.first().map(|first| &first.part), chart);
         let assigned = self.assigned(number, chart);
         let gain =
             if let LodKind::Clusters(all) = &self.lod.kind { CardCluster::with_card(all, number).gain } else { 1.0 };
@@ -55,7 +55,7 @@ impl PatchSource<'_> {
             Some(TexelTile { corner: offset, size, right: chart.right(), gain, sources, proxy })
         };
         if self.is_dense() {
-            return Vec::from_iter(offsets).into_par_iter().filter_map(tile).collect();
+            return Vec::from_iter(offsets).into_par_iter().with_max_len(1).filter_map(tile).collect();
         }
         offsets.filter_map(tile).collect()
     }

@@ -72,8 +72,7 @@ impl PaintedLod<'_> {
             let geometry = &mut sides[usize::from(lod.is_two_sided(chart.triangles[0] as usize))];
             let to_chart = chart.to_picture(Vec2::ONE);
             known.clear();
-            for (&triangle, normals) in chart.triangles.iter().zip(tiles::corner_normals(lod, exact.as_deref(), chart))
-            {
+            for (&triangle, normals) in chart.triangles.iter().zip(tiles::corner_normals(lod, exact.as_ref(), chart)) {
                 for (vertex, normal) in lod.triangles[triangle as usize].into_iter().zip(normals) {
                     let index = *known.entry((vertex, normal.to_array().map(f32::to_bits))).or_insert_with(|| {
                         let position = lod.positions[vertex as usize];

@@ -288,3 +288,24 @@ fn a_bake_hands_on_the_very_document_that_its_file_holds() {
         assert!(Library::new(baker.library.store.clone(), 0).artifact(artifact).is_err());
     }
 }
+
+#[test]
+fn a_dense_mesh_is_held_once_for_all_distances_and_bakes_alike_whichever_came_first() {
+    let rock = SolidBuilder::default().blob([0.0; 3], [4.0; 3], 0.1, 190).take().with(grey());
+    let pole = cuboid([8.0, -4.0, 0.0], [8.15, 4.0, 0.15]).with(grey());
+    assert!(rock.geometry.triangles().len() > 1 << 17);
+    let bake = |baker: &TestBaker, distance: f64| {
+        let sources = [baker.source(&[rock.clone(), pole.clone()], &[at(0.0, 0.0, 0.0)])];
+        baker.follow(Recipe { distance, ..baker.recipe(SIMPLIFY, &sources) }).baked.artifact
+    };
+    let baker = TestBaker::new();
+    bake(&baker, 4.0 * DISTANCE);
+    let of_one = baker.library.memory.weight();
+    bake(&baker, 2.0 * DISTANCE);
+    assert!(baker.library.memory.weight() < of_one * 5 / 4);
+    assert_eq!(bake(&baker, DISTANCE), bake(&TestBaker::new(), DISTANCE));
+
+    let proxy = baker.bake(SIMPLIFY, &[baker.source(&[rock.clone(), pole.clone()], &[at(0.0, 0.0, 0.0)])]);
+    assert!(proxy.baked.report.proxy.triangles < 5000 && proxy.baked.report.error < 0.08);
+    assert!(proxy.look([8.07, 0.0, 5.0], Vec3::NEG_Z).is_some(), "the pole is thin, and is not reduced");
+}

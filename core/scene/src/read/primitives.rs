@@ -113,13 +113,14 @@ impl<'a> Attributes<'a> {
             return invalid(format!("a triangle uses vertex {index}, but there are {vertex_count}"));
         }
         let strip = |(i, w): (usize, &[u32])| if i % 2 == 0 { [w[0], w[1], w[2]] } else { [w[0], w[2], w[1]] };
-        let triangles: Vec<[u32; 3]> = match if self.draco.is_some() { 4 } else { mode } {
+        let mut triangles: Vec<[u32; 3]> = match if self.draco.is_some() { 4 } else { mode } {
             4 => list.as_chunks().0.to_vec(),
             5 => list.windows(3).enumerate().map(strip).collect(),
             6 => list.windows(2).skip(1).map(|pair| [pair[0], pair[1], list[0]]).collect(),
             _ => return invalid(format!("a primitive has the unknown mode {mode}")),
         };
-        Ok(Some(triangles.into_iter().filter(|[a, b, c]| a != b && b != c && c != a).flatten().collect()))
+        triangles.retain(|[a, b, c]| a != b && b != c && c != a);
+        Ok(Some(triangles.into_flattened()))
     }
 }
 
