@@ -1,6 +1,6 @@
 //! Measures proxies against their sources, in pictures from the distance at which they take over.
 //!
-//! A measurement only reads the store, so it may run beside anything else.
+//! A measurement writes no blob, so it may run beside anything else.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -115,6 +115,7 @@ impl SourceScene {
     pub(crate) fn draw<'a>(&'a self, distance: f64, context: &BakeContext<'a>) -> Result<SourcePictures<'a>> {
         let cancelled = context.cancelled;
         let reference = context.pool.install(|| Reference::of(&self.scene, distance as f32, cancelled))?;
+        self.scene.check()?;
         Ok(SourcePictures { source: self, reference, distance })
     }
 }
@@ -136,6 +137,7 @@ impl SourcePictures<'_> {
             add_primitives(&mut proxy, primitives, origin - self.source.origin, &library)?;
         }
         let comparison = context.pool.install(|| self.reference.compare(&proxy))?;
+        [&self.source.scene, &proxy].into_iter().try_for_each(Scene::check)?;
         let mut lost_copies: BTreeMap<Blob, u64> = BTreeMap::new();
         for &model in comparison.lost_parts.iter().filter_map(|&model| self.source.models.get(model)) {
             *lost_copies.entry(model).or_default() += 1;
@@ -189,7 +191,10 @@ pub fn difference(old: &Recipe, new: &Recipe, distance: f64, context: &BakeConte
     let old = scene(&before)?;
     let new = scene(&after)?;
     let cancelled = context.cancelled;
-    Ok(context.pool.install(|| wpd_render::difference_from_all_sides(&old, &new, distance as f32, cancelled))?)
+    let difference =
+        context.pool.install(|| wpd_render::difference_from_all_sides(&old, &new, distance as f32, cancelled))?;
+    [&old, &new].into_iter().try_for_each(Scene::check)?;
+    Ok(difference)
 }
 
 /// Gives each instance's actor, shadows and data.

@@ -26,7 +26,9 @@ impl Weighter<Key, Held> for ByteWeighter {
     }
 }
 
-pub struct Memory(Cache<Key, Held, ByteWeighter>);
+/// Its clones hold the same values.
+#[derive(Clone)]
+pub struct Memory(Arc<Cache<Key, Held, ByteWeighter>>);
 
 /// The duty to make one value. Dropping it passes the duty to whoever waits.
 pub struct Claim<'a>(PlaceholderGuard<'a, Key, Held, ByteWeighter, DefaultHashBuilder, DefaultLifecycle<Key, Held>>);
@@ -57,7 +59,9 @@ impl Memory {
         // One shard, or a value above a shard's share of the budget would never be kept.
         let options = OptionsBuilder::new().shards(1).estimated_items_capacity(4096).weight_capacity(budget).build();
         let options = options.expect("both capacities are given");
-        Self(Cache::with_options(options, ByteWeighter, DefaultHashBuilder::default(), DefaultLifecycle::default()))
+        let cache =
+            Cache::with_options(options, ByteWeighter, DefaultHashBuilder::default(), DefaultLifecycle::default());
+        Self(Arc::new(cache))
     }
 
     /// Waits for a value that another thread is making only if `wait`.

@@ -125,6 +125,11 @@ impl Scene {
         Ok(())
     }
 
+    /// It fails if a picture of it has needed a texture whose file could not be read.
+    pub fn check(&self) -> Result<(), StoreError> {
+        self.models.iter().flat_map(|(_, shaders)| shaders).try_for_each(Shader::check)
+    }
+
     pub(crate) fn render(&self, camera: &Camera, cancelled: &AtomicBool) -> Result<Picture, Cancelled> {
         let seen = self.draw(camera, cancelled)?;
         let translucencies = self.draw_translucent(camera, &seen, cancelled)?;

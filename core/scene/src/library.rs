@@ -6,7 +6,7 @@ use glam::Vec3;
 use serde::{Serialize, de::DeserializeOwned};
 use wpd_base::{Blob, BlobKind, Digest, Memory, Store, StoreError};
 
-use crate::{Field, Image, ImageError, ImageRef, Mesh, Mips, Model, Primitive, StoredPrimitive, UvFormat};
+use crate::{Field, Image, ImageError, ImageRef, Mesh, Model, Primitive, StoredPrimitive, UvFormat};
 
 /// Artifacts' documents have a budget of their own, since a large world's would fill all memory.
 const DOCUMENT_BYTES: u64 = 16 << 20;
@@ -47,14 +47,6 @@ impl Library {
         })
     }
 
-    /// It does as [`Self::add_image_file`] does, for an image that will only be sampled, and keeps its mips in its place.
-    pub(crate) fn add_texture_file(&self, bytes: &[u8], srgb: bool) -> Result<ImageRef, LibraryError> {
-        let Some(kind) = Image::core_kind(bytes) else { return self.add_image_file(bytes) };
-        let mips = self.memory.get_or_make(mips_key(Digest::of_bytes(bytes), srgb), || Mips::decode(bytes, srgb))?;
-        let [width, height] = mips.size().to_array();
-        Ok(ImageRef { blob: self.store.write(kind, bytes)?, width, height, min_alpha: mips.min_alpha() })
-    }
-
     pub fn add_image(&self, image: &Image) -> Result<ImageRef, StoreError> {
         Ok(describe(self.store.write(BlobKind::Png, &image.encode_png())?, image))
     }
@@ -67,13 +59,6 @@ impl Library {
     /// Frees the decoded image. It stays in the store.
     pub fn forget_image(&self, blob: Blob) {
         self.memory.forget::<Image>(blob.digest);
-    }
-
-    pub fn mips(&self, blob: Blob, srgb: bool) -> Result<Arc<Mips>, StoreError> {
-        self.memory.get_or_make(mips_key(blob.digest, srgb), || match self.memory.get::<Image>(blob.digest) {
-            Some(image) => Ok(Mips::new(image, srgb)),
-            None => Mips::decode(&self.store.read(blob)?, srgb).map_err(|_| StoreError::Lost(blob)),
-        })
     }
 
     /// Stores the primitives, and returns the record of their [`Model`].
@@ -107,10 +92,6 @@ impl Library {
             Ok(Mesh(layouts.iter().map(|layout| layout.read_from(&buffer)).collect()))
         })
     }
-}
-
-fn mips_key(file: Digest, srgb: bool) -> Digest {
-    Digest::of(&(file, srgb))
 }
 
 fn describe(blob: Blob, image: &Image) -> ImageRef {

@@ -97,7 +97,8 @@ impl<'a> Dispatch<'a> {
             levels |= (level as u32) << (4 * number);
             let word = primitive as usize + slot as usize * MAP_WORDS + level;
             if std::mem::replace(&mut self.records[word], 1) == 0 {
-                self.arrays.push((word, SourceArray::of(mips, &mips.image(level).pixels)));
+                let image = mips.image(level);
+                self.arrays.push((word, SourceArray::of(image, &image.pixels)));
             }
         }
         let mut record = [0; 16];

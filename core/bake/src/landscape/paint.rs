@@ -112,6 +112,7 @@ pub(super) fn paint(
             }
         }
     });
+    shaders.iter().try_for_each(Shader::check)?;
     let chart =
         reduce(ChartImage { size, texels }, Frame::new(size, canvas.gutter), canvas.texel_area, canvas.tolerance);
     let mut patch = Patch::of(vec![chart], false, false, decals.is_some_and(|it| it.on_gpu));

@@ -114,6 +114,7 @@ impl TriangleClasses {
                 let shader = Shader::new(&holes_of(&primitive.material), library)?;
                 let welded = welding.lod(mesh, geometry.triangles().iter().map(|&indices| (number, indices, false)));
                 classes.extend(fills_by_alpha(geometry, &welded.components(), &shader, pixel, whole_area));
+                shader.check()?;
             } else {
                 classes.extend(std::iter::repeat_n(solid, geometry.triangles().len()));
             }

@@ -2,6 +2,7 @@
 
 use glam::UVec2;
 use rayon::prelude::*;
+use wpd_scene::Shader;
 
 use super::charts::{Chart, Charts};
 use super::gutters::{flood, rows};
@@ -60,7 +61,7 @@ fn patch_of(projected: Projected, frames: Vec<(Frame, f32)>, subject: &PatchSour
         })
     };
     let reduced = projected.images.into_par_iter().zip(frames).with_min_len(8).map(finish).collect();
-    let is_unlit = subject.parts.iter().flat_map(|part| &part.shaders).any(|shader| shader.material.unlit);
+    let is_unlit = subject.shaders().any(|shader| shader.material.unlit);
     Patch::of(with_blanks_filled(reduced, fill), is_unlit, tolerance > 0.0, projected.on_gpu)
 }
 
@@ -105,6 +106,7 @@ pub(super) fn draw(projections: &[Projection], context: &BakeContext) -> Result<
         }
     };
     let mut drawn = drawn?.into_iter();
+    projections.iter().flat_map(|it| it.subject.shaders()).try_for_each(Shader::check)?;
     let projected = |projection: &Projection| {
         let (images, on_gpu): (_, Vec<bool>) = drawn.by_ref().take(projection.charts.len()).unzip();
         Projected { images, on_gpu: on_gpu.contains(&true) }

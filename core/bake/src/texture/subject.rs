@@ -116,6 +116,10 @@ impl<'a> PatchSource<'a> {
         Ok(Self { fill, lod, parts, copies, reach, decal_slack: 0.05 * min_reach })
     }
 
+    pub(super) fn shaders(&self) -> impl Iterator<Item = &Shader> {
+        self.parts.iter().flat_map(|part| &part.shaders)
+    }
+
     /// Whether a single chart or tile is work enough for a thread.
     pub(super) fn is_dense(&self) -> bool {
         self.parts.iter().any(|it| it.part.triangles.len() >= MIN_DENSE_TRIANGLES)

@@ -1,85 +1,50 @@
 //! An image with its mip chain, filtered and sampled in linear light.
 
 mod lanes;
+mod loading;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock};
 
 use glam::{UVec2, Vec2, Vec4};
-use wpd_base::{Weigh, vectorised};
+use wpd_base::{StoreError, Weigh, vectorised};
 
-use crate::decoded_image::DecodedImage;
 use crate::srgb::{FROM_SRGB, LINEAR_STEPS, TO_SRGB};
-use crate::{Image, ImageError, Sampler, Wrap, rounded};
+use crate::{Image, Sampler, Wrap, rounded};
 pub(crate) use lanes::Quads;
+use loading::{DEFERRED_LEVELS, DeferredLevels};
 
-/// From afar a photograph is seldom sampled at its finest levels, and these two are fifteen sixteenths of its memory.
-const DEFERRED_LEVELS: usize = 2;
-/// A smaller image is kept whole.
-const MIN_DEFERRED_PIXELS: usize = 512 * 512;
-/// A file with more pixels for each byte is a palette. The UVs on one barely move, so its finest level is the one that is sampled.
-const MAX_PIXELS_A_BYTE: usize = 16;
-/// So many rows stay in the processor's cache while they are halved.
-const BAND_ROWS: u32 = 16 << DEFERRED_LEVELS;
+static FROM_LINEAR: LazyLock<[f32; 256]> = LazyLock::new(|| std::array::from_fn(|byte| byte as f32 / 255.0));
 
 pub struct Mips {
     size: UVec2,
-    srgb: bool,
     min_alpha: u8,
     /// The levels before `levels`, where they are not at hand.
     deferred: Option<DeferredLevels>,
-    levels: Vec<Arc<Image>>,
+    levels: Arc<[Arc<Image>]>,
     /// It leads from a colour byte to linear light.
-    curve: [f32; 256],
-}
-
-/// The file is decoded again if they are ever sampled.
-struct DeferredLevels {
-    file: Vec<u8>,
-    levels: OnceLock<[Image; DEFERRED_LEVELS]>,
+    curve: &'static [f32; 256],
 }
 
 impl Mips {
     pub fn new(image: Arc<Image>, srgb: bool) -> Self {
         let _span = tracing::info_span!("mips").entered();
-        let curve = if srgb { *FROM_SRGB } else { std::array::from_fn(|byte| byte as f32 / 255.0) };
+        let curve = if srgb { &*FROM_SRGB } else { &*FROM_LINEAR };
         let size = UVec2::new(image.width, image.height);
         let min_alpha = image.min_alpha();
         let mut levels = vec![image];
         while let Some(last) = levels.last().filter(|last| last.pixels.len() > 1) {
             levels.push(Arc::new(last.halved(srgb)));
         }
-        Self { size, srgb, min_alpha, deferred: None, levels, curve }
+        Self { size, min_alpha, deferred: None, levels: levels.into(), curve }
     }
 
-    /// It has the levels that [`Self::new`] gives. The file is a PNG or a JPEG.
-    pub(crate) fn decode(file: &[u8], srgb: bool) -> Result<Self, ImageError> {
-        let _span = tracing::info_span!("decode image").entered();
-        let decoded = DecodedImage::of(file)?;
-        let size = UVec2::new(decoded.width(), decoded.height());
-        let whole = || Ok(Self::new(Arc::new(decoded.rows(0..size.y)), srgb));
-        if !(MIN_DEFERRED_PIXELS..MAX_PIXELS_A_BYTE * file.len()).contains(&(size.element_product() as usize)) {
-            return whole();
-        }
-        let [width, height] = size.to_array().map(|side| side.div_ceil(1 << DEFERRED_LEVELS));
-        let mut pixels = Vec::with_capacity((width * height) as usize);
-        for top in (0..size.y).step_by(BAND_ROWS as usize) {
-            let band = decoded.rows(top..(top + BAND_ROWS).min(size.y));
-            // An alpha test reads the finest level.
-            if band.min_alpha() < u8::MAX {
-                return whole();
-            }
-            pixels.extend((0..DEFERRED_LEVELS).fold(band, |band, _| band.halved(srgb)).pixels);
-        }
-        let deferred = Some(DeferredLevels { file: file.to_vec(), levels: OnceLock::new() });
-        Ok(Self { size, deferred, ..Self::new(Arc::new(Image { width, height, pixels }), srgb) })
+    /// It fails if a level was sampled whose file could not be read. A coarser one has then stood in for it.
+    pub fn check(&self) -> Result<(), StoreError> {
+        self.deferred.as_ref().and_then(DeferredLevels::error).cloned().map_or(Ok(()), Err)
     }
 
     pub fn size(&self) -> UVec2 {
         self.size
-    }
-
-    pub(crate) fn min_alpha(&self) -> u8 {
-        self.min_alpha
     }
 
     #[inline(always)]
@@ -88,11 +53,11 @@ impl Mips {
     }
 
     #[inline(always)]
-    pub fn image(&self, level: usize) -> &Image {
+    pub fn image(&self, level: usize) -> &Arc<Image> {
         match &self.deferred {
             None => &self.levels[level],
             Some(_) if level >= DEFERRED_LEVELS => &self.levels[level - DEFERRED_LEVELS],
-            Some(deferred) => &deferred.levels(self.srgb)[level],
+            Some(deferred) => deferred.level(level).unwrap_or(&self.levels[0]),
         }
     }
 
@@ -141,17 +106,6 @@ impl Mips {
         let (top, bottom, down) = neighbours(uv.y, image.height, sampler.wrap[1], snap);
         let at = |x: usize, y: usize| image.pixels[y * image.width as usize + x];
         ([at(left, top), at(right, top), at(left, bottom), at(right, bottom)], across, down)
-    }
-}
-
-impl DeferredLevels {
-    #[inline(never)]
-    fn levels(&self, srgb: bool) -> &[Image; DEFERRED_LEVELS] {
-        self.levels.get_or_init(|| {
-            let finest = Image::decode(&self.file).expect("it has been decoded once");
-            let halved = finest.halved(srgb);
-            [finest, halved]
-        })
     }
 }
 
@@ -236,10 +190,8 @@ fn mean_of_bytes(quad: [[u8; 4]; 4]) -> [u8; 4] {
 }
 
 impl Weigh for Mips {
-    /// The deferred levels count, since they may come at any time.
     fn weight(&self) -> usize {
-        let deferred = self.deferred.as_ref().map_or(0, |it| it.file.len() + 5 * self.size.element_product() as usize);
-        deferred + self.levels.iter().map(|level| level.weight()).sum::<usize>()
+        self.levels.iter().map(|level| level.weight()).sum()
     }
 }
 
@@ -254,21 +206,6 @@ mod tests {
     #[test]
     fn black_and_white_average_in_linear_light() {
         assert_eq!(black_and_white().image(1).pixels, [[188, 188, 188, 128]]);
-    }
-
-    #[test]
-    fn a_photographs_finest_levels_are_decoded_only_when_sampled_and_all_are_those_of_the_whole_image() {
-        let mut rng = fastrand::Rng::with_seed(1);
-        for (srgb, last_alpha) in [(true, 255), (false, 255), (true, 254)] {
-            let mut image = Image::from_fn(517, 515, |_, _| [rng.u8(..), rng.u8(..), rng.u8(..), 255]);
-            image.pixels[517 * 515 - 1][3] = last_alpha;
-            let mips = Mips::decode(&image.encode_png(), srgb).unwrap();
-            let whole = Mips::new(Arc::new(image), srgb);
-            assert_eq!(mips.sample_alpha(Vec2::ZERO, 0, Sampler::default()) == 1.0, last_alpha == 255);
-            assert_eq!(mips.deferred.as_ref().is_some_and(|it| it.levels.get().is_none()), last_alpha == 255);
-            assert_eq!((mips.size, mips.min_alpha, mips.last_level()), (whole.size, last_alpha, whole.last_level()));
-            assert!((0..=whole.last_level()).all(|level| mips.image(level) == whole.image(level)));
-        }
     }
 
     #[test]

@@ -45,6 +45,7 @@ pub(super) fn convert(json: &Value, textures: &Textures, library: &Library, mate
         packed.pixels.push([255, to_byte(1.0 - specular.w), to_byte(metallic), 255]);
         srgb::encode(color.truncate(), to_byte(color.w))
     });
+    diffuse_mips.iter().chain(&specular_mips).try_for_each(|mips| mips.check())?;
     material.base_color = [1.0; 4];
     material.metallic = 1.0;
     material.roughness = 1.0;

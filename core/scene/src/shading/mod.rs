@@ -70,6 +70,7 @@ impl Lookup {
 }
 
 impl Shader {
+    /// Call [`Self::check`] once it has been sampled.
     pub fn new(material: &Material, library: &Library) -> Result<Self, StoreError> {
         Self::with_mips(material, |slot, texture| library.mips(texture.image.blob, slot.is_srgb()))
     }
@@ -89,6 +90,11 @@ impl Shader {
         let packed = material.texture(TextureSlot::MetallicRoughness);
         let is_packed = TextureSlot::ALL.map(|slot| !slot.is_srgb() && material.texture(slot) == packed);
         Ok(Self { material: material.clone(), opacity: material.opacity(), maps, is_packed })
+    }
+
+    /// It fails if a mip level was sampled whose file could not be read.
+    pub fn check(&self) -> Result<(), StoreError> {
+        self.maps.iter().flatten().try_for_each(|map| map.mips.check())
     }
 
     /// Whether what lies behind shows through by degrees.

@@ -1,0 +1,267 @@
+//! Gives a stored image's mips. From afar a photograph is seldom sampled at its two finest levels, which are fifteen
+//! sixteenths of its memory, so those are decoded only when they are, and memory holds them apart.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use glam::UVec2;
+use serde::{Deserialize, Serialize};
+use wpd_base::{Blob, Digest, Memory, Store, StoreError, Weigh};
+
+use super::Mips;
+use crate::decoded_image::DecodedImage;
+use crate::{Image, ImageError, ImageRef, Library, LibraryError};
+
+/// Raise it with any change to the pixels that an image decodes or halves to.
+const VERSION: u32 = 1;
+pub(super) const DEFERRED_LEVELS: usize = 2;
+/// A smaller image is kept whole.
+const MIN_DEFERRED_PIXELS: usize = 512 * 512;
+/// From this size every image is deferred, and its coarse levels are a memo, since they take long to decode again.
+const MIN_LARGE_PIXELS: usize = 2048 * 2048;
+/// A file with more pixels for each byte is a palette. The UVs on one barely move, so its finest level is the one that is sampled.
+const MAX_PIXELS_A_BYTE: usize = 16;
+/// So many rows stay in the processor's cache while they are halved.
+const BAND_ROWS: u32 = 16 << DEFERRED_LEVELS;
+
+/// The first level of an image that is not deferred, with what only the whole image tells.
+#[derive(Serialize, Deserialize)]
+struct FirstLevel {
+    size: UVec2,
+    min_alpha: u8,
+    image: Arc<Image>,
+}
+
+/// What memory holds of every image that is sampled.
+struct KeptLevels {
+    size: UVec2,
+    min_alpha: u8,
+    /// They start from the first level.
+    mips: Arc<Mips>,
+}
+
+struct FinestLevels([Arc<Image>; DEFERRED_LEVELS]);
+
+/// It holds the finest levels from when they are first sampled.
+pub(super) struct DeferredLevels {
+    file: Blob,
+    srgb: bool,
+    store: Arc<dyn Store>,
+    memory: Memory,
+    levels: OnceLock<Result<Arc<FinestLevels>, StoreError>>,
+}
+
+impl Weigh for KeptLevels {
+    fn weight(&self) -> usize {
+        self.mips.weight()
+    }
+}
+
+impl Weigh for FinestLevels {
+    fn weight(&self) -> usize {
+        self.0.iter().map(|level| level.weight()).sum()
+    }
+}
+
+fn key_of(file: Digest, srgb: bool) -> Digest {
+    Digest::of(&("mips", VERSION, file, srgb))
+}
+
+fn is_large(size: UVec2) -> bool {
+    size.element_product() as usize >= MIN_LARGE_PIXELS
+}
+
+impl FirstLevel {
+    fn whole(image: Arc<Image>) -> Self {
+        Self { size: UVec2::new(image.width, image.height), min_alpha: image.min_alpha(), image }
+    }
+
+    /// None if the image is small and has alpha, since an alpha test reads the finest level.
+    fn halved(size: UVec2, srgb: bool, rows: impl Fn(Range<u32>) -> Image) -> Option<Self> {
+        let [width, height] = size.to_array().map(|side| side.div_ceil(1 << DEFERRED_LEVELS));
+        let mut pixels = Vec::with_capacity((width * height) as usize);
+        let mut min_alpha = u8::MAX;
+        for top in (0..size.y).step_by(BAND_ROWS as usize) {
+            let band = rows(top..(top + BAND_ROWS).min(size.y));
+            min_alpha = min_alpha.min(band.min_alpha());
+            if min_alpha < u8::MAX && !is_large(size) {
+                return None;
+            }
+            pixels.extend((0..DEFERRED_LEVELS).fold(band, |band, _| band.halved(srgb)).pixels);
+        }
+        Some(Self { size, min_alpha, image: Arc::new(Image { width, height, pixels }) })
+    }
+
+    /// The file is a PNG or a JPEG.
+    fn decode(file: &[u8], srgb: bool) -> Result<Self, ImageError> {
+        let _span = tracing::info_span!("decode image").entered();
+        let decoded = DecodedImage::of(file)?;
+        let size = UVec2::new(decoded.width(), decoded.height());
+        let is_photograph =
+            (MIN_DEFERRED_PIXELS..MAX_PIXELS_A_BYTE * file.len()).contains(&(size.element_product() as usize));
+        let halved = (is_photograph || is_large(size)).then(|| Self::halved(size, srgb, |rows| decoded.rows(rows)));
+        Ok(halved.flatten().unwrap_or_else(|| Self::whole(Arc::new(decoded.rows(0..size.y)))))
+    }
+
+    fn of_decoded(image: Arc<Image>, srgb: bool) -> Self {
+        let size = UVec2::new(image.width, image.height);
+        let band = |rows: Range<u32>| {
+            let pixels = image.pixels[(rows.start * size.x) as usize..(rows.end * size.x) as usize].to_vec();
+            Image { width: size.x, height: rows.len() as u32, pixels }
+        };
+        is_large(size).then(|| Self::halved(size, srgb, band)).flatten().unwrap_or_else(|| Self::whole(image))
+    }
+}
+
+impl Library {
+    /// It does as [`Self::add_image_file`] does, for an image that will only be sampled, and keeps its mips in its place.
+    pub(crate) fn add_texture_file(&self, bytes: &[u8], srgb: bool) -> Result<ImageRef, LibraryError> {
+        let Some(kind) = Image::core_kind(bytes) else { return self.add_image_file(bytes) };
+        let kept = self.kept_levels(Digest::of_bytes(bytes), srgb, || FirstLevel::decode(bytes, srgb))?;
+        let [width, height] = kept.size.to_array();
+        Ok(ImageRef { blob: self.store.write(kind, bytes)?, width, height, min_alpha: kept.min_alpha })
+    }
+
+    /// Call [`Mips::check`] once they have been sampled.
+    pub fn mips(&self, file: Blob, srgb: bool) -> Result<Arc<Mips>, StoreError> {
+        let kept = self.kept_levels(file.digest, srgb, || match self.memory.get::<Image>(file.digest) {
+            Some(image) => Ok(FirstLevel::of_decoded(image, srgb)),
+            None => FirstLevel::decode(&self.store.read(file)?, srgb).map_err(|_| StoreError::Lost(file)),
+        })?;
+        let KeptLevels { size, min_alpha, ref mips } = *kept;
+        if size == mips.size {
+            return Ok(mips.clone());
+        }
+        let store = self.store.clone();
+        let deferred = DeferredLevels { file, srgb, store, memory: self.memory.clone(), levels: OnceLock::new() };
+        Ok(Arc::new(Mips { size, min_alpha, deferred: Some(deferred), levels: mips.levels.clone(), curve: mips.curve }))
+    }
+
+    fn kept_levels<E>(
+        &self,
+        file: Digest,
+        srgb: bool,
+        decode: impl FnOnce() -> Result<FirstLevel, E>,
+    ) -> Result<Arc<KeptLevels>, E> {
+        let key = key_of(file, srgb);
+        self.memory.get_or_make(key, || {
+            let stored = self.store.read_memo(key).and_then(|bytes| wpd_base::decode::<FirstLevel>(&bytes));
+            let is_new = stored.is_none();
+            let first = stored.map_or_else(decode, Ok)?;
+            if is_new && is_large(first.size) {
+                self.store.write_memo(key, &wpd_base::encode(&first));
+            }
+            Ok(KeptLevels {
+                size: first.size,
+                min_alpha: first.min_alpha,
+                mips: Arc::new(Mips::new(first.image, srgb)),
+            })
+        })
+    }
+}
+
+impl DeferredLevels {
+    /// None if the file cannot be read.
+    #[inline(always)]
+    pub(super) fn level(&self, level: usize) -> Option<&Arc<Image>> {
+        Some(&self.levels.get_or_init(|| self.load()).as_ref().ok()?.0[level])
+    }
+
+    pub(super) fn error(&self) -> Option<&StoreError> {
+        self.levels.get()?.as_ref().err()
+    }
+
+    #[inline(never)]
+    fn load(&self) -> Result<Arc<FinestLevels>, StoreError> {
+        self.memory.get_or_make(key_of(self.file.digest, self.srgb), || {
+            let _span = tracing::info_span!("decode finest mips").entered();
+            let decode = || Image::decode(&self.store.read(self.file)?).map_err(|_| StoreError::Lost(self.file));
+            let finest = self.memory.get::<Image>(self.file.digest).map_or_else(|| decode().map(Arc::new), Ok)?;
+            let halved = Arc::new(finest.halved(self.srgb));
+            Ok(FinestLevels([finest, halved]))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use glam::Vec2;
+    use wpd_base::{BlobKind, MemoryStore};
+
+    use super::*;
+    use crate::Sampler;
+
+    const MEMORY: u64 = 1 << 28;
+
+    /// It holds one memo, which other stores may share.
+    #[derive(Default)]
+    struct StoreWithMemo(MemoryStore, Arc<OnceLock<(Digest, Vec<u8>)>>);
+
+    impl Store for StoreWithMemo {
+        fn read(&self, blob: Blob) -> Result<Vec<u8>, StoreError> {
+            self.0.read(blob)
+        }
+
+        fn write(&self, kind: BlobKind, bytes: &[u8]) -> Result<Blob, StoreError> {
+            self.0.write(kind, bytes)
+        }
+
+        fn contains(&self, blob: Blob) -> bool {
+            self.0.contains(blob)
+        }
+
+        fn read_memo(&self, key: Digest) -> Option<Vec<u8>> {
+            self.1.get().filter(|(known, _)| *known == key).map(|(_, bytes)| bytes.clone())
+        }
+
+        fn write_memo(&self, key: Digest, bytes: &[u8]) {
+            self.1.set((key, bytes.to_vec())).unwrap();
+        }
+    }
+
+    fn noise(width: u32, height: u32, last_alpha: u8) -> Image {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut image = Image::from_fn(width, height, |_, _| (rng.u32(..) | 0xFF << 24).to_le_bytes());
+        image.pixels[(width * height - 1) as usize][3] = last_alpha;
+        image
+    }
+
+    fn assert_are_of(mips: &Mips, image: Image, srgb: bool) {
+        let whole = Mips::new(Arc::new(image), srgb);
+        assert_eq!((mips.size, mips.min_alpha, mips.last_level()), (whole.size, whole.min_alpha, whole.last_level()));
+        assert!((0..=whole.last_level()).all(|level| mips.image(level) == whole.image(level)));
+        assert_eq!(mips.check(), Ok(()));
+    }
+
+    #[test]
+    fn a_photographs_finest_levels_take_memory_only_once_sampled_and_all_are_those_of_the_whole_image() {
+        for (srgb, last_alpha) in [(true, 255), (false, 255), (true, 254)] {
+            let library = Library::new(Arc::new(MemoryStore::default()), MEMORY);
+            let image = noise(517, 515, last_alpha);
+            let whole_weight = image.weight() as u64;
+            let file = library.add_texture_file(&image.encode_png(), srgb).unwrap();
+            let mips = library.mips(file.blob, srgb).unwrap();
+            assert_eq!(mips.sample_alpha(Vec2::ZERO, 0, Sampler::default()) == 1.0, last_alpha == 255);
+            assert_eq!(library.memory.weight() < whole_weight / 10, last_alpha == 255);
+            assert_are_of(&mips, image, srgb);
+            assert!(library.memory.weight() > whole_weight);
+        }
+    }
+
+    #[test]
+    fn a_large_images_coarse_levels_need_no_file_after_a_restart_and_its_finest_report_a_lost_one() {
+        let image = noise(2048, 2049, 7);
+        let png = image.encode_png();
+        let store = StoreWithMemo::default();
+        let with_memo_alone = StoreWithMemo(MemoryStore::default(), store.1.clone());
+        let first = Library::new(Arc::new(store), MEMORY);
+        let file = first.add_image_file(&png).unwrap().blob;
+        assert_are_of(&first.mips(file, true).unwrap(), image, true);
+
+        let mips = Library::new(Arc::new(with_memo_alone), MEMORY).mips(file, true).unwrap();
+        assert_eq!((mips.image(2), mips.min_alpha), (first.mips(file, true).unwrap().image(2), 7));
+        assert_eq!(mips.check(), Ok(()));
+        mips.sample(Vec2::ZERO, 1, Sampler::default());
+        assert_eq!(mips.check(), Err(StoreError::Lost(file)));
+    }
+}
