@@ -9,7 +9,7 @@ use wpd_scene::{Model, Orientation};
 use crate::context::{BakeContext, Result};
 use crate::copies::{Copies, Origin, scale_of};
 use crate::distinct::distinct;
-use crate::shape::{Fill, PartRef, Profile, SizeStep, may_have_holes};
+use crate::shape::{Decimated, Fill, PartRef, Profile, SizeStep, may_have_holes};
 
 /// One model at one size on screen.
 pub(super) struct Variant {
@@ -60,8 +60,29 @@ pub(super) fn variants(wanted: &[(&Arc<Model>, SizeStep)], context: &BakeContext
     Ok(numbers.into_iter().map(|number| variants[number].clone()).collect())
 }
 
-/// Every copy that shows anything, as a piece. `pixel` is in metres.
-pub(super) fn placements<'a>(meshes: &'a [Copies], pixel: f32, context: &BakeContext) -> Result<Vec<PlacedCopy<'a>>> {
+/// Gives each model, or what stands for it at that pixel if it is dense. Vertices merge within cubes of `cube_pixels`.
+fn decimated(wanted: &[(&Arc<Model>, SizeStep)], cube_pixels: f32, context: &BakeContext) -> Result<Vec<Arc<Model>>> {
+    let (models, numbers) = distinct(
+        wanted.iter().map(|&(model, pixel)| ((Arc::as_ptr(model), pixel), (model, cube_pixels * pixel.length()))),
+    );
+    let suits = |&(model, cube): &(&Arc<Model>, f32)| cube > 0.0 && Decimated::may_suit(model);
+    let dense = Vec::from_iter(models.iter().copied().filter(suits));
+    let key = |&(model, cube): &(&Arc<Model>, f32)| Decimated::key(model, cube);
+    let made = context.memos(&dense, key, |&(model, cube)| Decimated::of(model, cube, context.library))?;
+    let mut chosen = Vec::from_iter(models.iter().map(|&(model, _)| model.clone()));
+    for ((model, _), decimated) in chosen.iter_mut().zip(&models).filter(|(_, wanted)| suits(wanted)).zip(made) {
+        *model = decimated.model(model);
+    }
+    Ok(numbers.into_iter().map(|number| chosen[number].clone()).collect())
+}
+
+/// Every copy that shows anything, as a piece. `pixel` is in metres, and `cube_pixels` is 0 where every triangle is kept.
+pub(super) fn placements<'a>(
+    meshes: &'a [Copies],
+    pixel: f32,
+    cube_pixels: f32,
+    context: &BakeContext,
+) -> Result<Vec<PlacedCopy<'a>>> {
     let each =
         meshes.iter().flat_map(|copies| copies.transforms.iter().zip(&copies.origins).map(move |it| (copies, it)));
     let each: Vec<_> = each.filter(|(_, (transform, _))| scale_of(transform) > 0.0).collect();
@@ -73,7 +94,9 @@ pub(super) fn placements<'a>(meshes: &'a [Copies], pixel: f32, context: &BakeCon
         }
         (&copies.model, SizeStep::below(pixel / (scale * copies.detail)).octave())
     });
-    let variants = variants(&wanted.collect::<Vec<_>>(), context)?;
+    let wanted = Vec::from_iter(wanted);
+    let models = decimated(&wanted, cube_pixels, context)?;
+    let variants = variants(&Vec::from_iter(models.iter().zip(wanted.iter().map(|(_, pixel)| *pixel))), context)?;
     let placements = each.into_iter().zip(variants).filter_map(|((copies, (transform, origin)), variant)| {
         let own = variant.parts.first()?.bounds;
         let sides = Mat3::from_diagonal(own.size().as_vec3());

@@ -54,8 +54,8 @@ pub(crate) fn bake_for_pixel(recipe: &Recipe, pixel: f32, context: &BakeContext)
     let (forced, meshes): (Vec<_>, Vec<_>) =
         std::mem::take(&mut content.meshes).into_iter().partition(|copies| copies.force_instancing && !is_instancing);
     let mut placements = match &plan {
-        Some(plan) => cell::placements(&meshes, plan.finest_detail(), context)?,
-        None if !is_instancing && !tiles.is_empty() => cell::placements(&meshes, pixel, context)?,
+        Some(plan) => cell::placements(&meshes, plan.finest_detail(), plan.cube_pixels(), context)?,
+        None if !is_instancing && !tiles.is_empty() => cell::placements(&meshes, pixel, 0.0, context)?,
         None => Vec::new(),
     };
     if let Some(reduction) = reduction.filter(|_| !placements.is_empty()) {

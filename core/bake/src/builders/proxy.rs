@@ -27,6 +27,9 @@ pub(super) const SLIVER_PIXELS: f32 = 0.5;
 /// Cards lie off their sources by more than a texel, so theirs are coarser by this many steps.
 const CARD_TEXEL_STEPS: i32 = 2;
 
+/// The cubes of a decimation span at most one texel, and so many times the layer's error. A vertex moves by about half a cube.
+const CUBE_ERRORS: f32 = 1.5;
+
 pub(super) struct ProxyPlan {
     pub(super) method: Method,
     pub(super) reduction: Option<Reduction>,
@@ -48,6 +51,16 @@ impl ProxyPlan {
             TextureSize::PerMetre(texels) => 1.0 / texels,
             TextureSize::Fixed(_) => 1.0,
         }
+    }
+
+    /// A dense model's vertices may merge within cubes of this side. A fixed size may find texels of any size.
+    pub(super) fn cube_pixels(&self) -> f32 {
+        let texel_pixels = match self.textures.size {
+            TextureSize::PerPixel(texels) => 1.0 / texels,
+            TextureSize::PerMetre(_) => SizeStep::below(self.texel() / self.pixel).length(),
+            TextureSize::Fixed(_) => 0.0,
+        };
+        self.reduction.map_or(0.0, |reduction| texel_pixels.min(CUBE_ERRORS * reduction.error_pixels))
     }
 
     /// The finest detail that matters, in metres. A builder that keeps every triangle may not heed the distance.

@@ -70,7 +70,7 @@ pub(super) fn classification_key(model: &Model, pixel: SizeStep) -> Digest {
 }
 
 /// Those of a model whose triangles are all solid.
-fn solid_components(model: &Model, mesh: &Mesh, library: &Library) -> Result<Arc<Components>> {
+pub(super) fn solid_components(model: &Model, mesh: &Mesh, library: &Library) -> Result<Arc<Components>> {
     library.memory.get_or_make(geometry_key(model), || {
         let marked = numbered_triangles(mesh).map(|(number, indices)| (number, indices, true));
         Ok(Components::of(&Welding::of(model, mesh, library)?.lod(mesh, marked)))

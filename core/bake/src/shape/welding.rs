@@ -15,8 +15,8 @@ const GRAIN: f32 = 1e-5;
 
 pub(super) struct Welding {
     /// Each vertex of each primitive has the number of its point.
-    points: Vec<Vec<u32>>,
-    point_count: usize,
+    pub(super) points: Vec<Vec<u32>>,
+    pub(super) point_count: usize,
 }
 
 /// A triangle's primitive, its vertices there, and a mark. Triangles with different marks share no vertex.

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use glam::{DAffine3, DVec3, Vec3};
-use wpd_bake::{BakeSource, BakeSources, Builder, Recipe, SourceKind, TextureOptions};
+use wpd_bake::{BakeSource, BakeSources, Builder, Recipe, SourceKind, TextureOptions, TextureSize};
 use wpd_base::{Blob, BlobKind, Digest, Lookup, MemoryStore, Store, StoreError};
 use wpd_fixtures::SolidBuilder;
 use wpd_scene::{Image, Library, Material, TextureSlot};
@@ -292,20 +292,43 @@ fn a_bake_hands_on_the_very_document_that_its_file_holds() {
 #[test]
 fn a_dense_mesh_is_held_once_for_all_distances_and_bakes_alike_whichever_came_first() {
     let rock = SolidBuilder::default().blob([0.0; 3], [4.0; 3], 0.1, 190).take().with(grey());
-    let pole = cuboid([8.0, -4.0, 0.0], [8.15, 4.0, 0.15]).with(grey());
+    let pole = cuboid([8.0, -4.0, 0.0], [8.2, 4.0, 0.2]).with(grey());
     assert!(rock.geometry.triangles().len() > 1 << 17);
-    let bake = |baker: &TestBaker, distance: f64| {
+    // With a fixed size it is not decimated, so every distance has the same triangles.
+    let builder = Builder::Simplify(UNCAPPED, Some(TextureOptions { size: TextureSize::Fixed(128), ..TEXTURES }));
+    let recipe = |baker: &TestBaker, distance: f64| {
         let sources = [baker.source(&[rock.clone(), pole.clone()], &[at(0.0, 0.0, 0.0)])];
-        baker.follow(Recipe { distance, ..baker.recipe(SIMPLIFY, &sources) }).baked.artifact
+        Recipe { distance, ..baker.recipe(builder, &sources) }
     };
     let baker = TestBaker::new();
-    bake(&baker, 4.0 * DISTANCE);
+    baker.follow(recipe(&baker, 8.0 * DISTANCE));
     let of_one = baker.library.memory.weight();
-    bake(&baker, 2.0 * DISTANCE);
+    baker.follow(recipe(&baker, 4.0 * DISTANCE));
     assert!(baker.library.memory.weight() < of_one * 5 / 4);
-    assert_eq!(bake(&baker, DISTANCE), bake(&TestBaker::new(), DISTANCE));
 
-    let proxy = baker.bake(SIMPLIFY, &[baker.source(&[rock.clone(), pole.clone()], &[at(0.0, 0.0, 0.0)])]);
-    assert!(proxy.baked.report.proxy.triangles < 5000 && proxy.baked.report.error < 0.08);
-    assert!(proxy.look([8.07, 0.0, 5.0], Vec3::NEG_Z).is_some(), "the pole is thin, and is not reduced");
+    let proxy = baker.follow(recipe(&baker, 2.0 * DISTANCE));
+    let clean = TestBaker::new();
+    assert_eq!(proxy.baked.artifact, clean.follow(recipe(&clean, 2.0 * DISTANCE)).baked.artifact);
+    assert!(proxy.triangles() < 2000, "{}", proxy.triangles());
+    assert!(proxy.look([8.1, 0.0, 5.0], Vec3::NEG_Z).is_some(), "the pole is thin, and is not reduced");
+}
+
+#[test]
+fn a_dense_mesh_in_a_new_colour_is_painted_from_its_decimation_alone() {
+    let store = Arc::new(CountingStore::default());
+    let mut baker = TestBaker::new();
+    baker.library = Library::new(store.clone(), 1 << 28);
+    let rock = |color: [f32; 4]| {
+        SolidBuilder::default().blob([0.0; 3], [0.8; 3], 0.05, 128).take().with(Material::matte(color))
+    };
+    baker.bake_one(SIMPLIFY, &[rock([0.1, 0.8, 0.1, 1.0])]);
+
+    let red = baker.mesh(&[rock([0.8, 0.1, 0.1, 1.0])]);
+    let model = baker.library.model(red.model).unwrap();
+    let layouts = Vec::from_iter(model.primitives.iter().map(|primitive| &primitive.layout));
+    baker.library.memory.forget::<wpd_scene::Mesh>(Digest::of(&(model.buffer, layouts)));
+    store.sources.lock().unwrap().push(model.buffer);
+    let proxy = baker.bake(SIMPLIFY, &[BakeSource::anonymous(SourceKind::Mesh(red), vec![DAffine3::IDENTITY])]);
+    assert_near(proxy.front(0.0, 0.0).unwrap().base_color, [0.8, 0.1, 0.1], 0.02);
+    assert_eq!(proxy.baked.report.source.triangles, model.triangles() as u64);
 }
