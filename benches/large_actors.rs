@@ -1,10 +1,10 @@
-//! Single actors that are a world in themselves: a huge mesh, a carpet of instances, and a landscape.
+//! Actors that are far heavier than the town's: a huge mesh, scans, a carpet of instances, and a landscape.
 
 use std::time::Instant;
 
 use serde_json::json;
 use wpd_fixtures::{MeshFolder, SolidBuilder, Town, actor_json};
-use wpd_scene::Material;
+use wpd_scene::{Image, Material, TextureSlot};
 
 use crate::harness::{World, report};
 
@@ -17,6 +17,38 @@ pub(crate) fn huge_mesh() {
     world.save("__ExternalActors__/Rock.json", actor_json(1, "Rock", "Meshes/Rock.glb", [32.0; 3]).to_string());
     let [seconds, cpu] = world.cold_build_with_cpu();
     report(&format!("one mesh of {triangles} triangles, with {:.2} cores busy", cpu / seconds), seconds);
+}
+
+/// Each kind of rock has 320,000 triangles and a 4K texture, so together they do not fit in the default `--memory`.
+pub(crate) fn scans() {
+    const KINDS: u32 = 24;
+    const COPIES: u128 = 1000;
+    let world = World::empty();
+    world.time(&["init"]);
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut meshes = MeshFolder::new(&world.path("Meshes"));
+    for kind in 0..KINDS {
+        let grain = |x: u32, y: u32| {
+            let grey = 90 + ((x / 97 * 31 + y / 61 * 17 + kind) % 64) as u8 + rng.u8(..8);
+            [grey, grey - 10, grey - 20, u8::MAX]
+        };
+        let texture = meshes.texture(&format!("Rock{kind}.png"), &Image::from_fn(4096, 4096, grain)).unwrap();
+        let material = Material::matte([1.0; 4]).with(TextureSlot::BaseColor, texture);
+        let radii = [(); 3].map(|()| 1.0 + 2.0 * rng.f32());
+        let rock = SolidBuilder::default().blob([0.0; 3], radii, 0.15, 283).take().with(material);
+        meshes.mesh(&format!("Rock{kind}.glb"), &[rock]).unwrap();
+    }
+    let file = |copy: u128| format!("__ExternalActors__/Rock{copy}.json");
+    for copy in 1..=COPIES {
+        let place = [10.0 + 236.0 * rng.f64(), 0.0, 10.0 + 236.0 * rng.f64()];
+        let mut rock = actor_json(copy, "Rock", &format!("Meshes/Rock{}.glb", rng.u32(..KINDS)), place);
+        rock["transform"]["scale"] = json!(vec![(3.0 * rng.f64() - 1.5).exp2(); 3]);
+        world.save(&file(copy), rock.to_string());
+    }
+    world.report_cold_build(&format!("{COPIES} copies of {KINDS} scans"));
+    world.watch(&[]).report_saves("one of them scaled, after a restart", 9, |step| {
+        world.edit(&file(step as u128 + 1), |actor| actor["transform"]["scale"] = json!([3.0, 3.0, 3.0]));
+    });
 }
 
 /// They cover a square kilometre.

@@ -1,4 +1,4 @@
-//! Times the real binary on generated worlds: `cargo bench -p wpd [NAME...]`.
+//! Times the real binary on generated worlds: `cargo bench -p wpd --bench worlds -- [NAME...]`.
 
 mod clusters;
 mod farm;
@@ -15,7 +15,7 @@ use wpd_fixtures::{LANDMARK_FILE, PANEL_FILE, Town, actor_json};
 
 use harness::{World, median, report, report_latencies};
 
-const BENCHMARKS: [(&str, fn()); 22] = [
+const BENCHMARKS: [(&str, fn()); 23] = [
     ("cold", cold),
     ("builders", builders),
     ("saves", saves),
@@ -31,6 +31,7 @@ const BENCHMARKS: [(&str, fn()); 22] = [
     ("restart", scale::restart),
     ("largest", scale::largest),
     ("huge-mesh", large_actors::huge_mesh),
+    ("scans", large_actors::scans),
     ("instances", large_actors::instances),
     ("responsiveness", responsiveness::beside_other_work),
     ("memory", memory),

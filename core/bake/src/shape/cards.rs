@@ -6,8 +6,11 @@
 
 use std::array::from_fn;
 
+use fearless_simd::f32x8;
+use fearless_simd::prelude::*;
 use glam::{Mat3, Vec2, Vec3};
-use wpd_base::vectorised;
+use rayon::prelude::*;
+use wpd_base::{greater, vectorised, with_simd};
 
 use super::{Lod, LodKind, Part, box_around, outer};
 
@@ -44,6 +47,7 @@ struct CardPlane {
     normal: Vec3,
 }
 
+#[derive(Clone)]
 struct LeafCloud {
     leaves: Vec<Leaf>,
     /// The squared distance that is as bad as a leaf seen edge-on.
@@ -58,14 +62,14 @@ pub(super) fn lods(part: &Part, limit: usize, seen_area: f32, pixel: f32, uprigh
     let fitted: Vec<Leaf> = leaves.iter().copied().step_by(leaves.len().div_ceil(MAX_FITTED)).collect();
     let first = CardPlane { centre: fitted[0].centre, normal: fitted[0].normal };
     let mut cloud = LeafCloud { leaves: fitted, tilt_cost: 0.0, cards: vec![first] };
-    let mut lods = Vec::new();
+    let mut clouds = Vec::new();
     while cloud.cards.len() <= MAX_CARDS && cloud.cards.len() < limit {
         cloud.tilt_cost = (part.size() * EDGE_ON_DISTANCE).powi(2) / cloud.cards.len() as f32;
         (0..ROUNDS).for_each(|_| cloud.refit());
-        lods.push(cloud.lod(part, &leaves, seen_area, pixel));
+        clouds.push(cloud.clone());
         cloud.add_cards(cloud.cards.len().div_ceil(3));
     }
-    lods
+    clouds.par_iter().with_max_len(1).map(|cloud| cloud.lod(part, &leaves, seen_area, pixel)).collect()
 }
 
 fn leaves(part: &Part, upright: bool) -> Vec<Leaf> {
@@ -154,30 +158,29 @@ impl LeafCloud {
     }
 
     fn lod(&self, part: &Part, leaves: &[Leaf], seen_area: f32, pixel: f32) -> Lod {
-        let mut members = vec![Vec::new(); self.cards.len()];
+        let mut members: Vec<Vec<u32>> = vec![Vec::new(); self.cards.len()];
         (0..).zip(self.best_cards(leaves)).for_each(|(number, (card, _))| members[card as usize].push(number));
         let mut lod = Lod::default();
-        let mut card_of = vec![0; leaves.len()];
         let mut wrong = 0.0;
         let mut shifted = 0.0;
         for (card, members) in self.cards.iter().zip(&members).filter(|(_, members)| !members.is_empty()) {
-            for &number in members {
+            for number in members.iter().map(|&number| number as usize) {
                 let off_plane = |corner: Vec3| (corner - card.centre).dot(card.normal).abs();
                 let shift = part.triangles[number].corners.map(off_plane).iter().sum::<f32>() / 3.0;
                 let lost = 1.0 - leaves[number].normal.dot(card.normal).abs();
                 wrong += leaves[number].weight
                     * (SHIFT_VISUAL_ERROR * shift / (shift + 2.0 * pixel) + TILT_VISUAL_ERROR * lost);
                 shifted += leaves[number].weight * shift;
-                card_of[number] = lod.triangles.len() as u32;
             }
-            let points = members.iter().flat_map(|&number| part.triangles[number].corners);
+            let points = members.iter().flat_map(|&number| part.triangles[number as usize].corners);
             let triangle = card.smallest_triangle(points, 0.25 * pixel).map(|corner| lod.add_vertex(corner, true));
             lod.triangles.push(triangle);
         }
         let weight = leaves.iter().map(|leaf| leaf.weight).sum::<f32>().max(f32::MIN_POSITIVE);
         // A lone flat card has no shift at all, but a crown on too few cards vanishes from some sides.
         let error = (3.0 * shifted / weight).max(if wrong > 0.2 * weight { pixel } else { 0.0 });
-        Lod { error, kind: LodKind::Cards(card_of), visual_error: seen_area * wrong / weight, ..lod }
+        members.retain(|members| !members.is_empty());
+        Lod { error, kind: LodKind::Cards(members), visual_error: seen_area * wrong / weight, ..lod }
     }
 }
 
@@ -188,10 +191,11 @@ impl CardPlane {
         let v = self.normal.cross(u);
         let outward: [Vec2; DIRECTIONS] =
             std::array::from_fn(|turn| Vec2::from_angle(turn as f32 * std::f32::consts::TAU / DIRECTIONS as f32));
-        let mut reach = [f32::MIN; DIRECTIONS];
-        for point in points.map(|point| Vec2::new((point - self.centre).dot(u), (point - self.centre).dot(v))) {
-            reach.iter_mut().zip(outward).for_each(|(reach, outward)| *reach = reach.max(point.dot(outward) + margin));
-        }
+        let flatten = |point: Vec3| Vec2::new((point - self.centre).dot(u), (point - self.centre).dot(v));
+        let mut flat = Vec::with_capacity(points.size_hint().0);
+        points.for_each(|point| flat.push(flatten(point)));
+        let reach = outward.as_chunks().0.iter().flat_map(|outward| reaches(&flat, outward));
+        let reach = Vec::from_iter(reach.map(|reach| reach + margin));
         let meet = |i: usize, j: usize| {
             (outward[i].perp() * reach[j] - outward[j].perp() * reach[i]) / outward[i].perp_dot(outward[j])
         };
@@ -209,4 +213,17 @@ impl CardPlane {
         }
         best.1.map(|corner| self.centre + u * corner.x + v * corner.y)
     }
+}
+
+/// How far the points reach along each of the directions.
+fn reaches(points: &[Vec2], directions: &[Vec2; 8]) -> [f32; 8] {
+    with_simd!(simd => {
+        let across = f32x8::load_array(simd, directions.map(|direction| direction.x));
+        let up = f32x8::load_array(simd, directions.map(|direction| direction.y));
+        let mut reach = f32x8::splat(simd, f32::MIN);
+        for point in points {
+            reach = greater(across * point.x + up * point.y, reach);
+        }
+        reach.to_array()
+    })
 }

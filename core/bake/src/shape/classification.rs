@@ -5,7 +5,9 @@ use std::sync::Arc;
 use glam::{Vec2, Vec3};
 use rustc_hash::FxHashMap;
 use wpd_base::{Digest, Weigh};
-use wpd_scene::{AlphaMode, Geometry, Library, Material, Mesh, Model, Shader, StoredPrimitive, TextureSlot};
+use wpd_scene::{
+    AlphaMode, Geometry, Library, Material, Mesh, Model, Shader, StoredPrimitive, SurfaceTriangle, TextureSlot,
+};
 
 use super::components::{Components, Shell};
 use super::threads::map_chunks;
@@ -180,16 +182,37 @@ struct AlphaShares {
     blurred: f32,
 }
 
-fn probe(geometry: &Geometry, indices: [u32; 3], shader: &Shader, pixel: f32) -> AlphaShares {
+/// The bits of a triangle's UVs and of its vertices' alphas, and its filtered mip level. They decide what probes find.
+type ProbeKey = ([[u32; 3]; 3], usize);
+
+/// `known` has what earlier triangles gave, since a tree's thousands of leaves show a few parts of one texture.
+fn probe(
+    geometry: &Geometry,
+    indices: [u32; 3],
+    shader: &Shader,
+    pixel: f32,
+    known: &mut FxHashMap<ProbeKey, AlphaShares>,
+) -> AlphaShares {
+    let texture = shader.material.texture(TextureSlot::BaseColor);
+    let side = (2.0 * area_of(indices.map(|index| geometry.positions[index as usize]))).sqrt();
+    let filtered = shader.triangle(geometry, indices, Vec2::AXES.map(|axis| axis * 2.0 * pixel / side.max(1e-12)));
+    let corner_bits = |index: u32| {
+        let uv = texture.map_or(Vec2::ZERO, |texture| geometry.uvs[texture.uv_set][index as usize]);
+        super::bits(uv.extend(geometry.colors.get(index as usize).map_or(1.0, |color| color[3])))
+    };
+    let key = (indices.map(corner_bits), filtered.level(TextureSlot::BaseColor));
+    *known.entry(key).or_insert_with(|| probe_anew(geometry, indices, shader, &filtered))
+}
+
+fn probe_anew(geometry: &Geometry, indices: [u32; 3], shader: &Shader, filtered: &SurfaceTriangle) -> AlphaShares {
     const MAX_PROBES_ACROSS: usize = 12;
     let texels = shader.material.texture(TextureSlot::BaseColor).map_or(0.0, |texture| {
         let [a, b, c] = indices.map(|index| texture.scale * geometry.uvs[texture.uv_set][index as usize]);
         a.distance(b).max(a.distance(c)) * texture.image.width.max(texture.image.height) as f32
     });
-    let count = ((texels / 2.0) as usize).clamp(2, MAX_PROBES_ACROSS).pow(2);
-    let side = (2.0 * area_of(indices.map(|index| geometry.positions[index as usize]))).sqrt();
-    let sharp = shader.triangle(geometry, indices, [Vec2::ZERO; 2]);
-    let filtered = shader.triangle(geometry, indices, Vec2::AXES.map(|axis| axis * 2.0 * pixel / side.max(1e-12)));
+    let across = ((texels / 2.0) as usize).clamp(2, MAX_PROBES_ACROSS);
+    let count = across * across;
+    let sharp = shader.triangle(geometry, indices, Vec2::AXES.map(|axis| axis / across as f32)).unfiltered();
     let is_between = |alpha: f32| f32::from((0.06..0.94).contains(&alpha));
     let mut sums = AlphaShares::default();
     for number in 1..=count {
@@ -206,8 +229,9 @@ fn probe(geometry: &Geometry, indices: [u32; 3], shader: &Shader, pixel: f32) ->
 /// Gives each triangle's fill and opacity. A connected surface has one fill, since a leaf whose middle and rim simplified
 /// apart would tear.
 fn fills_by_alpha(geometry: &Geometry, components: &[u32], shader: &Shader, pixel: f32, whole_area: f32) -> Vec<Class> {
+    let mut known = FxHashMap::default();
     let probed: Vec<AlphaShares> =
-        geometry.triangles().iter().map(|&indices| probe(geometry, indices, shader, pixel)).collect();
+        geometry.triangles().iter().map(|&indices| probe(geometry, indices, shader, pixel, &mut known)).collect();
     let mut ranges: FxHashMap<u32, (f32, f32)> = FxHashMap::default();
     for (component, probed) in components.iter().zip(&probed) {
         let (min, max) = ranges.entry(*component).or_insert((1.0, 0.0));

@@ -31,8 +31,8 @@ pub(crate) enum LodKind {
     /// They lie within the LOD's error of each other.
     #[default]
     Near,
-    /// Each triangle is a card; this gives each source triangle's card.
-    Cards(Vec<u32>),
+    /// Each triangle is a card; this gives each card's source triangles.
+    Cards(Vec<Vec<u32>>),
     /// Triangles 2k and 2k + 1 are card k, which shows segments of any number of copies.
     Clusters(Vec<CardCluster>),
 }
@@ -161,7 +161,7 @@ impl Weigh for Lod {
     fn weight(&self) -> usize {
         let assigned = match &self.kind {
             LodKind::Exact | LodKind::Near => 0,
-            LodKind::Cards(cards) => size_of_val(&cards[..]),
+            LodKind::Cards(cards) => cards.iter().map(|members| size_of_val(&members[..])).sum(),
             LodKind::Clusters(clusters) => clusters.iter().map(|it| size_of_val(&it.segments[..])).sum(),
         };
         (self.positions.len() + self.triangles.len()) * 16 + assigned

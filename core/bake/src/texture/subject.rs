@@ -142,10 +142,14 @@ impl<'a> PatchSource<'a> {
         self.prepare(screen, source, self.shading_spacing(source))
     }
 
-    /// It is for its alpha, which is looked up at each sample. An alpha test of a mip would lose or close up a fine pattern.
+    /// It is for its alpha, which is looked up at each sample.
     #[inline]
     pub(crate) fn prepare_cover(&self, screen: &ScreenTriangle, source: SourceTriangle) -> Prepared<'_> {
-        self.prepare(screen, source, if source.cover == Opacity::Tested { 0.0 } else { 1.0 })
+        let prepared = self.prepare(screen, source, 1.0);
+        match source.cover {
+            Opacity::Tested => Prepared { surface: prepared.surface.unfiltered(), ..prepared },
+            Opacity::Whole | Opacity::Translucent => prepared,
+        }
     }
 
     #[inline]

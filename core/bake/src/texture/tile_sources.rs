@@ -31,10 +31,7 @@ impl PatchSource<'_> {
         match &self.lod.kind {
             LodKind::Near => None,
             LodKind::Exact => Some(vec![(0, chart.triangles.clone())]),
-            LodKind::Cards(cards) => {
-                let members = (0..).zip(cards).filter(|(_, card)| **card as usize == number);
-                Some(vec![(0, members.map(|(triangle, _)| triangle).collect())])
-            }
+            LodKind::Cards(cards) => Some(vec![(0, cards[number].clone())]),
             LodKind::Clusters(clusters) => {
                 let triangles = |&(copy, segment): &(u32, u32)| {
                     let part = &self.parts[self.copies[copy as usize].part].part;

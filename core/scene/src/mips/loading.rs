@@ -71,6 +71,22 @@ fn is_large(size: UVec2) -> bool {
     size.element_product() as usize >= MIN_LARGE_PIXELS
 }
 
+/// Gives each pixel the alpha of one of those that it stands for, so that an alpha test passes as much as of the finest level.
+///
+/// `top` is the band's first row in its image. A regular choice would beat against a regular pattern.
+fn pick_alphas(halved: &mut Image, band: &Image, top: u32) {
+    const SIDE: u32 = 1 << DEFERRED_LEVELS;
+    for (y, row) in (0..).step_by(SIDE as usize).zip(halved.pixels.chunks_mut(halved.width as usize)) {
+        for (x, pixel) in (0..).step_by(SIDE as usize).zip(row) {
+            let seed = u32::wrapping_mul(x, 0x9E37_79B1) ^ u32::wrapping_mul(top + y, 0x85EB_CA6B);
+            let hash = (seed ^ seed >> 15).wrapping_mul(0x2C1B_3C6D);
+            let x = (x + (hash >> 24) % SIDE).min(band.width - 1);
+            let y = (y + (hash >> 28) % SIDE).min(band.height - 1);
+            pixel[3] = band.pixels[(y * band.width + x) as usize][3];
+        }
+    }
+}
+
 impl FirstLevel {
     fn whole(image: Arc<Image>) -> Self {
         Self { size: UVec2::new(image.width, image.height), min_alpha: image.min_alpha(), image }
@@ -87,7 +103,11 @@ impl FirstLevel {
             if min_alpha < u8::MAX && !is_large(size) {
                 return None;
             }
-            pixels.extend((0..DEFERRED_LEVELS).fold(band, |band, _| band.halved(srgb)).pixels);
+            let mut halved = (1..DEFERRED_LEVELS).fold(band.halved(srgb), |band, _| band.halved(srgb));
+            if min_alpha < u8::MAX {
+                pick_alphas(&mut halved, &band, top);
+            }
+            pixels.extend(halved.pixels);
         }
         Some(Self { size, min_alpha, image: Arc::new(Image { width, height, pixels }) })
     }
@@ -250,7 +270,7 @@ mod tests {
 
     #[test]
     fn a_large_images_coarse_levels_need_no_file_after_a_restart_and_its_finest_report_a_lost_one() {
-        let image = noise(2048, 2049, 7);
+        let image = noise(2048, 2049, 255);
         let png = image.encode_png();
         let store = StoreWithMemo::default();
         let with_memo_alone = StoreWithMemo(MemoryStore::default(), store.1.clone());
@@ -259,9 +279,21 @@ mod tests {
         assert_are_of(&first.mips(file, true).unwrap(), image, true);
 
         let mips = Library::new(Arc::new(with_memo_alone), MEMORY).mips(file, true).unwrap();
-        assert_eq!((mips.image(2), mips.min_alpha), (first.mips(file, true).unwrap().image(2), 7));
+        assert_eq!(mips.image(2), first.mips(file, true).unwrap().image(2));
         assert_eq!(mips.check(), Ok(()));
         mips.sample(Vec2::ZERO, 1, Sampler::default());
         assert_eq!(mips.check(), Err(StoreError::Lost(file)));
+    }
+
+    #[test]
+    fn an_alpha_test_of_a_large_wire_fence_passes_as_much_from_afar_and_needs_no_finest_level() {
+        let library = Library::new(Arc::new(MemoryStore::default()), MEMORY);
+        let fence = Image::from_fn(2050, 2047, |x, _| [90, 90, 90, if x % 4 == 1 { 255 } else { 0 }]);
+        let mips = library.mips(library.add_texture_file(&fence.encode_png(), true).unwrap().blob, true).unwrap();
+        assert_eq!([1, 2, 9].map(|level| mips.level_for_test(level)), [0, 2, 2]);
+        let pixels = &mips.image(2).pixels;
+        let passed = pixels.iter().filter(|pixel| pixel[3] >= 128).count() as f32 / pixels.len() as f32;
+        assert!((passed - 0.25).abs() < 0.01, "{passed}");
+        assert!(library.memory.weight() < fence.weight() as u64 / 10);
     }
 }

@@ -67,6 +67,12 @@ impl Mips {
         if self.min_alpha == u8::MAX { self.last_level() } else { level }
     }
 
+    /// The level for an alpha test, where `level` suits the samples' spacing. A mean would lose or close up a fine pattern.
+    #[inline]
+    pub(crate) fn level_for_test(&self, level: usize) -> usize {
+        if self.deferred.is_some() && level >= DEFERRED_LEVELS { DEFERRED_LEVELS } else { 0 }
+    }
+
     /// The level to sample when neighbouring samples lie these steps apart in UV space.
     #[inline]
     pub fn level(&self, step_x: Vec2, step_y: Vec2) -> usize {

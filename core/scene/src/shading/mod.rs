@@ -140,6 +140,16 @@ impl<'a> SurfaceTriangle<'a> {
         Self { orientation, ..self }
     }
 
+    /// It is for its alpha alone, which it then samples with every hole that the texture has.
+    #[inline]
+    pub fn unfiltered(mut self) -> Self {
+        if let Some(map) = &self.shader.maps[TextureSlot::BaseColor as usize] {
+            let level = &mut self.lookups[TextureSlot::BaseColor as usize].level;
+            *level = map.mips.level_for_test(*level as usize) as u32;
+        }
+        self
+    }
+
     /// The mip level at which it samples the slot's texture.
     pub fn level(&self, slot: TextureSlot) -> usize {
         self.lookups[slot as usize].level as usize
