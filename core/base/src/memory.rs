@@ -73,7 +73,7 @@ impl Memory {
         }
     }
 
-    /// On a rayon thread, `make` must not use rayon: it could steal a task that waits for this very value.
+    /// On a rayon thread, `make` must not use that thread's pool: it could steal a task that waits for this very value.
     pub fn get_or_make<T: Weigh, E>(&self, key: Digest, make: impl FnOnce() -> Result<T, E>) -> Result<Arc<T>, E> {
         match self.lookup(key, true) {
             Lookup::Found(value) => Ok(value),

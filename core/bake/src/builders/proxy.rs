@@ -53,7 +53,8 @@ impl ProxyPlan {
         }
     }
 
-    /// A dense model's vertices may merge within cubes of this side. A fixed size may find texels of any size.
+    /// A dense model's vertices may merge within cubes of so many pixels. It is 0 where none may, as with a fixed size, whose
+    /// texel is not known yet.
     pub(super) fn cube_pixels(&self) -> f32 {
         let texel_pixels = match self.textures.size {
             TextureSize::PerPixel(texels) => 1.0 / texels,

@@ -42,7 +42,7 @@ pub struct BakeContext<'a> {
     pub pool: &'a ThreadPool,
     pub gpu: Option<&'a Gpu>,
     pub cancelled: &'a AtomicBool,
-    /// A forced bake has the keys of the memos made afresh so far, and trusts no other memo.
+    /// A forced bake has the keys of the memos made afresh so far, and trusts no other step of the baker's.
     pub redone: Option<&'a Mutex<HashSet<Digest>>>,
     /// Where given, new memos wait in it to be stored, so that the bake's result need not wait for them.
     pub unstored: Option<&'a UnstoredMemos>,

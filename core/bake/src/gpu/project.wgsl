@@ -17,6 +17,8 @@ const PROXY = 18u; const PROXY_NORMALS = 9u;
 const SOURCE = 16u; const INDICES = 9u; const PRIMITIVE = 12u; const COPY = 13u; const LEVELS = 14u; const COVER = 15u;
 // The levels are four bits for each slot, and then for the alpha.
 const ALPHA_LEVEL = 6u; const TESTED = 1u; const TRANSLUCENT = 2u;
+// This level is the pixels that were picked for an alpha test, as in `scene/src/mips/`.
+const PICKED_LEVEL = 15u; const PICKED_HALVINGS = 2u;
 // A copy is its matrix, then these.
 const FOR_NORMALS = 9u; const FLIP = 18u;
 // A map is the offsets of its mip levels, then these.
@@ -113,10 +115,11 @@ fn sample_level(source: u32, slot: u32, which: u32, w: vec3f) -> vec4f {
     if records[map + SIZE] == 0u { return vec4f(1.0); }
     let level = extractBits(records[source + LEVELS], 4u * which, 4u);
     let pixels = records[map + level];
-    let size = ((uint2(map + SIZE) - 1u) >> vec2u(level)) + 1u;
+    let is_picked = level == PICKED_LEVEL;
+    let size = ((uint2(map + SIZE) - 1u) >> vec2u(select(level, PICKED_HALVINGS, is_picked))) + 1u;
     let position = clamp(uv_at(source, slot, w) * vec2f(size) - 0.5, vec2f(-1e9), vec2f(1e9));
     let first = vec2i(floor(position));
-    let snap = records[map + NEAREST] == 1u && level == 0u;
+    let snap = (records[map + NEAREST] == 1u && level == 0u) || is_picked;
     let between = select(fract(position), step(vec2f(0.5), fract(position)), snap);
     let srgb = slot == BASE_COLOR_SLOT || slot == EMISSIVE_SLOT;
     let top = mix(fetch(pixels, size, map, first, srgb), fetch(pixels, size, map, first + vec2i(1, 0), srgb), between.x);

@@ -16,7 +16,7 @@ pub(super) const MIN_CHUNKED_TRIANGLES: usize = 4 * CHUNK_TRIANGLES;
 const PASS_ERROR_SHARE: f32 = std::f32::consts::FRAC_1_SQRT_2;
 
 /// Where open borders must stay, so that kit parts and tiles which meet there do not crack apart.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(crate) struct LockedVertices(FxHashSet<[u32; 3]>);
 
 #[derive(Clone, Copy)]
@@ -55,6 +55,10 @@ impl LockedVertices {
     pub(crate) fn of_seams(lod: &Lod, is_locked: &[bool]) -> Self {
         let locked = lod.positions.iter().zip(is_locked).filter(|(_, is_locked)| **is_locked);
         Self(locked.map(|(&position, _)| bits(position)).collect())
+    }
+
+    pub(super) fn extend(&mut self, other: &Self) {
+        self.0.extend(&other.0);
     }
 
     pub(super) fn is_empty(&self) -> bool {

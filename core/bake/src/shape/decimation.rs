@@ -3,7 +3,7 @@
 //! It is vertex clustering (Rossignac and Borrel 1993), but only along edges. So separate shells, the two sides of a
 //! plate and the two sides of a seam in the UVs stay apart. Open borders and large triangles stay as they are.
 
-use std::ops::{Add, Mul};
+use std::ops::{Add, Mul, Sub};
 use std::sync::Arc;
 
 use glam::{IVec3, Vec2, Vec3, Vec4};
@@ -197,15 +197,19 @@ impl Clusters {
         Self { numbers, firsts: renumbering.origins().to_vec() }
     }
 
-    /// There is a value for each member, or none at all. A cluster of one keeps its value's bits.
-    fn means<T: Copy + Default + Add<Output = T> + Mul<f32, Output = T>>(&self, values: &[T]) -> Vec<T> {
+    /// There is a value for each member, or none at all. They are summed as offsets, since a model may lie far from its origin.
+    fn means<T>(&self, values: &[T]) -> Vec<T>
+    where
+        T: Copy + Default + Add<Output = T> + Sub<Output = T> + Mul<f32, Output = T>,
+    {
         let mut sums = vec![(T::default(), 0.0); if values.is_empty() { 0 } else { self.firsts.len() }];
         for (&number, &value) in self.numbers.iter().zip(values) {
             let (sum, count) = &mut sums[number as usize];
-            *sum = *sum + value;
+            *sum = *sum + (value - values[self.firsts[number as usize] as usize]);
             *count += 1.0;
         }
-        sums.into_iter().map(|(sum, count): (T, f32)| sum * count.recip()).collect()
+        let mean = |((sum, count), &first): ((T, f32), &u32)| values[first as usize] + sum * count.recip();
+        sums.into_iter().zip(&self.firsts).map(mean).collect()
     }
 
     /// The means of all but the positions, for clusters of the geometry's vertices.

@@ -12,7 +12,7 @@ const SAMPLED_EDGES: usize = 1024;
 /// It has the triangles of a part that are not thin. The thin ones would vanish, although together they show.
 pub(super) struct ReducedBulk {
     pub(super) mesh: Lod,
-    /// They are the source's.
+    /// They are found in the bulk, before it is reduced.
     pub(super) locked: LockedVertices,
 }
 

@@ -110,7 +110,10 @@ impl Piece {
         if part.size() <= 2.0 * self.tolerance {
             return Ok(LodChain { lods: vec![source, nothing], warnings, is_cheap: false });
         }
-        let locked = reduced.map_or_else(|| LockedVertices::of(&source), |it| it.locked.clone());
+        let mut locked = LockedVertices::of(&source);
+        if let Some(reduced) = reduced {
+            locked.extend(&reduced.locked);
+        }
         let finest = collapse(&source, &locked, 0, source.error_left(self.tolerance));
         // Leaves or tiles that are each below the tolerance vanish one by one, although together they show.
         let is_eroded = finest.area() < MIN_KEPT_AREA * source.area();

@@ -162,7 +162,7 @@ impl<'a> PatchSource<'a> {
         let for_shading = self.prepare(screen, source, self.shading_spacing(source)).surface;
         let mut levels = [(TextureSlot::BaseColor, for_shading.level(TextureSlot::BaseColor)); 7];
         levels[..6].copy_from_slice(&TextureSlot::ALL.map(|slot| (slot, for_shading.level(slot))));
-        // An alpha test reads the full image, which an opaque surface must not ask for.
+        // An alpha test may read the finest level, which an opaque surface must not ask for.
         if let Some(mips) = self.lookup(source).2.mips(TextureSlot::BaseColor)
             && source.cover != Opacity::Whole
         {

@@ -1,6 +1,6 @@
 //! The wgpu back end against the CPU's. Without an adapter these are skipped, unless `WPD_REQUIRE_GPU` is set.
 
-use glam::{DAffine3, DVec3, Vec2};
+use glam::{DAffine3, DVec3, Vec2, Vec3};
 use wpd_bake::*;
 use wpd_fixtures::SolidBuilder;
 use wpd_scene::{AlphaMode, Material, Primitive, Sampler, Texture, TextureSlot, Wrap};
@@ -116,4 +116,21 @@ fn a_gpu_takes_the_cpus_patches_and_the_cpu_none_of_a_gpus() {
     assert_eq!(baker.bake(SIMPLIFY, &scene(&baker)).baked, of_cpu);
     baker.gpu = gpu;
     assert_eq!(baker.bake(SIMPLIFY, &scene(&baker)).baked, of_cpu, "back on the GPU");
+}
+
+#[test]
+fn both_back_ends_keep_the_coverage_of_a_large_texture_of_wires_and_holes() {
+    let alpha = |x: u32, y: u32| if x < 1024 { x % 4 == 1 } else { y < 1024 };
+    for baker in baker_with_gpu().into_iter().chain([TestBaker::new()]) {
+        let texture = baker.texture(2048, |x, y| [90, 90, 90, if alpha(x, y) { 255 } else { 0 }]);
+        let material =
+            Material { alpha: AlphaMode::Mask { cutoff: 0.5 }, ..grey() }.with(TextureSlot::BaseColor, texture);
+        let proxy = baker.bake_one(Builder::Merge(Some(EVERY_TEXEL)), &[card(6.0).with(material)]);
+        assert_eq!(proxy.baked.report.on_gpu, baker.gpu.is_some());
+        let coverage = |left: f64, bottom: f64| {
+            let hits = probes(2.0).filter_map(|(x, y)| proxy.look([left + x, bottom + y, 1.0], Vec3::NEG_Z));
+            hits.map(|hit| hit.coverage).sum::<f32>() / probes(2.0).count() as f32
+        };
+        assert_near([coverage(0.5, 0.5), coverage(3.5, 3.5), coverage(3.5, 0.5)], [0.25, 1.0, 0.0], 0.04);
+    }
 }

@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, i32x8, u64x4};
 use wpd_base::{LANES, Vec3Lanes, bounded};
 
-use super::Mips;
+use super::{Mips, is_unfiltered};
 use crate::{Sampler, Wrap, srgb};
 
 /// The four texels around each place, and how far across and down it lies between them.
@@ -60,7 +60,7 @@ impl Mips {
     pub(crate) fn quads<S: Simd>(&self, [us, vs]: [f32x8<S>; 2], level: usize, sampler: Sampler) -> Quads<S> {
         let image = self.image(level);
         let pixels = &image.pixels[..];
-        let snap = sampler.nearest && level == 0;
+        let snap = is_unfiltered(level, sampler);
         let ([left, right], across) = neighbours(us, image.width, sampler.wrap[0], snap);
         let ([top, bottom], down) = neighbours(vs, image.height, sampler.wrap[1], snap);
         let mut texels = [left; 4];

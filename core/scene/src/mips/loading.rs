@@ -24,12 +24,14 @@ const MAX_PIXELS_A_BYTE: usize = 16;
 /// So many rows stay in the processor's cache while they are halved.
 const BAND_ROWS: u32 = 16 << DEFERRED_LEVELS;
 
-/// The first level of an image that is not deferred, with what only the whole image tells.
+/// An image's first level that is not deferred, with what only the whole image tells.
 #[derive(Serialize, Deserialize)]
 struct FirstLevel {
     size: UVec2,
     min_alpha: u8,
     image: Arc<Image>,
+    /// A large image with alpha has them. An alpha test passes as much of them as of its finest level.
+    picked: Option<Arc<Image>>,
 }
 
 /// What memory holds of every image that is sampled.
@@ -38,12 +40,14 @@ struct KeptLevels {
     min_alpha: u8,
     /// They start from the first level.
     mips: Arc<Mips>,
+    picked: Option<Arc<Image>>,
 }
 
 struct FinestLevels([Arc<Image>; DEFERRED_LEVELS]);
 
 /// It holds the finest levels from when they are first sampled.
 pub(super) struct DeferredLevels {
+    pub(super) picked: Option<Arc<Image>>,
     file: Blob,
     srgb: bool,
     store: Arc<dyn Store>,
@@ -53,7 +57,7 @@ pub(super) struct DeferredLevels {
 
 impl Weigh for KeptLevels {
     fn weight(&self) -> usize {
-        self.mips.weight()
+        self.mips.weight() + self.picked.as_ref().map_or(0, |picked| picked.weight())
     }
 }
 
@@ -71,45 +75,43 @@ fn is_large(size: UVec2) -> bool {
     size.element_product() as usize >= MIN_LARGE_PIXELS
 }
 
-/// Gives each pixel the alpha of one of those that it stands for, so that an alpha test passes as much as of the finest level.
+/// One pixel from each square that the deferred levels would halve to one.
 ///
 /// `top` is the band's first row in its image. A regular choice would beat against a regular pattern.
-fn pick_alphas(halved: &mut Image, band: &Image, top: u32) {
+fn pick(band: &Image, top: u32) -> Image {
     const SIDE: u32 = 1 << DEFERRED_LEVELS;
-    for (y, row) in (0..).step_by(SIDE as usize).zip(halved.pixels.chunks_mut(halved.width as usize)) {
-        for (x, pixel) in (0..).step_by(SIDE as usize).zip(row) {
-            let seed = u32::wrapping_mul(x, 0x9E37_79B1) ^ u32::wrapping_mul(top + y, 0x85EB_CA6B);
-            let hash = (seed ^ seed >> 15).wrapping_mul(0x2C1B_3C6D);
-            let x = (x + (hash >> 24) % SIDE).min(band.width - 1);
-            let y = (y + (hash >> 28) % SIDE).min(band.height - 1);
-            pixel[3] = band.pixels[(y * band.width + x) as usize][3];
-        }
-    }
+    Image::from_fn(band.width.div_ceil(SIDE), band.height.div_ceil(SIDE), |x, y| {
+        let seed = x.wrapping_mul(0x9E37_79B1) ^ (top / SIDE + y).wrapping_mul(0x85EB_CA6B);
+        let hash = (seed ^ seed >> 15).wrapping_mul(0x2C1B_3C6D);
+        let x = (x * SIDE + (hash >> 24) % SIDE).min(band.width - 1);
+        let y = (y * SIDE + (hash >> 28) % SIDE).min(band.height - 1);
+        band.pixels[(y * band.width + x) as usize]
+    })
 }
 
 impl FirstLevel {
     fn whole(image: Arc<Image>) -> Self {
-        Self { size: UVec2::new(image.width, image.height), min_alpha: image.min_alpha(), image }
+        Self { size: UVec2::new(image.width, image.height), min_alpha: image.min_alpha(), image, picked: None }
     }
 
-    /// None if the image is small and has alpha, since an alpha test reads the finest level.
+    /// None if the image is small and has alpha, since an alpha test then reads the finest level.
     fn halved(size: UVec2, srgb: bool, rows: impl Fn(Range<u32>) -> Image) -> Option<Self> {
         let [width, height] = size.to_array().map(|side| side.div_ceil(1 << DEFERRED_LEVELS));
+        let bands =
+            || (0..size.y).step_by(BAND_ROWS as usize).map(|top| (top, rows(top..(top + BAND_ROWS).min(size.y))));
         let mut pixels = Vec::with_capacity((width * height) as usize);
         let mut min_alpha = u8::MAX;
-        for top in (0..size.y).step_by(BAND_ROWS as usize) {
-            let band = rows(top..(top + BAND_ROWS).min(size.y));
+        for (_, band) in bands() {
             min_alpha = min_alpha.min(band.min_alpha());
             if min_alpha < u8::MAX && !is_large(size) {
                 return None;
             }
-            let mut halved = (1..DEFERRED_LEVELS).fold(band.halved(srgb), |band, _| band.halved(srgb));
-            if min_alpha < u8::MAX {
-                pick_alphas(&mut halved, &band, top);
-            }
-            pixels.extend(halved.pixels);
+            pixels.extend((0..DEFERRED_LEVELS).fold(band, |band, _| band.halved(srgb)).pixels);
         }
-        Some(Self { size, min_alpha, image: Arc::new(Image { width, height, pixels }) })
+        let picked = (min_alpha < u8::MAX).then(|| {
+            Arc::new(Image { width, height, pixels: bands().flat_map(|(top, band)| pick(&band, top).pixels).collect() })
+        });
+        Some(Self { size, min_alpha, image: Arc::new(Image { width, height, pixels }), picked })
     }
 
     /// The file is a PNG or a JPEG.
@@ -148,12 +150,13 @@ impl Library {
             Some(image) => Ok(FirstLevel::of_decoded(image, srgb)),
             None => FirstLevel::decode(&self.store.read(file)?, srgb).map_err(|_| StoreError::Lost(file)),
         })?;
-        let KeptLevels { size, min_alpha, ref mips } = *kept;
+        let KeptLevels { size, min_alpha, ref mips, ref picked } = *kept;
         if size == mips.size {
             return Ok(mips.clone());
         }
         let store = self.store.clone();
-        let deferred = DeferredLevels { file, srgb, store, memory: self.memory.clone(), levels: OnceLock::new() };
+        let memory = self.memory.clone();
+        let deferred = DeferredLevels { picked: picked.clone(), file, srgb, store, memory, levels: OnceLock::new() };
         Ok(Arc::new(Mips { size, min_alpha, deferred: Some(deferred), levels: mips.levels.clone(), curve: mips.curve }))
     }
 
@@ -171,11 +174,8 @@ impl Library {
             if is_new && is_large(first.size) {
                 self.store.write_memo(key, &wpd_base::encode(&first));
             }
-            Ok(KeptLevels {
-                size: first.size,
-                min_alpha: first.min_alpha,
-                mips: Arc::new(Mips::new(first.image, srgb)),
-            })
+            let FirstLevel { size, min_alpha, image, picked } = first;
+            Ok(KeptLevels { size, min_alpha, mips: Arc::new(Mips::new(image, srgb)), picked })
         })
     }
 }
@@ -270,7 +270,7 @@ mod tests {
 
     #[test]
     fn a_large_images_coarse_levels_need_no_file_after_a_restart_and_its_finest_report_a_lost_one() {
-        let image = noise(2048, 2049, 255);
+        let image = noise(2048, 2049, 7);
         let png = image.encode_png();
         let store = StoreWithMemo::default();
         let with_memo_alone = StoreWithMemo(MemoryStore::default(), store.1.clone());
@@ -290,10 +290,12 @@ mod tests {
         let library = Library::new(Arc::new(MemoryStore::default()), MEMORY);
         let fence = Image::from_fn(2050, 2047, |x, _| [90, 90, 90, if x % 4 == 1 { 255 } else { 0 }]);
         let mips = library.mips(library.add_texture_file(&fence.encode_png(), true).unwrap().blob, true).unwrap();
-        assert_eq!([1, 2, 9].map(|level| mips.level_for_test(level)), [0, 2, 2]);
-        let pixels = &mips.image(2).pixels;
-        let passed = pixels.iter().filter(|pixel| pixel[3] >= 128).count() as f32 / pixels.len() as f32;
-        assert!((passed - 0.25).abs() < 0.01, "{passed}");
-        assert!(library.memory.weight() < fence.weight() as u64 / 10);
+        assert_eq!(mips.level_for_test(1), 0);
+        let mut rng = fastrand::Rng::with_seed(1);
+        let alpha = |_| mips.sample_alpha(Vec2::new(rng.f32(), rng.f32()), mips.level_for_test(5), Sampler::default());
+        let alphas = Vec::from_iter((0..40_000).map(alpha));
+        assert!(alphas.iter().all(|&alpha| alpha == 0.0 || alpha == 1.0));
+        assert!((alphas.iter().sum::<f32>() / alphas.len() as f32 - 0.25).abs() < 0.01);
+        assert!(library.memory.weight() < fence.weight() as u64 / 5);
     }
 }

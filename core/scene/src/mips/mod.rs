@@ -13,6 +13,11 @@ use crate::{Image, Sampler, Wrap, rounded};
 pub(crate) use lanes::Quads;
 use loading::{DEFERRED_LEVELS, DeferredLevels};
 
+/// It is in place of a level, for the pixels that were picked from a large image for its alpha test. They are never filtered.
+///
+/// No image has so many levels. `gpu/project.wgsl` knows the number.
+const PICKED_LEVEL: usize = 15;
+
 static FROM_LINEAR: LazyLock<[f32; 256]> = LazyLock::new(|| std::array::from_fn(|byte| byte as f32 / 255.0));
 
 pub struct Mips {
@@ -56,6 +61,7 @@ impl Mips {
     pub fn image(&self, level: usize) -> &Arc<Image> {
         match &self.deferred {
             None => &self.levels[level],
+            Some(DeferredLevels { picked: Some(picked), .. }) if level == PICKED_LEVEL => picked,
             Some(_) if level >= DEFERRED_LEVELS => &self.levels[level - DEFERRED_LEVELS],
             Some(deferred) => deferred.level(level).unwrap_or(&self.levels[0]),
         }
@@ -70,7 +76,8 @@ impl Mips {
     /// The level for an alpha test, where `level` suits the samples' spacing. A mean would lose or close up a fine pattern.
     #[inline]
     pub(crate) fn level_for_test(&self, level: usize) -> usize {
-        if self.deferred.is_some() && level >= DEFERRED_LEVELS { DEFERRED_LEVELS } else { 0 }
+        let has_picked = self.deferred.as_ref().is_some_and(|deferred| deferred.picked.is_some());
+        if has_picked && level >= DEFERRED_LEVELS { PICKED_LEVEL } else { 0 }
     }
 
     /// The level to sample when neighbouring samples lie these steps apart in UV space.
@@ -107,12 +114,17 @@ impl Mips {
     #[inline(always)]
     fn taps(&self, uv: Vec2, level: usize, sampler: Sampler) -> ([[u8; 4]; 4], f32, f32) {
         let image = self.image(level);
-        let snap = sampler.nearest && level == 0;
+        let snap = is_unfiltered(level, sampler);
         let (left, right, across) = neighbours(uv.x, image.width, sampler.wrap[0], snap);
         let (top, bottom, down) = neighbours(uv.y, image.height, sampler.wrap[1], snap);
         let at = |x: usize, y: usize| image.pixels[y * image.width as usize + x];
         ([at(left, top), at(right, top), at(left, bottom), at(right, bottom)], across, down)
     }
+}
+
+#[inline(always)]
+fn is_unfiltered(level: usize, sampler: Sampler) -> bool {
+    (sampler.nearest && level == 0) || level == PICKED_LEVEL
 }
 
 #[inline(always)]

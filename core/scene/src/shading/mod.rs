@@ -140,7 +140,7 @@ impl<'a> SurfaceTriangle<'a> {
         Self { orientation, ..self }
     }
 
-    /// It is for its alpha alone, which it then samples with every hole that the texture has.
+    /// It is for its alpha alone, which it then takes from the texture's own pixels, and from no mean of them.
     #[inline]
     pub fn unfiltered(mut self) -> Self {
         if let Some(map) = &self.shader.maps[TextureSlot::BaseColor as usize] {
