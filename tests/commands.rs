@@ -125,7 +125,11 @@ fn a_daemon_rebuilds_artifacts_that_were_deleted_under_it() {
     let sandbox = Sandbox::with_hut();
     let _watch = sandbox.watch("watch");
     std::fs::remove_dir_all(sandbox.path(".wpd/objects")).unwrap();
-    assert_eq!(strings(&sandbox.json("rebuild", 0)["built"]).len(), 3);
+    // The hut's levels bake to the same bytes, so one may find that another has just stored its artifact.
+    let rebuilt = sandbox.json("rebuild", 0);
+    assert_eq!(strings(&rebuilt["built"]).len() + strings(&rebuilt["restored"]).len(), 3);
+    let hlods = sandbox.json("list", 0)["hlods"].take();
+    assert!(hlods.as_array().unwrap().iter().all(|hlod| sandbox.path(hlod["artifact"].as_str().unwrap()).exists()));
     sandbox.json("verify", 0);
 }
 
