@@ -19,6 +19,8 @@ pub(crate) enum Message {
 pub(crate) enum Hint {
     /// The path is from the world's root, and empty for everything. With `reshaped`, it may have come, gone or moved.
     Look { path: String, reshaped: bool },
+    /// It is as a `Look` with `reshaped`, for a path that something was renamed to.
+    MovedIn(String),
     /// The marker with this number has arrived, and so has every earlier save.
     Marker(u64),
     /// The folder of the markers is gone.

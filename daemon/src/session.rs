@@ -183,7 +183,8 @@ impl<'a, 'daemon> Session<'a, 'daemon> {
             Message::Hint(Hint::CacheDeleted) => return Ok(Some(End::CacheDeleted)),
             Message::Hint(Hint::OutOfWatches) => self.watcher.run_out_of_watches(),
             Message::Hint(Hint::Marker(number)) => self.last_marker = self.last_marker.max(number),
-            Message::Hint(Hint::Look { path, reshaped }) => self.note_change(path, reshaped),
+            Message::Hint(Hint::Look { path, reshaped }) => self.note_change(path, reshaped, PathKind::Text),
+            Message::Hint(Hint::MovedIn(path)) => self.note_change(path, true, PathKind::Replaced),
             Message::Link(client) => drop(client.send(self.runner.link())),
             Message::BuildEnded => self.end_build()?,
             Message::Request(request, client) => {
@@ -205,7 +206,8 @@ impl<'a, 'daemon> Session<'a, 'daemon> {
         Ok(())
     }
 
-    fn note_change(&mut self, path: String, reshaped: bool) {
+    /// `if_text` is its kind if it is a text that is there.
+    fn note_change(&mut self, path: String, reshaped: bool, if_text: PathKind) {
         let world = self.daemon.world;
         let is_known = self.runner.engine().knows(&path);
         let is_text = path == SETTINGS_FILE || path.starts_with(&world.actors);
@@ -218,9 +220,12 @@ impl<'a, 'daemon> Session<'a, 'daemon> {
         if reshaped {
             self.changes.reshaped.insert(path.clone());
         }
+        let is_gone = || !world.root.join(&path).exists();
         let kind = match is_known {
-            true if reshaped && !world.root.join(&path).exists() => PathKind::Gone,
+            true if reshaped && is_gone() => PathKind::Gone,
             true if !is_text => PathKind::Asset,
+            false if is_gone() => PathKind::Temporary,
+            _ if is_text => if_text,
             _ => PathKind::Text,
         };
         self.changes.add(path, kind, Instant::now());
@@ -245,7 +250,7 @@ impl<'a, 'daemon> Session<'a, 'daemon> {
     }
 
     fn look(&mut self) -> Result<()> {
-        let ChangedPaths { paths, reshaped, .. } = std::mem::take(&mut self.changes);
+        let ChangedPaths { paths, reshaped, .. } = self.changes.take(Instant::now());
         if !paths.is_empty() {
             self.watcher.follow(&reshaped.iter().map(String::as_str).collect::<Vec<_>>());
             self.runner.engine().look_at(&paths)?;

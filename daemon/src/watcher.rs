@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::{fs, io};
 
 use crossbeam_channel::Sender;
-use notify::event::ModifyKind;
+use notify::event::{ModifyKind, RenameMode};
 use notify::{Config, ErrorKind, Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 use wpd_engine::{Options, World};
 
@@ -44,7 +44,9 @@ impl Watcher {
         let forward = move |event: notify::Result<Event>| {
             has_gaps.fetch_or(event.is_err(), Ordering::Relaxed);
             let matters = |hint: &Hint| match hint {
-                Hint::Look { path, .. } => its_world.is_watched(path.split('/').next().unwrap_or(path)),
+                Hint::Look { path, .. } | Hint::MovedIn(path) => {
+                    its_world.is_watched(path.split('/').next().unwrap_or(path))
+                }
                 _ => true,
             };
             let hints = hints(&its_world.root, &its_markers, event).into_iter().filter(matters);
@@ -145,6 +147,9 @@ fn markers(world: &World) -> String {
 }
 
 fn hints(root: &Path, markers: &str, event: notify::Result<Event>) -> Vec<Hint> {
+    let is_rename =
+        |event: &&Event| matches!(event.kind, EventKind::Modify(ModifyKind::Name(RenameMode::To | RenameMode::Both)));
+    let moved_in = event.as_ref().ok().filter(is_rename).and_then(|event| event.paths.last().cloned());
     let (paths, reshaped) = match event {
         Ok(mut event) if !event.need_rescan() => {
             // Windows says this of a folder for each change inside it, which has an event of its own.
@@ -163,6 +168,7 @@ fn hints(root: &Path, markers: &str, event: notify::Result<Event>) -> Vec<Hint> 
         _ => return vec![Hint::Look { path: String::new(), reshaped: true }],
     };
     let hint = |path: &PathBuf| {
+        let is_moved_in = moved_in.as_ref() == Some(path);
         let parts: Vec<_> = path.strip_prefix(root).ok()?.iter().map(|part| part.to_string_lossy()).collect();
         let path = parts.join("/");
         match path.strip_prefix(markers).and_then(|rest| rest.strip_prefix('/')) {
@@ -170,6 +176,7 @@ fn hints(root: &Path, markers: &str, event: notify::Result<Event>) -> Vec<Hint> 
             None if !path.is_empty() && Path::new(markers).starts_with(&path) => {
                 (!root.join(markers).exists()).then_some(Hint::CacheDeleted)
             }
+            None if is_moved_in => Some(Hint::MovedIn(path)),
             None => (reshaped || !path.is_empty()).then_some(Hint::Look { path, reshaped }),
         }
     };
