@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File, Metadata};
-use std::io::{self, Read, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -187,7 +187,7 @@ impl FileStore {
         // It does not make the cache's own folder: if that was deleted, so were its locks.
         let make_folder =
             |error| fs::create_dir(self.folder.join(TEMPORARY)).map_err(|_| error).and_then(|()| create());
-        let written = create().or_else(make_folder).and_then(|mut file| file.write_all(bytes));
+        let written = create().or_else(make_folder).and_then(|mut file| write_in_steps(&mut file, bytes));
         let rename = || fs::rename(&temporary, path);
         let make_folder = |_| fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| rename());
         if let Err(error) = written.and_then(|()| rename().or_else(make_folder)) {
@@ -198,6 +198,11 @@ impl FileStore {
         self.blob_bytes_written.fetch_add(bytes.len() as u64, Ordering::Relaxed);
         Ok(())
     }
+}
+
+/// Linux caches a longer write in huge pages, and in a virtual machine each of those can take milliseconds to get.
+fn write_in_steps(file: &mut impl Write, bytes: &[u8]) -> io::Result<()> {
+    bytes.chunks(256 << 10).try_for_each(|step| file.write_all(step))
 }
 
 /// Makes room on a disk that is too full for the index to open. Returns whether there were any.
@@ -279,8 +284,11 @@ impl Store for FileStore {
     fn write_memo(&self, key: Digest, bytes: &[u8]) {
         self.note_use(Item::Memo(key));
         let path = self.memo_path(key);
-        let content = [bytes, &checksum_of(key, bytes)].concat();
-        let write = || fs::write(&path, &content);
+        let checksum = checksum_of(key, bytes);
+        let write = || {
+            let mut file = BufWriter::new(File::create(&path)?);
+            write_in_steps(&mut file, bytes).and_then(|()| file.write_all(&checksum)).and_then(|()| file.flush())
+        };
         // It does not make the cache's own folder: if that was deleted, so were its locks.
         let make_folders = |_| {
             let _ = fs::create_dir(self.folder.join(MEMOS));
@@ -288,7 +296,7 @@ impl Store for FileStore {
             write()
         };
         match write().or_else(make_folders) {
-            Ok(()) => _ = self.bytes_written.fetch_add(content.len() as u64, Ordering::Relaxed),
+            Ok(()) => _ = self.bytes_written.fetch_add((bytes.len() + checksum.len()) as u64, Ordering::Relaxed),
             Err(_) => _ = fs::remove_file(&path),
         }
     }

@@ -111,7 +111,8 @@ impl Engine {
 
     /// Ends all work and closes the index, but frees nothing else: for a large world that takes longer than to open it.
     pub(crate) fn abandon(self) {
-        std::mem::forget((self.sources, self.placer, self.graph));
+        let decoded = self.jobs.workers().library.memory.clone();
+        std::mem::forget((self.sources, self.placer, self.graph, decoded));
     }
 
     /// Whether the engine has read the file at `path`, or one under it.
