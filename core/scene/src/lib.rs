@@ -5,6 +5,7 @@
 mod artifacts;
 mod conventions;
 mod decoded_image;
+mod deflate;
 mod detail;
 mod field;
 mod geometry;

@@ -1,12 +1,13 @@
 //! Encodes an image as a PNG. It favours speed over size, since a save may wait for it.
 //!
-//! The `png` crate writes the chunks, and its own compressor the pixels. Left to itself it copies each row twice more.
+//! The `png` crate writes only the chunks. Left to itself it copies each row twice more, and compresses more slowly.
 
 use fearless_simd::prelude::*;
 use fearless_simd::u8x16;
 use wpd_base::with_simd;
 
 use crate::Image;
+use crate::deflate::Deflater;
 
 /// A row that starts with it holds its differences from the row above.
 const UP_FILTER: u8 = 2;
@@ -17,7 +18,7 @@ impl Image {
     pub fn encode_png(&self) -> Vec<u8> {
         let _span = tracing::info_span!("encode PNG").entered();
         let is_opaque = self.min_alpha() == u8::MAX;
-        let compressed = self.compressed(if is_opaque { 3 } else { 4 }).expect("a vector takes all that is written");
+        let compressed = self.compressed(if is_opaque { 3 } else { 4 });
         let mut bytes = Vec::with_capacity(compressed.len() + 64);
         let mut encoder = png::Encoder::new(&mut bytes, self.width, self.height);
         encoder.set_color(if is_opaque { png::ColorType::Rgb } else { png::ColorType::Rgba });
@@ -27,18 +28,18 @@ impl Image {
         bytes
     }
 
-    fn compressed(&self, channels: usize) -> std::io::Result<Vec<u8>> {
+    fn compressed(&self, channels: usize) -> Vec<u8> {
         let width = self.width as usize;
-        let mut compressor = fdeflate::Compressor::new(Vec::with_capacity(2 * self.pixels.len()))?;
+        let mut deflater = Deflater::with_capacity(2 * self.pixels.len());
         let mut filtered = vec![UP_FILTER; 1 + channels * width + RGB_OF_FOUR_PIXELS.len()];
         let before_the_first = vec![[0; 4]; width];
         let mut above = &before_the_first[..];
         for row in self.pixels.chunks(width) {
             subtract(row, above, channels, &mut filtered[1..]);
-            compressor.write_data(&filtered[..1 + channels * width])?;
+            deflater.write(&filtered[..1 + channels * width]);
             above = row;
         }
-        compressor.finish()
+        deflater.finish()
     }
 }
 
@@ -58,6 +59,13 @@ fn subtract(row: &[[u8; 4]], above: &[[u8; 4]], channels: usize, differences: &m
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn runs_of_every_length_read_back_and_a_flat_image_shrinks_far() {
+        let staircase = Image::from_fn(400, 400, |x, y| if x == y { [x as u8, 1, 2, 3] } else { [9; 4] });
+        assert_eq!(Image::decode(&staircase.encode_png()), Ok(staircase));
+        assert!(Image::from_fn(1024, 1024, |_, _| [9; 4]).encode_png().len() < 4 * 1024 * 1024 / 90);
+    }
 
     #[test]
     fn an_image_of_any_width_reads_back_with_and_without_alpha() {
