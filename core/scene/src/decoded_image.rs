@@ -4,10 +4,12 @@ use std::io::Cursor;
 use std::ops::Range;
 
 use ::image::{DynamicImage, FlatSamples, ImageDecoder, ImageFormat, ImageReader, RgbImage};
-use zune_jpeg::JpegDecoder;
 use zune_jpeg::errors::DecodeErrors;
+use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
+use zune_jpeg::{JpegDecoder, ScanlineReadStatus};
 
+use crate::grouping::grouped;
 use crate::image::{check_size, without_pixels};
 use crate::{Image, ImageError};
 
@@ -57,6 +59,15 @@ impl DecodedImage {
         self.0.height()
     }
 
+    pub(crate) fn into_image(self) -> Image {
+        let width = self.width();
+        let height = self.height();
+        match self.0 {
+            DynamicImage::ImageRgba8(image) => Image { width, height, pixels: grouped(image.into_raw()) },
+            _ => self.rows(0..height),
+        }
+    }
+
     /// The library's own conversion takes longer than the decoding.
     pub(crate) fn rows(&self, rows: Range<u32>) -> Image {
         let pixels = match (self.0.as_flat_samples_u8(), self.0.as_flat_samples_u16()) {
@@ -100,6 +111,33 @@ pub(crate) fn jpeg_dimensions(decoder: &mut Jpeg) -> Result<(u32, u32), DecodeEr
     Ok(decoder.info().map_or((0, 0), |info| (info.width.into(), info.height.into())))
 }
 
+/// Visits a JPEG in bands of so many rows, and never holds more. None for any but a sound one in colour, which [`DecodedImage`] reads.
+pub(crate) fn visit_jpeg_bands(bytes: &[u8], rows: u32, mut visit: impl FnMut(&Image)) -> Option<()> {
+    let mut decoder = jpeg_decoder(bytes);
+    decoder.set_options(decoder.options().jpeg_set_out_colorspace(ColorSpace::RGBA));
+    let (width, height) = jpeg_dimensions(&mut decoder).ok()?;
+    if !has_jpeg_end(bytes) || check_size(width, height).is_err() || decoder.input_colorspace()? != ColorSpace::YCbCr {
+        return None;
+    }
+    let mut scanlines = decoder.scanline_output();
+    let mut band = Image { width, height: 0, pixels: Vec::new() };
+    let row_bytes = 4 * width as usize;
+    for top in (0..height).step_by(rows as usize) {
+        band.height = rows.min(height - top);
+        band.pixels.resize((width * band.height) as usize, [0; 4]);
+        let mut room = band.pixels.as_flattened_mut();
+        while !room.is_empty() {
+            let Ok(ScanlineReadStatus::RowsProcessed { rows: read @ 1.. }) = scanlines.read_scanlines(room, row_bytes)
+            else {
+                return None;
+            };
+            room = &mut room[read * row_bytes..];
+        }
+        visit(&band);
+    }
+    scanlines.finish().ok().map(drop)
+}
+
 /// The decoder fills a half-saved JPEG with grey, so look for the end marker after the last scan starts.
 fn has_jpeg_end(bytes: &[u8]) -> bool {
     bytes.windows(2).rev().find(|pair| matches!(pair, [0xFF, 0xD9 | 0xDA])).is_some_and(|pair| pair[1] == 0xD9)
@@ -120,6 +158,17 @@ mod tests {
             let expected = ::image::load_from_memory(&file).unwrap().into_rgba8();
             assert!(Image::decode(&file).unwrap().pixels.as_flattened() == expected.as_raw(), "{:?}", image.color());
         }
+    }
+
+    #[test]
+    fn the_bands_of_a_jpeg_are_its_rows_unless_it_is_cut_short() {
+        let colour = RgbImage::from_fn(37, 149, |x, y| [x * 7, y * 11, x * y].map(|it| it as u8).into());
+        let mut file = Vec::new();
+        colour.write_to(&mut Cursor::new(&mut file), ImageFormat::Jpeg).unwrap();
+        let mut pixels = Vec::new();
+        assert_eq!(visit_jpeg_bands(&file, 64, |band| pixels.extend_from_slice(&band.pixels)), Some(()));
+        assert!(pixels == Image::decode(&file).unwrap().pixels);
+        assert_eq!(visit_jpeg_bands(&file[..file.len() - 50], 64, |_| ()), None);
     }
 
     #[test]

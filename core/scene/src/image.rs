@@ -61,8 +61,7 @@ impl Image {
         if bytes.starts_with(b"DDS ") {
             return Self::decode_dds(bytes);
         }
-        let decoded = DecodedImage::of(bytes)?;
-        Ok(decoded.rows(0..decoded.height()))
+        DecodedImage::of(bytes).map(DecodedImage::into_image)
     }
 
     /// Reads those of a PNG or a JPEG, without decoding it.

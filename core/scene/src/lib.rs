@@ -10,6 +10,7 @@ mod detail;
 mod field;
 mod geometry;
 pub mod glb;
+mod grouping;
 mod image;
 mod library;
 pub mod limits;

@@ -6,10 +6,10 @@ use std::sync::{Arc, OnceLock};
 
 use glam::UVec2;
 use serde::{Deserialize, Serialize};
-use wpd_base::{Blob, Digest, Memory, Store, StoreError, Weigh};
+use wpd_base::{Blob, BlobKind, Digest, Memory, Store, StoreError, Weigh};
 
 use super::Mips;
-use crate::decoded_image::DecodedImage;
+use crate::decoded_image::{DecodedImage, visit_jpeg_bands};
 use crate::{Image, ImageError, ImageRef, Library, LibraryError};
 
 /// Raise it with any change to the pixels that an image decodes or halves to.
@@ -75,6 +75,17 @@ fn is_large(size: UVec2) -> bool {
     size.element_product() as usize >= MIN_LARGE_PIXELS
 }
 
+fn is_deferred(size: UVec2, file: &[u8]) -> bool {
+    let is_photograph =
+        (MIN_DEFERRED_PIXELS..MAX_PIXELS_A_BYTE * file.len()).contains(&(size.element_product() as usize));
+    is_photograph || is_large(size)
+}
+
+/// Gives the pixels of the band's first level that is not deferred.
+fn past_deferred(band: &Image, srgb: bool) -> Vec<[u8; 4]> {
+    (1..DEFERRED_LEVELS).fold(band.halved(srgb), |band, _| band.halved(srgb)).pixels
+}
+
 /// One pixel from each square that the deferred levels would halve to one.
 ///
 /// `top` is the band's first row in its image. A regular choice would beat against a regular pattern.
@@ -97,32 +108,47 @@ impl FirstLevel {
     /// None if the image is small and has alpha, since an alpha test then reads the finest level.
     fn halved(size: UVec2, srgb: bool, rows: impl Fn(Range<u32>) -> Image) -> Option<Self> {
         let [width, height] = size.to_array().map(|side| side.div_ceil(1 << DEFERRED_LEVELS));
-        let bands =
-            || (0..size.y).step_by(BAND_ROWS as usize).map(|top| (top, rows(top..(top + BAND_ROWS).min(size.y))));
         let mut pixels = Vec::with_capacity((width * height) as usize);
+        let mut picked = Vec::new();
         let mut min_alpha = u8::MAX;
-        for (_, band) in bands() {
+        for top in (0..size.y).step_by(BAND_ROWS as usize) {
+            let band = rows(top..(top + BAND_ROWS).min(size.y));
             min_alpha = min_alpha.min(band.min_alpha());
             if min_alpha < u8::MAX && !is_large(size) {
                 return None;
             }
-            pixels.extend((0..DEFERRED_LEVELS).fold(band, |band, _| band.halved(srgb)).pixels);
+            pixels.extend(past_deferred(&band, srgb));
+            if min_alpha < u8::MAX {
+                // Only the alpha of the picked pixels is read, and the bands so far are opaque.
+                picked.resize((width * (top >> DEFERRED_LEVELS)) as usize, [u8::MAX; 4]);
+                picked.extend(pick(&band, top).pixels);
+            }
         }
-        let picked = (min_alpha < u8::MAX).then(|| {
-            Arc::new(Image { width, height, pixels: bands().flat_map(|(top, band)| pick(&band, top).pixels).collect() })
-        });
+        let picked = (min_alpha < u8::MAX).then(|| Arc::new(Image { width, height, pixels: picked }));
         Some(Self { size, min_alpha, image: Arc::new(Image { width, height, pixels }), picked })
+    }
+
+    /// It never holds the whole image. None unless the file is a usual JPEG whose finest levels are deferred.
+    fn of_jpeg(file: &[u8], srgb: bool) -> Option<Self> {
+        Image::core_kind(file).filter(|&kind| kind == BlobKind::Jpeg)?;
+        let size = Image::dimensions(file).map(UVec2::from).filter(|&size| is_deferred(size, file))?;
+        let [width, height] = size.to_array().map(|side| side.div_ceil(1 << DEFERRED_LEVELS));
+        let mut pixels = Vec::new();
+        visit_jpeg_bands(file, BAND_ROWS, |band| pixels.extend(past_deferred(band, srgb)))?;
+        pixels.shrink_to_fit();
+        Some(Self { size, min_alpha: u8::MAX, image: Arc::new(Image { width, height, pixels }), picked: None })
     }
 
     /// The file is a PNG or a JPEG.
     fn decode(file: &[u8], srgb: bool) -> Result<Self, ImageError> {
         let _span = tracing::info_span!("decode image").entered();
+        if let Some(first) = Self::of_jpeg(file, srgb) {
+            return Ok(first);
+        }
         let decoded = DecodedImage::of(file)?;
         let size = UVec2::new(decoded.width(), decoded.height());
-        let is_photograph =
-            (MIN_DEFERRED_PIXELS..MAX_PIXELS_A_BYTE * file.len()).contains(&(size.element_product() as usize));
-        let halved = (is_photograph || is_large(size)).then(|| Self::halved(size, srgb, |rows| decoded.rows(rows)));
-        Ok(halved.flatten().unwrap_or_else(|| Self::whole(Arc::new(decoded.rows(0..size.y)))))
+        let halved = is_deferred(size, file).then(|| Self::halved(size, srgb, |rows| decoded.rows(rows)));
+        Ok(halved.flatten().unwrap_or_else(|| Self::whole(Arc::new(decoded.into_image()))))
     }
 
     fn of_decoded(image: Arc<Image>, srgb: bool) -> Self {

@@ -106,6 +106,14 @@ impl GltfReader<'_> {
         let Some(bytes) = bytes.get(run.offset as usize..).and_then(|bytes| bytes.get(..needed)) else {
             return invalid(format!("an accessor runs past the end of buffer view {}", run.view));
         };
+        if stride == element && matches!(run.component, ComponentType::F32 | ComponentType::U32) {
+            // With each type and size a constant, the conversion is a plain copy.
+            let words = bytes.as_chunks::<4>().0.iter();
+            return Ok(match run.component {
+                ComponentType::F32 => words.map(|word| convert(ComponentType::F32, word)).collect(),
+                _ => words.map(|word| convert(ComponentType::U32, word)).collect(),
+            });
+        }
         let mut values = Vec::with_capacity(run.count * run.width);
         for bytes in bytes.chunks(stride) {
             values.extend(bytes[..element].chunks_exact(size).map(|bytes| convert(run.component, bytes)));

@@ -11,6 +11,7 @@ use super::materials::{Materials, NamedMaterial};
 use super::nodes::Draw;
 use super::source::GltfReader;
 use super::{Result, invalid};
+use crate::grouping::grouped;
 use crate::limits::{check_positions, check_triangles};
 use crate::{Geometry, Material, OutlineMesh, Primitive};
 
@@ -82,7 +83,7 @@ impl<'a> Attributes<'a> {
     fn read<const N: usize>(&self, name: &str, count: Option<usize>) -> Result<Vec<[f32; N]>> {
         let Some(index) = as_index(&self.json["attributes"][name]) else { return Ok(Vec::new()) };
         let width = self.source.width(index)?;
-        let values = match (&self.draco, self.json["extensions"][DRACO]["attributes"][name].as_u64()) {
+        let mut values = match (&self.draco, self.json["extensions"][DRACO]["attributes"][name].as_u64()) {
             (Some(draco), Some(id)) => draco.attribute(id as u32, width, self.source.accessor(index)?.normalized)?,
             _ => self.source.floats(index)?,
         };
@@ -93,9 +94,12 @@ impl<'a> Attributes<'a> {
             return invalid(format!("its {name} attribute has fewer elements than POSITION"));
         }
         // Exporters do write NaN normals and UVs; only a position cannot be mended.
-        let mended = |value: f32| if value.is_finite() || count.is_none() { value } else { 0.0 };
-        let padded = |element: &[f32]| std::array::from_fn(|i| element.get(i).map_or(1.0, |&value| mended(value)));
-        Ok(values.chunks_exact(width).take(count.unwrap_or(usize::MAX)).map(padded).collect())
+        if let Some(count) = count {
+            values.truncate(count * width);
+            values.iter_mut().for_each(|value| *value = if value.is_finite() { *value } else { 0.0 });
+        }
+        let padded = |element: &[f32]| std::array::from_fn(|i| element.get(i).copied().unwrap_or(1.0));
+        Ok(if width == N { grouped(values) } else { values.chunks_exact(width).map(padded).collect() })
     }
 
     /// `None` for points and lines.
@@ -114,7 +118,7 @@ impl<'a> Attributes<'a> {
         }
         let strip = |(i, w): (usize, &[u32])| if i % 2 == 0 { [w[0], w[1], w[2]] } else { [w[0], w[2], w[1]] };
         let mut triangles: Vec<[u32; 3]> = match if self.draco.is_some() { 4 } else { mode } {
-            4 => list.as_chunks().0.to_vec(),
+            4 => grouped(list),
             5 => list.windows(3).enumerate().map(strip).collect(),
             6 => list.windows(2).skip(1).map(|pair| [pair[0], pair[1], list[0]]).collect(),
             _ => return invalid(format!("a primitive has the unknown mode {mode}")),
