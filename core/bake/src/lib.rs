@@ -23,7 +23,7 @@ mod texture;
 
 pub use analysis::{Analysis, ClusterCounts, MeshShare};
 pub use collision::{Collider, ColliderShape, CollisionArtifact, collision, stored_collision};
-pub use context::{BakeContext, BakeError, UnstoredMemos};
+pub use context::{BakeContext, BakeError, MemoFiles};
 pub use copies::add_source_blobs;
 pub use cost::cost_of;
 pub use gpu::{Gpu, GpuError};

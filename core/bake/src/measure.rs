@@ -229,7 +229,7 @@ fn scene_of(
     }
     if let Some(options) = landscape.filter(|_| !content.tiles.is_empty()) {
         let library = scratch_library(context.library);
-        let apart = BakeContext { library: &library, redone: None, unstored: None, scratch: None, ..*context };
+        let apart = BakeContext { library: &library, redone: None, memo_files: None, scratch: None, ..*context };
         let ground = landscape::build(&content.tiles, &options, pixel, &apart, &mut Vec::new())?;
         add_primitives(&mut scene, vec![ground.primitive], shift, &library)?;
     }

@@ -15,8 +15,6 @@ use super::occupancy::Solid;
 use crate::context::{BakeContext, MemoKey, Result, key};
 use crate::shape::{LockedVertices, Lod, LodChain, bits, collapse, collapse_locked};
 
-/// A smaller sheet takes less to simplify than to store.
-const MIN_STORED_TRIANGLES: usize = 800;
 /// Each LOD has so many times the error of the one before.
 const ERROR_RATIO: f32 = 1.5;
 /// The share of a surface's area that looks wrong for each pixel of error, on the scale of the pieces' measured visual error.
@@ -102,7 +100,7 @@ impl Sheet {
         let Self { mesh, is_locked } = self;
         let area = mesh.area();
         let locked = LockedVertices::of_seams(mesh, is_locked);
-        let mut chain = LodChain { is_cheap: mesh.triangles.len() < MIN_STORED_TRIANGLES, ..LodChain::default() };
+        let mut chain = LodChain::default();
         let mut error = tolerances.error.max(0.03 * tolerances.voxel);
         loop {
             let lod = collapse(chain.lods.last().unwrap_or(mesh), &locked, 0, error);

@@ -1,40 +1,12 @@
 //! Work that bakes share: each memo is found in memory or in the store, or else is made once.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use serde::{Serialize, de::DeserializeOwned};
 use wpd_base::{Claim, Digest, Lookup, Memory, Store, Weigh, locked};
 
+use super::memo_files::{MemoFiles, read_alone, write_alone};
 use super::{BakeContext, Result, Task};
-
-/// Each memo is encoded, and comes with its key.
-#[derive(Default)]
-pub struct UnstoredMemos(Mutex<Vec<(Digest, Vec<u8>)>>);
-
-impl UnstoredMemos {
-    /// A save makes less. A whole bake stores the rest as it goes, on all threads.
-    const MAX_BYTES: usize = 8 << 20;
-
-    /// Gives the memo back if there is no room for it.
-    fn keep(&self, key: Digest, encoded: Vec<u8>) -> Option<Vec<u8>> {
-        let mut memos = locked(&self.0);
-        if memos.iter().map(|(_, kept)| kept.len()).sum::<usize>() + encoded.len() > Self::MAX_BYTES {
-            return Some(encoded);
-        }
-        memos.push((key, encoded));
-        None
-    }
-
-    pub fn store_all(&self, store: &dyn Store) {
-        let memos = std::mem::take(&mut *locked(&self.0));
-        memos.into_iter().for_each(|(key, encoded)| write(key, &encoded, store));
-    }
-}
-
-fn write(key: Digest, encoded: &[u8], store: &dyn Store) {
-    let _span = tracing::info_span!("store memo").entered();
-    store.write_memo(key, &lz4_flex::compress_prepend_size(encoded));
-}
 
 /// Work that is worth keeping between bakes and between runs.
 pub(crate) trait Memo: Weigh + Serialize + DeserializeOwned {
@@ -79,14 +51,17 @@ pub(crate) fn key(domain: &str, inputs: &impl Serialize) -> Digest {
 }
 
 pub(crate) fn load<T: Memo>(key: Digest, store: &dyn Store) -> Option<T> {
-    let bytes = lz4_flex::decompress_size_prepended(&store.read_memo(key)?).ok()?;
-    wpd_base::decode::<T>(&bytes).filter(|stored| stored.is_whole(store))
+    decoded(&read_alone(key, store)?, store)
+}
+
+fn decoded<T: Memo>(encoded: &[u8], store: &dyn Store) -> Option<T> {
+    wpd_base::decode::<T>(encoded).filter(|stored| stored.is_whole(store))
 }
 
 /// A memo that this bake must load or make.
 struct ClaimedMemo<'a, T> {
     number: usize,
-    key: Digest,
+    key: MemoKey,
     trusted: bool,
     claim: Claim<'a>,
     found: &'a mut Option<Arc<T>>,
@@ -113,7 +88,6 @@ impl BakeContext<'_> {
         let key = key.into();
         let memory = self.memory_for(key);
         let trusted = self.trust::<T>(key);
-        let key = key.digest;
         let mut make = Some(make);
         loop {
             let own = || -> Result<T> {
@@ -125,11 +99,11 @@ impl BakeContext<'_> {
                 self.store(key, &made);
                 Ok(made)
             };
-            let memo = memory.get_or_make(key, own)?;
+            let memo = memory.get_or_make(key.digest, own)?;
             if make.is_none() || self.can_use(&*memo) {
                 return Ok(memo);
             }
-            memory.forget::<T>(key);
+            memory.forget::<T>(key.digest);
         }
     }
 
@@ -177,15 +151,17 @@ impl BakeContext<'_> {
         for (number, (&key, found)) in keys.iter().zip(&mut found).enumerate() {
             let trusted = self.trust::<T>(key);
             let memory = self.memory_for(key);
-            let key = key.digest;
-            let mut lookup = memory.lookup::<T>(key, false);
+            let mut lookup = memory.lookup::<T>(key.digest, false);
             if matches!(&lookup, Lookup::Found(value) if !self.can_use(&**value)) {
-                memory.forget::<T>(key);
-                lookup = memory.lookup(key, false);
+                memory.forget::<T>(key.digest);
+                lookup = memory.lookup(key.digest, false);
             }
             match lookup {
                 // Another bake may have put a GPU's memo there since the last look.
-                Lookup::Found(value) if self.suits_backend(&*value) => *found = Some(value),
+                Lookup::Found(value) if self.suits_backend(&*value) => {
+                    self.note_found(key, &*value);
+                    *found = Some(value);
+                }
                 Lookup::Found(_) | Lookup::Busy => {}
                 Lookup::Claimed(claim) => {
                     let (size, batch) = match batches.last_mut() {
@@ -232,19 +208,32 @@ impl BakeContext<'_> {
         !is_first
     }
 
-    fn stored<T: Memo>(&self, key: Digest, trusted: bool) -> Option<T> {
-        trusted.then(|| load::<T>(key, &*self.library.store))?.filter(|stored| self.suits_backend(stored))
+    fn files_for(&self, key: MemoKey) -> Option<&MemoFiles> {
+        self.memo_files.filter(|_| key.is_of_cell)
     }
 
-    fn store(&self, key: Digest, memo: &impl Memo) {
+    fn note_found(&self, key: MemoKey, memo: &impl Memo) {
+        if let Some(files) = self.files_for(key).filter(|_| memo.is_worth_storing()) {
+            files.note_found();
+        }
+    }
+
+    fn stored<T: Memo>(&self, key: MemoKey, trusted: bool) -> Option<T> {
+        let store = trusted.then_some(&*self.library.store)?;
+        let suits = |stored: &T| self.suits_backend(stored);
+        let bundled = self.files_for(key).and_then(|files| decoded(&files.read_bundled(key.digest, store)?, store));
+        let stored = bundled.filter(suits).or_else(|| load(key.digest, store).filter(suits))?;
+        self.note_found(key, &stored);
+        Some(stored)
+    }
+
+    fn store(&self, key: MemoKey, memo: &impl Memo) {
         if memo.is_worth_storing() {
+            let _span = tracing::info_span!("store memo").entered();
             let encoded = wpd_base::encode(memo);
-            let at_once = match self.unstored {
-                Some(unstored) => unstored.keep(key, encoded),
-                None => Some(encoded),
-            };
-            if let Some(encoded) = at_once {
-                write(key, &encoded, &*self.library.store);
+            match self.memo_files {
+                Some(files) => files.write(key, encoded, &*self.library.store),
+                None => write_alone(key.digest, &encoded, &*self.library.store),
             }
         }
     }

@@ -3,6 +3,7 @@
 //! A bake runs on a thread outside the pool, and only that thread ever waits for another bake's work.
 //! Were pool threads to wait, one could steal a task that waits for the value it is in the middle of making.
 
+mod memo_files;
 mod memos;
 
 use std::cmp::Reverse;
@@ -16,7 +17,7 @@ use wpd_base::{Digest, Memory, StoreError};
 use wpd_scene::Library;
 
 use crate::Gpu;
-pub use memos::UnstoredMemos;
+pub use memo_files::MemoFiles;
 pub(crate) use memos::{Memo, MemoKey, key, load};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -44,8 +45,8 @@ pub struct BakeContext<'a> {
     pub cancelled: &'a AtomicBool,
     /// A forced bake has the keys of the memos made afresh so far, and trusts no other step of the baker's.
     pub redone: Option<&'a Mutex<HashSet<Digest>>>,
-    /// Where given, new memos wait in it to be stored, so that the bake's result need not wait for them.
-    pub unstored: Option<&'a UnstoredMemos>,
+    /// Without it each new memo gets a file of its own at once, and none is found in a bundle.
+    pub memo_files: Option<&'a MemoFiles>,
     /// It is given where no save is expected, and ends with the bake. It takes the memos that only this cell has use for.
     pub scratch: Option<&'a Memory>,
 }

@@ -52,9 +52,6 @@ pub(crate) struct LodChain {
     /// They are sorted by falling triangle count and rising visual error. Unless it is exact, the last one is empty.
     pub(crate) lods: Vec<Lod>,
     pub(crate) warnings: Vec<String>,
-    /// To make it again costs less than to store it.
-    #[serde(skip)]
-    pub(crate) is_cheap: bool,
 }
 
 impl Weigh for LodChain {
@@ -63,11 +60,7 @@ impl Weigh for LodChain {
     }
 }
 
-impl Memo for LodChain {
-    fn is_worth_storing(&self) -> bool {
-        !self.is_cheap
-    }
-}
+impl Memo for LodChain {}
 
 impl LodChain {
     /// Adds the LOD, unless it saves no triangles against the last.
@@ -99,16 +92,16 @@ impl Piece {
         let mut warnings = Vec::new();
         if self.method == Method::Exact || part.triangles.is_empty() {
             let source = Lod { kind: LodKind::Exact, ..part.welded(|_| true) };
-            return Ok(LodChain { lods: vec![source], warnings, is_cheap: false });
+            return Ok(LodChain { lods: vec![source], warnings });
         }
         let reduced = part.reduced_bulk(self.tolerance);
         let source = reduced.map_or_else(|| part.welded(|_| true).compacted(), |it| it.with(&part.thin()));
         let nothing = Lod { error: part.size(), ..Lod::default() };
         if source.is_empty() {
-            return Ok(LodChain { lods: vec![nothing], warnings, is_cheap: false });
+            return Ok(LodChain { lods: vec![nothing], warnings });
         }
         if part.size() <= 2.0 * self.tolerance {
-            return Ok(LodChain { lods: vec![source, nothing], warnings, is_cheap: false });
+            return Ok(LodChain { lods: vec![source, nothing], warnings });
         }
         let mut locked = LockedVertices::of(&source);
         if let Some(reduced) = reduced {
@@ -152,7 +145,7 @@ impl Piece {
         }
         lods.retain(|lod| !lod.is_empty());
         lods.push(Lod { visual_error: seen_area, ..nothing });
-        Ok(LodChain { lods: best_of(lods), warnings, is_cheap: false })
+        Ok(LodChain { lods: best_of(lods), warnings })
     }
 
     /// Each of these LODs but the last, empty one has all of the seams and every triangle, seen or not.

@@ -54,7 +54,6 @@ pub(crate) struct Atlas {
     /// They are those that would end with the bake's scratch.
     #[serde(skip)]
     pub(crate) held_patches: HeldPatches,
-    has_skin: bool,
 }
 
 impl Weigh for Atlas {
@@ -73,9 +72,9 @@ impl Memo for Atlas {
         self.on_gpu
     }
 
-    /// Nearly every edit of a cell with a skin changes its atlas.
+    /// It is as large as the artifact, and is soon made again from its patches.
     fn is_worth_storing(&self) -> bool {
-        !self.has_skin
+        false
     }
 }
 
@@ -149,12 +148,11 @@ fn make(requests: &[PatchRequest], keys: &[Digest], options: &TextureOptions, co
         Ok(meshes)
     })?;
     let on_gpu = patches.iter().any(|patch| patch.on_gpu);
-    let has_skin = requests.iter().any(|request| request.is_skin);
     let in_scratch =
         patches.iter().zip(requests).filter(|(_, request)| request.is_of_cell && context.scratch.is_some());
     let held_patches = HeldPatches(in_scratch.map(|(patch, _)| patch.clone()).collect());
     let warnings = fit.warning.into_iter().collect();
-    Ok(Atlas { meshes, material, shift: fit.shift, on_gpu, warnings, held_patches, has_skin })
+    Ok(Atlas { meshes, material, shift: fit.shift, on_gpu, warnings, held_patches })
 }
 
 /// It covers all that the material says apart from its pixels and its atlas's size.

@@ -20,8 +20,6 @@ const MIN_SLIVER_FACING: f32 = -0.3;
 const VIEW_RISE: f32 = 0.2;
 /// A chart with more of its area in the open is not sheltered.
 const MAX_SHELTERED_OPEN_SHARE: f32 = 0.2;
-/// So many are cut into charts in the time that a file of their own would take.
-const MAX_CHEAP_TRIANGLES: usize = 500;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Chart {
@@ -43,11 +41,7 @@ impl Weigh for Charts {
     }
 }
 
-impl Memo for Charts {
-    fn is_worth_storing(&self) -> bool {
-        self.0.iter().map(|chart| chart.triangles.len()).sum::<usize>() > MAX_CHEAP_TRIANGLES
-    }
-}
+impl Memo for Charts {}
 
 impl Chart {
     pub(super) fn right(&self) -> Vec3 {

@@ -125,7 +125,7 @@ impl TestBaker {
             gpu: self.gpu.as_ref(),
             cancelled: &self.cancelled,
             redone: None,
-            unstored: None,
+            memo_files: None,
             scratch: None,
         }
     }

@@ -2,6 +2,7 @@
 
 mod assemblies;
 mod baker;
+mod bundles;
 mod clusters;
 mod economy;
 mod foliage;

@@ -37,6 +37,8 @@ pub(crate) struct Priority {
 
 #[derive(Clone)]
 pub(crate) struct BakeJob {
+    /// It is the HLOD's.
+    pub(crate) name: Arc<str>,
     pub(crate) priority: Priority,
     pub(crate) ready: Arc<ReadyRecipe>,
     /// None unless the bake is forced.

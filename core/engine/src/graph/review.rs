@@ -69,7 +69,8 @@ impl Graph {
                     let lineage = Vec::from_iter(chain.map(|it| it.id)).into_iter().rev().collect();
                     let priority = Priority { save: Reverse(entry.save), lineage, level: hlod.level, hlod: id };
                     let policy = self.policy_check(hlod, &ready, actors, &journal.index)?;
-                    self.requests.push(JobRequest::Bake(BakeJob { priority, ready, redone, policy }));
+                    let name = hlod.name.clone();
+                    self.requests.push(JobRequest::Bake(BakeJob { name, priority, ready, redone, policy }));
                     return Ok(State::Stale);
                 };
                 self.adopt(id, stored, true, actors, journal)?;

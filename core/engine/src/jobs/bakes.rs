@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use rayon::ThreadPool;
 use rustc_hash::FxHashMap;
-use wpd_bake::BakeContext;
+use wpd_bake::{BakeContext, MemoFiles};
 use wpd_base::Memory;
 
 use super::outcome::JobReport;
@@ -163,19 +163,20 @@ fn is_queue_long(queued: usize, seconds_each: Option<f32>, jobs: usize) -> bool 
 }
 
 impl Baker {
-    fn run(&self, ticket: u64, job: BakeJob, backend: Backend, cancelled: &AtomicBool, workers: &Workers) -> JobReport {
+    fn run(&self, ticket: u64, job: BakeJob, backend: Backend, cancelled: &AtomicBool, workers: &Workers) {
         let started = Instant::now();
-        let _span = tracing::info_span!("bake").entered();
+        let span = tracing::info_span!("bake").entered();
         let recipe = &job.ready.recipe();
         let choice = recipe.builder.bakes_materials().then_some(backend);
-        let Workers { library, adapters, unstored, .. } = workers;
+        let Workers { library, adapters, .. } = workers;
         let gpu = choice.and_then(|choice| adapters.gpu(choice).ok()?);
         let redone = job.redone.as_deref();
         // A command waits for its memos anyway, and all threads store them sooner than one would.
-        let unstored = workers.options.background.then_some(unstored);
+        let files = MemoFiles::new(&job.name, workers.options.background);
+        let memo_files = Some(&files);
         let scratch = workers.options.is_one_shot.then(|| Memory::new(workers.options.memory.min(MAX_SCRATCH_BYTES)));
         let scratch = scratch.as_ref();
-        let context = BakeContext { library, pool: &self.pool, gpu, cancelled, redone, unstored, scratch };
+        let context = BakeContext { library, pool: &self.pool, gpu, cancelled, redone, memo_files, scratch };
         let mut policy_fault = None;
         let baked = guarded(|| {
             match job.policy.as_ref().map(|check| keeps(check, recipe, &self.root, &context)) {
@@ -186,7 +187,9 @@ impl Baker {
             wpd_bake::bake(recipe, &context).map(Some)
         });
         let outcome = Box::new(BakeOutcome { job, baked, policy_fault, seconds: started.elapsed().as_secs_f32() });
-        JobReport::Bake { ticket, outcome, backend: choice.map(|choice| adapters.in_use(choice)) }
+        drop(span);
+        workers.report(JobReport::Bake { ticket, outcome, backend: choice.map(|choice| adapters.in_use(choice)) });
+        files.finish(&*workers.files);
     }
 }
 

@@ -77,7 +77,7 @@ mod tests {
             times(
                 recipe,
                 &gpu,
-                &BakeContext { library, pool, gpu: None, cancelled, redone: None, unstored: None, scratch: None },
+                &BakeContext { library, pool, gpu: None, cancelled, redone: None, memo_files: None, scratch: None },
             )
         };
         assert!(matches!(trial(&recipe, false), Ok(Some(_))));

@@ -87,7 +87,7 @@ impl MeasurementQueue {
                     }
                     Ok(measurement.of_originals(hlod.appearance.as_ref().and_then(|it| it.originals)))
                 });
-                JobReport::Measurement(id, measured)
+                workers.report(JobReport::Measurement(id, measured));
             })?;
         }
         Ok(())

@@ -88,7 +88,8 @@ impl Jobs {
         self.loads.insert(ticket, false);
         let pool = self.workers.new_pool("loader", job.len().min(self.workers.options.jobs))?;
         self.workers.spawn("load", move |workers| {
-            JobReport::Load(ticket, pool.install(|| job.run(&|| workers.report(JobReport::LargeLoad(ticket)))))
+            let outcome = pool.install(|| job.run(&|| workers.report(JobReport::LargeLoad(ticket))));
+            workers.report(JobReport::Load(ticket, outcome));
         })
     }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use wpd_bake::{BakeContext, BakeError, UnstoredMemos};
+use wpd_bake::{BakeContext, BakeError};
 use wpd_base::locked;
 use wpd_cache::FileStore;
 use wpd_scene::Library;
@@ -24,7 +24,6 @@ pub(crate) struct Workers {
     pub(crate) options: Options,
     /// Whatever deletes files of the cache, or must not see them go, holds it.
     pub(crate) maintenance: Mutex<()>,
-    pub(super) unstored: UnstoredMemos,
     pub(super) adapters: Adapters,
     leases: Arc<Leases>,
     idle_pool: Mutex<Option<Arc<ThreadPool>>>,
@@ -40,7 +39,6 @@ impl Workers {
             files,
             options: options.clone(),
             maintenance: Mutex::default(),
-            unstored: UnstoredMemos::default(),
             leases: Arc::default(),
             idle_pool: Mutex::default(),
             report,
@@ -70,18 +68,13 @@ impl Workers {
         (self.report)(Finished(report));
     }
 
-    /// Runs a job on a thread of its own, at the priority of a bake.
-    pub(super) fn spawn(
-        self: &Arc<Self>,
-        name: &str,
-        job: impl FnOnce(&Self) -> JobReport + Send + 'static,
-    ) -> Result<()> {
+    /// Runs a job on a thread of its own, at the priority of a bake. It must [report](Self::report) its result.
+    pub(super) fn spawn(self: &Arc<Self>, name: &str, job: impl FnOnce(&Self) + Send + 'static) -> Result<()> {
         let lease = self.lease()?;
         let workers = self.clone();
         let run = move || {
             set_bake_priority(&workers.options);
-            workers.report(job(&workers));
-            workers.unstored.store_all(&*workers.files);
+            job(&workers);
             // While others run, the blobs gather into batches. A command would wait for the sync before it could end.
             if workers.options.background && workers.leases.is_only_one_open() {
                 workers.files.sync_unless_busy();
@@ -126,7 +119,7 @@ impl Workers {
                 gpu: None,
                 cancelled,
                 redone: None,
-                unstored: None,
+                memo_files: None,
                 scratch: None,
             })
         })
