@@ -86,10 +86,9 @@ impl Library {
     }
 
     pub fn mesh(&self, model: &Model) -> Result<Arc<Mesh>, StoreError> {
-        let layouts: Vec<_> = model.primitives.iter().map(|primitive| &primitive.layout).collect();
-        self.memory.get_or_make(Digest::of(&(model.buffer, &layouts)), || {
+        self.memory.get_or_make(model.geometry_key(), || {
             let buffer = self.store.read(model.buffer)?;
-            Ok(Mesh(layouts.iter().map(|layout| layout.read_from(&buffer)).collect()))
+            Ok(Mesh(model.primitives.iter().map(|primitive| primitive.layout.read_from(&buffer)).collect()))
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use glam::Vec3;
 use serde::{Deserialize, Serialize};
-use wpd_base::{Blob, Bounds, Weigh};
+use wpd_base::{Blob, Bounds, Digest, Weigh};
 
 use crate::{BufferLayout, Geometry, Material};
 
@@ -42,6 +42,11 @@ impl Model {
         self.primitives.iter().map(|primitive| primitive.layout.index_count / 3).sum()
     }
 
+    /// It covers the geometry, and none of the materials.
+    pub fn geometry_key(&self) -> Digest {
+        Digest::of(&(self.buffer, Vec::from_iter(self.primitives.iter().map(|primitive| &primitive.layout))))
+    }
+
     /// The buffer and the images.
     pub fn blobs(&self) -> impl Iterator<Item = Blob> {
         let textures = self.primitives.iter().flat_map(|primitive| primitive.material.all_textures());
@@ -50,6 +55,12 @@ impl Model {
 }
 
 impl Mesh {
+    /// Gives the number of each geometry's first triangle among all.
+    pub fn first_triangles(&self) -> Vec<usize> {
+        let counts = self.0.iter().map(|geometry| geometry.triangles().len());
+        counts.scan(0, |next, count| Some(std::mem::replace(next, *next + count))).collect()
+    }
+
     pub fn triangles(&self) -> usize {
         self.0.iter().map(|geometry| geometry.triangles().len()).sum()
     }

@@ -24,6 +24,11 @@ pub(crate) static TO_SRGB: LazyLock<[u8; LINEAR_STEPS]> = LazyLock::new(|| {
     })
 });
 
+/// It has the light of each byte, for a loop that would otherwise check at each use that the table has been made.
+pub fn linear_values() -> &'static [f32; 256] {
+    &FROM_SRGB
+}
+
 #[inline]
 pub fn srgb_to_linear(byte: u8) -> f32 {
     FROM_SRGB[usize::from(byte)]

@@ -110,7 +110,7 @@ impl PlacedMesh<'_> {
         let triangles = self.primitives.iter().zip(&welded).flat_map(|((geometry, _), welded)| {
             geometry.triangles().iter().map(|triangle| triangle.map(|index| welded[index as usize]))
         });
-        let mut sets = DisjointSets::of_triangles(known.len(), triangles);
+        let sets = DisjointSets::of_triangles(known.len(), triangles);
         let mut boxes: FxHashMap<u32, Bounds> = FxHashMap::default();
         for ((geometry, _), welded) in self.primitives.iter().zip(&welded) {
             for (position, &vertex) in geometry.positions.iter().zip(welded) {

@@ -43,7 +43,7 @@ pub(super) struct Crossings<S: Simd> {
 
 /// It stops at 2²² voxels, which is beyond any grid.
 #[inline(always)]
-pub(super) fn voxel_at(coordinate: f32) -> i32 {
+fn voxel_at(coordinate: f32) -> i32 {
     let coordinate = if coordinate > -QUICK_FLOOR_LIMIT { coordinate } else { -QUICK_FLOOR_LIMIT };
     quick_floor(if coordinate < QUICK_FLOOR_LIMIT { coordinate } else { QUICK_FLOOR_LIMIT })
 }

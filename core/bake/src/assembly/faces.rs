@@ -197,7 +197,7 @@ impl<'a> Faces<'a> {
                 with_simd!(simd => self.sample(simd, &triangle, two_sided, is_thin));
             }
         };
-        for (mesh, is_thin) in [(&solid.hull.bulk, false), (&solid.hull.thin, true)] {
+        for (mesh, is_thin) in [(&solid.hull.bulk, false), (&solid.hull.thin_planes, true)] {
             if has_dense || !is_thin {
                 solid.corners(mesh, window, |corners, first| {
                     offer(corners, mesh.lod.two_sided[first as usize], is_thin)

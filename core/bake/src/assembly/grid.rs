@@ -157,7 +157,9 @@ impl Voxels {
             let select =
                 |level: bool| all.clone().filter(|(_, it)| it.is_level == level).map(|(it, _)| it).collect::<Vec<_>>();
             let [level, others] = [true, false].map(select);
-            ground = context.pool.install(|| GroundLevel::of_solids(grid.size, &level, &others, grid.voxel, pixel));
+            ground = context
+                .pool
+                .install(|| GroundLevel::of_solids(grid.size, [&level, &others], grid.voxel, pixel, context));
             if let Some(landscape) = landscape {
                 let to_voxels = grid.in_voxels(&DAffine3::IDENTITY);
                 ground.add_landscape(corners_of(landscape).map(|it| it.map(|at| to_voxels.transform_point3(at))));

@@ -7,11 +7,12 @@ use std::ops::Range;
 
 use glam::{Affine3A, IVec3, UVec3, Vec2, Vec3, Vec3A, Vec3Swizzles};
 use rayon::prelude::*;
-use wpd_base::{Digest, set_lanes, with_simd};
+use wpd_base::{Digest, Weigh, set_lanes, with_simd};
 
 use super::bits::{BRICK, Bits};
 use super::crossings::{Crossings, GridTriangle, VoxelBox, voxel_of};
-use super::occupancy::Solid;
+use super::occupancy::{self, Solid};
+use crate::context::{BakeContext, key};
 use crate::shape::{DisjointSets, box_around};
 
 /// Anything narrower may be a bridge or a platform.
@@ -36,6 +37,15 @@ pub(super) struct GroundLevel {
 struct Band<'a> {
     heights: &'a mut [f32],
     window: VoxelBox,
+}
+
+/// What the level solids give one band. It is kept in memory only.
+struct DrawnBand(Vec<f32>);
+
+impl Weigh for DrawnBand {
+    fn weight(&self) -> usize {
+        size_of_val(&*self.0)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -107,16 +117,22 @@ impl GroundLevel {
     }
 
     /// It finds the ground among meshes. The voxel and the pixel are in metres.
-    pub(super) fn of_solids(size: UVec3, level: &[&Solid], others: &[&Solid], voxel: f32, pixel: f32) -> Self {
+    pub(super) fn of_solids(
+        size: UVec3,
+        [level, others]: [&[&Solid]; 2],
+        voxel: f32,
+        pixel: f32,
+        context: &BakeContext,
+    ) -> Self {
         let _span = tracing::info_span!("ground").entered();
         let mut ground = Self::none(size);
         if level.is_empty() {
             return ground;
         }
-        ground.draw(level);
+        ground.draw(level, context);
         let width = ground.width() as usize;
         let runs = ground.runs();
-        let mut sets = ground.connect(&runs);
+        let sets = ground.connect(&runs);
         let mut regions: Vec<Region> = Vec::new();
         let mut region_of = Vec::with_capacity(runs.len());
         for (number, run) in runs.iter().enumerate() {
@@ -155,7 +171,7 @@ impl GroundLevel {
     }
 
     /// Gives each column the height of the lowest surface that faces up.
-    fn draw(&mut self, solids: &[&Solid]) {
+    fn draw(&mut self, solids: &[&Solid], context: &BakeContext) {
         // Going upwards, the floors of a building's upper storeys need not be drawn.
         let mut solids: Vec<_> = solids.iter().map(|it| (it, it.placed.place_box(it.hull.bounds))).collect();
         solids.sort_by(|(_, (one, _)), (_, (other, _))| one.y.total_cmp(&other.y));
@@ -165,12 +181,18 @@ impl GroundLevel {
             let first = whole.first.with_z((number * BAND_ROWS) as i32);
             let last = whole.last.with_z(first.z + (heights.len() / width) as i32 - 1);
             let window = VoxelBox { first, last, ..whole };
+            let near = || solids.iter().filter(|(_, (min, max))| !window.is_far_from((*min).into(), (*max).into()));
+            let key = key("ground", &(first, last, occupancy::identity(&Vec::from_iter(near().map(|it| *it.0)))));
+            if let Some(known) = context.recall::<DrawnBand>(key) {
+                return heights.copy_from_slice(&known.0);
+            }
             let mut band = Band { heights, window };
-            for &(solid, (min, max)) in &solids {
-                if !window.is_far_from(min.into(), max.into()) && !band.lies_under(min, max) {
+            for &(solid, (min, max)) in near() {
+                if !band.lies_under(min, max) {
                     solid.triangles(&solid.hull.bulk, window, |triangle| band.lower(triangle));
                 }
             }
+            context.remember(key, DrawnBand(band.heights.to_vec()));
         });
     }
 
@@ -190,7 +212,7 @@ impl GroundLevel {
     /// Joins each run with those of the row before that continue it.
     fn connect(&self, runs: &[Range<usize>]) -> DisjointSets {
         let width = self.width() as usize;
-        let mut sets = DisjointSets::new(runs.len());
+        let sets = DisjointSets::new(runs.len());
         let mut first_before = 0;
         for (number, run) in (0..).zip(runs) {
             first_before += runs[first_before..].iter().take_while(|other| other.end + width <= run.start).count();
@@ -278,14 +300,14 @@ mod tests {
             let mut ground = GroundLevel::none(UVec3::new(1, 1, 9));
             ground.heights.fill_with(|| [0.0, 0.0, 2.0, 4.0, 9.0, NONE][rng.usize(..6)]);
             let heights = &ground.heights;
-            let mut of_columns = DisjointSets::new(heights.len());
+            let of_columns = DisjointSets::new(heights.len());
             for column in 0..heights.len() {
                 let neighbours = [(column % 64 > 0).then(|| column - 1), column.checked_sub(64)].into_iter().flatten();
                 let continuing = neighbours.filter(|&other| is_continuous(&heights[column], &heights[other]));
                 continuing.for_each(|other| of_columns.join(column as u32, other as u32));
             }
             let runs = ground.runs();
-            let mut of_runs = ground.connect(&runs);
+            let of_runs = ground.connect(&runs);
             assert_eq!(runs.iter().map(Range::len).sum::<usize>(), heights.iter().filter(|it| **it != NONE).count());
             for (number, run) in (0..).zip(&runs) {
                 let first = runs[of_runs.root(number) as usize].start as u32;

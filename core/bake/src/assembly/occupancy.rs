@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use fearless_simd::i32x8;
 use fearless_simd::prelude::*;
+use fearless_simd::{f32x8, i32x8};
 use glam::{Affine3A, IVec3, Vec3, Vec3A};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use wpd_base::{Digest, Weigh, bounded, lane_numbers, vectorised, with_simd};
+use wpd_base::{Digest, Weigh, bounded, lane_numbers, lesser, vectorised, with_simd};
 use wpd_scene::Orientation;
 
 use super::bits::{BRICK, SparseBrick};
@@ -27,8 +27,6 @@ pub(super) const MIN_CROSSED_NORMAL: f32 = 1e-3;
 const WORDS: usize = (BRICK * BRICK) as usize;
 /// A voxel's number in its brick has six bits for each axis, from these on.
 pub(super) const VOXEL_SHIFTS: [u32; 3] = [0, 12, 6];
-/// Fewer are marked in about the time that a file of their own would take.
-const MIN_STORED_TRIANGLES: usize = 1500;
 /// A save often reaches one brick alone, so its solids are shared among the threads.
 const SOLIDS_A_BATCH: usize = 64;
 
@@ -45,9 +43,6 @@ pub(super) struct Occupancy {
     pub(super) bulk: SparseBrick,
     /// It marks where thin parts lie so close that they are one surface, as tiles and planks do.
     pub(super) dense: SparseBrick,
-    /// To make it again costs less than to store it.
-    #[serde(skip)]
-    is_cheap: bool,
 }
 
 impl Weigh for Occupancy {
@@ -56,11 +51,7 @@ impl Weigh for Occupancy {
     }
 }
 
-impl Memo for Occupancy {
-    fn is_worth_storing(&self) -> bool {
-        !self.is_cheap
-    }
-}
+impl Memo for Occupancy {}
 
 impl Solid {
     /// Visits those of the mesh's triangles that lie within the window's margin.
@@ -121,94 +112,117 @@ impl Occupancy {
         let first = brick * BRICK;
         let batches = solids.par_chunks(SOLIDS_A_BATCH).map(|solids| Marks::of(solids, first, are_joined));
         let Marks { bulk, thin } = batches.reduce_with(Marks::with).expect("a brick has a solid");
-        let mut dense = vec![0; WORDS];
-        (0..3).for_each(|axis| add_dense(&mut dense, &*thin[axis], axis));
-        dense.iter_mut().zip(bulk.iter()).for_each(|(dense, bulk)| *dense &= !bulk);
-        let triangles: usize =
-            solids.iter().map(|it| it.hull.bulk.lod.triangles.len() + it.hull.thin.lod.triangles.len()).sum();
-        Self {
-            bulk: SparseBrick::of(&*bulk),
-            dense: SparseBrick::of(&dense),
-            is_cheap: triangles < MIN_STORED_TRIANGLES,
+        let mut dense = vec![0; if thin.is_empty() { 0 } else { WORDS }];
+        thin.iter().enumerate().for_each(|(axis, hits)| add_dense(&mut dense, hits, axis));
+        dense.iter_mut().zip(&bulk[0]).for_each(|(dense, bulk)| *dense &= !bulk);
+        Self { bulk: SparseBrick::of(&bulk[0]), dense: SparseBrick::of(&dense) }
+    }
+}
+
+/// How far a triangle grows sideways before lines are drawn through it.
+#[derive(Clone, Copy)]
+pub(super) enum Growth {
+    None,
+    ClosingGaps,
+    ClosingJoints,
+}
+
+impl Growth {
+    /// They are in voxels, as the triangles' widths are. `normals` has the triangles' along the lines.
+    #[inline(always)]
+    pub(super) fn margins<S: Simd>(self, normals: f32x8<S>, widths: f32x8<S>) -> f32x8<S> {
+        let none = f32x8::splat(normals.simd, 0.0);
+        match self {
+            Self::None => none,
+            // A steep triangle does not grow, since its plane soon leaves it behind.
+            Self::ClosingGaps => normals.abs().simd_gt(0.4).select(none + GAP_CLOSING, none),
+            Self::ClosingJoints => lesser(widths * JOINT_SHARE, GAP_CLOSING),
         }
     }
 }
 
 /// The voxels of a brick that surfaces pass through.
 struct Marks {
-    bulk: Box<BrickWords>,
-    /// There is one for the lines along each axis.
-    thin: [Box<BrickWords>; 3],
+    /// The lines along all axes share one.
+    bulk: Vec<BrickWords>,
+    /// There is one for the lines along each axis, or none where the solids are not joined.
+    thin: Vec<BrickWords>,
 }
 
 impl Marks {
     fn of(solids: &[&Solid], first: IVec3, are_joined: bool) -> Self {
         let window = VoxelBox { first, last: first + (BRICK - 1), margin: GAP_CLOSING };
-        let mut bulk = Box::new([0; WORDS]);
-        let mut thin = std::array::from_fn(|_| Box::new([0; WORDS]));
-        let mut small = SmallTriangles::default();
-        vectorised(
-            #[inline(always)]
-            || {
-                for solid in solids {
-                    solid.corners(
-                        &solid.hull.bulk,
-                        window,
-                        #[inline(always)]
-                        |corners @ [a, b, c], _| {
-                            let min = a.min(b).min(c);
-                            let max = a.max(b).max(c);
-                            if window.is_far_from(min, max) {
-                                return;
-                            }
-                            if !(max - min).cmple(Vec3A::splat(small_triangles::MAX_SIZE)).all() {
-                                mark_bulk(&mut bulk, corners, window, are_joined);
-                            } else if small.push(corners) {
-                                small.mark(&mut bulk, window, are_joined);
-                            }
-                        },
-                    );
-                    if are_joined {
-                        solid.triangles(&solid.hull.thin, window, |triangle| mark_thin(&mut thin, triangle, window));
-                    }
-                }
-            },
-        );
-        small.mark(&mut bulk, window, are_joined);
+        let of_bulk = if are_joined { Growth::ClosingGaps } else { Growth::None };
+        let mut bulk = vec![[0; WORDS]];
+        mark_meshes(&mut bulk, solids, |hull| &hull.bulk, window, of_bulk);
+        let mut thin = Vec::new();
+        if are_joined && solids.iter().any(|solid| !solid.hull.thin.lod.is_empty()) {
+            thin.resize(3, [0; WORDS]);
+            mark_meshes(&mut thin, solids, |hull| &hull.thin, window, Growth::ClosingJoints);
+        }
         Self { bulk, thin }
     }
 
-    fn with(mut self, other: Self) -> Self {
-        for (ours, theirs) in self.thin.iter_mut().zip(&other.thin).chain([(&mut self.bulk, &other.bulk)]) {
-            ours.iter_mut().zip(theirs.iter()).for_each(|(ours, theirs)| *ours |= theirs);
+    fn with(mut self, mut other: Self) -> Self {
+        if self.thin.is_empty() {
+            std::mem::swap(&mut self, &mut other);
+        }
+        for (ours, theirs) in self.thin.iter_mut().zip(&other.thin).chain(self.bulk.iter_mut().zip(&other.bulk)) {
+            ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours |= theirs);
         }
         self
     }
 }
 
-/// `normal` is the triangle's along the lines. A steep triangle does not grow, since its plane soon leaves it behind.
-#[inline(always)]
-pub(super) fn gap_closing(normal: f32, are_joined: bool) -> f32 {
-    if are_joined & (normal.abs() > 0.4) { GAP_CLOSING } else { 0.0 }
+/// There are words for the lines along each axis, or the same for all.
+fn mark_meshes(
+    words: &mut [BrickWords],
+    solids: &[&Solid],
+    mesh_of: fn(&Hull) -> &HullMesh,
+    window: VoxelBox,
+    growth: Growth,
+) {
+    // A batch takes as long as its largest triangle does, so those within a voxel have their own.
+    let mut batches: [SmallTriangles; 2] = Default::default();
+    vectorised(
+        #[inline(always)]
+        || {
+            for solid in solids {
+                solid.corners(
+                    mesh_of(&solid.hull),
+                    window,
+                    #[inline(always)]
+                    |corners @ [a, b, c], _| {
+                        let min = a.min(b).min(c);
+                        let max = a.max(b).max(c);
+                        if window.is_far_from(min, max) {
+                            return;
+                        }
+                        let size = (max - min).max_element();
+                        let small = &mut batches[usize::from(size > 1.0)];
+                        if size > small_triangles::MAX_SIZE {
+                            mark_alone(words, corners, window, growth);
+                        } else if small.push(corners) {
+                            small.mark(words, window, growth);
+                        }
+                    },
+                );
+            }
+        },
+    );
+    batches.iter().for_each(|small| small.mark(words, window, growth));
 }
 
-fn mark_bulk(words: &mut BrickWords, corners: [Vec3A; 3], window: VoxelBox, are_joined: bool) {
+fn mark_alone(words: &mut [BrickWords], corners: [Vec3A; 3], window: VoxelBox, growth: Growth) {
     let Some(triangle) = GridTriangle::of(corners, 1.0) else { return };
+    let width = triangle.width();
     with_simd!(simd => for_each_axis(
         #[inline(always)]
         |axis| {
-            let margin = gap_closing(triangle.normal[axis], are_joined);
-            mark(simd, words, &triangle, axis, VoxelBox { margin, ..window })
+            let margin = growth.margins(f32x8::splat(simd, triangle.normal[axis]), f32x8::splat(simd, width))[0];
+            mark(simd, &mut words[axis.min(words.len() - 1)], &triangle, axis, VoxelBox { margin, ..window })
         },
     ));
-}
-
-/// There are words for the lines along each axis.
-fn mark_thin(words: &mut [Box<BrickWords>; 3], triangle: &GridTriangle, window: VoxelBox) {
-    let margin = (JOINT_SHARE * triangle.width()).min(GAP_CLOSING);
-    with_simd!(simd => for (axis, words) in words.iter_mut().enumerate() {
-        mark(simd, words, triangle, axis, VoxelBox { margin, ..window });
-    });
 }
 
 #[inline(always)]
@@ -280,22 +294,23 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         let first = IVec3::new(64, 0, 128);
         let window = VoxelBox { first, last: first + (BRICK - 1), margin: GAP_CLOSING };
-        for (are_joined, grain) in [(false, 1e-4), (true, 1e-4), (false, 0.5), (true, 0.5)] {
+        let growths = [Growth::None, Growth::ClosingGaps, Growth::ClosingJoints];
+        for (growth, grain) in growths.into_iter().flat_map(|growth| [(growth, 1e-4), (growth, 0.5)]) {
             // A coarse grain gives triangles without area, along the axes, and with edges on the lines.
             let mut within = |size: f32| (Vec3A::new(rng.f32(), rng.f32(), rng.f32()) * size / grain).round() * grain;
-            let mut alone = [0; WORDS];
-            let mut together = [0; WORDS];
+            let mut alone = vec![[0; WORDS]; 3];
+            let mut together = alone.clone();
             let mut small = SmallTriangles::default();
             for _ in 0..5003 {
                 let start = first.as_vec3a() - 6.0 + within(72.0);
                 let corners = [(); 3].map(|()| start + within(small_triangles::MAX_SIZE));
-                mark_bulk(&mut alone, corners, window, are_joined);
+                mark_alone(&mut alone, corners, window, growth);
                 if small.push(corners) {
-                    small.mark(&mut together, window, are_joined);
+                    small.mark(&mut together, window, growth);
                 }
             }
-            small.mark(&mut together, window, are_joined);
-            assert!(alone == together && alone.iter().map(|word| word.count_ones()).sum::<u32>() > 5000);
+            small.mark(&mut together, window, growth);
+            assert!(alone == together && alone.iter().flatten().map(|word| word.count_ones()).sum::<u32>() > 5000);
         }
     }
 }

@@ -10,6 +10,9 @@ use super::bits::Bits;
 use super::crossings::VoxelBox;
 use super::ground::GroundLevel;
 
+/// A triangle is tested at points so many voxels apart, and a smaller one only at its middle.
+const PROBE_SPACING: f32 = 2.0;
+
 /// How far from seen air a surface still counts as seen.
 #[derive(Clone, Copy)]
 pub(crate) enum VisibilityMargin {
@@ -96,10 +99,14 @@ impl Visibility {
         }
         // Rows run parallel to the shortest side, so that a sliver needs few points.
         let opposite = |corner: usize| corners[(corner + 1) % 3].distance_squared(corners[(corner + 2) % 3]);
-        let shortest = (0..3).min_by(|&i, &j| opposite(i).total_cmp(&opposite(j))).unwrap_or(0);
+        let sides = Vec3A::new(opposite(0), opposite(1), opposite(2));
+        if sides.max_element() < PROBE_SPACING * PROBE_SPACING {
+            return false;
+        }
+        let shortest = sides.min_position();
         corners.rotate_left(shortest);
         let [apex, left, right] = corners;
-        let steps = |length: f32| (length / 2.0).min(512.0) as u32 + 1;
+        let steps = |length: f32| (length / PROBE_SPACING).min(512.0) as u32 + 1;
         let rows = steps(apex.distance(left).max(apex.distance(right)));
         (0..rows).any(|row| {
             let share = (row as f32 + 0.67) / rows as f32;

@@ -75,7 +75,7 @@ fn members(ProxyInputs { content, placements, plan, context, .. }: ProxyInputs) 
         let is_level = placement.is_level();
         members.push(JoinedCopy { part: part.clone(), transform: placement.transform, membership, is_level });
     };
-    for (placement, variant) in without.iter().zip(cell::variants(&wanted, context)?) {
+    for (placement, variant) in without.iter().zip(cell::variants(&wanted, 0.0, context)?) {
         variant.parts.iter().for_each(|part| add(part, placement));
     }
     let mut parts = BTreeMap::new();

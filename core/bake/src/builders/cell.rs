@@ -46,34 +46,34 @@ pub(super) struct PlacedCopy<'a> {
     pub(super) is_on_inherited: bool,
 }
 
-/// Gives each distinct model and pixel among those given, with its profile.
-pub(super) fn variants(wanted: &[(&Arc<Model>, SizeStep)], context: &BakeContext) -> Result<Vec<Arc<Variant>>> {
+/// Gives the variant of each model at its pixel. A dense model's vertices merge within cubes of `cube_pixels`, unless that is 0.
+pub(super) fn variants(
+    wanted: &[(&Arc<Model>, SizeStep)],
+    cube_pixels: f32,
+    context: &BakeContext,
+) -> Result<Vec<Arc<Variant>>> {
     let (models, numbers) =
         distinct(wanted.iter().map(|&(model, pixel)| ((Arc::as_ptr(model), pixel), (model, pixel))));
-    let key = |&(model, pixel): &(&Arc<Model>, SizeStep)| Profile::key(model, pixel);
-    let profiles = context.memos(&models, key, |&(model, pixel)| Profile::of(model, pixel, context.library))?;
-    let variant = |(&(model, pixel), profile): (&(&Arc<Model>, SizeStep), Arc<Profile>)| {
-        let parts = profile.fills().map(|fill| Arc::new(PartRef::of_model(model, fill, pixel))).collect();
-        Arc::new(Variant { model: model.clone(), profile, parts })
+    let mut models = Vec::from_iter(models.into_iter().map(|(model, pixel)| (model.clone(), pixel)));
+    decimate_dense(&mut models, cube_pixels, context)?;
+    let key = |(model, pixel): &(Arc<Model>, SizeStep)| Profile::key(model, *pixel);
+    let profiles = context.memos(&models, key, |(model, pixel)| Profile::of(model, *pixel, context.library))?;
+    let variant = |((model, pixel), profile): ((Arc<Model>, SizeStep), Arc<Profile>)| {
+        let parts = profile.fills().map(|fill| Arc::new(PartRef::of_model(&model, fill, pixel))).collect();
+        Arc::new(Variant { model, profile, parts })
     };
-    let variants: Vec<_> = models.iter().zip(profiles).map(variant).collect();
+    let variants: Vec<_> = models.into_iter().zip(profiles).map(variant).collect();
     Ok(numbers.into_iter().map(|number| variants[number].clone()).collect())
 }
 
-/// Gives each model, or what stands for it at that pixel if it is dense. Vertices merge within cubes of `cube_pixels`.
-fn decimated(wanted: &[(&Arc<Model>, SizeStep)], cube_pixels: f32, context: &BakeContext) -> Result<Vec<Arc<Model>>> {
-    let (models, numbers) = distinct(
-        wanted.iter().map(|&(model, pixel)| ((Arc::as_ptr(model), pixel), (model, cube_pixels * pixel.length()))),
-    );
-    let suits = |&(model, cube): &(&Arc<Model>, f32)| cube > 0.0 && Decimated::may_suit(model);
-    let dense = Vec::from_iter(models.iter().copied().filter(suits));
-    let key = |&(model, cube): &(&Arc<Model>, f32)| Decimated::key(model, cube);
-    let made = context.memos(&dense, key, |&(model, cube)| Decimated::of(model, cube, context.library))?;
-    let mut chosen = Vec::from_iter(models.iter().map(|&(model, _)| model.clone()));
-    for ((model, _), decimated) in chosen.iter_mut().zip(&models).filter(|(_, wanted)| suits(wanted)).zip(made) {
-        *model = decimated.model(model);
-    }
-    Ok(numbers.into_iter().map(|number| chosen[number].clone()).collect())
+/// Puts in each dense model's place what stands for it at its pixel.
+fn decimate_dense(models: &mut [(Arc<Model>, SizeStep)], cube_pixels: f32, context: &BakeContext) -> Result<()> {
+    let dense = models.iter_mut().filter(|(model, _)| cube_pixels > 0.0 && Decimated::may_suit(model));
+    let dense = Vec::from_iter(dense.map(|(model, pixel)| (model, cube_pixels * pixel.length())));
+    let key = |(model, cube): &(&mut Arc<Model>, f32)| Decimated::key(model, *cube);
+    let made = context.memos(&dense, key, |(model, cube)| Decimated::of(model, *cube, context.library))?;
+    dense.into_iter().zip(made).for_each(|((model, _), decimated)| *model = decimated.model(model));
+    Ok(())
 }
 
 /// Every copy that shows anything, as a piece. `pixel` is in metres, and `cube_pixels` is 0 where every triangle is kept.
@@ -94,9 +94,7 @@ pub(super) fn placements<'a>(
         }
         (&copies.model, SizeStep::below(pixel / (scale * copies.detail)).octave())
     });
-    let wanted = Vec::from_iter(wanted);
-    let models = decimated(&wanted, cube_pixels, context)?;
-    let variants = variants(&Vec::from_iter(models.iter().zip(wanted.iter().map(|(_, pixel)| *pixel))), context)?;
+    let variants = variants(&Vec::from_iter(wanted), cube_pixels, context)?;
     let placements = each.into_iter().zip(variants).filter_map(|((copies, (transform, origin)), variant)| {
         let own = variant.parts.first()?.bounds;
         let sides = Mat3::from_diagonal(own.size().as_vec3());

@@ -105,7 +105,7 @@ pub(super) fn join_touching(placements: &mut [PlacedCopy], pixel: f32, cap: Opti
     };
     let contacts: Vec<_> = (0..numbers.len()).into_par_iter().with_min_len(64).flat_map_iter(later_contacts).collect();
 
-    let mut kits = DisjointSets::new(numbers.len());
+    let kits = DisjointSets::new(numbers.len());
     // Each is a small thing, and a larger one that it touches.
     let mut fittings = Vec::new();
     for (first, second) in contacts {

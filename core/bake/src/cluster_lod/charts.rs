@@ -92,7 +92,7 @@ pub(super) struct Charts {
 impl Charts {
     /// It also gives each vertex its chart. A chart is what hangs together by its vertices.
     pub(super) fn of(vertices: &mut [Vertex], triangles: &[Triangle], may_have_cards: bool) -> Self {
-        let mut sets = DisjointSets::of_triangles(vertices.len(), triangles.iter().copied());
+        let sets = DisjointSets::of_triangles(vertices.len(), triangles.iter().copied());
         let mut extents = Vec::new();
         for number in 0..vertices.len() {
             let root = sets.root(number as u32) as usize;
@@ -177,7 +177,7 @@ impl Charts {
 /// Gives each point that belongs to a small open surface the first point of that.
 fn cards_of_points(vertices: &[Vertex], triangles: &[Triangle]) -> Vec<Option<u32>> {
     let points = |triangle: &Triangle| triangle.map(|vertex| vertices[vertex as usize].point);
-    let mut sets = DisjointSets::of_triangles(vertices.len(), triangles.iter().map(points));
+    let sets = DisjointSets::of_triangles(vertices.len(), triangles.iter().map(points));
     let mut triangle_counts = vec![0; vertices.len()];
     let mut point_counts = vec![0; vertices.len()];
     triangles.iter().for_each(|triangle| triangle_counts[sets.root(points(triangle)[0]) as usize] += 1);

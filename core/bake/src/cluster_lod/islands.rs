@@ -125,7 +125,7 @@ pub(super) fn find<'a>(
         positions.extend(&draws[copy.draw].geometry.positions[copy.first_vertex..][..copy.geometry.positions.len()]);
     }
     let firsts = meshopt::generate_position_remap(&adapter(&positions));
-    let mut sets = DisjointSets::new(copies.len());
+    let sets = DisjointSets::new(copies.len());
     let mut pinned = PinnedPoints(seams.iter().copied().map(point_key).collect());
     let mut has_pins = vec![false; copies.len()];
     // Points that differ until they are placed would be two borders in their own space, and could drift apart.

@@ -59,7 +59,7 @@ impl WedgeMesh {
         let triangles: Vec<Triangle> =
             triangles.iter().map(|&[a, b, c]| [wedge_of(a), wedge_of(b), wedge_of(c)]).collect();
         let points = triangles.iter().map(|triangle| triangle.map(|wedge| twins[wedge as usize]));
-        let mut sets = DisjointSets::of_triangles(twins.len(), points);
+        let sets = DisjointSets::of_triangles(twins.len(), points);
         let components = twins.iter().map(|&twin| sets.root(twin)).collect();
         Self { triangles, positions, flags, twins, vertices, components }
     }

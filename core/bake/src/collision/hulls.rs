@@ -13,7 +13,7 @@ pub(super) const HULL_DIRECTIONS: usize = 128;
 
 /// The points of each. Its equal vertices must have been welded.
 pub(super) fn connected_parts(geometry: &Geometry) -> Vec<Vec<Vec3>> {
-    let mut sets = DisjointSets::of_triangles(geometry.positions.len(), geometry.triangles().iter().copied());
+    let sets = DisjointSets::of_triangles(geometry.positions.len(), geometry.triangles().iter().copied());
     let mut parts: BTreeMap<u32, Vec<Vec3>> = BTreeMap::new();
     for (index, &point) in geometry.positions.iter().enumerate() {
         parts.entry(sets.root(index as u32)).or_default().push(point);

@@ -11,7 +11,7 @@ use wpd_scene::{
 
 use super::components::{Components, Shell};
 use super::threads::map_chunks;
-use super::welding::{Welding, geometry_key};
+use super::welding::Welding;
 use super::{Fill, SizeStep, area_of, box_around, corners_of, scattered};
 use crate::context::{Result, key};
 
@@ -71,12 +71,10 @@ pub(super) fn classification_key(model: &Model, pixel: SizeStep) -> Digest {
     key("classify", &(model.buffer, pixel, primitives.collect::<Vec<_>>()))
 }
 
-/// Those of a model whose triangles are all solid.
+/// Those of a model, were its triangles all solid. Their vertices are the points of its welding.
 pub(super) fn solid_components(model: &Model, mesh: &Mesh, library: &Library) -> Result<Arc<Components>> {
-    library.memory.get_or_make(geometry_key(model), || {
-        let marked = numbered_triangles(mesh).map(|(number, indices)| (number, indices, true));
-        Ok(Components::of(&Welding::of(model, mesh, library)?.lod(mesh, marked)))
-    })
+    let make = || Ok(Components::of(&Welding::of(model, mesh, library)?.whole(mesh)));
+    library.memory.get_or_make(model.geometry_key(), make)
 }
 
 /// Each comes with the number of its primitive.

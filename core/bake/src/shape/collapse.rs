@@ -170,7 +170,7 @@ fn collapse_in_place(lod: &mut Lod, is_locked: &[bool], limits: Limits) -> f32 {
 
 #[cfg(test)]
 mod tests {
-    use super::super::components::HalfEdge;
+    use super::super::half_edges::HalfEdge;
     use super::*;
 
     #[test]
@@ -186,7 +186,7 @@ mod tests {
             assert!(lod.triangles.len() <= most, "{}", lod.triangles.len());
             assert!((two_sided(&lod) / two_sided(&source) - 1.0).abs() < 0.15);
             let whole = Lod::welded((0..lod.triangles.len()).map(|it| (lod.corners(it), false)), 1e-4);
-            assert!(HalfEdge::all(&whole).chunk_by(HalfEdge::is_twin_of).all(|twins| twins.len() == 2));
+            assert!(HalfEdge::is_closed(&whole));
         }
     }
 
@@ -215,7 +215,7 @@ mod tests {
         });
         assert_eq!(one.digest(), four.digest());
         assert!(one.error <= 0.0201 && one.triangles.len() < torus.triangles.len() / 20, "{}", one.triangles.len());
-        assert!(HalfEdge::all(&one).chunk_by(HalfEdge::is_twin_of).all(|twins| twins.len() == 2));
+        assert!(HalfEdge::is_closed(&one));
         let stray = |at: &Vec3| ((at.truncate().length() - 10.0).hypot(at.z) - TUBE).abs();
         assert!(one.positions.iter().all(|at| stray(at) < 0.06));
         assert!(torus.positions.iter().zip(is_locked).all(|(at, is_locked)| !is_locked || one.positions.contains(at)));

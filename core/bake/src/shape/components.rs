@@ -4,13 +4,16 @@
 //! diameter, and for a plate about two thirds of its shorter side, however either is bent or tessellated.
 
 use std::f32::consts::PI;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use glam::Vec3;
-use rayon::prelude::*;
 use wpd_base::Weigh;
 
-use super::threads::{is_worth_sharing, on_own_threads, tabulate};
-use super::{Lod, area_vector};
+use super::disjoint_sets::{DisjointSets, Partition};
+use super::half_edges::HalfEdge;
+use super::threads::{map_ranges, tabulate};
+use super::{Lod, area_vector, box_around};
 
 pub(super) struct Shell {
     pub(super) area: f32,
@@ -24,15 +27,28 @@ pub(super) struct Shell {
 pub(super) struct Components {
     pub(super) of_triangle: Vec<u32>,
     pub(super) all: Vec<Shell>,
+    /// They are the ends of the edges where a surface is open.
+    pub(super) border_vertices: Vec<u32>,
 }
 
 impl Weigh for Components {
     fn weight(&self) -> usize {
-        size_of_val(&self.of_triangle[..]) + size_of_val(&self.all[..])
+        size_of_val(&self.of_triangle[..]) + size_of_val(&self.all[..]) + size_of_val(&self.border_vertices[..])
     }
 }
 
 impl Shell {
+    #[inline]
+    fn add(&mut self, other: &Self) {
+        self.area += other.area;
+        self.curvature += other.curvature;
+        self.min = self.min.min(other.min);
+        self.max = self.max.max(other.max);
+        if other.largest_face.length_squared() > self.largest_face.length_squared() {
+            self.largest_face = other.largest_face;
+        }
+    }
+
     pub(super) fn size(&self) -> f32 {
         self.min.distance(self.max)
     }
@@ -43,130 +59,62 @@ impl Shell {
     }
 }
 
-/// One side of a triangle, from the corner of that number to the next.
-#[derive(Clone, Copy, Default)]
-pub(super) struct HalfEdge {
-    /// The lower one comes first.
-    vertices: [u32; 2],
-    pub(super) triangle: u32,
-    pub(super) corner: u32,
-}
-
-impl HalfEdge {
-    /// They are sorted so that those of one edge follow each other.
-    pub(super) fn all(mesh: &Lod) -> Vec<Self> {
-        let proper = (0..).zip(&mesh.triangles).filter(|(_, [a, b, c])| a != b && b != c && c != a);
-        // A counting sort by the lower vertex leaves only a few edges to compare.
-        let mut places = vec![0u32; mesh.positions.len() + 1];
-        for (_, &[a, b, c]) in proper.clone() {
-            [a.min(b), b.min(c), c.min(a)].into_iter().for_each(|lower| places[lower as usize + 1] += 1);
-        }
-        (1..places.len()).for_each(|vertex| places[vertex] += places[vertex - 1]);
-        let mut edges = vec![Self::default(); places[mesh.positions.len()] as usize];
-        for (triangle, &[a, b, c]) in proper {
-            for (corner, (from, to)) in (0..).zip([(a, b), (b, c), (c, a)]) {
-                let place = &mut places[from.min(to) as usize];
-                edges[*place as usize] = Self { vertices: [from.min(to), from.max(to)], triangle, corner };
-                *place += 1;
-            }
-        }
-        let is_from_one = |a: &Self, b: &Self| a.vertices[0] == b.vertices[0];
-        let sort = |from_one: &mut [Self]| from_one.sort_by_key(|edge| edge.vertices[1]);
-        match is_worth_sharing(mesh.triangles.len()) {
-            true => on_own_threads(|| edges.par_chunk_by_mut(is_from_one).for_each(sort)),
-            false => edges.chunk_by_mut(is_from_one).for_each(sort),
-        }
-        edges
-    }
-
-    pub(super) fn is_twin_of(&self, other: &Self) -> bool {
-        self.vertices == other.vertices
-    }
-
-    pub(super) fn ends(&self, mesh: &Lod) -> [Vec3; 2] {
-        let corners = mesh.corners(self.triangle as usize);
-        [corners[self.corner as usize], corners[(self.corner as usize + 1) % 3]]
-    }
-}
-
-/// Disjoint sets of numbers. The lowest number of a set stands for it.
-pub struct DisjointSets(Vec<u32>);
-
-impl DisjointSets {
-    pub fn new(count: usize) -> Self {
-        Self((0..count as u32).collect())
-    }
-
-    /// The corners of each triangle are joined.
-    pub fn of_triangles(count: usize, triangles: impl Iterator<Item = [u32; 3]>) -> Self {
-        let mut sets = Self::new(count);
-        for [a, b, c] in triangles {
-            sets.join(a, b);
-            sets.join(a, c);
-        }
-        sets
-    }
-
-    pub fn root(&mut self, mut member: u32) -> u32 {
-        while self.0[member as usize] != member {
-            self.0[member as usize] = self.0[self.0[member as usize] as usize];
-            member = self.0[member as usize];
-        }
-        member
-    }
-
-    pub fn join(&mut self, first: u32, second: u32) {
-        let first = self.root(first);
-        let second = self.root(second);
-        self.0[first.max(second) as usize] = first.min(second);
-    }
-}
-
 impl Components {
     pub(super) fn of(mesh: &Lod) -> Self {
         let count = mesh.triangles.len();
         let faces = tabulate(count, |triangle| area_vector(mesh.corners(triangle)));
-        let edges = HalfEdge::all(mesh);
-        let is_twin = |number: usize, other: usize| edges.get(other).is_some_and(|it| it.is_twin_of(&edges[number]));
-        // The first of each edge's halves has its curvature.
-        let of_edges = tabulate(edges.len(), |number| {
-            if is_twin(number, number.wrapping_sub(1)) || is_twin(number, number + 2) {
-                return 0.0;
+        let sets = DisjointSets::new(count);
+        // The first half of each edge has the bits of its curvature.
+        let curvatures: Vec<[AtomicU32; 3]> = tabulate(count, |_| Default::default());
+        let borders = HalfEdge::map_edges(mesh, |edges| {
+            let mut border = Vec::new();
+            for halves in edges {
+                let HalfEdge { vertices, triangle, corner } = halves[0];
+                let curvature = curvature_of(halves, mesh, &faces);
+                curvatures[triangle as usize][corner as usize].store(curvature.to_bits(), Ordering::Relaxed);
+                halves[1..].iter().for_each(|other| sets.join(triangle, other.triangle));
+                if halves.len() % 2 == 1 {
+                    border.extend(vertices);
+                }
             }
-            let [from, to] = edges[number].ends(mesh);
-            let face = |number: usize| faces[edges[number].triangle as usize];
-            // A sheet has one face where a plate has two, so its rim counts for half a fold.
-            let angle =
-                if is_twin(number, number + 1) { turn(face(number), face(number + 1), to - from) } else { PI / 2.0 };
-            0.5 * angle * from.distance(to)
+            border
         });
-        let mut curvatures = vec![0.0; count];
-        edges.iter().zip(of_edges).for_each(|(edge, curvature)| curvatures[edge.triangle as usize] += curvature);
-        let mut sets = DisjointSets::new(count);
-        for pair in edges.windows(2).filter(|pair| pair[0].is_twin_of(&pair[1])) {
-            sets.join(pair[0].triangle, pair[1].triangle);
-        }
-        let mut components = Self { of_triangle: Vec::with_capacity(count), all: Vec::new() };
-        for (triangle, (face, curvature)) in faces.into_iter().zip(curvatures).enumerate() {
-            let root = sets.root(triangle as u32) as usize;
-            let number = components.of_triangle.get(root).copied().unwrap_or(components.all.len() as u32);
-            if root == triangle {
-                let empty = Shell { area: 0.0, largest_face: face, curvature: 0.0, min: Vec3::MAX, max: Vec3::MIN };
-                components.all.push(empty);
+        let Partition { numbers: of_triangle, firsts } = sets.partition();
+        let shells_of = |triangles: Range<usize>| {
+            let mut runs: Vec<(u32, Shell)> = Vec::new();
+            for triangle in triangles {
+                let curvature = curvatures[triangle].iter().map(|it| f32::from_bits(it.load(Ordering::Relaxed))).sum();
+                let (min, max) = box_around(mesh.corners(triangle));
+                let face = faces[triangle];
+                let own = Shell { area: 0.5 * face.length(), largest_face: face, curvature, min, max };
+                match runs.last_mut() {
+                    Some((number, shell)) if *number == of_triangle[triangle] => shell.add(&own),
+                    _ => runs.push((of_triangle[triangle], own)),
+                }
             }
-            components.of_triangle.push(number);
-            let component = &mut components.all[number as usize];
-            let (min, max) = super::box_around(mesh.corners(triangle));
-            component.area += face.length() * 0.5;
-            component.curvature += curvature;
-            component.min = component.min.min(min);
-            component.max = component.max.max(max);
-            if face.length_squared() > component.largest_face.length_squared() {
-                component.largest_face = face;
+            runs
+        };
+        let mut all: Vec<Shell> = Vec::with_capacity(firsts.len());
+        for (number, run) in map_ranges(count, shells_of).into_iter().flatten() {
+            match all.get_mut(number as usize) {
+                Some(shell) => shell.add(&run),
+                None => all.push(run),
             }
         }
-        components
+        Self { of_triangle, all, border_vertices: borders.concat() }
     }
+}
+
+/// It is an edge's part of the integral of mean curvature. `faces` has the area vector of each triangle.
+fn curvature_of(halves: &[HalfEdge], mesh: &Lod, faces: &[Vec3]) -> f32 {
+    let [from, to] = halves[0].ends(mesh);
+    let angle = match halves {
+        // A sheet has one face where a plate has two, so its rim counts for half a fold.
+        [_] => PI / 2.0,
+        [near, far] => turn(faces[near.triangle as usize], faces[far.triangle as usize], to - from),
+        _ => 0.0,
+    };
+    0.5 * angle * from.distance(to)
 }
 
 /// The angle between two faces across their edge, positive where it is convex. A full fold has no sign, and is convex.

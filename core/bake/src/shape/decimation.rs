@@ -1,21 +1,23 @@
 //! Merges the vertices of a dense model that lie within one small cube, so that no later step visits triangles far below a texel.
 //!
 //! It is vertex clustering (Rossignac and Borrel 1993), but only along edges. So separate shells, the two sides of a
-//! plate and the two sides of a seam in the UVs stay apart. Open borders and large triangles stay as they are.
+//! plate and the two sides of a seam in the UVs stay apart. Open borders and large triangles stay as they are,
+//! and so do leaves and glass, which are sorted by their own triangles' alpha.
 
 use std::ops::{Add, Mul, Sub};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use glam::{IVec3, Vec2, Vec3, Vec4};
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use wpd_base::{Digest, Store, Weigh};
 use wpd_scene::{Geometry, Library, Material, Mesh, Model, Primitive, StoredPrimitive};
 
 use super::classification::solid_components;
-use super::threads::tabulate;
-use super::welding::{Welding, geometry_key};
-use super::{DisjointSets, Renumbering, SizeStep, may_have_holes};
+use super::disjoint_sets::Partition;
+use super::threads::{first_equals, join, map_chunks, map_ranges, tabulate};
+use super::welding::Welding;
+use super::{DisjointSets, Lod, SizeStep, longest_edge, may_have_holes};
 use crate::context::{Memo, Result, key};
 
 /// A lighter model is quick to bake as it is.
@@ -45,27 +47,38 @@ impl Memo for Decimated {
 }
 
 impl Decimated {
-    /// Leaves are sorted by their own triangles' alpha, and seams must keep their bits.
+    /// Seams must keep their bits.
     pub(crate) fn may_suit(model: &Model) -> bool {
-        model.triangles() >= MIN_TRIANGLES && model.seams.is_empty() && !model.primitives.iter().any(may_have_holes)
+        let with_holes = model.primitives.iter().filter(|primitive| may_have_holes(primitive));
+        let staying: usize = with_holes.map(|primitive| primitive.layout.index_count / 3).sum();
+        let triangles = model.triangles();
+        triangles >= MIN_TRIANGLES && model.seams.is_empty() && (staying as f32) < MAX_KEPT_SHARE * triangles as f32
     }
 
     pub(crate) fn key(model: &Model, cube: f32) -> Digest {
-        key("decimated", &(geometry_key(model), cube))
+        key("decimated", &(model.geometry_key(), Vec::from_iter(model.primitives.iter().map(may_have_holes)), cube))
     }
 
     /// `cube` is the side of the cubes, in the model's units.
     pub(crate) fn of(model: &Model, cube: f32, library: &Library) -> Result<Self> {
         let _span = tracing::info_span!("decimate").entered();
         let mesh = library.mesh(model)?;
-        if share_within(&mesh, cube) < 1.0 - MAX_KEPT_SHARE {
+        let stays = Vec::from_iter(model.primitives.iter().map(may_have_holes));
+        let firsts = mesh.first_triangles();
+        let most_for =
+            |triangle: usize| if stays[firsts.partition_point(|&first| first <= triangle) - 1] { 0.0 } else { cube };
+        if !would_merge_enough(&mesh, &most_for) {
+            return Ok(Self(None));
+        }
+        let components = solid_components(model, &mesh, library)?;
+        let cube_for = |width: f32| SizeStep::below(width / MIN_CUBES_ACROSS).octave().length();
+        let cubes = Vec::from_iter(components.all.iter().map(|shell| cube_for(shell.width())));
+        let cube_of = |triangle: usize| most_for(triangle).min(cubes[components.of_triangle[triangle] as usize]);
+        if !would_merge_enough(&mesh, &cube_of) {
             return Ok(Self(None));
         }
         let welding = Welding::of(model, &mesh, library)?;
-        let components = solid_components(model, &mesh, library)?;
-        let cube_for = |width: f32| cube.min(SizeStep::below(width / MIN_CUBES_ACROSS).octave().length());
-        let cubes = Vec::from_iter(components.all.iter().map(|shell| cube_for(shell.width())));
-        let geometries = decimate(&mesh, &welding, components.of_triangle.iter().map(|&it| cubes[it as usize]));
+        let geometries = decimate(&mesh, &welding, &components.border_vertices, &cube_of);
         let kept: usize = geometries.iter().map(|geometry| geometry.triangles().len()).sum();
         if kept as f32 > MAX_KEPT_SHARE * model.triangles() as f32 {
             return Ok(Self(None));
@@ -88,113 +101,106 @@ impl Decimated {
     }
 }
 
-fn longest_edge([a, b, c]: [Vec3; 3]) -> f32 {
-    a.distance_squared(b).max(b.distance_squared(c)).max(c.distance_squared(a)).sqrt()
-}
-
-/// The share of a sample of the triangles that have no edge longer than this.
-fn share_within(mesh: &Mesh, length: f32) -> f32 {
+/// It goes by the share of a sample of the triangles that have no edge longer than their cubes.
+fn would_merge_enough(mesh: &Mesh, cube_of: CubeOf) -> bool {
     let step = mesh.triangles().div_ceil(SAMPLED_TRIANGLES);
-    let sampled = mesh.0.iter().flat_map(|geometry| {
+    let sampled = mesh.0.iter().zip(mesh.first_triangles()).flat_map(|(geometry, first)| {
         let corners = |indices: &[u32; 3]| indices.map(|index| geometry.positions[index as usize]);
-        geometry.triangles().iter().step_by(step).map(corners)
+        let numbered = geometry.triangles().iter().enumerate().step_by(step);
+        numbered.map(move |(number, indices)| longest_edge(corners(indices)) < cube_of(first + number))
     });
-    sampled.clone().filter(|&corners| longest_edge(corners) <= length).count() as f32 / sampled.count() as f32
+    sampled.clone().filter(|&is_within| !is_within).count() as f32 <= MAX_KEPT_SHARE * sampled.count() as f32
 }
 
-/// Gives a geometry for each of the mesh's. `cubes` has the side of the cubes for each triangle.
-fn decimate(mesh: &Mesh, welding: &Welding, cubes: impl Iterator<Item = f32>) -> Vec<Geometry> {
-    let mut positions = vec![Vec3::ZERO; welding.point_count];
-    for (geometry, points) in mesh.0.iter().zip(&welding.points) {
-        points.iter().zip(&geometry.positions).for_each(|(&point, &position)| positions[point as usize] = position);
-    }
-    let triangles = mesh.0.iter().zip(&welding.points).flat_map(|(geometry, points)| {
-        geometry.triangles().iter().map(|indices| indices.map(|index| points[index as usize]))
-    });
-    let places = places_of(&positions, triangles.clone().zip(cubes));
+/// It gives the side of the cubes for the triangle of that number, or 0 if it must stay.
+type CubeOf<'a> = &'a (dyn Fn(usize) -> f32 + Sync);
+
+/// Gives a geometry for each of the mesh's. The points of the `border` stay as they are.
+fn decimate(mesh: &Mesh, welding: &Welding, border: &[u32], cube_of: CubeOf) -> Vec<Geometry> {
+    let whole = welding.whole(mesh);
+    let places = places_of(&whole, border, cube_of);
     let are_merged =
         |[from, to]: [u32; 2]| places[from as usize].is_some() && places[from as usize] == places[to as usize];
-    let clusters = Clusters::along_edges(positions.len(), triangles, are_merged);
-    let positions = clusters.means(&positions);
+    let clusters = Partition::along_edges(places.len(), &whole.triangles, are_merged);
+    let positions = clusters.means(&whole.positions);
     let of_primitive = |(geometry, points): (&Geometry, &Vec<u32>)| {
         let point_of = |vertex: u32| points[vertex as usize];
-        let triangles = geometry.triangles().iter().copied();
-        let vertices = Clusters::along_edges(points.len(), triangles, |edge| are_merged(edge.map(point_of)));
-        let kept = surviving(geometry.triangles(), |vertex| clusters.numbers[point_of(vertex) as usize]);
+        let cluster_of = |vertex: u32| clusters.numbers[point_of(vertex) as usize];
+        let merge = || {
+            let vertices =
+                Partition::along_edges(points.len(), geometry.triangles(), |it| are_merged(it.map(point_of)));
+            let positions = vertices.firsts.iter().map(|&first| positions[cluster_of(first) as usize]).collect();
+            (Geometry { positions, ..vertices.attributes(geometry) }, vertices)
+        };
+        let ((merged, vertices), kept) = join(points.len(), merge, || surviving(geometry.triangles(), cluster_of));
         if kept.is_empty() {
             return geometry.clone();
         }
-        let position_of = |&first: &u32| positions[clusters.numbers[point_of(first) as usize] as usize];
-        let merged =
-            Geometry { positions: vertices.firsts.iter().map(position_of).collect(), ..vertices.attributes(geometry) };
         merged.subset(&Vec::from_iter(kept.as_flattened().iter().map(|&vertex| vertices.numbers[vertex as usize])))
     };
     mesh.0.iter().zip(&welding.points).map(of_primitive).collect()
 }
 
 /// Gives each point its cube and the side of that, or None where it must stay as it is.
-fn places_of(positions: &[Vec3], triangles: impl Iterator<Item = ([u32; 3], f32)>) -> Vec<Option<(IVec3, f32)>> {
-    let mut cubes = vec![f32::MAX; positions.len()];
-    // Around an inner point each neighbour comes once before it and once after it, so these sums are zero.
-    let mut borders = vec![0u32; positions.len()];
-    triangles.for_each(|(triangle @ [a, b, c], cube)| {
-        let is_large = longest_edge(triangle.map(|point| positions[point as usize])) > MAX_EDGE_CUBES * cube;
-        for (point, after, before) in [(a, b, c), (b, c, a), (c, a, b)] {
-            let point = point as usize;
-            cubes[point] = if is_large { 0.0 } else { cubes[point].min(cube) };
-            borders[point] = borders[point].wrapping_add(after).wrapping_sub(before);
+fn places_of(mesh: &Lod, border: &[u32], cube_of: CubeOf) -> Vec<Option<(IVec3, f32)>> {
+    // No side is negative, so their bits order as they do.
+    let cubes = Vec::from_iter(mesh.positions.iter().map(|_| AtomicU32::new(f32::MAX.to_bits())));
+    border.iter().for_each(|&point| cubes[point as usize].store(0, Ordering::Relaxed));
+    map_ranges(mesh.triangles.len(), |triangles| {
+        for triangle in triangles {
+            let cube = cube_of(triangle);
+            let bits = if longest_edge(mesh.corners(triangle)) > MAX_EDGE_CUBES * cube { 0 } else { cube.to_bits() };
+            for own in mesh.triangles[triangle].map(|point| &cubes[point as usize]) {
+                if own.load(Ordering::Relaxed) > bits {
+                    own.fetch_min(bits, Ordering::Relaxed);
+                }
+            }
         }
     });
-    let (min, _) = super::box_around(positions.iter().copied());
-    tabulate(positions.len(), |point| {
-        let cube = cubes[point];
-        (cube > 0.0 && borders[point] == 0).then(|| (((positions[point] - min) / cube).as_ivec3(), cube))
+    let (min, _) = mesh.bounds();
+    tabulate(cubes.len(), |point| {
+        let cube = f32::from_bits(cubes[point].load(Ordering::Relaxed));
+        (cube > 0.0).then(|| (((mesh.positions[point] - min) / cube).as_ivec3(), cube))
     })
 }
 
 /// Those that still have three corners, less the pairs that have come to lie back to back.
-fn surviving(triangles: &[[u32; 3]], cluster_of: impl Fn(u32) -> u32) -> Vec<[u32; 3]> {
-    let mut kept: Vec<Option<[u32; 3]>> = Vec::new();
-    let mut numbers: FxHashMap<[u32; 3], usize> = FxHashMap::default();
-    for &triangle in triangles {
-        let mut clusters @ [a, b, c] = triangle.map(&cluster_of);
-        if a == b || b == c || c == a {
-            continue;
-        }
-        clusters.rotate_left([a, b, c].iter().position(|&it| it == a.min(b).min(c)).unwrap_or(0));
+fn surviving(triangles: &[[u32; 3]], cluster_of: impl Fn(u32) -> u32 + Sync) -> Vec<[u32; 3]> {
+    let has_three = |triangle: &[u32; 3]| {
+        let [a, b, c] = triangle.map(&cluster_of);
+        a != b && b != c && c != a
+    };
+    let proper = map_chunks(triangles, |chunk| Vec::from_iter(chunk.iter().copied().filter(has_three))).concat();
+    let sorted = tabulate(proper.len(), |number| {
+        let mut clusters = proper[number].map(&cluster_of);
+        clusters.sort_unstable();
+        clusters
+    });
+    let winding = |number: usize| {
+        let [a, b, c] = proper[number].map(&cluster_of);
+        (a < b) ^ (b < c) ^ (c < a)
+    };
+    let mut is_kept = vec![true; proper.len()];
+    for (number, first) in first_equals(&sorted).into_iter().map(|first| first as usize).enumerate() {
         // A card with a back of its own has other vertices there, and is no fold.
-        let shares_a_vertex = |other: &[u32; 3]| other.iter().any(|vertex| triangle.contains(vertex));
-        match numbers.get(&[clusters[0], clusters[2], clusters[1]]) {
-            Some(&back) if kept[back].as_ref().is_some_and(shares_a_vertex) => kept[back] = None,
-            _ => {
-                numbers.insert(clusters, kept.len());
-                kept.push(Some(triangle));
-            }
+        let shares_a_vertex = || proper[first].iter().any(|vertex| proper[number].contains(vertex));
+        if first != number && is_kept[first] && winding(first) != winding(number) && shares_a_vertex() {
+            is_kept[first] = false;
+            is_kept[number] = false;
         }
     }
-    kept.into_iter().flatten().collect()
+    proper.into_iter().zip(is_kept).filter_map(|(triangle, is_kept)| is_kept.then_some(triangle)).collect()
 }
 
-/// Sets of points or of vertices.
-struct Clusters {
-    /// Each member has that of its cluster.
-    numbers: Vec<u32>,
-    /// Each cluster has its lowest member.
-    firsts: Vec<u32>,
-}
-
-impl Clusters {
-    fn along_edges(
-        count: usize,
-        triangles: impl Iterator<Item = [u32; 3]>,
-        is_merged: impl Fn([u32; 2]) -> bool,
-    ) -> Self {
-        let mut sets = DisjointSets::new(count);
-        let edges = triangles.flat_map(|[a, b, c]| [[a, b], [b, c], [c, a]]);
-        edges.filter(|&edge| is_merged(edge)).for_each(|[from, to]| sets.join(from, to));
-        let mut renumbering = Renumbering::new(count);
-        let numbers = (0..count as u32).map(|member| renumbering.number_of(sets.root(member))).collect();
-        Self { numbers, firsts: renumbering.origins().to_vec() }
+/// Here its sets are clusters of points or of vertices.
+impl Partition {
+    fn along_edges(count: usize, triangles: &[[u32; 3]], is_merged: impl Fn([u32; 2]) -> bool + Sync) -> Self {
+        let sets = DisjointSets::new(count);
+        map_chunks(triangles, |chunk| {
+            let edges = chunk.iter().flat_map(|&[a, b, c]| [[a, b], [b, c], [c, a]]);
+            edges.filter(|&edge| is_merged(edge)).for_each(|[from, to]| sets.join(from, to));
+        });
+        sets.partition()
     }
 
     /// There is a value for each member, or none at all. They are summed as offsets, since a model may lie far from its origin.
@@ -231,7 +237,7 @@ mod tests {
     use wpd_base::MemoryStore;
     use wpd_fixtures::SolidBuilder;
 
-    use super::super::components::HalfEdge;
+    use super::super::half_edges::HalfEdge;
     use super::super::{Lod, area_of, corners_of};
     use super::*;
 
@@ -262,10 +268,27 @@ mod tests {
         let mut off_the_poles = ball.triangles().iter().filter(is_off_the_poles);
         assert!(off_the_poles.all(|indices| spread(indices.map(|index| ball.uvs[0][index as usize])) < 2.0));
         let welded = Lod::welded(corners_of(&ball).map(|corners| (corners, false)), 1e-6);
-        let edges = HalfEdge::all(&welded);
-        let sides = Vec::from_iter(edges.chunk_by(HalfEdge::is_twin_of).map(<[_]>::len));
+        let sides = HalfEdge::map_edges(&welded, |edges| Vec::from_iter(edges.map(<[_]>::len))).concat();
         assert!(sides.iter().all(|count| count % 2 == 0));
         assert!(sides.iter().filter(|&&count| count > 2).count() < sides.len() / 200);
+    }
+
+    #[test]
+    fn a_ball_is_decimated_and_its_glass_stays_unless_that_is_most_of_the_model() {
+        let library = Library::new(Arc::new(MemoryStore::default()), 1 << 28);
+        let ball = |x: f32, segments| SolidBuilder::default().blob([x, 0.0, 0.0], [4.0; 3], 0.0, segments).take();
+        let with_glass = |segments| {
+            let glass = Material { alpha: wpd_scene::AlphaMode::Blend, ..Material::matte([1.0, 1.0, 1.0, 0.3]) };
+            let primitives = [ball(9.0, segments).with(glass), ball(0.0, 128).with(Material::default())];
+            library.model(library.add_model(&primitives).unwrap()).unwrap()
+        };
+        assert!(!Decimated::may_suit(&with_glass(130)));
+        let source = with_glass(64);
+        assert!(Decimated::may_suit(&source));
+        let decimated = Decimated::of(&source, 0.5, &library).unwrap().model(&source);
+        let [before, after] = [&source, &decimated].map(|model| library.mesh(model).unwrap());
+        assert!(corners_of(&after.0[0]).eq(corners_of(&before.0[0])));
+        assert!(after.0[1].triangles().len() < before.0[1].triangles().len() / 6);
     }
 
     #[test]

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use wpd_base::Weigh;
 use wpd_scene::Library;
 
-use super::components::HalfEdge;
-use super::{Lod, PartRef, area_vector, box_around, collapse_locked};
+use super::half_edges::HalfEdge;
+use super::{Lod, PartRef, area_vector, box_around, collapse_locked, thin_hull};
 use crate::context::{Memo, MemoKey, Result, key};
 
 const ERROR_PIXELS: f32 = 0.3;
@@ -17,6 +17,8 @@ const MIN_SIMPLIFIED: usize = 64;
 pub(crate) struct Hull {
     pub(crate) bulk: HullMesh,
     pub(crate) thin: HullMesh,
+    /// They are fewer of the thin triangles, which are enough to give a skin its planes.
+    pub(crate) thin_planes: HullMesh,
     /// The ends of each edge of the bulk that has a face on one side only, and that face's normal.
     pub(crate) rims: Vec<[Vec3; 3]>,
     /// It is the box of both meshes, which a collapse may have moved out of the part's own.
@@ -46,7 +48,7 @@ impl HullMesh {
 
 impl Weigh for Hull {
     fn weight(&self) -> usize {
-        self.bulk.lod.weight() + self.thin.lod.weight() + self.rims.len() * 36
+        self.bulk.lod.weight() + self.thin.lod.weight() + self.thin_planes.lod.weight() + self.rims.len() * 36
     }
 }
 
@@ -75,11 +77,19 @@ impl Hull {
             let [from, to] = edge.ends(&bulk);
             [from, to, area_vector(bulk.corners(edge.triangle as usize)).normalize_or_zero()]
         };
-        let edges = HalfEdge::all(&bulk);
-        let rims = edges.chunk_by(HalfEdge::is_twin_of).filter(|twins| twins.len() == 1).map(|twins| rim(&twins[0]));
-        let thin = part.thin();
+        let rims =
+            HalfEdge::map_edges(&bulk, |edges| Vec::from_iter(edges.filter(|it| it.len() == 1).map(|it| rim(&it[0]))));
+        let thin = thin_hull::covering(&part.thin(), part.pixel);
+        let thin_planes = HullMesh::of(thin_hull::planes(&thin, part.pixel));
         let bounds = box_around(bulk.positions.iter().chain(&thin.positions).copied());
         let is_cheap = source.is_baked();
-        Ok(Self { rims: rims.collect(), bulk: HullMesh::of(bulk), thin: HullMesh::of(thin), bounds, is_cheap })
+        Ok(Self {
+            rims: rims.concat(),
+            bulk: HullMesh::of(bulk),
+            thin: HullMesh::of(thin),
+            thin_planes,
+            bounds,
+            is_cheap,
+        })
     }
 }

@@ -152,7 +152,7 @@ impl Lod {
 
     /// Gives each triangle the lowest-numbered vertex that it is connected to.
     pub(crate) fn components(&self) -> Vec<u32> {
-        let mut sets = DisjointSets::of_triangles(self.positions.len(), self.triangles.iter().copied());
+        let sets = DisjointSets::of_triangles(self.positions.len(), self.triangles.iter().copied());
         self.triangles.iter().map(|triangle| sets.root(triangle[0])).collect()
     }
 }

@@ -11,8 +11,10 @@ mod collapser;
 mod components;
 mod decimation;
 mod dense;
+mod disjoint_sets;
 mod distance;
 mod fans;
+mod half_edges;
 mod hull;
 mod lists;
 mod lod;
@@ -26,6 +28,7 @@ mod renumbering;
 mod seams;
 mod segments;
 mod step;
+mod thin_hull;
 mod threads;
 mod tree;
 mod viewed_lod;
@@ -41,8 +44,8 @@ pub(crate) use baked::BakedMesh;
 pub(crate) use classification::may_have_holes;
 pub(crate) use clusters::{CardSurfaces, Clustering};
 pub(crate) use collapse::{LockedVertices, collapse, collapse_locked};
-pub use components::DisjointSets;
 pub(crate) use decimation::Decimated;
+pub use disjoint_sets::DisjointSets;
 pub use distance::distance_to_triangle;
 pub(crate) use hull::{Hull, HullMesh};
 pub(crate) use lists::Lists;
@@ -110,6 +113,10 @@ pub(crate) fn area_vector([a, b, c]: [Vec3; 3]) -> Vec3 {
 
 pub(crate) fn area_of(corners: [Vec3; 3]) -> f32 {
     area_vector(corners).length() * 0.5
+}
+
+fn longest_edge([a, b, c]: [Vec3; 3]) -> f32 {
+    a.distance_squared(b).max(b.distance_squared(c)).max(c.distance_squared(a)).sqrt()
 }
 
 fn outer(vector: Vec3) -> Mat3 {

@@ -1,5 +1,6 @@
 //! The triangles of one fill, of a model or of a child's proxy, and their placed copies.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use glam::{Affine3A, Vec2, Vec3};
@@ -10,7 +11,7 @@ use wpd_scene::{Library, Material, Mesh, Model, Shader};
 use super::classification::{Class, TriangleClasses, classification_key};
 use super::dense::ReducedBulk;
 use super::segments::{self, Segment};
-use super::threads::{map_chunks, tabulate};
+use super::threads::{map_chunks, map_ranges, tabulate};
 use super::tree::Bvh;
 use super::welding::Welding;
 use super::{BakedMesh, Lod, SizeStep, area_of};
@@ -220,10 +221,10 @@ impl PartRef {
     }
 
     fn geometry(&self, mesh: Arc<Mesh>, classes: &[Class], welding: Option<Arc<Welding>>) -> PartGeometry {
-        let is_own = |(_, class): &(u32, &Class)| class.fill == Some(self.fill);
-        let numbers = Vec::from_iter((0..).zip(classes).filter(is_own).map(|(number, _)| number));
-        let mut firsts = vec![0];
-        mesh.0.iter().for_each(|geometry| firsts.push(firsts[firsts.len() - 1] + geometry.triangles().len()));
+        let is_own = |&number: &u32| classes[number as usize].fill == Some(self.fill);
+        let own_in = |range: Range<usize>| Vec::from_iter((range.start as u32..range.end as u32).filter(is_own));
+        let numbers = map_ranges(classes.len(), own_in).concat();
+        let firsts = mesh.first_triangles();
         let materials = self.materials();
         let triangles = tabulate(numbers.len(), |own| {
             let number = numbers[own] as usize;

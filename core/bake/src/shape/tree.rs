@@ -2,19 +2,19 @@
 
 use fearless_simd::prelude::*;
 use glam::{Affine3A, Vec3};
-use rayon::prelude::*;
 use wpd_base::{LANES, Vec3Lanes, set_lanes, with_simd};
 use wpd_render::TrianglePack;
 
 use super::box_around;
-use super::threads::{is_worth_sharing, on_own_threads, tabulate};
+use super::threads::{CHUNK, join, map_chunks, tabulate};
 
 /// A leaf has eight triangles that follow each other in `order`, and node n has the children from 8n on. So no links are
 /// stored, and each node's boxes are tested at once.
 pub(crate) struct Bvh {
     /// Triangles with one box stay in the order in which they were given.
     order: Vec<u32>,
-    leaves: Vec<TrianglePack>,
+    /// Each list has the leaves of one chunk of `order`.
+    leaves: Vec<Vec<TrianglePack>>,
     /// The last has only the root.
     levels: Vec<Vec<ChildBoxes>>,
 }
@@ -49,20 +49,15 @@ impl Bvh {
             (min + max, number as u32)
         };
         let mut items: Vec<(Vec3, u32)> = tabulate(count, place);
-        if is_worth_sharing(count) {
-            on_own_threads(|| sort_into_halves(&mut items));
-        } else {
-            sort_into_halves(&mut items);
-        }
+        sort_into_halves(&mut items);
         let order: Vec<u32> = items.into_iter().map(|(_, number)| number).collect();
         let leaf = |numbers: &[u32]| {
             let own: [_; LANES] = std::array::from_fn(|lane| corners(numbers[lane.min(numbers.len() - 1)] as usize));
             (TrianglePack::of(own.into_iter().take(numbers.len())), box_around(own.as_flattened().iter().copied()))
         };
-        let (leaves, mut boxes): (_, Vec<_>) = match is_worth_sharing(count) {
-            true => on_own_threads(|| order.par_chunks(LANES).map(leaf).unzip()),
-            false => order.chunks(LANES).map(leaf).unzip(),
-        };
+        let chunks = map_chunks(&order, |chunk| chunk.chunks(LANES).map(leaf).unzip::<_, _, Vec<_>, Vec<_>>());
+        let (leaves, boxes): (Vec<_>, Vec<_>) = chunks.into_iter().unzip();
+        let mut boxes = boxes.concat();
         let mut levels = Vec::new();
         while boxes.len() > 1 {
             levels.push(boxes.chunks(LANES).map(ChildBoxes::of).collect());
@@ -119,7 +114,7 @@ impl Bvh {
     #[inline(always)]
     pub(crate) fn leaf(&self, number: u32) -> (&TrianglePack, &[u32]) {
         let first = number as usize * LANES;
-        (&self.leaves[number as usize], &self.order[first..self.order.len().min(first + LANES)])
+        (&self.leaves[first / CHUNK][first % CHUNK / LANES], &self.order[first..self.order.len().min(first + LANES)])
     }
 }
 
@@ -134,13 +129,9 @@ fn sort_into_halves(items: &mut [(Vec3, u32)]) {
     let child = LANES.pow((items.len() - 1).ilog(LANES));
     let middle = items.len().div_ceil(child) / 2 * child;
     items.select_nth_unstable_by_key(middle, |(place, number)| (ordered_bits(place[axis]), *number));
-    let is_shared = is_worth_sharing(items.len());
+    let count = items.len();
     let (low, high) = items.split_at_mut(middle);
-    if is_shared {
-        rayon::join(|| sort_into_halves(low), || sort_into_halves(high));
-    } else {
-        [low, high].into_iter().for_each(sort_into_halves);
-    }
+    join(count, || sort_into_halves(low), || sort_into_halves(high));
 }
 
 /// They order as the floats do.

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use glam::Vec3;
-use rustc_hash::FxHashMap;
-use wpd_base::{Digest, Weigh};
-use wpd_scene::{Library, Mesh, Model};
+use wpd_base::Weigh;
+use wpd_scene::{Geometry, Library, Mesh, Model};
 
 use super::Lod;
+use super::disjoint_sets::Partition;
+use super::threads::{first_equals, tabulate};
 use crate::context::Result;
 
 /// Vertices are one point within this share of the model's size.
@@ -28,27 +29,38 @@ impl Weigh for Welding {
     }
 }
 
-/// It covers the model's geometry, and none of its materials.
-pub(super) fn geometry_key(model: &Model) -> Digest {
-    Digest::of(&(model.buffer, model.primitives.iter().map(|primitive| &primitive.layout).collect::<Vec<_>>()))
-}
-
 impl Welding {
     pub(super) fn of(model: &Model, mesh: &Mesh, library: &Library) -> Result<Arc<Self>> {
-        library.memory.get_or_make(geometry_key(model), || {
+        library.memory.get_or_make(model.geometry_key(), || {
             let size = model.bounds().map_or(0.0, |bounds| bounds.size().length() as f32);
             let grain = (size * GRAIN).max(1e-12);
-            let vertex_count = mesh.0.iter().map(|geometry| geometry.positions.len()).sum::<usize>();
-            let mut known = FxHashMap::with_capacity_and_hasher(vertex_count, Default::default());
-            let mut point_at = |&position: &Vec3| {
-                // The model spans fewer cubes than 21 bits count.
-                let cube = cube_of(position, grain).iter().fold(0, |bits, side| bits << 21 | side & 0x1F_FFFF);
-                let next = known.len() as u32;
-                *known.entry(cube).or_insert(next)
-            };
-            let points = mesh.0.iter().map(|geometry| geometry.positions.iter().map(&mut point_at).collect()).collect();
-            Ok(Self { points, point_count: known.len() })
+            // The model spans fewer cubes than 21 bits count.
+            let cube_at = |at: Vec3| cube_of(at, grain).iter().fold(0, |bits, side| bits << 21 | side & 0x1F_FFFF);
+            let cubes = mesh.0.iter().map(|it| tabulate(it.positions.len(), |vertex| cube_at(it.positions[vertex])));
+            let Partition { numbers, firsts } = Partition::of_firsts(first_equals(&concatenated(cubes)));
+            let mut numbers = numbers.into_iter();
+            let points = mesh.0.iter().map(|it| numbers.by_ref().take(it.positions.len()).collect()).collect();
+            Ok(Self { points, point_count: firsts.len() })
         })
+    }
+
+    /// It has every triangle, in order, and its vertices are the points.
+    pub(super) fn whole(&self, mesh: &Mesh) -> Lod {
+        let mut positions = Vec::with_capacity(self.point_count);
+        for (geometry, points) in mesh.0.iter().zip(&self.points) {
+            for (&point, &position) in points.iter().zip(&geometry.positions) {
+                positions.extend((point as usize == positions.len()).then_some(position));
+            }
+        }
+        let triangles = mesh.0.iter().map(Geometry::triangles).zip(&self.points).map(|(triangles, points)| {
+            tabulate(triangles.len(), |number| triangles[number].map(|index| points[index as usize]))
+        });
+        Lod {
+            positions,
+            two_sided: vec![false; self.point_count],
+            triangles: concatenated(triangles),
+            ..Lod::default()
+        }
     }
 
     /// It keeps every triangle, in order. The marks become the vertices' `two_sided`.
@@ -68,6 +80,13 @@ impl Welding {
         }
         lod
     }
+}
+
+/// The first list is not copied, since a huge mesh seldom has a second.
+fn concatenated<T>(mut lists: impl Iterator<Item = Vec<T>>) -> Vec<T> {
+    let mut whole = lists.next().unwrap_or_default();
+    lists.for_each(|list| whole.extend(list));
+    whole
 }
 
 /// The cube of side `grain` that the position lies in.

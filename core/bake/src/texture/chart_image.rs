@@ -163,29 +163,54 @@ impl ChartImage {
 
     /// A box filter in linear light, down to `size`. What is off the proxy counts only where nothing else does.
     pub(super) fn resampled(&self, size: UVec2) -> Self {
-        let columns: Vec<_> = (0..size.x).map(|x| footprint(x, size.x, self.size.x)).collect();
+        let columns = Vec::from_iter((0..size.x).map(|x| Footprint::of(x, size.x, self.size.x)));
         let mut texels = Vec::with_capacity(size.element_product() as usize);
-        for y in 0..size.y {
-            let rows = footprint(y, size.y, self.size.y);
-            for columns in &columns {
-                let mut sum = Sum::default();
-                for &(y, height) in &rows {
-                    let row = &self.texels[y * self.size.x as usize..];
-                    columns.iter().for_each(|&(x, width)| sum.add(&row[x], width * height));
+        let lights = srgb::linear_values();
+        vectorised(
+            #[inline(always)]
+            || {
+                for rows in (0..size.y).map(|y| Footprint::of(y, size.y, self.size.y)) {
+                    for columns in &columns {
+                        let mut sum = Sum::default();
+                        for y in rows.first..=rows.last {
+                            let height = rows.share(y);
+                            for (x, texel) in (columns.first..).zip(&self.row(y)[columns.first..=columns.last]) {
+                                sum.add(texel, columns.share(x) * height, lights);
+                            }
+                        }
+                        texels.push(sum.mean());
+                    }
                 }
-                texels.push(sum.mean());
-            }
-        }
+            },
+        );
         Self { size, texels }
     }
 }
 
-/// The fine texels under the coarse one of this number, each with the share of it that is covered.
-fn footprint(number: u32, coarse: u32, fine: u32) -> Vec<(usize, f32)> {
-    let start = number * fine;
-    let end = start + fine;
-    let covered = |texel: u32| (end.min((texel + 1) * coarse) - start.max(texel * coarse)) as f32 / coarse as f32;
-    (start / coarse..end.div_ceil(coarse)).map(|texel| (texel as usize, covered(texel))).collect()
+/// The fine texels under a coarse one, along one axis.
+struct Footprint {
+    first: usize,
+    last: usize,
+    /// They are those of the first and of the last that are covered.
+    end_shares: [f32; 2],
+}
+
+impl Footprint {
+    /// It is for the texel of this number, where the axis has so many coarse and fine ones.
+    #[inline(always)]
+    fn of(number: u32, coarse: u32, fine: u32) -> Self {
+        let start = number * fine;
+        let end = start + fine;
+        let covered = |texel: u32| (end.min((texel + 1) * coarse) - start.max(texel * coarse)) as f32 / coarse as f32;
+        let ends @ [first, last] = [start / coarse, (end - 1) / coarse];
+        Self { first: first as usize, last: last as usize, end_shares: ends.map(covered) }
+    }
+
+    #[inline(always)]
+    fn share(&self, texel: usize) -> f32 {
+        let of_others = if texel == self.last { self.end_shares[1] } else { 1.0 };
+        if texel == self.first { self.end_shares[0] } else { of_others }
+    }
 }
 
 #[derive(Default)]
@@ -200,10 +225,12 @@ struct Sum {
 
 impl Sum {
     #[inline(always)]
-    fn add(&mut self, texel: &Texel, area: f32) {
+    fn add(&mut self, texel: &Texel, area: f32, lights: &[f32; 256]) {
         let bytes = |[x, y, z, w]: [u8; 4]| Vec4::new(x.into(), y.into(), z.into(), w.into());
         let weight = area * (f32::from(texel.normal[3]) + 0.25);
-        self.base_color += srgb::decode(texel.base_color).extend(texel.base_color[3].into()) * weight;
+        let [red, green, blue, alpha] = texel.base_color;
+        let light = |byte: u8| lights[usize::from(byte)];
+        self.base_color += Vec4::new(light(red), light(green), light(blue), alpha.into()) * weight;
         self.normal += bytes(texel.normal) * weight;
         self.packed += bytes(texel.packed) * weight;
         if texel.emissive != [0; 4] {
@@ -213,6 +240,7 @@ impl Sum {
         self.area += area;
     }
 
+    #[inline(always)]
     fn mean(&self) -> Texel {
         let bytes = |sum: Vec4| (sum / self.weight + 0.5).to_array().map(|value| value as u8);
         let [x, y, z, _] = bytes(self.normal);
@@ -220,7 +248,7 @@ impl Sum {
             base_color: srgb::encode((self.base_color / self.weight).truncate(), bytes(self.base_color)[3]),
             normal: [x, y, z, (self.weight / self.area) as u8],
             packed: bytes(self.packed),
-            emissive: emission::encode(self.emissive / self.weight),
+            emissive: if self.emissive == Vec3::ZERO { [0; 4] } else { emission::encode(self.emissive / self.weight) },
         }
     }
 }

@@ -60,7 +60,9 @@ fn patch_of(projected: Projected, frames: Vec<(Frame, f32)>, subject: &PatchSour
             reduce(image, frame, texel_area, if has_holes { 0.0 } else { tolerance })
         })
     };
-    let reduced = projected.images.into_par_iter().zip(frames).with_min_len(8).map(finish).collect();
+    let task = if subject.is_dense() { 1 } else { 8 };
+    let reduced =
+        projected.images.into_par_iter().zip(frames).with_min_len(task).with_max_len(2 * task).map(finish).collect();
     let is_unlit = subject.shaders().any(|shader| shader.material.unlit);
     Patch::of(with_blanks_filled(reduced, fill), is_unlit, tolerance > 0.0, projected.on_gpu)
 }

@@ -29,6 +29,7 @@ pub(crate) struct ShadedPart {
     /// There is one for each primitive.
     pub(crate) shaders: Vec<Shader>,
     pub(super) has_two_sided: bool,
+    pub(super) has_one_sided: bool,
     footprint: f32,
 }
 
@@ -103,9 +104,10 @@ impl<'a> PatchSource<'a> {
             let footprint = if source.is_baked() { BAKED_FOOTPRINT } else { 1.0 };
             let part = source.load(library)?;
             let shaders = source.shaders(library)?;
-            let is_two_sided = |(shader, it): (&Shader, &Geometry)| shader.material.two_sided && !it.indices.is_empty();
-            let has_two_sided = shaders.iter().zip(&part.mesh.0).any(is_two_sided);
-            Ok(ShadedPart { part, shaders, has_two_sided, footprint })
+            let drawn = || shaders.iter().zip(&part.mesh.0).filter(|(_, geometry)| !geometry.indices.is_empty());
+            let has_two_sided = drawn().any(|(shader, _)| shader.material.two_sided);
+            let has_one_sided = drawn().any(|(shader, _)| !shader.material.two_sided);
+            Ok(ShadedPart { part, shaders, has_two_sided, has_one_sided, footprint })
         };
         let parts: Vec<ShadedPart> = part_refs.par_iter().map(shade).collect::<Result<_>>()?;
         let reach = match lod.kind {

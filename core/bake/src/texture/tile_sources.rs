@@ -102,9 +102,10 @@ impl PatchSource<'_> {
         let area = if shows_backs || shaded.has_two_sided { facing.abs() } else { facing };
         let (least, most) = screen.bounds();
         let is_within = most.z.simd_ge(window.min.z) & least.z.simd_le(window.max.z) & screen.may_cover(window.extent);
+        let shows_all = shows_backs || !(shaded.has_two_sided && shaded.has_one_sided);
         for lane in set_lanes(is_within & area.simd_gt(0.0) & area.simd_lt(f32::INFINITY)) {
             let triangle = triangles[lane];
-            if shows_backs || facing[lane] > 0.0 || shaded.part.triangles[triangle as usize].two_sided {
+            if shows_all || facing[lane] > 0.0 || shaded.part.triangles[triangle as usize].two_sided {
                 sources.push((screen.lane(lane), SourceTriangle { copy, triangle, cover: shaded.cover(triangle) }));
             }
         }

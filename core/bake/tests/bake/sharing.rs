@@ -61,12 +61,12 @@ fn in_a_cell_of_unique_meshes_an_edit_costs_one_meshs_steps() {
         baker.bake(SIMPLIFY, &rocks);
         store.memos.swap(0, Ordering::Relaxed)
     };
-    // Each mesh stores a profile, a hull, an LOD chain and a patch, and there is one atlas.
-    // Such few charts, and bricks of so few triangles, are not stored.
-    assert_eq!(steps_after(rock(1.0, 0.5, 0.0)), 12 * 4 + 1);
-    assert_eq!(steps_after(rock(0.9, 0.5, 0.0)), 4 + 1, "reshaped");
-    assert_eq!(steps_after(rock(0.9, 0.1, 0.0)), 1 + 1, "recoloured");
-    assert_eq!(steps_after(rock(0.9, 0.1, 0.1)), 0, "moved");
+    // Each mesh stores a profile, a hull, an LOD chain, charts and a patch. The others are bricks of voxels.
+    let bricks = steps_after(rock(1.0, 0.5, 0.0)) - 12 * 5;
+    let moved = steps_after(rock(1.0, 0.5, 0.1));
+    assert!(0 < moved && moved < bricks, "{moved} of {bricks}");
+    assert_eq!(steps_after(rock(0.9, 0.5, 0.1)), 5 + moved, "reshaped");
+    assert_eq!(steps_after(rock(0.9, 0.1, 0.1)), 1, "recoloured");
 }
 
 #[test]
@@ -82,8 +82,7 @@ fn an_atlas_that_shrinks_by_a_step_keeps_about_half_of_its_patches() {
     let rocks = Vec::from_iter((0..ROCKS).map(rock));
     let patches_made = |max_texels: u64| {
         baker.bake(Builder::Simplify(UNCAPPED, Some(TextureOptions { max_texels, ..EVERY_TEXEL })), &rocks);
-        // The atlas is the one other step.
-        store.memos.swap(0, Ordering::Relaxed) - 1
+        store.memos.swap(0, Ordering::Relaxed)
     };
     let limits = std::iter::successors(Some(600_000), |limit| Some(limit * 9 / 10));
     let made = Vec::from_iter(limits.take(14).map(patches_made));
@@ -325,8 +324,7 @@ fn a_dense_mesh_in_a_new_colour_is_painted_from_its_decimation_alone() {
 
     let red = baker.mesh(&[rock([0.8, 0.1, 0.1, 1.0])]);
     let model = baker.library.model(red.model).unwrap();
-    let layouts = Vec::from_iter(model.primitives.iter().map(|primitive| &primitive.layout));
-    baker.library.memory.forget::<wpd_scene::Mesh>(Digest::of(&(model.buffer, layouts)));
+    baker.library.memory.forget::<wpd_scene::Mesh>(model.geometry_key());
     store.sources.lock().unwrap().push(model.buffer);
     let proxy = baker.bake(SIMPLIFY, &[BakeSource::anonymous(SourceKind::Mesh(red), vec![DAffine3::IDENTITY])]);
     assert_near(proxy.front(0.0, 0.0).unwrap().base_color, [0.8, 0.1, 0.1], 0.02);
