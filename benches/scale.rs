@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use wpd_fixtures::Town;
+use wpd_fixtures::{Town, actor_json};
 
 use crate::harness::{World, median, report};
 
@@ -30,6 +30,11 @@ pub(crate) fn levels() {
         let mut daemon = world.watch(&["--cache-size", "40000"]);
         report(&format!("{actors} actors, from nothing"), started.elapsed().as_secs_f64());
         daemon.report_saves(&format!("{actors} actors, a move"), 9, |step| world.lift_landmark(step));
+        // The farther levels join a lamp into their skins, where the landmark stays a piece.
+        daemon.report_saves(&format!("{actors} actors, a move of a lamp"), 9, |step| {
+            let lamp = actor_json(1, "Lamp", "Meshes/Lamp.glb", [10.0 + 3.0 * step as f64, 0.0, 20.0]);
+            world.save("__ExternalActors__/Lamp.json", lamp.to_string());
+        });
         daemon.report_memory(&format!("{actors} actors, the daemon's peak"));
     }
 }
