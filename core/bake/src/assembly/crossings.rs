@@ -69,7 +69,7 @@ pub(super) fn for_each_axis(mut visit: impl FnMut(usize)) {
 
 /// It is scaled so that it measures distances to the edge in a square around a point.
 #[inline(always)]
-pub(super) fn inward_normal(from: Vec2, to: Vec2, winding: f32) -> Vec2 {
+fn inward_normal(from: Vec2, to: Vec2, winding: f32) -> Vec2 {
     let inward = (to - from).perp() * winding;
     inward / (inward.x.abs() + inward.y.abs()).max(1e-20)
 }

@@ -77,7 +77,7 @@ impl SmallTriangles {
 }
 
 impl<S: Simd> Flattened<S> {
-    /// It is as [`super::crossings::inward_normal`], for the edge from the corner of this number.
+    /// It is as its namesake in `crossings.rs`, for the edge from the corner of this number.
     #[inline(always)]
     fn inward_normal(&self, corner: usize) -> [f32x8<S>; 2] {
         let [a, b, c] = self.corners;

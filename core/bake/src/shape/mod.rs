@@ -115,7 +115,7 @@ pub(crate) fn area_of(corners: [Vec3; 3]) -> f32 {
     area_vector(corners).length() * 0.5
 }
 
-fn longest_edge([a, b, c]: [Vec3; 3]) -> f32 {
+pub(crate) fn longest_edge([a, b, c]: [Vec3; 3]) -> f32 {
     a.distance_squared(b).max(b.distance_squared(c)).max(c.distance_squared(a)).sqrt()
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use wpd_base::{Digest, Weigh};
 
 use crate::context::Memo;
-use crate::shape::{Lod, LodKind, area_vector};
+use crate::shape::{Lod, LodKind, area_vector, longest_edge};
 
 /// Bounds the overlap test, which is quadratic.
 const MAX_TRIANGLES: usize = 512;
@@ -96,8 +96,7 @@ pub(super) fn cut(lod: &Lod, charting: Charting, shelter: &Shelter) -> Charts {
     seeds.sort_by_cached_key(|&triangle| std::cmp::Reverse(areas[triangle as usize].length_squared().to_bits()));
 
     let is_sliver = |triangle: u32| {
-        let [a, b, c] = lod.corners(triangle as usize);
-        let longest = a.distance(b).max(b.distance(c)).max(c.distance(a));
+        let longest = longest_edge(lod.corners(triangle as usize));
         areas[triangle as usize].length() < charting.sliver_width * longest
     };
     let mut charts = Vec::new();
