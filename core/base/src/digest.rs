@@ -3,7 +3,7 @@
 use derive_more::{Debug, Display};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-/// A BLAKE3 hash.
+/// A BLAKE3 hash, unless it is [quick](Self::quick).
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[debug("{:016x}", self.short())]
 #[display("{}", blake3::Hash::from_bytes(self.0))]
@@ -12,6 +12,11 @@ pub struct Digest(pub [u8; 32]);
 impl Digest {
     pub fn of_bytes(bytes: &[u8]) -> Self {
         Self(*blake3::hash(bytes).as_bytes())
+    }
+
+    /// XXH3's 128 bits, which take a fraction of the time. They resist no attacker, so they are for what a bake has derived.
+    pub fn quick(bytes: &[u8]) -> Self {
+        Self(bytemuck::cast([twox_hash::XxHash3_128::oneshot(bytes).to_le_bytes(), [0; 16]]))
     }
 
     pub fn of(value: &impl Serialize) -> Self {

@@ -1,10 +1,12 @@
 //! One bit for each voxel of a grid, in words that run along x.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{i32x8, mask32x8};
 use glam::{IVec3, UVec3, Vec3A};
 use serde::{Deserialize, Serialize};
-use wpd_base::{Digest, Weigh, vectorised};
+use wpd_base::{Digest, LANES, Weigh, vectorised};
 
-use super::crossings::{VoxelBox, voxel_of};
+use super::crossings::{VoxelBox, VoxelLanes, voxel_of};
 
 /// Voxels along a brick's side, and in a word.
 pub(super) const BRICK: i32 = 64;
@@ -58,6 +60,19 @@ impl Bits {
         at.cmplt(self.size).all().then(|| self.words[self.index(at.x, at.y, at.z)] >> (voxel.x & 63) & 1 == 1)
     }
 
+    /// Whether each voxel lies in the grid and is not set.
+    #[inline(always)]
+    pub(super) fn are_unset<S: Simd>(&self, voxels: VoxelLanes<S>) -> mask32x8<S> {
+        let VoxelLanes { x, y, z } = voxels;
+        let is_within = voxels.are_in_columns(self.size) & y.simd_ge(0) & y.simd_lt(self.size.y as i32);
+        let indices = ((y * self.size.z as i32 + z) * self.size.x as i32 + (x >> 6)) & is_within.to_vector();
+        let mut bits = [0; LANES];
+        for (bit, (index, x)) in bits.iter_mut().zip(indices.to_array().into_iter().zip(x.to_array())) {
+            *bit = (self.words[index as u32 as usize] >> (x & 63)) as i32;
+        }
+        is_within & (i32x8::load_array(x.simd, bits) & 1).simd_eq(0)
+    }
+
     pub(super) fn add_brick(&mut self, brick: IVec3, SparseBrick { numbers, words }: &SparseBrick) {
         for (number, &word) in numbers.iter().map(|&number| i32::from(number)).zip(words) {
             let at = (brick * IVec3::new(1, BRICK, BRICK) + IVec3::new(0, number / BRICK, number % BRICK)).as_uvec3();
@@ -104,7 +119,7 @@ impl Bits {
                 false => words.truncate(start),
             }
         }
-        Digest::of(&(first, end.x, end.z, Digest::of_bytes(bytemuck::cast_slice(&words))))
+        Digest::of(&(first, end.x, end.z, Digest::quick(bytemuck::cast_slice(&words))))
     }
 
     pub(super) fn combine(&mut self, other: &Self, operation: impl Fn(u64, u64) -> u64) {

@@ -3,9 +3,9 @@
 //! The result for a line does not depend on the window, so neighbouring bricks agree on the voxels that they share.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x4, f32x8, mask32x8};
-use glam::{IVec3, Vec2, Vec3A};
-use wpd_base::{LANES, QUICK_FLOOR_LIMIT, greater, lane_numbers, quick_floor};
+use fearless_simd::{f32x4, f32x8, i32x8, mask32x8};
+use glam::{IVec3, UVec3, Vec2, Vec3A};
+use wpd_base::{LANES, QUICK_FLOOR_LIMIT, Vec3Lanes, bounded, greater, lane_numbers, quick_floor};
 
 /// A line through an edge hits both its triangles, whatever the rounding.
 pub(super) const MISS_SLACK: f32 = 1e-4;
@@ -57,6 +57,32 @@ pub(super) fn voxel_of(point: Vec3A) -> IVec3 {
     let [x, y, z] = (nearest - Vec3A::select((nearest - WHOLE).cmpgt(shifted), Vec3A::ONE, Vec3A::ZERO)).to_array();
     let count = |value: f32| (value.to_bits() - WHOLE.to_bits()) as i32 - 1;
     IVec3::new(count(x), count(y), count(z))
+}
+
+/// The voxels of eight points, as [`voxel_of`] gives them.
+#[derive(Clone, Copy)]
+pub(super) struct VoxelLanes<S: Simd> {
+    pub(super) x: i32x8<S>,
+    pub(super) y: i32x8<S>,
+    pub(super) z: i32x8<S>,
+}
+
+impl<S: Simd> VoxelLanes<S> {
+    #[inline(always)]
+    pub(super) fn of(points: Vec3Lanes<S>) -> Self {
+        Self { x: Self::along(points.x), y: Self::along(points.y), z: Self::along(points.z) }
+    }
+
+    #[inline(always)]
+    fn along(coordinates: f32x8<S>) -> i32x8<S> {
+        bounded(coordinates, -1.0, QUICK_FLOOR_LIMIT).floor().to_int()
+    }
+
+    /// Whether they lie over, in or under a grid of this size, which is measured as that of `Bits` is.
+    #[inline(always)]
+    pub(super) fn are_in_columns(self, size: UVec3) -> mask32x8<S> {
+        (self.x | self.z).simd_ge(0) & (self.x >> 6).simd_lt(size.x as i32) & self.z.simd_lt(size.z as i32)
+    }
 }
 
 /// Unlike a loop, it makes each axis a constant, and so keeps the vectors that it indexes in registers.

@@ -11,11 +11,12 @@ use super::exposure::OpenAir;
 use super::ground::GroundLevel;
 use super::neighbourhood::{REACH, SURFACE_BRICK};
 use super::occupancy::{self, Occupancy, Solid};
-use super::visibility::{Visibility, VisibilityMargin, seen_air};
+use super::seen_air::seen_air;
+use super::visibility::{ShownTriangles, Visibility, VisibilityMargin};
 use super::{AssemblyInputs, JoinedCopy, Membership};
 use crate::context::{BakeContext, MemoKey, Result};
 use crate::distinct::distinct;
-use crate::shape::{Fill, Hull, PlacedPart, corners_of};
+use crate::shape::{Fill, Hull, PackedTriangles, PlacedPart, corners_of};
 
 /// A word holds 64 voxels. A grid holds about eight sets of words at once.
 const MAX_WORDS: f64 = (1 << 22) as f64;
@@ -202,18 +203,13 @@ impl Voxels {
         grid.bricks(&self.joined, SURFACE_BRICK)
     }
 
-    /// Says of triangles whether they may be seen, given whether they are two-sided.
-    pub(super) fn visibility_test(
+    pub(super) fn shown(
         &self,
-        to_voxels: Affine3A,
-        slack: VisibilityMargin,
-    ) -> impl Fn([Vec3; 3], bool) -> bool {
-        let flip = to_voxels.matrix3.determinant().signum();
-        let visibility = self.visibility.as_ref();
-        let place = move |corner: Vec3| to_voxels.transform_point3a(corner.into());
-        move |[a, b, c], two_sided| {
-            visibility.is_none_or(|it| it.shows([place(a), place(b), place(c)], flip, two_sided, slack))
-        }
+        mesh: &PackedTriangles,
+        to_voxels: &Affine3A,
+        margin: VisibilityMargin,
+    ) -> ShownTriangles {
+        self.visibility.as_ref().map_or_else(|| ShownTriangles::all(mesh.count), |it| it.shown(mesh, to_voxels, margin))
     }
 
     /// It covers all that decides whether a point of the skin in this window is seen, and whether it lies in the open.

@@ -5,12 +5,14 @@
 
 use std::ops::Range;
 
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x8, mask32x8};
 use glam::{Affine3A, IVec3, UVec3, Vec2, Vec3, Vec3A, Vec3Swizzles};
 use rayon::prelude::*;
-use wpd_base::{Digest, Weigh, set_lanes, with_simd};
+use wpd_base::{Digest, LANES, Vec3Lanes, Weigh, set_lanes, with_simd};
 
 use super::bits::{BRICK, Bits};
-use super::crossings::{Crossings, GridTriangle, VoxelBox, voxel_of};
+use super::crossings::{Crossings, GridTriangle, VoxelBox, VoxelLanes, voxel_of};
 use super::occupancy::{self, Solid};
 use crate::context::{BakeContext, key};
 use crate::shape::{DisjointSets, box_around};
@@ -244,7 +246,7 @@ impl GroundLevel {
         let row = |z: i32| &self.heights[(z * self.width()) as usize..][first.x as usize..end.x as usize];
         let heights = Vec::from_iter((first.z..end.z).filter(|_| first.x < end.x).map(row)).concat();
         let hiding = self.hiding.map(|corner| corner.clamp(first.xz().as_vec2() - 1.0, end.xz().as_vec2() + 1.0));
-        Digest::of(&(first, end.x, hiding, Digest::of_bytes(bytemuck::cast_slice(&heights))))
+        Digest::of(&(first, end.x, hiding, Digest::quick(bytemuck::cast_slice(&heights))))
     }
 
     pub(super) fn exists(&self) -> bool {
@@ -253,8 +255,21 @@ impl GroundLevel {
 
     /// Whether the point lies more than half a voxel under it.
     #[inline]
-    pub(super) fn buries(&self, point: Vec3A) -> bool {
+    fn buries(&self, point: Vec3A) -> bool {
         self.column(point).is_some_and(|column| self.heights[column] != NONE && point.y < self.heights[column] - 0.5)
+    }
+
+    /// It is as [`Self::buries`], for the points at these heights in these voxels.
+    #[inline(always)]
+    pub(super) fn buries_lanes<S: Simd>(&self, voxels: VoxelLanes<S>, heights: f32x8<S>) -> mask32x8<S> {
+        let is_within = voxels.are_in_columns(self.size);
+        let columns = (voxels.z * self.width() + voxels.x) & is_within.to_vector();
+        let mut own = [0.0; LANES];
+        for (own, column) in own.iter_mut().zip(columns.to_array()) {
+            *own = self.heights[column as u32 as usize];
+        }
+        let own = f32x8::load_array(heights.simd, own);
+        is_within & own.simd_lt(NONE) & heights.simd_lt(own - 0.5)
     }
 
     pub(super) fn buries_all(&self, points: &[Vec3], to_voxels: &Affine3A) -> bool {
@@ -270,6 +285,12 @@ impl GroundLevel {
     #[inline]
     fn is_within_rim(&self, point: Vec2) -> bool {
         point.cmpge(self.hiding[0]).all() && point.cmple(self.hiding[1]).all()
+    }
+
+    #[inline(always)]
+    pub(super) fn are_within_rim<S: Simd>(&self, Vec3Lanes { x, z, .. }: Vec3Lanes<S>) -> mask32x8<S> {
+        let [min, max] = self.hiding;
+        x.simd_ge(min.x) & z.simd_ge(min.y) & x.simd_le(max.x) & z.simd_le(max.y)
     }
 
     /// The voxels that it hides wholly.

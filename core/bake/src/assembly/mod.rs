@@ -14,6 +14,7 @@ mod grid;
 mod ground;
 mod neighbourhood;
 mod occupancy;
+mod seen_air;
 mod seen_sheet;
 mod skin;
 mod small_triangles;
@@ -31,7 +32,7 @@ use wpd_scene::Geometry;
 use crate::Reduction;
 use crate::context::{BakeContext, MemoKey, Result, key};
 use crate::distinct::distinct;
-use crate::shape::{Fill, Hull, Lod, LodChain, PartRef, PlacedPart, boxes_overlap};
+use crate::shape::{BoxTree, Fill, Hull, Lod, LodChain, PackedTriangles, PartRef, PlacedPart};
 use crate::texture::Shelter;
 use bits::BRICK;
 use blocks::Surface;
@@ -41,7 +42,7 @@ use grid::Voxels;
 use neighbourhood::Neighbourhood;
 use seen_sheet::SeenSheet;
 use skin::{SheetChain, Tolerances};
-pub(crate) use visibility::VisibilityMargin;
+pub(crate) use visibility::{ShownTriangles, VisibilityMargin};
 
 /// What lies so many voxels in front of the skin is baked onto it, and needs no card.
 const SKIN_REACH: f32 = 1.1;
@@ -116,8 +117,8 @@ pub(crate) struct Assembly {
     pub(crate) blocks: Vec<Block>,
     pub(crate) has_ground: bool,
     voxels: Voxels,
-    /// Each comes with its box.
-    joined: Vec<(PlacedPart, [Vec3A; 2])>,
+    joined: Vec<PlacedPart>,
+    joined_boxes: BoxTree,
 }
 
 #[derive(Default)]
@@ -166,28 +167,26 @@ impl Assembly {
         let place = |member: &JoinedCopy| {
             let placed = PlacedPart { part: member.part.clone(), transform: grid.in_metres(&member.transform) };
             let (min, max) = placed.bounds();
-            (placed, [min.into(), max.into()])
+            (placed, [min, max].map(Vec3A::from))
         };
-        let joined = members.iter().filter(|member| member.membership != Membership::Piece).map(place).collect();
-        let mut assembly = Self { grid, blocks: Vec::new(), has_ground: voxels.has_ground, voxels, joined };
+        let (joined, boxes): (_, Vec<_>) =
+            members.iter().filter(|member| member.membership != Membership::Piece).map(place).unzip();
+        let has_ground = voxels.has_ground;
+        let joined_boxes = BoxTree::new(&boxes);
+        let mut assembly = Self { grid, blocks: Vec::new(), has_ground, voxels, joined, joined_boxes };
         assembly.blocks = assembly.skin(inherited.unwrap_or_default(), inputs, context)?;
         assembly.blocks.extend(assembly.cards(pixel, context)?);
         Ok(assembly)
     }
 
-    /// Says of triangles that `transform` places in the HLOD whether they may be seen, given whether they are two-sided.
-    pub(crate) fn visibility_test(
+    /// Says which triangles may be seen, once `transform` has placed the mesh in the HLOD.
+    pub(crate) fn shown(
         &self,
+        mesh: &PackedTriangles,
         transform: &DAffine3,
-        slack: VisibilityMargin,
-    ) -> impl Fn([Vec3; 3], bool) -> bool {
-        self.voxels.visibility_test(self.grid.in_voxels(transform), slack)
-    }
-
-    /// How many of the LOD's triangles may be seen, once `transform` has placed it in the HLOD.
-    pub(crate) fn visible_triangles(&self, lod: &Lod, transform: &DAffine3, slack: VisibilityMargin) -> usize {
-        let shows = self.visibility_test(transform, slack);
-        (0..lod.triangles.len()).filter(|&it| shows(lod.corners(it), lod.is_two_sided(it))).count()
+        margin: VisibilityMargin,
+    ) -> ShownTriangles {
+        self.voxels.shown(mesh, &self.grid.in_voxels(transform), margin)
     }
 
     /// Whether all the points, once `transform` has placed them in the HLOD, lie under the ground.
@@ -215,8 +214,7 @@ impl Assembly {
         let reach = self.reach().max(2.0 * lod.error);
         let (min, max) = chosen.bounds;
         let around = [min - reach, max + reach].map(Vec3A::from);
-        let near = self.joined.iter().filter(|(_, bounds)| boxes_overlap(*bounds, around));
-        let sources = near.map(|(placed, _)| placed.clone()).collect();
+        let sources = self.joined_boxes.near(around).into_iter().map(|number| self.joined[number].clone()).collect();
         PatchInputs { lod_key: chosen.key, sources, shelter: &chosen.shelter }
     }
 
@@ -257,7 +255,7 @@ impl Assembly {
 
     fn cards(&self, pixel: f32, context: &BakeContext) -> Result<Vec<Block>> {
         let _span = tracing::info_span!("gather segments").entered();
-        let parts = self.joined.iter().map(|(it, _)| &*it.part).filter(|it| !it.is_baked() || it.fill != Fill::Solid);
+        let parts = self.joined.iter().map(|it| &*it.part).filter(|it| !it.is_baked() || it.fill != Fill::Solid);
         let (parts, _) = distinct(parts.map(|part| (part.shape_key, part)));
         let loaded = context.map(&parts, |part| {
             let loaded = part.load(context.library)?;
@@ -267,7 +265,7 @@ impl Assembly {
         let loaded: FxHashMap<_, _> = loaded.into_iter().collect();
 
         // It gives the number of each segment of the copy that needs a card, with its group.
-        let open_segments = |(placed, _): &(PlacedPart, _)| {
+        let open_segments = |placed: &PlacedPart| {
             let Some(part) = loaded.get(&placed.part.shape_key) else { return Vec::new() };
             let in_voxels = |point: Vec3| placed.transform.transform_point3(point) / self.grid.voxel;
             let fill = if part.fill == Fill::CutOut { Fill::CutOut } else { Fill::Blended };
@@ -283,7 +281,7 @@ impl Assembly {
 
         // Each group comes with the number of the copy that it saw last.
         let mut groups: BTreeMap<(Fill, [i32; 3]), (SegmentGroup, usize)> = BTreeMap::new();
-        for (copy, ((placed, _), segments)) in self.joined.iter().zip(open).enumerate() {
+        for (copy, (placed, segments)) in self.joined.iter().zip(open).enumerate() {
             for (number, place) in segments {
                 let (group, last) = groups.entry(place).or_insert((SegmentGroup::default(), usize::MAX));
                 if *last != copy {

@@ -58,7 +58,7 @@ impl Neighbourhood {
 
     pub(super) fn digest(&self) -> Digest {
         let rows = [&self.solid, &self.dense, &self.air]
-            .map(|rows| rows.iter().any(|&row| row != 0).then(|| Digest::of_bytes(bytemuck::cast_slice(rows))));
+            .map(|rows| rows.iter().any(|&row| row != 0).then(|| Digest::quick(bytemuck::cast_slice(rows))));
         Digest::of(&(self.first, rows))
     }
 }

@@ -11,7 +11,7 @@ use super::grid::Voxels;
 use super::skin::SheetChain;
 use super::visibility::VisibilityMargin;
 use crate::context::BakeContext;
-use crate::shape::{Lod, LodChain, box_around};
+use crate::shape::{Lod, LodChain, PackedTriangles, box_around};
 use crate::texture::Shelter;
 
 /// A sheet keeps up to this share of hidden triangles, since to drop them takes a test of each of its LODs.
@@ -90,17 +90,16 @@ fn window_of(chain: &LodChain, voxel: f32) -> VoxelBox {
 
 /// The skin runs on a little way into the ground and into pieces, so that no gap opens where they meet.
 fn without_hidden(chain: &LodChain, voxels: &Voxels, voxel: f32) -> Option<LodChain> {
-    let shows = voxels.visibility_test(Affine3A::from_scale(Vec3::splat(1.0 / voxel)), VisibilityMargin::TwoVoxels);
-    let shown_of = |lod: &Lod| Vec::from_iter((0..lod.triangles.len()).map(|it| shows(lod.corners(it), false)));
+    let to_voxels = Affine3A::from_scale(Vec3::splat(1.0 / voxel));
+    let shown_of = |lod: &Lod| voxels.shown(&PackedTriangles::of(lod), &to_voxels, VisibilityMargin::TwoVoxels);
     let of_finest = shown_of(&chain.lods[0]);
-    let hidden = of_finest.iter().filter(|is_shown| !**is_shown).count();
-    if hidden <= (MAX_KEPT_HIDDEN_SHARE * of_finest.len() as f32) as usize {
+    if of_finest.hidden_count() <= (MAX_KEPT_HIDDEN_SHARE * chain.lods[0].triangles.len() as f32) as usize {
         return None;
     }
     let mut visible = LodChain::default();
     let of_each = std::iter::once(of_finest).chain(chain.lods[1..].iter().map(shown_of));
-    for (lod, is_shown) in chain.lods.iter().zip(of_each) {
-        visible.offer(if is_shown.contains(&false) { lod.filtered(|it| is_shown[it]) } else { lod.clone() });
+    for (lod, shown) in chain.lods.iter().zip(of_each) {
+        visible.offer(if shown.hidden_count() > 0 { lod.filtered(|it| shown.contains(it)) } else { lod.clone() });
     }
     Some(visible)
 }

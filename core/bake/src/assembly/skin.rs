@@ -90,7 +90,7 @@ impl Sheet {
     }
 
     pub(super) fn chain_key(&self, tolerances: Tolerances, most: f32) -> Digest {
-        let locks = Digest::of_bytes(bytemuck::cast_slice(&self.is_locked));
+        let locks = Digest::quick(bytemuck::cast_slice(&self.is_locked));
         key("skin LOD chain", &(self.mesh.digest(), locks, tolerances, most))
     }
 

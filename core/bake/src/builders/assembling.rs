@@ -72,7 +72,7 @@ fn members(ProxyInputs { content, placements, plan, context, .. }: ProxyInputs) 
     let mut members: Vec<JoinedCopy> = Vec::new();
     let mut add = |part: &Arc<PartRef>, placement: &PlacedCopy| {
         let membership = if placement.is_joined() { Membership::Joined } else { Membership::Piece };
-        let is_level = placement.is_level();
+        let is_level = placement.is_level;
         members.push(JoinedCopy { part: part.clone(), transform: placement.transform, membership, is_level });
     };
     for (placement, variant) in without.iter().zip(cell::variants(&wanted, 0.0, context)?) {

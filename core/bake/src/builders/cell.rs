@@ -39,6 +39,8 @@ pub(super) struct PlacedCopy<'a> {
     pub(super) bounds: Bounds,
     /// The longest side of its own box, in metres.
     pub(super) size: f32,
+    /// Whether it is a floor, a roof or a piece of ground.
+    pub(super) is_level: bool,
     pub(super) role: Treatment,
     /// The numbers of the placements that lie on it.
     pub(super) decals: Vec<usize>,
@@ -99,12 +101,16 @@ pub(super) fn placements<'a>(
         let own = variant.parts.first()?.bounds;
         let sides = Mat3::from_diagonal(own.size().as_vec3());
         let sides = transform.matrix3.as_mat3() * sides;
+        let bounds = own.placed(transform);
+        let size = bounds.size();
+        let faces_up = || variant.profile.facing(&for_normals(transform), Vec3::Y) > 0.6;
         Some(PlacedCopy {
+            is_level: size.y < 0.5 * size.x.min(size.z) && faces_up(),
             variant,
             transform: *transform,
             origin,
             detail: copies.detail,
-            bounds: own.placed(transform),
+            bounds,
             size: sides.x_axis.length().max(sides.y_axis.length()).max(sides.z_axis.length()),
             role: Treatment::Piece,
             decals: Vec::new(),
@@ -112,6 +118,10 @@ pub(super) fn placements<'a>(
         })
     });
     Ok(placements.collect())
+}
+
+fn for_normals(transform: &DAffine3) -> Mat3 {
+    Orientation::of(&transform.as_affine3a()).for_normals.into()
 }
 
 impl PlacedCopy<'_> {
@@ -139,12 +149,6 @@ impl PlacedCopy<'_> {
     }
 
     pub(super) fn for_normals(&self) -> Mat3 {
-        Orientation::of(&self.transform.as_affine3a()).for_normals.into()
-    }
-
-    /// Whether it is a floor, a roof or a piece of ground.
-    pub(super) fn is_level(&self) -> bool {
-        let size = self.bounds.size();
-        size.y < 0.5 * size.x.min(size.z) && self.variant.profile.facing(&self.for_normals(), Vec3::Y) > 0.6
+        for_normals(&self.transform)
     }
 }

@@ -4,13 +4,13 @@
 
 use std::sync::Arc;
 
-use glam::{DAffine3, Vec3};
+use glam::DAffine3;
 use rayon::prelude::*;
 use wpd_scene::{AlphaMode, Geometry, Material, Primitive};
 
-use crate::assembly::{Assembly, VisibilityMargin};
+use crate::assembly::{Assembly, ShownTriangles, VisibilityMargin};
 use crate::cluster_lod::DrawnCopy;
-use crate::shape::{BakedMesh, Fill, area_of, corners_of};
+use crate::shape::{BakedMesh, Fill, PackedTriangles, area_of, corners_of};
 
 /// Blended surfaces are worth a draw if they are this share of the whole, or one copy has this many square pixels.
 /// Otherwise they are cut out, as the lenses of a statue's goggles may be.
@@ -35,10 +35,10 @@ impl AtlasMesh<'_> {
             return Vec::new();
         }
         let whole = Arc::new(self.mesh.sides[side].clone());
-        let visible = |transform: &DAffine3| {
-            let shows = self.hider.map(|(assembly, margin)| assembly.visibility_test(transform, margin));
-            shows.and_then(|shows| visible_part(&whole, side == 1, shows)).unwrap_or((whole.clone(), Vec::new()))
-        };
+        let Some((assembly, margin)) = self.hider else { return vec![(whole, Vec::new()); self.transforms.len()] };
+        let corners = |triangle: usize| whole.triangles()[triangle].map(|index| whole.positions[index as usize]);
+        let packed = PackedTriangles::new(whole.triangles().len(), corners, |_| side == 1);
+        let visible = |transform: &DAffine3| visible_part(&whole, &assembly.shown(&packed, transform, margin));
         self.transforms.iter().map(visible).collect()
     }
 
@@ -114,13 +114,12 @@ pub(super) fn gather<'a>(meshes: &[AtlasMesh<'a>], material: &Material, pixel: f
     Draws { primitives: draws.into(), copies, triangles }
 }
 
-/// None if all of it shows.
-fn visible_part(geometry: &Geometry, two_sided: bool, shows: impl Fn([Vec3; 3], bool) -> bool) -> Option<VisibleCopy> {
-    let is_shown: Vec<bool> = corners_of(geometry).map(|corners| shows(corners, two_sided)).collect();
-    if !is_shown.contains(&false) {
-        return None;
+fn visible_part(whole: &Arc<Geometry>, shown: &ShownTriangles) -> VisibleCopy {
+    if shown.hidden_count() == 0 {
+        return (whole.clone(), Vec::new());
     }
-    let shown = geometry.triangles().iter().zip(&is_shown).filter(|(_, is_shown)| **is_shown);
-    let indices: Vec<u32> = shown.flat_map(|(triangle, _)| *triangle).collect();
-    Some((Arc::new(geometry.subset(&indices)), is_shown))
+    let is_shown = Vec::from_iter((0..whole.triangles().len()).map(|triangle| shown.contains(triangle)));
+    let mut indices = Vec::with_capacity(3 * shown.count());
+    whole.triangles().iter().zip(&is_shown).filter(|(_, is_shown)| **is_shown).for_each(|(it, _)| indices.extend(it));
+    (Arc::new(whole.subset(&indices)), is_shown)
 }

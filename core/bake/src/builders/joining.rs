@@ -38,6 +38,7 @@ const MIN_FOLIAGE_TRIANGLES: usize = 3;
 const MAX_PIECE_SHARE: f32 = 0.8;
 /// Fewer copies are no crowd, however harsh the cap.
 const MIN_CROWD: usize = 16;
+const COPIES_A_TASK: usize = 128;
 
 /// A placed box, whose sides need not be square to each other.
 struct OrientedBox {
@@ -54,7 +55,7 @@ impl OrientedBox {
         let centre = placement.transform.transform_point3(own.centre()).as_vec3();
         let half_sides = placement.transform.matrix3.as_mat3() * Mat3::from_diagonal(own.size().as_vec3() * 0.5);
         let normals = Vec3::AXES.map(|axis| (for_normals * axis).normalize_or_zero());
-        Self { centre, half_sides, normals, is_level: placement.is_level() }
+        Self { centre, half_sides, normals, is_level: placement.is_level }
     }
 
     fn reach(&self, direction: Vec3) -> f32 {
@@ -74,7 +75,7 @@ impl OrientedBox {
 }
 
 /// `pixel` is in metres.
-pub(super) fn join_touching(placements: &mut [PlacedCopy], pixel: f32, cap: Option<usize>) {
+pub(super) fn join_touching(placements: &mut [PlacedCopy], neighbours: &Neighbours, pixel: f32, cap: Option<usize>) {
     let _span = tracing::info_span!("contacts").entered();
     let triangles: usize = placements.iter().map(|it| it.variant.model.triangles()).sum();
     let cap = cap.unwrap_or(NOMINAL_CAP);
@@ -89,40 +90,41 @@ pub(super) fn join_touching(placements: &mut [PlacedCopy], pixel: f32, cap: Opti
         };
         it.size <= most * pixel && it.detail <= 1.0 && !it.is_foliage() && !it.has_seams()
     };
-    let numbers: Vec<usize> = (0..placements.len()).filter(|&number| may_join(&placements[number])).collect();
-    let extents: Vec<OrientedBox> = numbers.iter().map(|&number| OrientedBox::of(&placements[number])).collect();
-    let neighbours = Neighbours::new(numbers.iter().map(|&number| placements[number].bounds).enumerate().collect());
+    let extents: Vec<Option<OrientedBox>> =
+        placements.par_iter().with_min_len(COPIES_A_TASK).map(|it| may_join(it).then(|| OrientedBox::of(it))).collect();
 
-    let size = |index: usize| placements[numbers[index]].size;
+    let size = |number: usize| placements[number].size;
     let are_in_contact = |first: usize, second: usize| {
-        let [one, other] = [first, second].map(|index| &extents[index]);
+        let (Some(one), Some(other)) = (&extents[first], &extents[second]) else { return false };
         let are_large_tiles = one.is_level && other.is_level && size(first).max(size(second)) > MAX_TILE_PIXELS * pixel;
         !(are_large_tiles || one.stands_on(other) || other.stands_on(one)) && one.touches(other, pixel)
     };
-    let later_contacts = |first: usize| {
-        let near = neighbours.near(&placements[numbers[first]].bounds, pixel);
-        near.filter(move |&second| second > first && are_in_contact(first, second)).map(move |second| (first, second))
-    };
-    let contacts: Vec<_> = (0..numbers.len()).into_par_iter().with_min_len(64).flat_map_iter(later_contacts).collect();
-
-    let kits = DisjointSets::new(numbers.len());
-    // Each is a small thing, and a larger one that it touches.
-    let mut fittings = Vec::new();
-    for (first, second) in contacts {
-        match size(first) / size(second) {
-            ratio if ratio > MAX_SIZE_RATIO => fittings.push((second, first)),
-            ratio if ratio < 1.0 / MAX_SIZE_RATIO => fittings.push((first, second)),
-            _ => kits.join(first as u32, second as u32),
+    let kits = DisjointSets::new(placements.len());
+    // It joins the copies of one size, and gives each small thing with a larger one that it touches.
+    let fittings_from = |start: usize| {
+        let mut fittings = Vec::new();
+        for first in (start..placements.len().min(start + COPIES_A_TASK)).filter(|&it| extents[it].is_some()) {
+            neighbours.visit_near(&placements[first].bounds, pixel, |second| {
+                if second > first && are_in_contact(first, second) {
+                    match size(first) / size(second) {
+                        ratio if ratio > MAX_SIZE_RATIO => fittings.push((second, first)),
+                        ratio if ratio < 1.0 / MAX_SIZE_RATIO => fittings.push((first, second)),
+                        _ => kits.join(first as u32, second as u32),
+                    }
+                }
+            });
         }
-    }
+        fittings
+    };
+    let fittings: Vec<_> = (0..placements.len()).into_par_iter().step_by(COPIES_A_TASK).map(fittings_from).collect();
 
-    let roots: Vec<usize> = (0..numbers.len() as u32).map(|index| kits.root(index) as usize).collect();
-    let mut counts = vec![0; numbers.len()];
+    let roots: Vec<usize> = (0..placements.len() as u32).map(|number| kits.root(number) as usize).collect();
+    let mut counts = vec![0; placements.len()];
     roots.iter().for_each(|&root| counts[root] += 1);
-    let is_in_kit = |index: usize| counts[roots[index]] >= MIN_PARTS;
-    let fitted = fittings.into_iter().filter(|&(_, larger)| is_in_kit(larger)).map(|(smaller, _)| smaller);
-    for index in (0..numbers.len()).filter(|&index| is_in_kit(index)).chain(fitted) {
-        placements[numbers[index]].role = Treatment::Joined;
+    let is_in_kit = |number: usize| counts[roots[number]] >= MIN_PARTS;
+    let fitted = fittings.into_iter().flatten().filter(|&(_, larger)| is_in_kit(larger)).map(|(smaller, _)| smaller);
+    for number in (0..roots.len()).filter(|&number| is_in_kit(number)).chain(fitted) {
+        placements[number].role = Treatment::Joined;
     }
     let joins_alone = |it: &PlacedCopy| is_lattice(it, pixel) || (!is_light && is_merged_kit(it, pixel, cap));
     for placement in placements.iter_mut().filter(|it| it.detail <= 1.0 && !it.has_seams() && joins_alone(it)) {

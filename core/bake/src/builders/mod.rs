@@ -24,6 +24,7 @@ use crate::copies;
 use crate::shape::Method;
 use crate::stand_in::StandInOptions;
 use crate::{BakeSource, BakeSources, Baked, Builder, MinimumSize, Recipe, SourceKind, landscape};
+use neighbours::Neighbours;
 use output::Output;
 use proxy::{ProxyInputs, ProxyPlan};
 
@@ -58,10 +59,11 @@ pub(crate) fn bake_for_pixel(recipe: &Recipe, pixel: f32, context: &BakeContext)
         None if !is_instancing && !tiles.is_empty() => cell::placements(&meshes, pixel, 0.0, context)?,
         None => Vec::new(),
     };
-    if let Some(reduction) = reduction.filter(|_| !placements.is_empty()) {
-        context.pool.install(|| joining::join_touching(&mut placements, pixel, reduction.max_triangles));
+    let neighbours = reduction.map(|_| Neighbours::among(&placements));
+    if let Some((reduction, neighbours)) = reduction.zip(neighbours.as_ref()).filter(|_| !placements.is_empty()) {
+        context.pool.install(|| joining::join_touching(&mut placements, neighbours, pixel, reduction.max_triangles));
     }
-    overlays::assign(&mut placements, &content.baked, &mut tiles, pixel, reduction.is_some(), context)?;
+    overlays::assign(&mut placements, neighbours, &content.baked, &mut tiles, pixel, context)?;
 
     let mut ground = None;
     if let Some(mut options) = recipe.landscape.filter(|_| !tiles.is_empty()) {

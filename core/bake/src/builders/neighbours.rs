@@ -1,32 +1,40 @@
 //! Finds the copies whose boxes touch a box.
 
-use glam::{Affine3A, Vec3};
+use glam::Vec3A;
 use wpd_base::Bounds;
 
-use crate::shape::Bvh;
+use super::cell::PlacedCopy;
+use crate::shape::BoxTree;
 
+/// It leaves out foliage, which neither joins nor carries anything.
 pub(super) struct Neighbours {
-    /// Each has the number that the caller knows it by.
-    boxes: Vec<(usize, Bounds)>,
-    tree: Bvh,
+    /// Each of the tree's boxes has the number of its placement.
+    numbers: Vec<usize>,
+    tree: BoxTree,
 }
 
 pub(super) fn overlap(first: &Bounds, second: &Bounds, gap: f32) -> bool {
     (first.min - f64::from(gap)).cmple(second.max).all() && (first.max + f64::from(gap)).cmpge(second.min).all()
 }
 
+pub(super) fn grown(bounds: &Bounds, gap: f32) -> [Vec3A; 2] {
+    [bounds.min.as_vec3a() - gap, bounds.max.as_vec3a() + gap]
+}
+
 impl Neighbours {
-    pub(super) fn new(boxes: Vec<(usize, Bounds)>) -> Self {
-        // A triangle along a box's diagonal has that box.
-        let diagonal = |(_, bounds): &(usize, Bounds)| [bounds.min, bounds.max, bounds.max].map(|it| it.as_vec3());
-        Self { tree: Bvh::new(boxes.len(), &|index| diagonal(&boxes[index])), boxes }
+    pub(super) fn among(placements: &[PlacedCopy]) -> Self {
+        let numbers = Vec::from_iter((0..placements.len()).filter(|&number| !placements[number].is_foliage()));
+        let boxes = Vec::from_iter(numbers.iter().map(|&number| grown(&placements[number].bounds, 0.0)));
+        Self { numbers, tree: BoxTree::new(&boxes) }
     }
 
-    /// They come in the order in which they were given.
+    /// Gives the numbers of the placements, in order.
     pub(super) fn near(&self, bounds: &Bounds, gap: f32) -> impl Iterator<Item = usize> {
-        let margin = Vec3::splat(2.0 * gap);
-        let found = self.tree.near(&Affine3A::IDENTITY, bounds.min.as_vec3() - margin, bounds.max.as_vec3() + margin);
-        let found = found.into_iter().map(|index| &self.boxes[index as usize]);
-        found.filter(move |(_, other)| overlap(bounds, other, gap)).map(|(number, _)| *number)
+        self.tree.near(grown(bounds, gap)).into_iter().map(|index| self.numbers[index])
+    }
+
+    /// It is for a caller that needs no order.
+    pub(super) fn visit_near(&self, bounds: &Bounds, gap: f32, mut visit: impl FnMut(usize)) {
+        self.tree.visit_near(grown(bounds, gap), &mut |index| visit(self.numbers[index]));
     }
 }

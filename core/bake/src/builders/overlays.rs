@@ -11,11 +11,11 @@ use wpd_scene::Library;
 
 use super::cell::{PlacedCopy, Treatment};
 use super::clearance::clearance;
-use super::neighbours::{Neighbours, overlap};
+use super::neighbours::{Neighbours, grown, overlap};
 use crate::context::{BakeContext, Result};
 use crate::copies::{BakedCopy, scale_of};
 use crate::landscape::{LandscapeTile, OVERLAY_REACH_PIXELS, Relief};
-use crate::shape::{Fill, Part, PlacedPart, area_of, area_vector};
+use crate::shape::{BoxTree, Fill, Part, PlacedPart, area_of, area_vector};
 
 /// Within this many pixels above a host, a surface needs no geometry.
 const FLUSH_PIXELS: f32 = 1.0;
@@ -23,6 +23,7 @@ const FLUSH_PIXELS: f32 = 1.0;
 const MIN_FLATNESS: f32 = 0.55;
 /// This share of a copy's probes must lie on hosts and face as they do.
 const MIN_LYING_SHARE: f32 = 0.2;
+const COPIES_A_TASK: usize = 64;
 
 enum Host<'a> {
     LandscapeTile(usize, &'a Relief),
@@ -53,8 +54,9 @@ struct Support {
 
 struct Search<'a> {
     placements: &'a [PlacedCopy<'a>],
-    mesh_hosts: Neighbours,
+    mesh_hosts: Option<Neighbours>,
     baked: &'a [BakedCopy],
+    baked_boxes: BoxTree,
     reliefs: &'a [Relief],
     pixel: f32,
     library: &'a Library,
@@ -71,22 +73,22 @@ impl Search<'_> {
         let reach = OVERLAY_REACH_PIXELS * self.pixel;
         let tiles = self.reliefs.iter().enumerate().filter(|(_, relief)| overlap(&relief.bounds, &guest.bounds, reach));
         let mut hosts: Vec<Host> = tiles.map(|(number, relief)| Host::LandscapeTile(number, relief)).collect();
-        let is_level = guest.is_level();
-        for number in self.mesh_hosts.near(&guest.bounds, reach) {
+        for number in self.mesh_hosts.iter().flat_map(|hosts| hosts.near(&guest.bounds, reach)) {
             let host = &self.placements[number];
             // What is joined itself ends up on the skin anyway.
             let may_host = if host.is_joined() { !guest.is_joined() } else { is_larger(host, guest) };
             // A floor is no decal of the walls that stand on it or around it.
             let rises_above = host.bounds.max.y > guest.bounds.max.y + f64::from(reach);
-            let is_wall = is_level && host.is_joined() && rises_above && !host.is_level();
+            let is_wall = guest.is_level && host.is_joined() && rises_above && !host.is_level;
             if let Some(part) = host.solid_part().filter(|_| may_host && !is_wall) {
                 let part = part.load(self.library)?;
                 hosts.push(Host::Mesh(Some(number), part, host.transform.as_affine3a(), host.bounds));
             }
         }
-        for BakedCopy { part, transform, .. } in self.baked.iter().filter(|_| !guest.is_joined()) {
-            let bounds = part.bounds.placed(transform);
-            if part.fill == Fill::Solid && overlap(&bounds, &guest.bounds, reach) {
+        let baked = if guest.is_joined() { Vec::new() } else { self.baked_boxes.near(grown(&guest.bounds, reach)) };
+        for BakedCopy { part, transform, .. } in baked.into_iter().map(|number| &self.baked[number]) {
+            if part.fill == Fill::Solid {
+                let bounds = part.bounds.placed(transform);
                 hosts.push(Host::Mesh(None, part.load(self.library)?, transform.as_affine3a(), bounds));
             }
         }
@@ -138,7 +140,7 @@ impl Search<'_> {
         for host in &hosts {
             match *host {
                 Host::LandscapeTile(number, _) => _ = support.tiles.insert(number),
-                Host::Mesh(Some(number), ..) if self.placements[number].is_level() => {
+                Host::Mesh(Some(number), ..) if self.placements[number].is_level => {
                     support.pieces.extend((!self.placements[number].is_joined()).then_some(number));
                 }
                 Host::Mesh(..) => {}
@@ -150,32 +152,37 @@ impl Search<'_> {
     }
 }
 
-/// Gives tiles and pieces their decals. Where the builder `simplifies` not, every copy keeps its triangles, and only
-/// landscape, which is always simplified, is a host.
+/// Gives tiles and pieces their decals. A builder that does not simplify has no `mesh_hosts`. Every copy then keeps its
+/// triangles, and only landscape, which is always simplified, is a host.
 pub(super) fn assign(
     placements: &mut [PlacedCopy],
+    mesh_hosts: Option<Neighbours>,
     baked: &[BakedCopy],
     tiles: &mut [LandscapeTile],
     pixel: f32,
-    simplifies: bool,
     context: &BakeContext,
 ) -> Result<()> {
     let _span = tracing::info_span!("overlays").entered();
     let reliefs: Vec<Relief> = tiles.iter().map(|tile| tile.relief(context.library)).collect::<Result<_>>()?;
-    let mesh_hosts = placements.iter().enumerate().filter(|(_, it)| simplifies && !it.is_foliage());
-    let mesh_hosts = Neighbours::new(mesh_hosts.map(|(number, it)| (number, it.bounds)).collect());
-    let search = Search { placements, mesh_hosts, baked, reliefs: &reliefs, pixel, library: context.library };
+    let simplifies = mesh_hosts.is_some();
+    let baked_boxes =
+        BoxTree::new(&Vec::from_iter(baked.iter().map(|it| grown(&it.part.bounds.placed(&it.transform), 0.0))));
+    let library = context.library;
+    let search = Search { placements, mesh_hosts, baked, baked_boxes, reliefs: &reliefs, pixel, library };
     // Anything under two pixels is left to the cap, since it would dirty its host for no visible gain.
     let is_sheet =
         |it: &PlacedCopy| it.size >= 2.0 * pixel && it.variant.profile.flatness(&it.for_normals()) >= MIN_FLATNESS;
-    let guests: Vec<usize> = (0..placements.len()).filter(|&number| is_sheet(&placements[number])).collect();
-    let batches: Vec<&[usize]> = guests.chunks(64).collect();
-    let supports = context.map(&batches, |batch| {
-        batch.iter().map(|&number| search.support(&search.placements[number])).collect::<Result<Vec<_>>>()
+    let starts = Vec::from_iter((0..placements.len()).step_by(COPIES_A_TASK));
+    let supports = context.map(&starts, |&start| {
+        let copies = search.placements.iter().enumerate().skip(start).take(COPIES_A_TASK);
+        let mut supports = Vec::new();
+        for (number, guest) in copies.filter(|(_, it)| is_sheet(it)) {
+            supports.extend(search.support(guest)?.map(|support| (number, support)));
+        }
+        Ok(supports)
     })?;
 
-    for (guest, support) in guests.into_iter().zip(supports.into_iter().flatten()) {
-        let Some(support) = support else { continue };
+    for (guest, support) in supports.into_iter().flatten() {
         for &tile in &support.tiles {
             let placement = &placements[guest];
             placement.variant.parts.iter().for_each(|part| tiles[tile].add_overlay(part, &placement.transform));

@@ -17,7 +17,9 @@ use crate::assembly::{Assembly, VisibilityMargin};
 use crate::context::{BakeContext, Result};
 use crate::copies::scale_of;
 use crate::landscape::OVERLAY_REACH_PIXELS;
-use crate::shape::{Fill, Hull, LodChain, LodKind, Method, PartRef, Piece, PlacedPart, SeamedCopy, Seams, SizeStep};
+use crate::shape::{
+    Fill, Hull, LodChain, LodKind, Method, PackedTriangles, PartRef, Piece, PlacedPart, SeamedCopy, Seams, SizeStep,
+};
 use crate::texture::{Charting, PatchRequest, Shelter};
 
 /// The cosine of the tilt up to which a copy is still seen from above and from the sides.
@@ -148,9 +150,10 @@ impl PieceCopies {
         let within =
             lods.iter().rposition(|lod| lod.triangles.len() >= MIN_PROBED_TRIANGLES).map_or(0, |it| it.min(within));
         let lod = &lods[within];
+        let mesh = PackedTriangles::of(lod);
         let mut visible = 0;
         self.copies.retain(|(_, transform)| {
-            let count = assembly.visible_triangles(lod, transform, self.margin);
+            let count = assembly.shown(&mesh, transform, self.margin).count();
             let is_kept = count > 0 && !assembly.buries(&lod.positions, transform);
             visible += if is_kept { count } else { 0 };
             is_kept
@@ -161,8 +164,8 @@ impl PieceCopies {
     }
 
     pub(super) fn visible_triangles(&self, lod: usize, assembly: &Assembly) -> usize {
-        let lod = &self.lod_chain.lods[lod];
-        self.copies.iter().map(|(_, transform)| assembly.visible_triangles(lod, transform, self.margin)).sum()
+        let mesh = PackedTriangles::of(&self.lod_chain.lods[lod]);
+        self.copies.iter().map(|(_, transform)| assembly.shown(&mesh, transform, self.margin).count()).sum()
     }
 
     fn mean_area_scale(&self) -> f32 {

@@ -136,8 +136,10 @@ pub(super) fn build(inputs: ProxyInputs, output: &mut Output) -> Result<Option<S
     }
     let corner = DAffine3::from_translation(assembly.as_ref().map_or(DVec3::ZERO, |it| it.grid.local_corner));
     meshes.extend(block_meshes.iter().flatten().map(|mesh| AtlasMesh { mesh, transforms: vec![corner], hider: None }));
-    let Draws { mut primitives, copies, triangles } =
-        context.pool.install(|| draws::gather(&meshes, &baked_atlas.material, plan.finest_detail()));
+    let (Draws { mut primitives, copies, triangles }, of_blocks) = context.pool.join(
+        || draws::gather(&meshes, &baked_atlas.material, plan.finest_detail()),
+        || assembly.as_ref().map(|assembly| compositions(inputs, &allocation, assembly)),
+    );
     let texels_before = output.texels();
     let mut details = Vec::new();
     if plan.clusters {
@@ -148,7 +150,6 @@ pub(super) fn build(inputs: ProxyInputs, output: &mut Output) -> Result<Option<S
     }
     output.add_primitives(&primitives, details, UvFormat::Unorm16);
 
-    let of_blocks = assembly.as_ref().map(|assembly| compositions(inputs, &allocation, assembly));
     let of_blocks = of_blocks.transpose()?.unwrap_or_default();
     let source_of = |group: &PieceCopies| content.mesh_uses[placements[group.copies[0].0].origin.mesh_use].model;
     let of_pieces = allocation.pieces.iter().map(|(group, _)| vec![(source_of(group), 1.0)]);

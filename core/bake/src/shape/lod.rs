@@ -82,8 +82,8 @@ impl Lod {
 
     /// It covers the triangles alone.
     pub(crate) fn digest(&self) -> Digest {
-        let positions = Digest::of_bytes(bytemuck::cast_slice(&self.positions));
-        Digest::of(&(positions, Digest::of_bytes(bytemuck::cast_slice(&self.triangles))))
+        let positions = Digest::quick(bytemuck::cast_slice(&self.positions));
+        Digest::of(&(positions, Digest::quick(bytemuck::cast_slice(&self.triangles))))
     }
 
     pub(crate) fn area(&self) -> f32 {

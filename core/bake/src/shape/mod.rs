@@ -2,6 +2,7 @@
 
 mod attributes;
 mod baked;
+mod box_tree;
 mod bucket_queue;
 mod cards;
 mod classification;
@@ -20,6 +21,7 @@ mod lists;
 mod lod;
 mod lod_chain;
 mod moments;
+mod packs;
 mod part;
 mod planes;
 mod profile;
@@ -41,6 +43,7 @@ use wpd_scene::Geometry;
 
 pub(crate) use attributes::collapse_with_attributes;
 pub(crate) use baked::BakedMesh;
+pub(crate) use box_tree::BoxTree;
 pub(crate) use classification::may_have_holes;
 pub(crate) use clusters::{CardSurfaces, Clustering};
 pub(crate) use collapse::{LockedVertices, collapse, collapse_locked};
@@ -52,6 +55,7 @@ pub(crate) use lists::Lists;
 pub(crate) use lod::{CardCluster, Lod, LodKind};
 pub(crate) use lod_chain::{LodChain, Method, Piece};
 pub(crate) use moments::Moments;
+pub(crate) use packs::PackedTriangles;
 pub(crate) use part::{Fill, Part, PartRef, PartTriangle, PlacedPart};
 pub(crate) use profile::Profile;
 pub(crate) use renumbering::Renumbering;

@@ -137,7 +137,7 @@ impl PlacedPart {
             bytes.extend_from_slice(&key_of(part).0[..16]);
             bytes.extend_from_slice(bytemuck::cast_slice(&transform.to_cols_array()));
         }
-        Digest::of_bytes(&bytes)
+        Digest::quick(&bytes)
     }
 }
 

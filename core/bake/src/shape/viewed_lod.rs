@@ -6,7 +6,7 @@ use glam::Affine3A;
 use wpd_base::{LANES, bounded, overwrite, set_lanes, with_simd};
 use wpd_render::{BlockGrid, RowSamples, TrianglePack};
 
-use super::Lod;
+use super::{Lod, PackedTriangles};
 
 /// It is the depth of a sample that shows nothing.
 pub(super) const EMPTY: f32 = f32::MIN;
@@ -39,13 +39,7 @@ struct Centres {
 
 impl ViewedLod {
     pub(super) fn of(lod: &Lod) -> Self {
-        let count = lod.triangles.len();
-        let pack = |first: usize| {
-            let own = first..count.min(first + LANES);
-            let two_sided = own.clone().map(|it| u64::from(lod.is_two_sided(it)) << (it - first)).sum();
-            (TrianglePack::of(own.map(|it| lod.corners(it))), two_sided)
-        };
-        let packs = (0..count).step_by(LANES).map(pack).collect();
+        let PackedTriangles { packs, count } = PackedTriangles::of(lod);
         Self { packs, blocks: Vec::new(), centres: Vec::new(), is_seen: vec![false; count.next_multiple_of(LANES) + 1] }
     }
 

@@ -72,7 +72,7 @@ impl Shelter {
     pub(crate) const NONE: &Self = &Self { is_sheltered: Vec::new(), digest: None };
 
     pub(crate) fn new(is_sheltered: Vec<bool>) -> Self {
-        let digest = is_sheltered.contains(&true).then(|| Digest::of_bytes(bytemuck::cast_slice(&is_sheltered)));
+        let digest = is_sheltered.contains(&true).then(|| Digest::quick(bytemuck::cast_slice(&is_sheltered)));
         Self { is_sheltered, digest }
     }
 }

@@ -155,7 +155,7 @@ impl Patch {
         ];
         let frames: Vec<Frame> = numbers.into_iter().map(|number| frames[number]).collect();
         let lamps: Vec<&Frame> = lamp_frames(&frames, &is_lamp).collect();
-        let plane_digests = planes.each_ref().map(|plane| Digest::of_bytes(plane.texels().as_flattened()));
+        let plane_digests = planes.each_ref().map(|plane| Digest::quick(plane.texels().as_flattened()));
         let digest = Digest::of(&(size, plane_digests, strengths, lamps));
         Self { size, frames, is_lamp, strengths, planes, has_sharp_emissive, moments, digest, on_gpu, is_cheap: false }
     }

@@ -54,9 +54,9 @@ impl PaintedLod<'_> {
                 if side.indices.is_empty() { side } else { side.optimised() }
             });
             let shapes =
-                sides.each_ref().map(|it| [cast_slice(&it.positions), cast_slice(&it.indices)].map(Digest::of_bytes));
+                sides.each_ref().map(|it| [cast_slice(&it.positions), cast_slice(&it.indices)].map(Digest::quick));
             let attributes = sides.each_ref().map(|it| {
-                [cast_slice(&it.uvs[0]), cast_slice(&it.normals), cast_slice(&it.tangents)].map(Digest::of_bytes)
+                [cast_slice(&it.uvs[0]), cast_slice(&it.normals), cast_slice(&it.tangents)].map(Digest::quick)
             });
             Ok(Unwrapped { digests: [Digest::of(&shapes), Digest::of(&attributes)], sides: Arc::new(sides) })
         })

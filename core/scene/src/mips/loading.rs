@@ -165,9 +165,10 @@ impl Library {
     /// It does as [`Self::add_image_file`] does, for an image that will only be sampled, and keeps its mips in its place.
     pub(crate) fn add_texture_file(&self, bytes: &[u8], srgb: bool) -> Result<ImageRef, LibraryError> {
         let Some(kind) = Image::core_kind(bytes) else { return self.add_image_file(bytes) };
-        let kept = self.kept_levels(Digest::of_bytes(bytes), srgb, || FirstLevel::decode(bytes, srgb))?;
+        let blob = self.store.write(kind, bytes)?;
+        let kept = self.kept_levels(blob.digest, srgb, || FirstLevel::decode(bytes, srgb))?;
         let [width, height] = kept.size.to_array();
-        Ok(ImageRef { blob: self.store.write(kind, bytes)?, width, height, min_alpha: kept.min_alpha })
+        Ok(ImageRef { blob, width, height, min_alpha: kept.min_alpha })
     }
 
     /// Call [`Mips::check`] once they have been sampled.
