@@ -26,9 +26,6 @@ const MAX_BLOCK_ERROR_PIXELS: f32 = 4.0;
 #[derive(Serialize, Deserialize)]
 pub(super) struct Surface {
     fragments: Vec<Fragment>,
-    /// To make it again costs less than to store it.
-    #[serde(skip)]
-    pub(super) is_cheap: bool,
 }
 
 /// The triangles of a surface whose middles lie in one block.
@@ -61,11 +58,7 @@ impl Weigh for Surface {
     }
 }
 
-impl Memo for Surface {
-    fn is_worth_storing(&self) -> bool {
-        !self.is_cheap
-    }
-}
+impl Memo for Surface {}
 
 impl Weigh for ChainKeys {
     fn weight(&self) -> usize {
@@ -88,7 +81,7 @@ impl Surface {
             let (mesh, _) = mesh.extract(&triangles);
             Fragment { block, bounds: mesh.bounds().into(), digest: mesh.digest(), mesh }
         };
-        Self { fragments: blocks.into_iter().map(fragment).collect(), is_cheap: false }
+        Self { fragments: blocks.into_iter().map(fragment).collect() }
     }
 
     pub(super) fn meshes(&self) -> impl Iterator<Item = &Lod> {

@@ -141,12 +141,12 @@ fn inherited_skin(inputs: &AssemblyInputs, context: &BakeContext) -> Result<Opti
     let placed = Vec::from_iter(members.iter().zip(hulls).zip(transforms));
     let surfaces = context.memos(
         &placed,
-        |((it, _), transform)| MemoKey::of_cell(key("child surface", &(it.part.shape_key, transform, tolerances))),
+        |((it, _), transform)| {
+            MemoKey::of_cell(key("child surface", &(it.part.shape_key, transform, tolerances))).in_memory_only()
+        },
         |((_, hull), transform)| {
             let positions = hull.bulk.lod.positions.iter().map(|&at| transform.transform_point3(at)).collect();
-            let mut surface = Surface::of(&Lod { positions, ..hull.bulk.lod.clone() }, tolerances.voxel);
-            surface.is_cheap = true;
-            Ok(surface)
+            Ok(Surface::of(&Lod { positions, ..hull.bulk.lod.clone() }, tolerances.voxel))
         },
     )?;
     let lod_chains = blocks::lod_chains(&surfaces, tolerances, context)?;

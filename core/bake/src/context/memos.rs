@@ -20,7 +20,7 @@ pub(crate) trait Memo: Weigh + Serialize + DeserializeOwned {
         false
     }
 
-    /// Whether a later run is likely to ask for it.
+    /// It is for a step that knows only once it is made whether that took longer than to store it.
     fn is_worth_storing(&self) -> bool {
         true
     }
@@ -30,18 +30,29 @@ pub(crate) trait Memo: Weigh + Serialize + DeserializeOwned {
 pub(crate) struct MemoKey {
     pub(crate) digest: Digest,
     /// Whether only another bake of the same cell is likely to ask for the memo.
-    pub(crate) is_of_cell: bool,
+    pub(super) is_of_cell: bool,
+    /// Otherwise it is neither written to the store nor looked for there.
+    is_stored: bool,
 }
 
 impl MemoKey {
+    pub(crate) fn new(digest: Digest, is_of_cell: bool) -> Self {
+        Self { digest, is_of_cell, is_stored: true }
+    }
+
     pub(crate) fn of_cell(digest: Digest) -> Self {
-        Self { digest, is_of_cell: true }
+        Self::new(digest, true)
+    }
+
+    /// It is for a step that is quicker to make again than to store.
+    pub(crate) fn in_memory_only(self) -> Self {
+        Self { is_stored: false, ..self }
     }
 }
 
 impl From<Digest> for MemoKey {
     fn from(digest: Digest) -> Self {
-        Self { digest, is_of_cell: false }
+        Self::new(digest, false)
     }
 }
 
@@ -213,13 +224,13 @@ impl BakeContext<'_> {
     }
 
     fn note_found(&self, key: MemoKey, memo: &impl Memo) {
-        if let Some(files) = self.files_for(key).filter(|_| memo.is_worth_storing()) {
+        if let Some(files) = self.files_for(key).filter(|_| key.is_stored && memo.is_worth_storing()) {
             files.note_found();
         }
     }
 
     fn stored<T: Memo>(&self, key: MemoKey, trusted: bool) -> Option<T> {
-        let store = trusted.then_some(&*self.library.store)?;
+        let store = (trusted && key.is_stored).then_some(&*self.library.store)?;
         let suits = |stored: &T| self.suits_backend(stored);
         let bundled = self.files_for(key).and_then(|files| decoded(&files.read_bundled(key.digest, store)?, store));
         let stored = bundled.filter(suits).or_else(|| load(key.digest, store).filter(suits))?;
@@ -228,7 +239,7 @@ impl BakeContext<'_> {
     }
 
     fn store(&self, key: MemoKey, memo: &impl Memo) {
-        if memo.is_worth_storing() {
+        if key.is_stored && memo.is_worth_storing() {
             let _span = tracing::info_span!("store memo").entered();
             let encoded = wpd_base::encode(memo);
             match self.memo_files {

@@ -23,9 +23,6 @@ pub(crate) struct Hull {
     pub(crate) rims: Vec<[Vec3; 3]>,
     /// It is the box of both meshes, which a collapse may have moved out of the part's own.
     pub(crate) bounds: (Vec3, Vec3),
-    /// That of a child's mesh is only welded, which takes less than to store it.
-    #[serde(skip)]
-    is_cheap: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,16 +49,13 @@ impl Weigh for Hull {
     }
 }
 
-impl Memo for Hull {
-    fn is_worth_storing(&self) -> bool {
-        !self.is_cheap
-    }
-}
+impl Memo for Hull {}
 
 impl Hull {
-    /// Few parents share a child's mesh, and its hull is quick to make again.
+    /// Few parents share a child's mesh, and its hull is only welded.
     pub(crate) fn key(part: &PartRef) -> MemoKey {
-        MemoKey { digest: key("hull", &part.shape_key), is_of_cell: part.is_baked() }
+        let digest = key("hull", &part.shape_key);
+        if part.is_baked() { MemoKey::of_cell(digest).in_memory_only() } else { digest.into() }
     }
 
     pub(crate) fn of(source: &PartRef, library: &Library) -> Result<Self> {
@@ -82,14 +76,6 @@ impl Hull {
         let thin = thin_hull::covering(&part.thin(), part.pixel);
         let thin_planes = HullMesh::of(thin_hull::planes(&thin, part.pixel));
         let bounds = box_around(bulk.positions.iter().chain(&thin.positions).copied());
-        let is_cheap = source.is_baked();
-        Ok(Self {
-            rims: rims.concat(),
-            bulk: HullMesh::of(bulk),
-            thin: HullMesh::of(thin),
-            thin_planes,
-            bounds,
-            is_cheap,
-        })
+        Ok(Self { rims: rims.concat(), bulk: HullMesh::of(bulk), thin: HullMesh::of(thin), thin_planes, bounds })
     }
 }

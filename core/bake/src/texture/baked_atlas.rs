@@ -71,11 +71,6 @@ impl Memo for Atlas {
     fn is_from_gpu(&self) -> bool {
         self.on_gpu
     }
-
-    /// It is as large as the artifact, and is soon made again from its patches.
-    fn is_worth_storing(&self) -> bool {
-        false
-    }
 }
 
 impl PatchRequest<'_> {
@@ -85,7 +80,7 @@ impl PatchRequest<'_> {
     }
 
     pub(super) fn memo_key(&self, digest: Digest) -> MemoKey {
-        MemoKey { digest, is_of_cell: self.is_of_cell }
+        MemoKey::new(digest, self.is_of_cell)
     }
 
     /// It covers all but the density.
@@ -105,7 +100,8 @@ pub(crate) fn baked_atlas(
     let shelters = Vec::from_iter(requests.iter().map(|request| request.shelter.digest));
     let digest = key("atlas", &(&keys, densities, shelters, options));
     let is_of_cell = requests.iter().any(|request| request.is_of_cell);
-    context.memo(MemoKey { digest, is_of_cell }, || make(requests, &keys, options, context))
+    // It is as large as the artifact, and is soon made again from its patches.
+    context.memo(MemoKey::new(digest, is_of_cell).in_memory_only(), || make(requests, &keys, options, context))
 }
 
 fn make(requests: &[PatchRequest], keys: &[Digest], options: &TextureOptions, context: &BakeContext) -> Result<Atlas> {
