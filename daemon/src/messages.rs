@@ -16,11 +16,18 @@ pub(crate) enum Message {
     Stop,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum PathChange {
+    InPlace,
+    /// It may have come, gone or moved.
+    Reshaped,
+    /// It is reshaped, by something that was renamed to it.
+    MovedIn,
+}
+
 pub(crate) enum Hint {
-    /// The path is from the world's root, and empty for everything. With `reshaped`, it may have come, gone or moved.
-    Look { path: String, reshaped: bool },
-    /// It is as a `Look` with `reshaped`, for a path that something was renamed to.
-    MovedIn(String),
+    /// The path is from the world's root, and empty for everything.
+    Look(String, PathChange),
     /// The marker with this number has arrived, and so has every earlier save.
     Marker(u64),
     /// The folder of the markers is gone.

@@ -12,7 +12,7 @@ use crate::changes::{ChangedPaths, PathKind};
 use crate::holds::Holds;
 use crate::http::ServerState;
 use crate::identity::Pinned;
-use crate::messages::{Admission, Hint, Message, Permit};
+use crate::messages::{Admission, Hint, Message, PathChange, Permit};
 use crate::protocol::{Notice, Progress, Reply, Request};
 use crate::timers::{Backoff, Watching};
 use crate::watcher::Watcher;
@@ -183,8 +183,7 @@ impl<'a, 'daemon> Session<'a, 'daemon> {
             Message::Hint(Hint::CacheDeleted) => return Ok(Some(End::CacheDeleted)),
             Message::Hint(Hint::OutOfWatches) => self.watcher.run_out_of_watches(),
             Message::Hint(Hint::Marker(number)) => self.last_marker = self.last_marker.max(number),
-            Message::Hint(Hint::Look { path, reshaped }) => self.note_change(path, reshaped, PathKind::Text),
-            Message::Hint(Hint::MovedIn(path)) => self.note_change(path, true, PathKind::Replaced),
+            Message::Hint(Hint::Look(path, change)) => self.note_change(path, change),
             Message::Link(client) => drop(client.send(self.runner.link())),
             Message::BuildEnded => self.end_build()?,
             Message::Request(request, client) => {
@@ -206,8 +205,8 @@ impl<'a, 'daemon> Session<'a, 'daemon> {
         Ok(())
     }
 
-    /// `if_text` is its kind if it is a text that is there.
-    fn note_change(&mut self, path: String, reshaped: bool, if_text: PathKind) {
+    fn note_change(&mut self, path: String, change: PathChange) {
+        let reshaped = change != PathChange::InPlace;
         let world = self.daemon.world;
         let is_known = self.runner.engine().knows(&path);
         let is_text = path == SETTINGS_FILE || path.starts_with(&world.actors);
@@ -225,7 +224,7 @@ impl<'a, 'daemon> Session<'a, 'daemon> {
             true if reshaped && is_gone() => PathKind::Gone,
             true if !is_text => PathKind::Asset,
             false if is_gone() => PathKind::Temporary,
-            _ if is_text => if_text,
+            _ if is_text && change == PathChange::MovedIn => PathKind::Replaced,
             _ => PathKind::Text,
         };
         self.changes.add(path, kind, Instant::now());

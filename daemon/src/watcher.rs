@@ -13,7 +13,7 @@ use notify::event::{ModifyKind, RenameMode};
 use notify::{Config, ErrorKind, Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 use wpd_engine::{Options, World};
 
-use crate::messages::{Hint, Message};
+use crate::messages::{Hint, Message, PathChange};
 
 /// Where one watch covers a tree, only one is used: the events of two come in no fixed order, which markers rely on.
 const WATCHES_TREES: bool = cfg!(any(windows, target_os = "macos"));
@@ -44,9 +44,7 @@ impl Watcher {
         let forward = move |event: notify::Result<Event>| {
             has_gaps.fetch_or(event.is_err(), Ordering::Relaxed);
             let matters = |hint: &Hint| match hint {
-                Hint::Look { path, .. } | Hint::MovedIn(path) => {
-                    its_world.is_watched(path.split('/').next().unwrap_or(path))
-                }
+                Hint::Look(path, _) => its_world.is_watched(path.split('/').next().unwrap_or(path)),
                 _ => true,
             };
             let hints = hints(&its_world.root, &its_markers, event).into_iter().filter(matters);
@@ -150,7 +148,7 @@ fn hints(root: &Path, markers: &str, event: notify::Result<Event>) -> Vec<Hint> 
     let is_rename =
         |event: &&Event| matches!(event.kind, EventKind::Modify(ModifyKind::Name(RenameMode::To | RenameMode::Both)));
     let moved_in = event.as_ref().ok().filter(is_rename).and_then(|event| event.paths.last().cloned());
-    let (paths, reshaped) = match event {
+    let (paths, change) = match event {
         Ok(mut event) if !event.need_rescan() => {
             // Windows says this of a folder for each change inside it, which has an event of its own.
             if event.kind == EventKind::Modify(ModifyKind::Any) {
@@ -160,15 +158,15 @@ fn hints(root: &Path, markers: &str, event: notify::Result<Event>) -> Vec<Hint> 
                 event.kind,
                 EventKind::Modify(ModifyKind::Data(_) | ModifyKind::Metadata(_) | ModifyKind::Any)
             );
-            (event.paths, !in_place)
+            (event.paths, if in_place { PathChange::InPlace } else { PathChange::Reshaped })
         }
         Err(error) if matches!(error.kind, ErrorKind::MaxFilesWatch) => return vec![Hint::OutOfWatches],
         // Not as reshaped: to watch it again would raise the same error, for ever.
-        Err(error) if !error.paths.is_empty() => (error.paths, false),
-        _ => return vec![Hint::Look { path: String::new(), reshaped: true }],
+        Err(error) if !error.paths.is_empty() => (error.paths, PathChange::InPlace),
+        _ => return vec![Hint::Look(String::new(), PathChange::Reshaped)],
     };
     let hint = |path: &PathBuf| {
-        let is_moved_in = moved_in.as_ref() == Some(path);
+        let change = if moved_in.as_ref() == Some(path) { PathChange::MovedIn } else { change };
         let parts: Vec<_> = path.strip_prefix(root).ok()?.iter().map(|part| part.to_string_lossy()).collect();
         let path = parts.join("/");
         match path.strip_prefix(markers).and_then(|rest| rest.strip_prefix('/')) {
@@ -176,8 +174,7 @@ fn hints(root: &Path, markers: &str, event: notify::Result<Event>) -> Vec<Hint> 
             None if !path.is_empty() && Path::new(markers).starts_with(&path) => {
                 (!root.join(markers).exists()).then_some(Hint::CacheDeleted)
             }
-            None if is_moved_in => Some(Hint::MovedIn(path)),
-            None => (reshaped || !path.is_empty()).then_some(Hint::Look { path, reshaped }),
+            None => (change != PathChange::InPlace || !path.is_empty()).then_some(Hint::Look(path, change)),
         }
     };
     paths.iter().filter_map(hint).collect()
@@ -191,7 +188,7 @@ mod tests {
     fn an_overflow_means_looking_at_everything_and_the_limit_on_watches_means_polling() {
         let hint = |event| hints(Path::new("/world"), ".wpd/markers", event).remove(0);
         let overflow = Event::new(EventKind::Other).set_flag(notify::event::Flag::Rescan);
-        assert!(matches!(hint(Ok(overflow)), Hint::Look { path, reshaped: true } if path.is_empty()));
+        assert!(matches!(hint(Ok(overflow)), Hint::Look(path, PathChange::Reshaped) if path.is_empty()));
         assert!(matches!(hint(Err(notify::Error::new(ErrorKind::MaxFilesWatch))), Hint::OutOfWatches));
 
         let folder = tempfile::tempdir().unwrap();
@@ -222,6 +219,6 @@ mod tests {
     fn a_folder_that_cannot_be_watched_is_looked_at_but_not_watched_again() {
         let error = notify::Error::io(io::ErrorKind::PermissionDenied.into()).add_path("/world/Meshes/private".into());
         let hints = hints(Path::new("/world"), ".wpd/markers", Err(error));
-        assert!(matches!(&hints[..], [Hint::Look { path, reshaped: false }] if path == "Meshes/private"));
+        assert!(matches!(&hints[..], [Hint::Look(path, PathChange::InPlace)] if path == "Meshes/private"));
     }
 }
