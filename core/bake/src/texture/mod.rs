@@ -24,6 +24,7 @@ mod texel;
 mod tile_sources;
 mod tiles;
 mod unwrapping;
+mod uv_density;
 
 pub(crate) use atlas::{AtlasLayout, MAX_ATLAS_SIDE, arrange};
 pub(crate) use baked_atlas::{Atlas, PatchRequest, baked_atlas};

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use wpd_render::ScreenTriangle;
 use wpd_scene::{AlphaMode, Geometry, Library, Orientation, Shader, SurfaceTriangle, TextureSlot};
 
+use super::uv_density::UvDensity;
 use crate::context::Result;
 use crate::distinct::distinct;
 use crate::shape::{Fill, Lod, LodKind, Part, PartRef, PartTriangle, PlacedPart};
@@ -31,6 +32,7 @@ pub(crate) struct ShadedPart {
     pub(super) has_two_sided: bool,
     pub(super) has_one_sided: bool,
     footprint: f32,
+    uv_density: UvDensity,
 }
 
 pub(crate) struct SourceCopy {
@@ -107,7 +109,7 @@ impl<'a> PatchSource<'a> {
             let drawn = || shaders.iter().zip(&part.mesh.0).filter(|(_, geometry)| !geometry.indices.is_empty());
             let has_two_sided = drawn().any(|(shader, _)| shader.material.two_sided);
             let has_one_sided = drawn().any(|(shader, _)| !shader.material.two_sided);
-            Ok(ShadedPart { part, shaders, has_two_sided, has_one_sided, footprint })
+            Ok(ShadedPart { part, shaders, has_two_sided, has_one_sided, footprint, uv_density: UvDensity::default() })
         };
         let parts: Vec<ShadedPart> = part_refs.par_iter().map(shade).collect::<Result<_>>()?;
         let reach = match lod.kind {
@@ -141,7 +143,11 @@ impl<'a> PatchSource<'a> {
     /// It is for its colour, which is looked up once a texel.
     #[inline]
     pub(crate) fn prepare_shading(&self, screen: &ScreenTriangle, source: SourceTriangle) -> Prepared<'_> {
-        self.prepare(screen, source, self.shading_spacing(source))
+        let mut prepared = self.prepare(screen, source, self.shading_spacing(source));
+        let ShadedPart { part, uv_density, .. } = self.part(source);
+        let texels = || 0.5 * screen.facing().abs() / self.samples().pow(2) as f32;
+        prepared.surface.prefer_levels_at_hand(|uv_set| uv_density.is_stray(part, source.triangle, uv_set, texels()));
+        prepared
     }
 
     /// It is for its alpha, which is looked up at each sample.
@@ -161,7 +167,7 @@ impl<'a> PatchSource<'a> {
 
     /// Gives the mip level of each slot for shading, and then that of the base colour for its alpha.
     pub(crate) fn mip_levels(&self, screen: &ScreenTriangle, source: SourceTriangle) -> [(TextureSlot, usize); 7] {
-        let for_shading = self.prepare(screen, source, self.shading_spacing(source)).surface;
+        let for_shading = self.prepare_shading(screen, source).surface;
         let mut levels = [(TextureSlot::BaseColor, for_shading.level(TextureSlot::BaseColor)); 7];
         levels[..6].copy_from_slice(&TextureSlot::ALL.map(|slot| (slot, for_shading.level(slot))));
         // An alpha test may read the finest level, which an opaque surface must not ask for.

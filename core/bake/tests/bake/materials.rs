@@ -3,7 +3,7 @@
 use glam::{DAffine3, DVec3, Vec2, Vec3};
 use wpd_bake::*;
 use wpd_fixtures::SolidBuilder;
-use wpd_scene::{AlphaMode, Material, Primitive, Texture, TextureSlot};
+use wpd_scene::{AlphaMode, Geometry, Material, Primitive, Texture, TextureSlot};
 
 use crate::baker::*;
 
@@ -188,4 +188,24 @@ fn texture_settings_decide_the_maps() {
         sides(TextureOptions { channels: Channels { normal: false, ..TEXTURES.channels }, ..EVERY_TEXEL }),
         [224, 0]
     );
+}
+
+#[test]
+fn a_photographs_finest_mips_are_decoded_for_a_magnified_mesh_and_not_for_a_stray_triangle() {
+    let decoded_mebibytes = |uv_span: f32| {
+        let baker = TestBaker::new();
+        let mut rng = fastrand::Rng::with_seed(1);
+        let photograph = baker.texture(1024, |_, _| (rng.u32(..) | 0xFF << 24).to_le_bytes());
+        let mut wall = Geometry::default();
+        for (x, y) in (0..20).flat_map(|x| (0..20).map(move |y| (f64::from(x), f64::from(y)))) {
+            wall.append(&card(0.2).0, &at(0.2 * x, 0.2 * y, 0.0));
+        }
+        wall.uvs[0] = wall.positions.iter().map(|at| at.truncate() / 4.0 * uv_span).collect();
+        wall.uvs[0][..4].fill(Vec2::ZERO);
+        let material = white().with(TextureSlot::BaseColor, photograph);
+        baker.bake_one(SIMPLIFY, &[Primitive { geometry: wall, material }]);
+        baker.library.memory.weight() >> 20
+    };
+    assert!(decoded_mebibytes(1.0) < 4);
+    assert!(decoded_mebibytes(0.08) >= 5);
 }

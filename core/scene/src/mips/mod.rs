@@ -54,7 +54,7 @@ impl Mips {
 
     #[inline(always)]
     fn last_level(&self) -> usize {
-        self.levels.len() - 1 + if self.deferred.is_some() { DEFERRED_LEVELS } else { 0 }
+        self.levels.len() - 1 + self.first_level_at_hand()
     }
 
     #[inline(always)]
@@ -71,6 +71,12 @@ impl Mips {
     #[inline(always)]
     pub fn level_for_alpha(&self, level: usize) -> usize {
         if self.min_alpha == u8::MAX { self.last_level() } else { level }
+    }
+
+    /// The finest level that needs no decoding.
+    #[inline(always)]
+    pub(crate) fn first_level_at_hand(&self) -> usize {
+        if self.deferred.is_some() { DEFERRED_LEVELS } else { 0 }
     }
 
     /// The level for an alpha test, where `level` suits the samples' spacing. A mean would lose or close up a fine pattern.

@@ -150,6 +150,20 @@ impl<'a> SurfaceTriangle<'a> {
         self
     }
 
+    /// Where it would sample a mip level that must first be decoded, it takes the finest at hand if `may_blur` agrees.
+    ///
+    /// That is given the texture's set of UVs.
+    #[inline]
+    pub fn prefer_levels_at_hand(&mut self, may_blur: impl Fn(usize) -> bool) {
+        for (lookup, map) in self.lookups.iter_mut().zip(&self.shader.maps) {
+            let Some(map) = map else { continue };
+            let at_hand = map.mips.first_level_at_hand() as u32;
+            if lookup.level < at_hand && may_blur(map.uv_set) {
+                lookup.level = at_hand;
+            }
+        }
+    }
+
     /// The mip level at which it samples the slot's texture.
     pub fn level(&self, slot: TextureSlot) -> usize {
         self.lookups[slot as usize].level as usize
