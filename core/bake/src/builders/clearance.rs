@@ -28,7 +28,10 @@ pub(super) fn clearance(tree: &Bvh, transform: &Affine3A, point: Vec3, reach: f3
             // A NaN fails every test.
             let normals = (b - a).cross(c - a).normalize_or(Vec3Lanes::splat(simd, Vec3::NAN));
             let heights = (at - a).dot(normals) * flip;
-            let mut is_over = is_near & heights.abs().simd_le(reach);
+            let mut is_over = is_near & heights.abs().simd_le(nearest.map_or(reach, |(height, ..)| height.abs()));
+            if is_over.all_false() {
+                continue;
+            }
             for (from, to) in [(a, b), (b, c), (c, a)] {
                 let edge = to - from;
                 let beside: f32x8<_> = edge.cross(normals).dot(at - from);
