@@ -15,7 +15,7 @@ use wpd_fixtures::{LANDMARK_FILE, PANEL_FILE, Town, actor_json};
 
 use harness::{World, median, report, report_latencies};
 
-const BENCHMARKS: [(&str, fn()); 23] = [
+const BENCHMARKS: [(&str, fn()); 24] = [
     ("cold", cold),
     ("builders", builders),
     ("saves", saves),
@@ -24,6 +24,7 @@ const BENCHMARKS: [(&str, fn()); 23] = [
     ("districts", districts),
     ("backends", backends),
     ("levels", scale::levels),
+    ("wide-levels", scale::wide_levels),
     ("split", split),
     ("quality", quality::beside_gltfpack),
     ("clusters", clusters::over_a_flight),

@@ -1,42 +1,93 @@
 //! How the cost of a save and of a restart, and the daemon's memory, grow with the world.
 
+use std::fs;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use wpd_fixtures::{Town, actor_json};
+use serde_json::{Value, json};
+use wpd_fixtures::{LANDMARK_FILE, Town, actor_json};
 
-use crate::harness::{World, median, report};
+use crate::harness::{World, median, report, report_latencies};
 
 /// The blocks along a side of towns of about 4,096, 100,000 and a million actors.
 const SMALL: i32 = 10;
 const MEDIUM: i32 = 50;
 const MILLION: i32 = 158;
 
-/// Five simplifying levels, from cells of 256 m up to those of 4 km.
-pub(crate) fn levels() {
-    let grid = |size: u32| format!("cell_size = {size}\nloading_range = {}\norigin = [-8192, 0, -8192]\n", 2 * size);
-    let layer = |level: u32| {
+/// The corner of the small town, in metres. The grids start there, so that all of it lies in their first large cell.
+const CORNER: i32 = -32 * SMALL;
+
+/// Five simplifying levels, the first of them over cells of this size, and an instancing layer beside them.
+fn five_levels(cell_size: i32, default_layer: &str) -> String {
+    let grid =
+        |size: i32| format!("cell_size = {size}\nloading_range = {}\norigin = [{CORNER}, 0, {CORNER}]\n", 2 * size);
+    let layer = |level: i32| {
         let parent = if level < 4 { format!("parent = \"L{}\"\n", level + 1) } else { String::new() };
         let builder = "type = \"mesh_simplify\"\nmax_triangles = 30000";
-        format!("[[hlod_layer]]\nname = \"L{level}\"\n{builder}\n{parent}{}", grid(512 << level))
+        format!("[[hlod_layer]]\nname = \"L{level}\"\n{builder}\n{parent}{}", grid(2 * cell_size << level))
     };
     let layers: String = (0..5).map(layer).collect();
-    let settings = format!("format = 1\ndefault_hlod_layer = \"L0\"\n[[grid]]\nname = \"Main\"\n{}{layers}", grid(256));
-    for side in [SMALL, MILLION] {
+    let instanced = format!("[[hlod_layer]]\nname = \"Instanced\"\ntype = \"instancing\"\n{}", grid(2 * cell_size));
+    let main = format!("[[grid]]\nname = \"Main\"\n{}", grid(cell_size));
+    format!("format = 1\ndefault_hlod_layer = \"{default_layer}\"\n{main}{layers}{instanced}")
+}
+
+/// The levels run from the demo's cells of 64 m up to those of 1 km.
+///
+/// A million actors in such cells would take 150 GB, so those beyond the farthest cell of the saves are only instanced.
+pub(crate) fn levels() {
+    let worlds = [SMALL, MILLION].map(|side| {
         let world = World::town(&Town { side, ..Town::default() });
-        let actors = world.actors;
-        world.save("world.toml", &settings);
+        world.save("world.toml", five_levels(64, "Instanced"));
+        let simplify = |actor: &mut Value| actor["hlod_layer"] = json!("L0");
+        world.edit(LANDMARK_FILE, simplify);
+        let blocks = CORNER / 64..(CORNER + 1024) / 64;
+        for (x, z) in blocks.clone().flat_map(|x| blocks.clone().map(move |z| (x, z))) {
+            let folder = format!("__ExternalActors__/Block_{x}_{z}");
+            for file in fs::read_dir(world.path(&folder)).into_iter().flatten() {
+                world.edit(&format!("{folder}/{}", file.unwrap().file_name().display()), simplify);
+            }
+        }
+        world
+    });
+    compare_saves(&worlds);
+}
+
+/// The levels run from cells of 256 m up to those of 4 km, and every actor is simplified.
+pub(crate) fn wide_levels() {
+    compare_saves(&[SMALL, MILLION].map(|side| {
+        let world = World::town(&Town { side, ..Town::default() });
+        world.save("world.toml", five_levels(256, "L0"));
+        world
+    }));
+}
+
+/// The worlds take turns, so that the machine's changes of pace fall on both.
+fn compare_saves(worlds: &[World; 2]) {
+    let mut daemons = worlds.each_ref().map(|world| {
         let started = Instant::now();
-        let mut daemon = world.watch(&["--cache-size", "40000"]);
-        report(&format!("{actors} actors, from nothing"), started.elapsed().as_secs_f64());
-        daemon.report_saves(&format!("{actors} actors, a move"), 9, |step| world.lift_landmark(step));
-        // The farther levels join a lamp into their skins, where the landmark stays a piece.
-        daemon.report_saves(&format!("{actors} actors, a move of a lamp"), 9, |step| {
-            let lamp = actor_json(1, "Lamp", "Meshes/Lamp.glb", [10.0 + 3.0 * step as f64, 0.0, 20.0]);
-            world.save("__ExternalActors__/Lamp.json", lamp.to_string());
-        });
-        daemon.report_memory(&format!("{actors} actors, the daemon's peak"));
+        let daemon = world.watch(&["--cache-size", "40000"]);
+        report(&format!("{} actors, from nothing", world.actors), started.elapsed().as_secs_f64());
+        daemon
+    });
+    // Every level keeps the landmark as a piece, where a crowded one joins the lamp into its skin.
+    let saves: [(&str, fn(&World, usize)); 2] = [("a landmark", World::lift_landmark), ("a lamp", move_lamp)];
+    for (what, save) in saves {
+        let rounds = (0..21).map(|step| [0, 1].map(|it| daemons[it].latencies(|| save(&worlds[it], step))));
+        let rounds: Vec<[[f64; 2]; 2]> = rounds.collect();
+        for (number, world) in worlds.iter().enumerate() {
+            report_latencies(&format!("{} actors, {what}", world.actors), rounds.len(), |step| rounds[step][number]);
+        }
     }
+    for (world, daemon) in worlds.iter().zip(&daemons) {
+        daemon.report_memory(&format!("{} actors, the daemon's peak", world.actors));
+    }
+}
+
+fn move_lamp(world: &World, step: usize) {
+    let mut lamp = actor_json(1, "Lamp", "Meshes/Lamp.glb", [10.0 + 2.5 * step as f64, 0.0, 20.0]);
+    lamp["hlod_layer"] = json!("L0");
+    world.save("__ExternalActors__/Lamp.json", lamp.to_string());
 }
 
 pub(crate) fn restart() {
