@@ -103,8 +103,11 @@ pub(crate) fn bake_for_pixel(recipe: &Recipe, pixel: f32, context: &BakeContext)
         (Builder::Approximate(..), None) => unreachable!("it always bakes an atlas"),
     }
 
-    // They are quick to decode again, and every save would leave more of them behind.
+    // Every save would leave more of them behind.
     content.child_meshes.iter().for_each(|mesh| mesh.forget_maps(library));
+    if context.scratch.is_some() {
+        content.child_meshes.iter().for_each(|mesh| mesh.forget_cut_patches(library));
+    }
     // Without a stand-in the next level reads the same children, and with a target the next trial does.
     if context.scratch.is_some() && sources.stand_in().is_some() && recipe.target.is_none() {
         content.baked.iter().for_each(|copy| copy.part.unload_baked(library));

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use glam::{UVec2, Vec2};
 use serde::{Deserialize, Serialize};
-use wpd_base::{Bounds, Digest, StoreError};
-use wpd_scene::{AlphaMode, Geometry, Image, Library, Material, Mips, Shader, Texture, TextureSlot};
+use wpd_base::{Blob, Bounds, Digest, StoreError};
+use wpd_scene::{AlphaMode, Geometry, Image, Library, Material, Mips, Shader, TextureSlot};
 
 use super::classification::Class;
 use super::components::Components;
@@ -54,12 +54,12 @@ impl BakedMesh {
 
     pub(super) fn shader(&self, material: &Material, library: &Library) -> Result<Shader, StoreError> {
         Shader::with_mips(material, |slot, texture| {
-            let make = || Ok(Mips::new(self.crop(texture, library)?, slot.is_srgb()));
+            let make = || Ok(Mips::new(self.patch(texture.image.blob, library)?, slot.is_srgb()));
             library.memory.get_or_make(self.map_key(slot), make)
         })
     }
 
-    /// Frees the atlas and the patch that its shaders have decoded.
+    /// Frees the atlas and the mips that its shaders have made. A patch that was cut out of the atlas stays for the next save.
     pub(crate) fn forget_maps(&self, library: &Library) {
         for slot in TextureSlot::ALL {
             if let Some(texture) = self.material.texture(slot) {
@@ -69,25 +69,33 @@ impl BakedMesh {
         }
     }
 
+    pub(crate) fn forget_cut_patches(&self, library: &Library) {
+        self.material.all_textures().for_each(|it| library.memory.forget::<Image>(self.cut_key(it.image.blob)));
+    }
+
+    fn cut_key(&self, file: Blob) -> Digest {
+        Digest::of(&(file, self.patch_corner, self.patch_size))
+    }
+
     fn map_key(&self, slot: TextureSlot) -> Digest {
         let is_packed = matches!(slot, TextureSlot::Occlusion | TextureSlot::Specular);
         let map = if is_packed { TextureSlot::MetallicRoughness } else { slot };
         Digest::of(&(self.look_digest, map as u8))
     }
 
-    fn crop(&self, texture: &Texture, library: &Library) -> Result<Arc<Image>, StoreError> {
-        let file = texture.image.blob;
-        if let Some(patch) = PaintedMap::patch_of(file, self.patch_corner, self.patch_size, library) {
-            return Ok(patch);
-        }
-        let atlas = library.image(file)?;
+    fn patch(&self, file: Blob, library: &Library) -> Result<Arc<Image>, StoreError> {
+        let cut = || library.memory.get_or_make(self.cut_key(file), || Ok(self.cut_out_of(&*library.image(file)?)));
+        PaintedMap::patch_of(file, self.patch_corner, self.patch_size, library).map_or_else(cut, Ok)
+    }
+
+    fn cut_out_of(&self, atlas: &Image) -> Image {
         // Some maps have half the atlas's size.
         let shrink = self.atlas_size.x.div_ceil(atlas.width);
         let corner = self.patch_corner / shrink;
         let size = self.patch_size / shrink;
         let rows = atlas.pixels.chunks(atlas.width as usize).skip(corner.y as usize).take(size.y as usize);
         let rows: Vec<&[[u8; 4]]> = rows.map(|row| &row[corner.x as usize..][..size.x as usize]).collect();
-        Ok(Arc::new(Image { width: size.x, height: size.y, pixels: rows.concat() }))
+        Image { width: size.x, height: size.y, pixels: rows.concat() }
     }
 
     /// The child has already sorted its surfaces by fill, and its cards are separate quads.

@@ -164,6 +164,30 @@ fn a_parent_leaves_no_decoded_atlas_of_its_child_in_memory() {
 }
 
 #[test]
+fn after_a_restart_only_the_first_save_decodes_an_unchanged_childs_atlas() {
+    let mut baker = TestBaker::new();
+    let stripes = baker.texture(16, |x, _| [(x / 4 * 60) as u8, 0, 200, 255]);
+    let panel = cuboid([-0.73, -0.73, -0.4], [0.73, 0.73, 0.0]).with(grey().with(TextureSlot::BaseColor, stripes));
+    let child = baker.bake(SIMPLIFY, &[baker.source(&[panel], &hut(&baker, DAffine3::IDENTITY).transforms)]).baked;
+    let store = baker.library.store.clone();
+    let parent = |baker: &TestBaker, texels: f32| {
+        let builder =
+            Builder::Simplify(UNCAPPED, Some(TextureOptions { size: TextureSize::PerPixel(texels), ..TEXTURES }));
+        let sources = BakeSources { own: Vec::new(), inherited: vec![child.sources] };
+        baker.follow(Recipe { distance: 2.0 * DISTANCE, sources, ..baker.recipe(builder, &[]) }).baked
+    };
+    let expected = parent(&baker, 1.0);
+
+    baker.library = Library::new(store.clone(), 1 << 28);
+    parent(&baker, 2.0);
+    assert!(!child.references.is_empty());
+    let unreadable = Mutex::new(child.references.clone());
+    baker.library.store =
+        Arc::new(CountingStore { blobs: MemoryStore::over(store), sources: unreadable, ..Default::default() });
+    assert_eq!(parent(&baker, 1.0), expected);
+}
+
+#[test]
 fn a_parent_is_the_same_from_its_childs_patches_in_memory_as_from_the_files() {
     [false, true].into_iter().for_each(compare_parent_from_memory_and_from_files);
 }
