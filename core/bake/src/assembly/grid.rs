@@ -16,7 +16,7 @@ use super::visibility::{ShownTriangles, Visibility, VisibilityMargin};
 use super::{AssemblyInputs, JoinedCopy, Membership};
 use crate::context::{BakeContext, MemoKey, Result};
 use crate::distinct::distinct;
-use crate::shape::{Fill, Hull, PackedTriangles, PlacedPart, corners_of};
+use crate::shape::{Fill, Hull, PackedTriangles, PartRef, PlacedPart, corners_of};
 
 /// A word holds 64 voxels. A grid holds about eight sets of words at once.
 const MAX_WORDS: f64 = (1 << 22) as f64;
@@ -108,7 +108,8 @@ pub(super) struct Voxels {
 
 fn solids_of(members: &[&JoinedCopy], grid: &VoxelGrid, context: &BakeContext) -> Result<Vec<Solid>> {
     let (parts, numbers) = distinct(members.iter().map(|it| (it.part.shape_key, &*it.part)));
-    let hulls = context.memos(&parts, |part| Hull::key(part), |part| Hull::of(part, context.library))?;
+    let hull = |part: &&PartRef| Hull::of(part, context.library);
+    let hulls = context.memos_by_size(&parts, |part| part.most_triangles(), |part| Hull::key(part), hull)?;
     let solid = |(member, number): (&&JoinedCopy, usize)| Solid {
         placed: PlacedPart { part: member.part.clone(), transform: grid.in_voxels(&member.transform) },
         hull: hulls[number].clone(),

@@ -59,7 +59,12 @@ pub(super) fn variants(
     let mut models = Vec::from_iter(models.into_iter().map(|(model, pixel)| (model.clone(), pixel)));
     decimate_dense(&mut models, cube_pixels, context)?;
     let key = |(model, pixel): &(Arc<Model>, SizeStep)| Profile::key(model, *pixel);
-    let profiles = context.memos(&models, key, |(model, pixel)| Profile::of(model, *pixel, context.library))?;
+    let profiles = context.memos_by_size(
+        &models,
+        |(model, _)| model.triangles(),
+        key,
+        |(model, pixel)| Profile::of(model, *pixel, context.library),
+    )?;
     let variant = |((model, pixel), profile): ((Arc<Model>, SizeStep), Arc<Profile>)| {
         let parts = profile.fills().map(|fill| Arc::new(PartRef::of_model(&model, fill, pixel))).collect();
         Arc::new(Variant { model, profile, parts })
@@ -73,7 +78,12 @@ fn decimate_dense(models: &mut [(Arc<Model>, SizeStep)], cube_pixels: f32, conte
     let dense = models.iter_mut().filter(|(model, _)| cube_pixels > 0.0 && Decimated::may_suit(model));
     let dense = Vec::from_iter(dense.map(|(model, pixel)| (model, cube_pixels * pixel.length())));
     let key = |(model, cube): &(&mut Arc<Model>, f32)| Decimated::key(model, *cube);
-    let made = context.memos(&dense, key, |(model, cube)| Decimated::of(model, *cube, context.library))?;
+    let made = context.memos_by_size(
+        &dense,
+        |(model, _)| model.triangles(),
+        key,
+        |(model, cube)| Decimated::of(model, *cube, context.library),
+    )?;
     dense.into_iter().zip(made).for_each(|((model, _), decimated)| *model = decimated.model(model));
     Ok(())
 }

@@ -91,11 +91,16 @@ pub(super) fn simplify(
             let seams = seams.as_ref().map(|seams| seams.key);
             key("simplified", &(copies.model.buffer, layouts, step.plus(coarser), seams))
         };
-        context.memos(&groups, key, |ModelCopies { step, copies, seams }| {
-            let mesh = context.library.mesh(&copies.model)?;
-            let error = step.plus(coarser).length();
-            Ok(Mesh(mesh.0.iter().map(|it| collapse_with_attributes(it, error, seams.as_ref())).collect()))
-        })
+        context.memos_by_size(
+            &groups,
+            |it| it.copies.model.triangles(),
+            key,
+            |ModelCopies { step, copies, seams }| {
+                let mesh = context.library.mesh(&copies.model)?;
+                let error = step.plus(coarser).length();
+                Ok(Mesh(mesh.0.iter().map(|it| collapse_with_attributes(it, error, seams.as_ref())).collect()))
+            },
+        )
     };
     let triangles = |simplified: &[Arc<Mesh>]| -> usize {
         simplified.iter().zip(&groups).map(|(mesh, group)| mesh.triangles() * group.copies.transforms.len()).sum()

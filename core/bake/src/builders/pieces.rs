@@ -114,7 +114,12 @@ pub(super) fn groups(placements: &[PlacedCopy], plan: &ProxyPlan, context: &Bake
         if !huge.is_empty() {
             scope.spawn(|| prepare_later_steps(&huge, context));
         }
-        context.memos(&pieces, Piece::key, |piece| piece.lod_chain(context))
+        context.memos_by_size(
+            &pieces,
+            |piece| piece.part.most_triangles(),
+            Piece::key,
+            |piece| piece.lod_chain(context),
+        )
     })?;
     let groups = members.into_iter().zip(pieces).zip(lod_chains).map(|(((key, numbers), piece), lod_chain)| {
         let first = &placements[numbers[0]];

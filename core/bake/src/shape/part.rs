@@ -160,6 +160,14 @@ impl PartRef {
         matches!(self.content, PartMesh::Baked(_))
     }
 
+    /// It counts those of its model's other fills too.
+    pub(crate) fn most_triangles(&self) -> usize {
+        match &self.content {
+            PartMesh::Model(model) => model.triangles(),
+            PartMesh::Baked(baked) => baked.triangles(),
+        }
+    }
+
     /// There is one for each primitive.
     pub(crate) fn materials(&self) -> Vec<Material> {
         match &self.content {

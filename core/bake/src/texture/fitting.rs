@@ -26,6 +26,8 @@ const MAX_HOPEFUL_TEXELS: u64 = 1_500_000;
 const MIN_STAGGERED_PATCHES: usize = 16;
 /// A round trip to a GPU takes as long as the CPU does for a patch, so small patches go there together.
 const GPU_BATCH_TEXELS: usize = 150_000;
+/// Each triangle of a source takes about as long to draw as so many texels do.
+const TEXELS_A_TRIANGLE: usize = 4;
 
 pub(super) struct Fitter<'a> {
     pub(super) requests: &'a [PatchRequest<'a>],
@@ -66,7 +68,11 @@ impl<'a> Fitter<'a> {
             density: self.density(request, shift),
         };
         let all: Vec<Painting> = self.requests.iter().zip(self.charts).map(painting).collect();
-        let sizes: Vec<usize> = all.iter().map(|it| it.density.area(it.charts) as usize).collect();
+        let work = |it: &Painting| {
+            let of_piece = it.request.sources.first().filter(|_| !it.request.is_of_cell);
+            it.density.area(it.charts) as usize + of_piece.map_or(0, |it| TEXELS_A_TRIANGLE * it.part.most_triangles())
+        };
+        let sizes: Vec<usize> = all.iter().map(work).collect();
         let keys = all.iter().zip(self.keys).map(|(it, request)| {
             let sheltered = Vec::from_iter(it.charts.0.iter().map(|chart| chart.is_sheltered));
             it.request.memo_key(key("patch", &(request, it.density, sheltered, tolerance)))

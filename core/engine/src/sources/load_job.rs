@@ -1,5 +1,6 @@
 //! Checks some assets against their files, and loads those that have changed. It runs on any thread.
 
+use std::cmp::Reverse;
 use std::hash::{Hash, Hasher};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -133,7 +134,20 @@ impl LoadJob {
             let row = confirmed.unwrap_or_else(|| self.load(asset, known, &pass));
             CheckedAsset { id: *id, row_differs: row != **known, row, was_loaded }
         };
-        LoadOutcome(self.assets.par_iter().with_max_len(1).map(check).collect())
+        // The largest start first, so that the threads end together.
+        let mut order = Vec::from_iter(self.assets.iter().enumerate());
+        order.sort_by_cached_key(|(_, (_, asset, known))| Reverse(self.bytes_of_new(asset, known)));
+        let mut checked: Vec<_> = order.par_iter().with_max_len(1).map(|&(number, it)| (number, check(it))).collect();
+        checked.sort_unstable_by_key(|(number, _)| *number);
+        LoadOutcome(checked.into_iter().map(|(_, checked)| checked).collect())
+    }
+
+    /// It is 0 for an asset that has been read before, which seldom needs more than a look at its files.
+    fn bytes_of_new(&self, asset: &Asset, known: &AssetRow) -> u64 {
+        if !known.files.is_empty() || !matches!(asset, Asset::Mesh { .. }) {
+            return 0;
+        }
+        self.folder.locate(asset.path()).and_then(std::fs::metadata).map_or(0, |metadata| metadata.len())
     }
 
     /// Those whose rows no longer hold as they are. It loads nothing.
