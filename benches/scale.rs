@@ -24,7 +24,7 @@ fn five_levels(cell_size: i32, default_layer: &str) -> String {
     let layer = |level: i32| {
         let parent = if level < 4 { format!("parent = \"L{}\"\n", level + 1) } else { String::new() };
         let builder = "type = \"mesh_simplify\"\nmax_triangles = 30000";
-        format!("[[hlod_layer]]\nname = \"L{level}\"\n{builder}\n{parent}{}", grid(2 * cell_size << level))
+        format!("[[hlod_layer]]\nname = \"L{level}\"\n{builder}\n{parent}{}", grid((2 * cell_size) << level))
     };
     let layers: String = (0..5).map(layer).collect();
     let instanced = format!("[[hlod_layer]]\nname = \"Instanced\"\ntype = \"instancing\"\n{}", grid(2 * cell_size));
@@ -71,8 +71,8 @@ fn compare_saves(worlds: &[World; 2]) {
         daemon
     });
     // Every level keeps the landmark as a piece, where a crowded one joins the lamp into its skin.
-    let saves: [(&str, fn(&World, usize)); 2] = [("a landmark", World::lift_landmark), ("a lamp", move_lamp)];
-    for (what, save) in saves {
+    let saves: [fn(&World, usize); 2] = [World::lift_landmark, move_lamp];
+    for (what, save) in ["a landmark", "a lamp"].into_iter().zip(saves) {
         let rounds = (0..21).map(|step| [0, 1].map(|it| daemons[it].latencies(|| save(&worlds[it], step))));
         let rounds: Vec<[[f64; 2]; 2]> = rounds.collect();
         for (number, world) in worlds.iter().enumerate() {
