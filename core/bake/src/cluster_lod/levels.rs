@@ -91,12 +91,7 @@ impl Weigh for ClusterLods {
     }
 }
 
-impl Memo for ClusterLods {
-    /// Most are made in about the time that a file of their own would take.
-    fn is_worth_storing(&self) -> bool {
-        false
-    }
-}
+impl Memo for ClusterLods {}
 
 /// What is to be simplified.
 pub(super) struct BaseMesh<'a> {

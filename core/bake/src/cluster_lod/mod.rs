@@ -20,7 +20,7 @@ use rayon::prelude::*;
 use wpd_scene::{AlphaMode, Detail, Geometry, Primitive};
 
 use crate::ClusterCounts;
-use crate::context::{BakeContext, Result};
+use crate::context::{BakeContext, MemoKey, Result};
 use crate::shape::BakedMesh;
 use islands::Island;
 use levels::Schedule;
@@ -71,7 +71,8 @@ pub(crate) fn build(
             Schedule::for_mesh(FIRST_ERROR_PIXELS * pixel, corners)
         })
         .collect();
-    let key = |island: &Island| island.key(schedules[island.draw()]);
+    // Most are made in about the time that a file of their own would take.
+    let key = |island: &Island| MemoKey::from(island.key(schedules[island.draw()])).in_memory_only();
     let simplify = |island: &Island| Ok(island.simplify(schedules[island.draw()]));
     let levels = context.memos_by_size(&islands, Island::triangles, key, simplify)?;
 
