@@ -42,6 +42,8 @@ fn the_result_that_was_used_longest_ago_goes_first() {
     let mut world = World::village();
     collect(&mut world, 0);
     assert_eq!([11.0, 12.0, 10.0, 13.0].map(|x| move_to(&mut world, x)), [3, 3, 0, 3]);
+    // A bake stores its memos after it has reported, and a collection waits for that.
+    collect(&mut world, u64::MAX);
     // A memo is often the oldest file, and would go in place of a result.
     fs::remove_dir_all(world.path(".wpd/memos")).unwrap();
     let all = collect(&mut world, u64::MAX).bytes;
