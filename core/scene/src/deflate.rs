@@ -88,7 +88,7 @@ impl BitWriter<'_> {
     fn put(&mut self, bits: u64, length: u32) {
         let word = self.pending.bits | bits << self.pending.count;
         let count = self.pending.count + length;
-        self.room[self.written..][..8].copy_from_slice(&word.to_le_bytes());
+        self.room[self.written..self.written + 8].copy_from_slice(&word.to_le_bytes());
         self.written += count as usize / 8;
         self.pending = Pending { bits: word >> (count & !7), count: count % 8 };
     }
@@ -99,9 +99,9 @@ impl BitWriter<'_> {
     }
 
     #[inline(always)]
-    fn put_chunk(&mut self, chunk: &[u8; CHUNK], codes: &Codes) {
-        for &[a, b, c, d] in chunk.as_chunks().0 {
-            let [first, second] = [[a, b], [c, d]].map(|pair| codes.of_pairs[usize::from(u16::from_le_bytes(pair))]);
+    fn put_chunk(&mut self, chunk: &[u8; CHUNK], of_pairs: &[u32; 1 << 16]) {
+        for four in chunk.as_chunks().0.iter().copied().map(u32::from_le_bytes) {
+            let [first, second] = [four & 0xFFFF, four >> 16].map(|pair| of_pairs[pair as usize]);
             self.put(u64::from(first >> 8) | u64::from(second >> 8) << (first & 63), (first & 63) + (second & 63));
         }
     }
@@ -149,22 +149,28 @@ impl Deflater {
         deflater
     }
 
+    #[inline(always)]
     pub(crate) fn write(&mut self, row: &[u8]) {
         self.checksum.write(row);
         let codes = &*CODES;
-        self.append(row.len(), |writer| {
-            let (mut chunks, rest) = row.as_chunks::<CHUNK>();
-            while let Some((chunk, later)) = chunks.split_first() {
-                writer.put_chunk(chunk, codes);
-                chunks = later;
-                while chunks.first() == Some(&[0; CHUNK]) && chunk[CHUNK - 1] == 0 {
-                    let run = chunks.iter().take(MAX_RUN_CHUNKS).take_while(|it| **it == [0; CHUNK]).count();
-                    writer.put_run(run * CHUNK, codes);
-                    chunks = &chunks[run..];
+        let of_pairs = &*codes.of_pairs;
+        self.append(
+            row.len(),
+            #[inline(always)]
+            |writer| {
+                let (mut chunks, rest) = row.as_chunks::<CHUNK>();
+                while let Some((chunk, later)) = chunks.split_first() {
+                    writer.put_chunk(chunk, of_pairs);
+                    chunks = later;
+                    while chunks.first() == Some(&[0; CHUNK]) && chunk[CHUNK - 1] == 0 {
+                        let run = chunks.iter().take(MAX_RUN_CHUNKS).take_while(|it| **it == [0; CHUNK]).count();
+                        writer.put_run(run * CHUNK, codes);
+                        chunks = &chunks[run..];
+                    }
                 }
-            }
-            rest.iter().for_each(|&byte| writer.put_code(codes.of_symbols[usize::from(byte)]));
-        });
+                rest.iter().for_each(|&byte| writer.put_code(codes.of_symbols[usize::from(byte)]));
+            },
+        );
     }
 
     pub(crate) fn finish(mut self) -> Vec<u8> {

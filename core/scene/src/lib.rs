@@ -35,6 +35,7 @@ pub use material::{AlphaMode, Extension, ImageRef, Material, Sampler, Texture, T
 pub use mips::Mips;
 pub use model::{Mesh, Model, Primitive, StoredPrimitive};
 pub use outline::{Children, CollisionHelper, MeshFile, Outline, OutlineMesh, OutlineNode, largest_scale};
+pub use png_encoding::PngEncoder;
 pub use read::{ReadError, Sidecars, invalid, read_artifact, read_gltf, read_outline};
 pub use shading::{Barycentric, CornerAxes, Shader, Surface, SurfaceLanes, SurfaceTriangle};
 pub use write::{Batch, Detail, GlbWriter, Instance, NodeId};

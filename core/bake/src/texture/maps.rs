@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use glam::{Vec3, Vec4};
-use wpd_scene::{Image, Material, Texture, TextureSlot, srgb};
+use wpd_base::BlobKind;
+use wpd_scene::{ImageRef, Library, Material, Texture, TextureSlot, srgb};
 
 use super::AtlasLayout;
 use super::chart_image::{BASE_COLOR_WEIGHTS, NORMAL_WEIGHTS, PACKED_WEIGHTS};
@@ -55,20 +56,38 @@ struct PackedPatches<'a> {
 
 impl PackedPatches<'_> {
     /// The space between patches takes their mean, which is what the smallest mips tend to anyway.
-    fn paint(&self, style: MapStyle) -> Image {
-        let map = style.map;
-        let background = match map {
+    fn background(&self, map: Map) -> [u8; 4] {
+        match map {
             Map::Normal => FLAT_NORMAL,
             Map::Emissive => emission::share_of(self.mean_light(map), self.strengths.glow),
             Map::BaseColor => srgb::encode(self.mean_light(map), u8::MAX),
             Map::Packed => self.moments(map).mean_bytes(),
-        };
-        let mut image = style.image(self.layout.size, background);
-        self.patches
-            .iter()
-            .zip(&self.layout.corners)
-            .for_each(|(patch, &corner)| style.paint(patch, corner, &mut image));
-        image
+        }
+    }
+
+    /// Gives the value of each channel of the packed map that has only one.
+    fn steady_packed_channels(&self) -> [Option<u8>; 4] {
+        let background = self.background(Map::Packed);
+        let differing = |bits, &texel| bits | (u32::from_le_bytes(texel) ^ u32::from_le_bytes(background));
+        let texels = self.patches.iter().flat_map(|patch| patch.planes[Map::Packed as usize].texels());
+        let varying = texels.fold(0, differing).to_le_bytes();
+        [0, 1, 2, 3].map(|channel| (varying[channel] == 0).then_some(background[channel]))
+    }
+
+    fn min_alpha(&self, map: Map) -> u8 {
+        self.patches.iter().map(|patch| patch.planes[map as usize].min_alpha()).min().unwrap_or(u8::MAX)
+    }
+
+    fn write(&self, style: MapStyle, library: &Library) -> Result<ImageRef> {
+        let _span = tracing::info_span!("atlas map").entered();
+        let background = self.background(style.map);
+        let may_have_alpha = matches!(style.map, Map::BaseColor | Map::Packed) && !style.whitened[3];
+        let min_alpha = if may_have_alpha { self.min_alpha(style.map).min(background[3]) } else { u8::MAX };
+        let file = style.encoded(self.patches, self.layout, background, min_alpha < u8::MAX);
+        let blob = library.store.write(BlobKind::Png, &file)?;
+        PaintedMap::remember(blob, style, self.patches, &self.layout.corners, library);
+        let [width, height] = style.size(self.layout.size).to_array();
+        Ok(ImageRef { blob, width, height, min_alpha })
     }
 
     fn moments(&self, map: Map) -> TexelMoments {
@@ -93,11 +112,6 @@ impl PackedPatches<'_> {
             sum += probes.clone().sum::<Vec3>() * (area * strength / probes.len() as f32);
         }
         sum / whole
-    }
-
-    fn has_holes(&self) -> bool {
-        let mut texels = self.patches.iter().flat_map(|patch| patch.planes[Map::BaseColor as usize].texels());
-        texels.any(|texel| texel[3] < u8::MAX)
     }
 
     /// Whether a factor in its place would cost more in error than its texels do. Any emission that varies does.
@@ -147,22 +161,14 @@ pub(crate) fn material(
         [(Map::BaseColor, base_color), (Map::Packed, packed), (Map::Normal, normal), (Map::Emissive, emissive)];
     let written = context.map(&allowed, |&(map, is_allowed)| {
         let is_worth_texels = is_allowed && atlas.needs(map, maps.tolerance);
-        let is_wanted = is_worth_texels || (map == Map::BaseColor && atlas.has_holes());
+        let is_wanted = is_worth_texels || (map == Map::BaseColor && atlas.min_alpha(map) < u8::MAX);
         if !is_wanted {
             return Ok(None);
         }
-        let _span = tracing::info_span!("atlas map").entered();
         let is_halved = map == Map::Packed || (map == Map::Emissive && !maps.sharp_emissive);
-        let mut style = MapStyle { map, is_halved, strengths, whitened: [false; 4] };
-        let mut image = atlas.paint(style);
-        let first = image.pixels[0];
-        let differing = |bits, &pixel| bits | (u32::from_le_bytes(pixel) ^ u32::from_le_bytes(first));
-        let varying = if map == Map::Packed { image.pixels.iter().fold(0, differing) } else { u32::MAX }.to_le_bytes();
-        let steady = [0, 1, 2, 3].map(|channel| (varying[channel] == 0).then_some(first[channel]));
-        style.whitened = std::array::from_fn(|channel| channel > 0 && steady[channel].is_some());
-        style.whiten(&mut image);
-        let written = context.library.add_image(&image)?;
-        PaintedMap::remember(written.blob, style, patches, &layout.corners, context.library);
+        let steady = if map == Map::Packed { atlas.steady_packed_channels() } else { [None; 4] };
+        let whitened = std::array::from_fn(|channel| channel > 0 && steady[channel].is_some());
+        let written = atlas.write(MapStyle { map, is_halved, strengths, whitened }, context.library)?;
         Ok(Some((Texture::clamped(written), steady)))
     })?;
 

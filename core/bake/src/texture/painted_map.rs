@@ -4,11 +4,13 @@ use std::sync::{Arc, Weak};
 
 use glam::UVec2;
 use wpd_base::{Blob, Weigh};
-use wpd_scene::{Image, Library, srgb};
+use wpd_scene::{Image, Library, PngEncoder, srgb};
 
+use super::AtlasLayout;
 use super::emission::{self, Strengths};
-use super::gutters::rows;
 use super::patch::{MapTexels, Patch, lamp_frames};
+
+const BAND_ROWS: u32 = 32;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Map {
@@ -41,22 +43,24 @@ impl MapStyle {
         if self.is_halved { 2 } else { 1 }
     }
 
-    /// It is for an atlas of this size.
-    pub(super) fn image(self, size: UVec2, background: [u8; 4]) -> Image {
-        let size = size.map(|side| side.div_ceil(self.shrink()));
-        Image { width: size.x, height: size.y, pixels: vec![background; size.element_product() as usize] }
+    /// It is for an atlas or a patch of this size.
+    pub(super) fn size(self, size: UVec2) -> UVec2 {
+        size.map(|side| side.div_ceil(self.shrink()))
     }
 
-    pub(super) fn paint(self, patch: &Patch, corner: UVec2, image: &mut Image) {
+    /// The `band` has the map's rows from the `top` one on.
+    fn paint(self, patch: &Patch, corner: UVec2, top: u32, band: &mut Image) {
         let Self { map, is_halved, strengths, .. } = self;
         let shrink = self.shrink();
         let is_enlarged = map == Map::Emissive && !is_halved && !patch.has_sharp_emissive;
         let width = (patch.size.x / shrink) as usize;
         let mut copy = |from: UVec2, extent: UVec2, gain: f32| {
-            let rows = rows((corner + from) / shrink, extent / shrink, image.width);
+            let start = (corner + from) / shrink;
+            let extent = extent / shrink;
             let left = (from.x / shrink) as usize;
-            for (y, row) in ((from.y / shrink) as usize..).zip(rows) {
-                let row = &mut image.pixels[row];
+            for in_map in start.y.max(top)..(start.y + extent.y).min(top + band.height) {
+                let y = (from.y / shrink + in_map - start.y) as usize;
+                let row = &mut band.pixels[((in_map - top) * band.width + start.x) as usize..][..extent.x as usize];
                 match &patch.planes[map as usize] {
                     MapTexels::Constant(texel) => row.fill(*texel),
                     MapTexels::Texels(own) if is_enlarged => {
@@ -79,7 +83,33 @@ impl MapStyle {
         }
     }
 
-    pub(super) fn whiten(self, image: &mut Image) {
+    /// Gives the map's PNG. It is painted in bands, which stay in the processor's cache until they are encoded.
+    pub(super) fn encoded(
+        self,
+        patches: &[Arc<Patch>],
+        layout: &AtlasLayout,
+        background: [u8; 4],
+        has_alpha: bool,
+    ) -> Vec<u8> {
+        let size = self.size(layout.size);
+        let mut encoder = PngEncoder::new(size, has_alpha);
+        let mut band = Image { width: size.x, height: 0, pixels: Vec::new() };
+        for top in (0..size.y).step_by(BAND_ROWS as usize) {
+            band.height = BAND_ROWS.min(size.y - top);
+            band.pixels.clear();
+            band.pixels.resize((band.width * band.height) as usize, background);
+            for (patch, &corner) in patches.iter().zip(&layout.corners) {
+                if corner.y < (top + band.height) * self.shrink() && corner.y + patch.size.y > top * self.shrink() {
+                    self.paint(patch, corner, top, &mut band);
+                }
+            }
+            self.whiten(&mut band);
+            encoder.write(&band.pixels);
+        }
+        encoder.finish()
+    }
+
+    fn whiten(self, image: &mut Image) {
         let white = u32::from_le_bytes(self.whitened.map(|is_whitened| if is_whitened { u8::MAX } else { 0 }));
         if white != 0 {
             image.pixels.iter_mut().for_each(|pixel| *pixel = (u32::from_le_bytes(*pixel) | white).to_le_bytes());
@@ -109,8 +139,9 @@ impl PaintedMap {
         {
             return Some(own.clone());
         }
-        let mut image = map.style.image(size, [0; 4]);
-        map.style.paint(&patch, UVec2::ZERO, &mut image);
+        let [width, height] = map.style.size(size).to_array();
+        let mut image = Image { width, height, pixels: vec![[0; 4]; (width * height) as usize] };
+        map.style.paint(&patch, UVec2::ZERO, 0, &mut image);
         map.style.whiten(&mut image);
         Some(Arc::new(image))
     }

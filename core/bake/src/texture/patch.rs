@@ -84,6 +84,13 @@ impl MapTexels {
         Self::Texels(Arc::new(if is_halved { image.halved(is_srgb) } else { image }))
     }
 
+    pub(super) fn min_alpha(&self) -> u8 {
+        match self {
+            Self::Constant(texel) => texel[3],
+            Self::Texels(image) => image.min_alpha(),
+        }
+    }
+
     /// A constant one has just one.
     pub(super) fn texels(&self) -> &[[u8; 4]] {
         match self {

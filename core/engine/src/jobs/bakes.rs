@@ -13,9 +13,10 @@ use wpd_base::Memory;
 
 use super::outcome::JobReport;
 use super::policy::keeps;
+use super::reused_threads::ReusedThreads;
 use super::workers::{Workers, guarded};
 use crate::backend::Backend;
-use crate::error::{Result, refused};
+use crate::error::{EngineError, Result, refused};
 use crate::graph::{BakeJob, BakeOutcome, HlodId, Priority};
 
 /// A shorter bake mostly waits for the disk and for other threads, so more such run at once.
@@ -38,6 +39,7 @@ struct Baker {
 
 pub(super) struct Bakes {
     baker: Arc<Baker>,
+    threads: ReusedThreads,
     queue: BTreeMap<Priority, BakeJob>,
     queued: FxHashMap<HlodId, Priority>,
     /// They are by ticket. A cancelled bake stays until it has stopped.
@@ -59,6 +61,7 @@ impl Bakes {
         let pool = workers.new_pool("baker", workers.options.jobs)?;
         Ok(Self {
             baker: Arc::new(Baker { pool, root }),
+            threads: ReusedThreads::new("bake"),
             queue: BTreeMap::new(),
             queued: FxHashMap::default(),
             running: FxHashMap::default(),
@@ -128,12 +131,13 @@ impl Bakes {
             let is_long = is_queue_long(self.queue.len(), self.last_seconds, workers.options.jobs);
             let opens_gpu = backend == Backend::Auto && !self.has_opened_gpu && is_long;
             self.has_opened_gpu |= opens_gpu;
-            workers.spawn("bake", move |workers| {
+            let bake = workers.leased(move |workers| {
                 if opens_gpu {
                     workers.adapters.open_if_faster();
                 }
                 baker.run(ticket, job, backend, &cancelled, workers)
             })?;
+            self.threads.run(bake).map_err(EngineError::Threads)?;
         }
         Ok(())
     }

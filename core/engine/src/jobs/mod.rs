@@ -9,6 +9,7 @@ mod measurements;
 mod outcome;
 mod policy;
 mod priority;
+mod reused_threads;
 mod stage;
 mod transfers;
 mod workers;

@@ -70,9 +70,14 @@ impl Workers {
 
     /// Runs a job on a thread of its own, at the priority of a bake. It must [report](Self::report) its result.
     pub(super) fn spawn(self: &Arc<Self>, name: &str, job: impl FnOnce(&Self) + Send + 'static) -> Result<()> {
+        thread::Builder::new().name(name.into()).spawn(self.leased(job)?).map(drop).map_err(EngineError::Threads)
+    }
+
+    /// Gives what [`Self::spawn`] would run.
+    pub(super) fn leased<J: FnOnce(&Self)>(self: &Arc<Self>, job: J) -> Result<impl FnOnce() + use<J>> {
         let lease = self.lease()?;
         let workers = self.clone();
-        let run = move || {
+        Ok(move || {
             set_bake_priority(&workers.options);
             job(&workers);
             // While others run, the blobs gather into batches. A command would wait for the sync before it could end.
@@ -80,8 +85,7 @@ impl Workers {
                 workers.files.sync_unless_busy();
             }
             drop(lease);
-        };
-        thread::Builder::new().name(name.into()).spawn(run).map(drop).map_err(EngineError::Threads)
+        })
     }
 
     pub(super) fn new_pool(&self, name: &'static str, threads: usize) -> Result<ThreadPool> {
