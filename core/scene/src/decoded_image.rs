@@ -3,7 +3,7 @@
 use std::io::Cursor;
 use std::ops::Range;
 
-use ::image::{DynamicImage, FlatSamples, ImageDecoder, ImageFormat, ImageReader, RgbImage};
+use ::image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
 use zune_jpeg::errors::DecodeErrors;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
@@ -70,19 +70,61 @@ impl DecodedImage {
 
     /// The library's own conversion takes longer than the decoding.
     pub(crate) fn rows(&self, rows: Range<u32>) -> Image {
+        let channels = self.0.color().channel_count().into();
+        let stride = channels * self.width() as usize;
+        let range = rows.start as usize * stride..rows.end as usize * stride;
         let pixels = match (self.0.as_flat_samples_u8(), self.0.as_flat_samples_u16()) {
-            (Some(narrow), _) => widened(narrow, &rows, |sample| sample),
-            (_, Some(wide)) => widened(wide, &rows, |sample| ((u32::from(sample) + 128) / 257) as u8),
+            (Some(narrow), _) => widened(&narrow.samples[range], channels, |sample| sample),
+            (_, Some(wide)) => widened(&wide.samples[range], channels, narrowed),
             (None, None) => unreachable!("floats are converted as they are decoded"),
         };
         Image { width: self.width(), height: rows.len() as u32, pixels }
     }
 }
 
-fn widened<T: Copy>(image: FlatSamples<&[T]>, rows: &Range<u32>, byte: impl Fn(T) -> u8) -> Vec<[u8; 4]> {
-    let stride = image.layout.height_stride;
-    let samples = &image.samples[rows.start as usize * stride..rows.end as usize * stride];
-    match image.layout.channels {
+/// Gives a PNG's rows in order, and never holds the whole image.
+pub(crate) struct PngRows<'a>(png::Reader<Cursor<&'a [u8]>>);
+
+impl<'a> PngRows<'a> {
+    /// None unless it is a PNG within the limits whose rows are stored in order.
+    pub(crate) fn of(bytes: &'a [u8]) -> Option<Self> {
+        let mut decoder = png::Decoder::new(Cursor::new(bytes));
+        decoder.set_transformations(png::Transformations::EXPAND);
+        let reader = decoder.read_info().ok()?;
+        let png::Info { width, height, interlaced, .. } = *reader.info();
+        (!interlaced && check_size(width, height).is_ok()).then_some(Self(reader))
+    }
+
+    /// Whether the file has alpha, though all of it may be opaque.
+    pub(crate) fn has_alpha(&self) -> bool {
+        matches!(self.0.output_color_type().0, png::ColorType::GrayscaleAlpha | png::ColorType::Rgba)
+    }
+
+    /// None if the file is damaged.
+    pub(crate) fn next_band(&mut self, height: u32) -> Option<Image> {
+        let (colour, depth) = self.0.output_color_type();
+        let mut samples = Vec::with_capacity(self.0.output_line_size(self.0.info().width)? * height as usize);
+        for _ in 0..height {
+            samples.extend_from_slice(self.0.next_row().ok()??.data());
+        }
+        if depth == png::BitDepth::Sixteen {
+            samples = samples.as_chunks().0.iter().map(|&sample| narrowed(u16::from_be_bytes(sample))).collect();
+        }
+        Some(Image { width: self.0.info().width, height, pixels: widened(&samples, colour.samples(), |sample| sample) })
+    }
+
+    /// It checks what follows the last row.
+    pub(crate) fn ends_soundly(mut self) -> bool {
+        self.0.finish().is_ok()
+    }
+}
+
+fn narrowed(sample: u16) -> u8 {
+    ((u32::from(sample) + 128) / 257) as u8
+}
+
+fn widened<T: Copy>(samples: &[T], channels: usize, byte: impl Fn(T) -> u8) -> Vec<[u8; 4]> {
+    match channels {
         1 => samples.iter().map(|&grey| [byte(grey), byte(grey), byte(grey), 255]).collect(),
         2 => samples.as_chunks().0.iter().map(|&[grey, alpha]| [grey, grey, grey, alpha].map(&byte)).collect(),
         3 => wpd_base::vectorised(

@@ -1,12 +1,10 @@
 //! The voxel grid over a cell, and what each of its voxels is: solid, seen air, or hidden.
 
-use std::collections::BTreeMap;
-
 use glam::{Affine3A, DAffine3, DVec3, IVec3, UVec3, Vec3, Vec3A};
 use wpd_base::{Bounds, Digest};
 
 use super::bits::{BRICK, Bits};
-use super::crossings::VoxelBox;
+use super::crossings::{VoxelBox, voxel_of};
 use super::exposure::OpenAir;
 use super::ground::GroundLevel;
 use super::neighbourhood::{REACH, SURFACE_BRICK};
@@ -68,19 +66,22 @@ impl VoxelGrid {
 
     /// The bricks of this side that the solids come near, each with those solids.
     fn bricks<'a>(&self, solids: &'a [Solid], side: i32) -> Vec<Brick<'a>> {
-        let last = (self.size * UVec3::new(BRICK as u32, 1, 1) - 1).as_ivec3() / side;
-        let mut bricks: BTreeMap<[i32; 3], Vec<&Solid>> = BTreeMap::new();
+        let counts = (self.size * UVec3::new(BRICK as u32, 1, 1) - 1).as_ivec3() / side + 1;
+        let mut bricks: Vec<Vec<&Solid>> = vec![Vec::new(); counts.element_product() as usize];
         for solid in solids {
             let (min, max) = solid.placed.bounds();
-            let low = ((min - REACH) / side as f32).floor().as_ivec3().max(IVec3::ZERO);
-            let high = ((max + REACH) / side as f32).floor().as_ivec3().min(last);
-            for x in low.x..=high.x {
-                for y in low.y..=high.y {
-                    (low.z..=high.z).for_each(|z| bricks.entry([x, y, z]).or_default().push(solid));
+            let start = voxel_of(((min - REACH) / side as f32).into()).max(IVec3::ZERO);
+            let end = voxel_of(((max + REACH) / side as f32).into()).min(counts - 1) + 1;
+            for x in start.x..end.x {
+                for y in start.y..end.y {
+                    (start.z..end.z).for_each(|z| bricks[((x * counts.y + y) * counts.z + z) as usize].push(solid));
                 }
             }
         }
-        bricks.into_iter().map(|(place, solids)| Brick { place: place.into(), solids }).collect()
+        let place =
+            |number: i32| IVec3::new(number / counts.z / counts.y, number / counts.z % counts.y, number % counts.z);
+        let filled = (0..).zip(bricks).filter(|(_, solids)| !solids.is_empty());
+        filled.map(|(number, solids)| Brick { place: place(number), solids }).collect()
     }
 }
 

@@ -95,6 +95,8 @@ pub(crate) struct Block {
     pub(crate) lod_chain: Arc<LodChain>,
     /// It scales the LODs' visual error, since less is seen of a sheltered surface.
     pub(crate) exposure: f32,
+    /// It is that of the finest LOD, times the exposure.
+    pub(crate) exposed_area: f32,
     origin: BlockOrigin,
 }
 
@@ -240,7 +242,14 @@ impl Assembly {
         let visible = |sheet: &SheetChain| {
             let seen = SeenSheet::of(sheet, &self.voxels, self.grid.voxel, context);
             let lod_chain = seen.lod_chain(sheet);
-            Ok(Block { fill: Fill::Solid, lod_chain, exposure: seen.exposure, origin: BlockOrigin::Skin(seen) })
+            let SeenSheet { exposure, area, .. } = *seen;
+            Ok(Block {
+                fill: Fill::Solid,
+                lod_chain,
+                exposure,
+                exposed_area: exposure * area,
+                origin: BlockOrigin::Skin(seen),
+            })
         };
         let mut lod_chains = blocks::lod_chains(&surfaces, tolerances, context)?;
         lod_chains.extend(inherited.lod_chains);
@@ -299,7 +308,13 @@ impl Assembly {
             |(.., it)| it.lod_chain(pixel, context.library),
         )?;
         let origins = groups.into_iter().map(|(fill, key, group)| (fill, BlockOrigin::Cards(key, group.sources)));
-        let block = |((fill, origin), lod_chain)| Block { fill, lod_chain, exposure: 1.0, origin };
+        let block = |((fill, origin), lod_chain): (_, Arc<LodChain>)| Block {
+            fill,
+            exposed_area: lod_chain.lods[0].area(),
+            lod_chain,
+            exposure: 1.0,
+            origin,
+        };
         Ok(origins.zip(lod_chains).map(block).collect())
     }
 }

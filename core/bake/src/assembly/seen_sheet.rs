@@ -25,6 +25,8 @@ pub(super) struct SeenSheet {
     /// None where the sheet's own chain serves.
     without_hidden: Option<Arc<LodChain>>,
     pub(super) exposure: f32,
+    /// It is that of the finest LOD.
+    pub(super) area: f32,
     /// There is one for each LOD.
     chosen: Vec<OnceLock<ChosenLod>>,
     /// They are those of all LODs. Each may come to take a byte of a shelter.
@@ -57,9 +59,10 @@ impl SeenSheet {
         let without_hidden = without_hidden(&sheet.chain, voxels, voxel).map(Arc::new);
         let lods = &without_hidden.as_ref().unwrap_or(&sheet.chain).lods;
         let exposure = voxels.open_air.as_ref().map_or(1.0, |air| air.exposure(&lods[0]));
+        let area = lods[0].area();
         let chosen = lods.iter().map(|_| OnceLock::new()).collect();
         let triangles = lods.iter().map(|lod| lod.triangles.len()).sum();
-        context.remember(sheet.key, Self { window, surroundings, without_hidden, exposure, chosen, triangles })
+        context.remember(sheet.key, Self { window, surroundings, without_hidden, exposure, area, chosen, triangles })
     }
 
     pub(super) fn lod_chain(&self, sheet: &SheetChain) -> Arc<LodChain> {

@@ -73,7 +73,7 @@ pub(super) fn choose<'a>(
         visual_error += candidate.choices[chosen].visual_error * copies;
         whole += match number.checked_sub(groups.len()) {
             None => groups[number].seen_area() * copies,
-            Some(block) => 0.25 * assembly.blocks[block].exposure * assembly.blocks[block].lod_chain.lods[0].area(),
+            Some(block) => 0.25 * assembly.blocks[block].exposed_area,
         };
     }
     output.analysis.is_doubtful |= visual_error > MAX_TRUSTED_VISUAL_ERROR * whole;
@@ -97,10 +97,8 @@ fn skin_error(blocks: &[Block], choices: &[usize]) -> f32 {
     let mut area = f32::MIN_POSITIVE;
     let mut sum = 0.0;
     for (block, &chosen) in blocks.iter().zip(choices).filter(|(block, _)| block.fill == Fill::Solid) {
-        let lods = &block.lod_chain.lods;
-        let seen_area = block.exposure * lods[if lods[chosen].is_empty() { 0 } else { chosen }].area();
-        area += seen_area;
-        sum += seen_area * lods[chosen].error;
+        area += block.exposed_area;
+        sum += block.exposed_area * block.lod_chain.lods[chosen].error;
     }
     sum / area
 }

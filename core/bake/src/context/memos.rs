@@ -144,16 +144,16 @@ impl BakeContext<'_> {
         key: impl Fn(&I) -> K,
         make: impl Fn(&I) -> Result<T> + Sync,
     ) -> Result<Vec<Arc<T>>> {
-        let sizes: Vec<usize> = items.iter().map(size).collect();
+        let size = |number: usize| size(&items[number]);
         let keys: Vec<MemoKey> = items.iter().map(|item| key(item).into()).collect();
-        self.memos_in_batches(&keys, &sizes, 0, &|numbers| numbers.iter().map(|&number| make(&items[number])).collect())
+        self.memos_in_batches(&keys, &size, 0, &|numbers| numbers.iter().map(|&number| make(&items[number])).collect())
     }
 
     /// `make` gives the memos of some numbers, whose sizes come to about `batch_size`.
     pub(crate) fn memos_in_batches<T: Memo>(
         &self,
         keys: &[MemoKey],
-        sizes: &[usize],
+        size_of: &dyn Fn(usize) -> usize,
         batch_size: usize,
         make: &(dyn Fn(&[usize]) -> Result<Vec<T>> + Sync),
     ) -> Result<Vec<Arc<T>>> {
@@ -179,7 +179,7 @@ impl BakeContext<'_> {
                         Some(last) if last.0 < batch_size => last,
                         _ => batches.push_mut((0, Vec::new())),
                     };
-                    *size += sizes[number];
+                    *size += size_of(number);
                     batch.push(ClaimedMemo { number, key, trusted, claim, found });
                 }
             }

@@ -1,5 +1,7 @@
 //! Draws an LOD's depths from one side after another, and notes which of its triangles have shown.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, i32x8, mask32x8};
 use glam::Affine3A;
@@ -20,6 +22,8 @@ pub(super) struct ViewedLod {
     centres: Vec<Centres>,
     /// It has an entry for each triangle of each pack, and one more for the samples that show nothing.
     pub(super) is_seen: Vec<bool>,
+    /// The triangles that no view has shown yet are among these.
+    unseen: Range<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -40,7 +44,8 @@ struct Centres {
 impl ViewedLod {
     pub(super) fn of(lod: &Lod) -> Self {
         let PackedTriangles { packs, count } = PackedTriangles::of(lod);
-        Self { packs, blocks: Vec::new(), centres: Vec::new(), is_seen: vec![false; count.next_multiple_of(LANES) + 1] }
+        let is_seen = vec![false; count.next_multiple_of(LANES) + 1];
+        Self { packs, blocks: Vec::new(), centres: Vec::new(), is_seen, unseen: 0..count }
     }
 
     /// Given the side of a `sample` in the model's units, it also marks the triangles that show.
@@ -49,27 +54,31 @@ impl ViewedLod {
         self.blocks.clear();
         self.blocks.resize(grid.buffer_length(), DepthBlock { depths: [EMPTY; LANES], nearest: [nothing; LANES] });
         self.centres.clear();
+        let sample = sample.filter(|_| !self.unseen.is_empty());
         with_simd!(simd => {
-            self.rasterise(simd, to_screen, grid);
+            self.rasterise(simd, to_screen, grid, sample.is_some());
             if let Some(sample) = sample {
                 self.mark_seen(simd, 0.5 * sample);
             }
         });
+        self.unseen.start += self.is_seen[self.unseen.clone()].iter().take_while(|&&is_seen| is_seen).count();
     }
 
     #[inline(always)]
-    fn rasterise<S: Simd>(&mut self, simd: S, to_screen: &Affine3A, grid: BlockGrid) {
+    fn rasterise<S: Simd>(&mut self, simd: S, to_screen: &Affine3A, grid: BlockGrid, finds_centres: bool) {
         let [width, height] = grid.extent();
         let blocks = &mut self.blocks[..];
         for (first, (pack, two_sided)) in (0..).step_by(LANES).zip(&self.packs) {
             let screen = pack.load(simd).transformed(to_screen);
             let facing = screen.facing();
             let is_shown = facing.simd_gt(0.0) | (facing.simd_lt(0.0) & mask32x8::from_bitmask(simd, *two_sided));
-            let centre = (screen.0[0] + screen.0[1] + screen.0[2]) * f32x8::splat(simd, 1.0 / 3.0);
-            let columns: i32x8<S> = bounded(centre.x, 0.0, (width - 1) as f32).to_int();
-            let rows: i32x8<S> = bounded(centre.y, 0.0, (height - 1) as f32).to_int();
-            let samples = (rows * width as i32 + columns).to_array();
-            self.centres.push(Centres { facing: is_shown.to_bitmask(), samples, depths: centre.z.to_array() });
+            if finds_centres {
+                let centre = (screen.0[0] + screen.0[1] + screen.0[2]) * f32x8::splat(simd, 1.0 / 3.0);
+                let columns: i32x8<S> = bounded(centre.x, 0.0, (width - 1) as f32).to_int();
+                let rows: i32x8<S> = bounded(centre.y, 0.0, (height - 1) as f32).to_int();
+                let samples = (rows * width as i32 + columns).to_array();
+                self.centres.push(Centres { facing: is_shown.to_bitmask(), samples, depths: centre.z.to_array() });
+            }
             screen.draw(
                 is_shown & screen.may_cover(grid.extent()),
                 grid,

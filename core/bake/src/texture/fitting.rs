@@ -68,11 +68,11 @@ impl<'a> Fitter<'a> {
             density: self.density(request, shift),
         };
         let all: Vec<Painting> = self.requests.iter().zip(self.charts).map(painting).collect();
-        let work = |it: &Painting| {
+        let work = |number: usize| {
+            let it = &all[number];
             let of_piece = it.request.sources.first().filter(|_| !it.request.is_of_cell);
             it.density.area(it.charts) as usize + of_piece.map_or(0, |it| TEXELS_A_TRIANGLE * it.part.most_triangles())
         };
-        let sizes: Vec<usize> = all.iter().map(work).collect();
         let keys = all.iter().zip(self.keys).map(|(it, request)| {
             let sheltered = Vec::from_iter(it.charts.0.iter().map(|chart| chart.is_sheltered));
             it.request.memo_key(key("patch", &(request, it.density, sheltered, tolerance)))
@@ -81,7 +81,7 @@ impl<'a> Fitter<'a> {
             painting::bake(&Vec::from_iter(numbers.iter().map(|&n| &all[n])), tolerance, self.context)
         };
         let batch_size = if self.context.gpu.is_some() { GPU_BATCH_TEXELS } else { 0 };
-        self.context.memos_in_batches(&Vec::from_iter(keys), &sizes, batch_size, &bake)
+        self.context.memos_in_batches(&Vec::from_iter(keys), &work, batch_size, &bake)
     }
 
     /// `room` is the most texels that the atlas may have.
@@ -90,7 +90,7 @@ impl<'a> Fitter<'a> {
         let fixed = if let TextureSize::Fixed(side) = self.options.size { Some(side) } else { None };
         let room = fixed.map_or(room, |side| u64::from(side).pow(2)).min(u64::from(MAX_ATLAS_SIDE).pow(2));
         // Every chart needs a few texels however large they are, so a mesh of very many charts may never fit.
-        let floor = self.baked_area(MAX_SHIFT);
+        let floor = self.charts.iter().map(|charts| Density::least_area(charts, self.options.gutter)).sum::<u64>();
         let is_reduced = self.options.tolerance > 0.0;
         let hopeful = if is_reduced { room.max((HOPEFUL_FACTOR * room).min(MAX_HOPEFUL_TEXELS)) } else { room };
         let is_crowded = floor * 5 / 4 > hopeful;
@@ -98,18 +98,20 @@ impl<'a> Fitter<'a> {
         let fixed = fixed.filter(|_| !is_crowded);
         let shifts: Vec<i32> = (if fixed.is_some() { -MAX_SHIFT } else { 0 }..MAX_SHIFT).collect();
         let is_too_fine = |&shift: &i32| self.baked_area(shift) * PACKING_PERCENT / 100 > hopeful.max(allowed);
-        let mut shift = shifts[0] + shifts.partition_point(is_too_fine) as i32;
+        // Most atlases fit at once, and each try visits every chart.
+        let mut shift =
+            shifts[0] + if is_too_fine(&shifts[0]) { shifts.partition_point(is_too_fine) as i32 } else { 0 };
         loop {
             let patches = self.patches(shift)?;
             let atlas = AtlasLayout::of(&patches, fixed);
-            let is_last = shift >= MAX_SHIFT || self.baked_area(shift) == floor;
-            if (atlas.area() <= allowed || is_last) && atlas.size.max_element() <= MAX_ATLAS_SIDE {
+            let is_last = || shift >= MAX_SHIFT || self.baked_area(shift) == floor;
+            if (atlas.area() <= allowed || is_last()) && atlas.size.max_element() <= MAX_ATLAS_SIDE {
                 let UVec2 { x, y } = atlas.size;
                 let warning =
                     format!("the atlas is {x} × {y}, above the layer's limit: the meshes have too many charts");
                 return Ok(Fit { shift, patches, warning: (atlas.area() > room).then_some(warning), atlas });
             }
-            if is_last {
+            if is_last() {
                 let cause = format!("the meshes have too many charts for an atlas of {MAX_ATLAS_SIDE}²");
                 let advice = "simplify this layer, or set merge_materials = false";
                 return Err(BakeError::Impossible(format!("{cause}; {advice}")));

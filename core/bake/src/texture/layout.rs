@@ -49,10 +49,7 @@ impl Density {
 
     /// `texel` is its own texel's length, which is too slow to find for each chart.
     fn frame(self, chart: &Chart, texel: f32) -> Frame {
-        // It is even, so that a map at half size keeps the charts apart too.
-        let size = ((self.texels(chart, texel) * 0.5 + 0.75).as_uvec2() * 2).max(UVec2::splat(2));
-        // A small chart is gone before the mips that a wide gutter protects.
-        Frame::new(size, self.gutter.min(1 + size.min_element() / 8))
+        Frame::around(self.texels(chart, texel), self.gutter)
     }
 
     /// Gives each chart's frame, and what a texel of that covers in texels of the size that the layer asked for.
@@ -71,11 +68,24 @@ impl Density {
         let texel = self.texel.length();
         charts.0.iter().map(|chart| u64::from(self.frame(chart, texel).padded_area())).sum()
     }
+
+    /// It is what [`Self::area`] comes to, however large the texels are.
+    pub(super) fn least_area(charts: &Charts, gutter: u32) -> u64 {
+        charts.0.len() as u64 * u64::from(Frame::around(Vec2::ZERO, gutter).padded_area())
+    }
 }
 
 impl Frame {
     pub(crate) fn new(size: UVec2, gutter: u32) -> Self {
         Self { corner: UVec2::ZERO, size, gutter, is_swatch: false }
+    }
+
+    /// It is for a chart of about so many texels, in a layer with this gutter.
+    fn around(texels: Vec2, gutter: u32) -> Self {
+        // It is even, so that a map at half size keeps the charts apart too.
+        let size = ((texels * 0.5 + 0.75).as_uvec2() * 2).max(UVec2::splat(2));
+        // A small chart is gone before the mips that a wide gutter protects.
+        Self::new(size, gutter.min(1 + size.min_element() / 8))
     }
 
     /// It is for a chart of one colour and of this area in texels.

@@ -8,17 +8,20 @@ use wpd_scene::{AlphaMode, Geometry, Library, Orientation, Shader, SurfaceTriang
 use super::uv_density::UvDensity;
 use crate::context::Result;
 use crate::distinct::distinct;
-use crate::shape::{Fill, Lod, LodKind, Part, PartRef, PartTriangle, PlacedPart};
+use crate::shape::{BoxTree, Fill, Lod, LodKind, Part, PartRef, PartTriangle, PlacedPart};
 
 /// A child's texels are filtered already, and a whole footprint on top of that would blur them.
 const BAKED_FOOTPRINT: f32 = 0.6;
 const MIN_DENSE_TRIANGLES: usize = 1 << 17;
+const MIN_COPIES_IN_TREE: usize = 64;
 
 pub(crate) struct PatchSource<'a> {
     pub(crate) fill: Fill,
     pub(crate) lod: &'a Lod,
     pub(crate) parts: Vec<ShadedPart>,
     pub(crate) copies: Vec<SourceCopy>,
+    /// None where the copies are too few to need it.
+    pub(super) copy_boxes: Option<BoxTree>,
     /// The source within this distance in front of the proxy is what the proxy stands for.
     pub(crate) reach: f32,
     /// A decal may lie this far behind the surface that it tints.
@@ -101,7 +104,10 @@ impl<'a> PatchSource<'a> {
             let transform = source.transform;
             SourceCopy { part, transform, orientation: Orientation::of(&transform), centre, half_size }
         };
-        let copies = sources.iter().zip(numbers).map(copy).collect();
+        let copies: Vec<SourceCopy> = sources.iter().zip(numbers).map(copy).collect();
+        let boxes = copies.iter().map(|copy| [copy.centre - copy.half_size, copy.centre + copy.half_size]);
+        let is_searched = matches!(lod.kind, LodKind::Near) && copies.len() >= MIN_COPIES_IN_TREE;
+        let copy_boxes = is_searched.then(|| BoxTree::new(&Vec::from_iter(boxes)));
         let shade = |source: &&PartRef| {
             let footprint = if source.is_baked() { BAKED_FOOTPRINT } else { 1.0 };
             let part = source.load(library)?;
@@ -117,7 +123,7 @@ impl<'a> PatchSource<'a> {
             LodKind::Near => (lod.error * 2.0).max(min_reach),
             LodKind::Exact | LodKind::Cards(_) | LodKind::Clusters(_) => f32::MAX,
         };
-        Ok(Self { fill, lod, parts, copies, reach, decal_slack: 0.05 * min_reach })
+        Ok(Self { fill, lod, parts, copies, copy_boxes, reach, decal_slack: 0.05 * min_reach })
     }
 
     pub(super) fn shaders(&self) -> impl Iterator<Item = &Shader> {

@@ -22,6 +22,16 @@ pub(super) struct TileWindow {
     pub(super) max: Vec3,
 }
 
+impl TileWindow {
+    /// It has a margin for rounding.
+    fn box_in_lod(&self) -> [Vec3A; 2] {
+        let to_lod = self.to_tile.inverse();
+        let centre = to_lod.transform_point3a(self.min.midpoint(self.max).into());
+        let half_size = to_lod.matrix3.abs() * Vec3A::from(self.max - self.min) * 0.51 + centre.abs() * 1e-5;
+        [centre - half_size, centre + half_size]
+    }
+}
+
 /// Each entry has the number of a copy, and some of its triangles.
 pub(super) type TriangleLists = Vec<(u32, Vec<u32>)>;
 
@@ -58,7 +68,10 @@ impl PatchSource<'_> {
         let TileWindow { to_tile, min, max, .. } = *window;
         let spread = to_tile.matrix3.abs();
         let mut nodes = Vec::new();
-        for (number, copy) in (0..).zip(&self.copies) {
+        let near = self.copy_boxes.as_ref().map(|boxes| boxes.near(window.box_in_lod()));
+        for index in 0..near.as_ref().map_or(self.copies.len(), Vec::len) {
+            let number = near.as_ref().map_or(index, |near| near[index]);
+            let copy = &self.copies[number];
             let apart = (to_tile.transform_point3a(copy.centre) - Vec3A::from(min + max) * 0.5).abs();
             if !apart.cmple(spread * copy.half_size + Vec3A::from(max - min) * 0.5).all() {
                 continue;
@@ -67,7 +80,7 @@ impl PatchSource<'_> {
             let tree = self.parts[copy.part].part.tree();
             for &leaf in tree.leaves_near(simd, &to_tile, min, max, &mut nodes) {
                 let (pack, triangles) = tree.leaf(leaf);
-                self.add_shown(number, pack.load(simd).transformed(&to_tile), triangles, window, false, sources);
+                self.add_shown(number as u32, pack.load(simd).transformed(&to_tile), triangles, window, false, sources);
             }
         }
     }

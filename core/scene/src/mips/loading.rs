@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use wpd_base::{Blob, BlobKind, Digest, Memory, Store, StoreError, Weigh};
 
 use super::Mips;
-use crate::decoded_image::{DecodedImage, visit_jpeg_bands};
+use crate::decoded_image::{DecodedImage, PngRows, visit_jpeg_bands};
 use crate::{Image, ImageError, ImageRef, Library, LibraryError};
 
 /// Raise it with any change to the pixels that an image decodes or halves to.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 pub(super) const DEFERRED_LEVELS: usize = 2;
 /// A smaller image is kept whole.
 const MIN_DEFERRED_PIXELS: usize = 512 * 512;
@@ -105,14 +105,14 @@ impl FirstLevel {
         Self { size: UVec2::new(image.width, image.height), min_alpha: image.min_alpha(), image, picked: None }
     }
 
-    /// None if the image is small and has alpha, since an alpha test then reads the finest level.
-    fn halved(size: UVec2, srgb: bool, rows: impl Fn(Range<u32>) -> Image) -> Option<Self> {
+    /// None if the image is small and has alpha, since an alpha test then reads the finest level, or if some rows are missing.
+    fn halved(size: UVec2, srgb: bool, mut rows: impl FnMut(Range<u32>) -> Option<Image>) -> Option<Self> {
         let [width, height] = size.to_array().map(|side| side.div_ceil(1 << DEFERRED_LEVELS));
         let mut pixels = Vec::with_capacity((width * height) as usize);
         let mut picked = Vec::new();
         let mut min_alpha = u8::MAX;
         for top in (0..size.y).step_by(BAND_ROWS as usize) {
-            let band = rows(top..(top + BAND_ROWS).min(size.y));
+            let band = rows(top..(top + BAND_ROWS).min(size.y))?;
             min_alpha = min_alpha.min(band.min_alpha());
             if min_alpha < u8::MAX && !is_large(size) {
                 return None;
@@ -128,10 +128,13 @@ impl FirstLevel {
         Some(Self { size, min_alpha, image: Arc::new(Image { width, height, pixels }), picked })
     }
 
-    /// It never holds the whole image. None unless the file is a usual JPEG whose finest levels are deferred.
-    fn of_jpeg(file: &[u8], srgb: bool) -> Option<Self> {
-        Image::core_kind(file).filter(|&kind| kind == BlobKind::Jpeg)?;
+    /// It never holds the whole image. None unless the file is a usual PNG or JPEG whose finest levels are deferred.
+    fn in_bands(file: &[u8], srgb: bool) -> Option<Self> {
         let size = Image::dimensions(file).map(UVec2::from).filter(|&size| is_deferred(size, file))?;
+        if Image::core_kind(file) == Some(BlobKind::Png) {
+            let mut png = PngRows::of(file).filter(|png| is_large(size) || !png.has_alpha())?;
+            return Self::halved(size, srgb, |rows| png.next_band(rows.len() as u32)).filter(|_| png.ends_soundly());
+        }
         let [width, height] = size.to_array().map(|side| side.div_ceil(1 << DEFERRED_LEVELS));
         let mut pixels = Vec::new();
         visit_jpeg_bands(file, BAND_ROWS, |band| pixels.extend(past_deferred(band, srgb)))?;
@@ -142,12 +145,12 @@ impl FirstLevel {
     /// The file is a PNG or a JPEG.
     fn decode(file: &[u8], srgb: bool) -> Result<Self, ImageError> {
         let _span = tracing::info_span!("decode image").entered();
-        if let Some(first) = Self::of_jpeg(file, srgb) {
+        if let Some(first) = Self::in_bands(file, srgb) {
             return Ok(first);
         }
         let decoded = DecodedImage::of(file)?;
         let size = UVec2::new(decoded.width(), decoded.height());
-        let halved = is_deferred(size, file).then(|| Self::halved(size, srgb, |rows| decoded.rows(rows)));
+        let halved = is_deferred(size, file).then(|| Self::halved(size, srgb, |rows| Some(decoded.rows(rows))));
         Ok(halved.flatten().unwrap_or_else(|| Self::whole(Arc::new(decoded.into_image()))))
     }
 
@@ -155,7 +158,7 @@ impl FirstLevel {
         let size = UVec2::new(image.width, image.height);
         let band = |rows: Range<u32>| {
             let pixels = image.pixels[(rows.start * size.x) as usize..(rows.end * size.x) as usize].to_vec();
-            Image { width: size.x, height: rows.len() as u32, pixels }
+            Some(Image { width: size.x, height: rows.len() as u32, pixels })
         };
         is_large(size).then(|| Self::halved(size, srgb, band)).flatten().unwrap_or_else(|| Self::whole(image))
     }
@@ -292,6 +295,30 @@ mod tests {
             assert_eq!(library.memory.weight() < whole_weight / 10, last_alpha == 255);
             assert_are_of(&mips, image, srgb);
             assert!(library.memory.weight() > whole_weight);
+        }
+    }
+
+    #[test]
+    fn a_png_of_any_kind_gives_in_bands_what_it_does_whole_and_half_of_one_is_refused() {
+        use png::{BitDepth, ColorType};
+        let mut rng = fastrand::Rng::with_seed(1);
+        let size = UVec2::new(517, 515);
+        let wide = [ColorType::Grayscale, ColorType::Rgb].map(|colour| (colour, BitDepth::Sixteen));
+        for (colour, depth) in
+            [(ColorType::Indexed, BitDepth::Four), (ColorType::Rgb, BitDepth::Eight), wide[0], wide[1]]
+        {
+            let mut file = Vec::new();
+            let mut encoder = png::Encoder::new(&mut file, size.x, size.y);
+            encoder.set_color(colour);
+            encoder.set_depth(depth);
+            encoder.set_compression(png::Compression::NoCompression);
+            encoder.set_palette(Vec::from_iter(100..148));
+            let mut samples = vec![0; (517 * colour.samples() * depth as usize).div_ceil(8) * 515];
+            rng.fill(&mut samples);
+            encoder.write_header().unwrap().write_image_data(&samples).unwrap();
+            let whole = Mips::new(Arc::new(Image::decode(&file).unwrap()), true);
+            assert!(FirstLevel::in_bands(&file, true).unwrap().image == *whole.image(DEFERRED_LEVELS), "{colour:?}");
+            assert!(matches!(FirstLevel::decode(&file[..file.len() / 2], true), Err(ImageError::Damaged(_))));
         }
     }
 

@@ -1,15 +1,16 @@
 //! An image with its mip chain, filtered and sampled in linear light.
 
+mod halving;
 mod lanes;
 mod loading;
 
 use std::sync::{Arc, LazyLock};
 
 use glam::{UVec2, Vec2, Vec4};
-use wpd_base::{StoreError, Weigh, vectorised};
+use wpd_base::{StoreError, Weigh};
 
-use crate::srgb::{FROM_SRGB, LINEAR_STEPS, TO_SRGB};
-use crate::{Image, Sampler, Wrap, rounded};
+use crate::srgb::FROM_SRGB;
+use crate::{Image, Sampler, Wrap};
 pub(crate) use lanes::Quads;
 use loading::{DEFERRED_LEVELS, DeferredLevels};
 
@@ -158,59 +159,6 @@ fn neighbours(coordinate: f32, size: u32, wrap: Wrap, snap: bool) -> (usize, usi
         Wrap::Mirror => index.rem_euclid(2 * size).min(2 * size - 1 - index.rem_euclid(2 * size)),
     };
     (wrapped(first) as usize, wrapped(first + 1) as usize, fraction)
-}
-
-impl Image {
-    /// Each pixel is the mean of four, in linear light.
-    pub fn halved(&self, srgb: bool) -> Self {
-        let width = self.width.div_ceil(2);
-        let height = self.height.div_ceil(2);
-        let mut pixels = vec![[0; 4]; (width * height) as usize];
-        // Three channels of linear light in one word, so that three additions sum four pixels.
-        let steps = FROM_SRGB.map(|linear| u64::from(rounded(linear, 4 * (LINEAR_STEPS as u32 - 1))));
-        let light =
-            |[r, g, b, _]: [u8; 4]| steps[usize::from(r)] | steps[usize::from(g)] << 20 | steps[usize::from(b)] << 40;
-        let to_srgb = &*TO_SRGB;
-        let mean_of_light = |[a, b, c, d]: [[u8; 4]; 4]| {
-            let sum = light(a) + light(b) + light(c) + light(d) + (8 | 8 << 20 | 8 << 40);
-            let byte = |shift: u32| to_srgb[(sum >> (shift + 4)) as usize % LINEAR_STEPS];
-            [byte(0), byte(20), byte(40), mean_of_bytes([a, b, c, d])[3]]
-        };
-        for (rows, halved) in self.pixels.chunks(2 * self.width as usize).zip(pixels.chunks_mut(width as usize)) {
-            let top = &rows[..self.width as usize];
-            let bottom = &rows[rows.len() - self.width as usize..];
-            if srgb {
-                halve_rows(top, bottom, halved, mean_of_light);
-            } else {
-                vectorised(
-                    #[inline(always)]
-                    || halve_rows(top, bottom, halved, mean_of_bytes),
-                );
-            }
-        }
-        Self { width, height, pixels }
-    }
-}
-
-#[inline(always)]
-fn halve_rows(top: &[[u8; 4]], bottom: &[[u8; 4]], halved: &mut [[u8; 4]], mean: impl Fn([[u8; 4]; 4]) -> [u8; 4]) {
-    let (top, top_rest) = top.as_chunks::<2>();
-    let (bottom, bottom_rest) = bottom.as_chunks::<2>();
-    for (pixel, (&[a, b], &[c, d])) in halved.iter_mut().zip(top.iter().zip(bottom)) {
-        *pixel = mean([a, b, c, d]);
-    }
-    if let (&[a], &[c]) = (top_rest, bottom_rest) {
-        halved[top.len()] = mean([a, a, c, c]);
-    }
-}
-
-/// Two channels at a time, in the even and the odd bytes of a word.
-#[inline(always)]
-fn mean_of_bytes(quad: [[u8; 4]; 4]) -> [u8; 4] {
-    const EVEN: u32 = 0x00FF_00FF;
-    let words = quad.map(u32::from_le_bytes);
-    let mean = |shift: u32| ((words.iter().map(|word| (word >> shift) & EVEN).sum::<u32>() + 0x0002_0002) >> 2) & EVEN;
-    (mean(0) | mean(8) << 8).to_le_bytes()
 }
 
 impl Weigh for Mips {
