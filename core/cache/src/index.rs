@@ -239,7 +239,8 @@ fn connect(path: &Path, migrations: &[Migration]) -> rusqlite::Result<(Connectio
     let mut connection = open_file(path, OpenFlags::default())?;
     let found: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     if found == 0 {
-        connection.execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")?;
+        // A new index has nothing to lose, and one that a power cut has torn is replaced.
+        connection.execute_batch("PRAGMA synchronous = OFF; PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")?;
     }
     if found < latest(migrations) {
         let transaction = connection.transaction()?;

@@ -122,12 +122,12 @@ impl TriangleClasses {
 
         // Welding keeps the solid triangles apart from the others.
         let is_solid = |class: &Class| class.fill == Some(Fill::Solid);
-        let components = if classes.iter().all(is_solid) {
+        let marked =
+            || numbered_triangles(mesh).zip(&classes).map(|((number, indices), it)| (number, indices, is_solid(it)));
+        let components = if classes.iter().all(is_solid) || !welding.do_marks_meet(marked()) {
             solid_components(model, mesh, library)?
         } else {
-            let marked = numbered_triangles(mesh).zip(&classes);
-            let marked = marked.map(|((number, indices), class)| (number, indices, is_solid(class)));
-            Arc::new(Components::of(&welding.lod(mesh, marked)))
+            Arc::new(Components::of(&welding.lod(mesh, marked())))
         };
         let widths: Vec<f32> = components.all.iter().map(Shell::width).collect();
         let mut are_thin = vec![false; components.all.len()];

@@ -63,6 +63,16 @@ impl Welding {
         }
     }
 
+    /// Whether some point is a corner of triangles with both marks.
+    pub(super) fn do_marks_meet(&self, triangles: impl Iterator<Item = MarkedTriangle>) -> bool {
+        let mut marks = vec![[false; 2]; self.point_count];
+        triangles.for_each(|(primitive, indices, mark)| {
+            let points = &self.points[primitive as usize];
+            indices.iter().for_each(|&index| marks[points[index as usize] as usize][usize::from(mark)] = true);
+        });
+        marks.contains(&[true; 2])
+    }
+
     /// It keeps every triangle, in order. The marks become the vertices' `two_sided`.
     pub(super) fn lod(&self, mesh: &Mesh, triangles: impl Iterator<Item = MarkedTriangle>) -> Lod {
         let mut lod = Lod { triangles: Vec::with_capacity(triangles.size_hint().0), ..Lod::default() };

@@ -19,8 +19,8 @@ use crate::backend::Backend;
 use crate::error::{EngineError, Result, refused};
 use crate::graph::{BakeJob, BakeOutcome, HlodId, Priority};
 
-/// A shorter bake mostly waits for the disk and for other threads, so more such run at once.
-const SHORT_SECONDS: f32 = 0.05;
+/// A shorter bake often waits for the disk and for other threads, and takes little memory, so more such run at once.
+const SHORT_SECONDS: f32 = 0.15;
 /// With so much baking ahead, a GPU saves more time than it takes to open.
 const LONG_QUEUE_SECONDS: f32 = 2.0;
 /// Each running bake has a scratch beside `--memory`. A cell of a city takes a third of this.
