@@ -74,6 +74,21 @@ impl Geometry {
             .map(|n| n > 0)
     }
 
+    /// It is empty, and has room to [append](Self::append) these.
+    pub fn with_room_for(parts: &[&Self]) -> Self {
+        fn room<T>(parts: &[&Geometry], values_of: impl Fn(&Geometry) -> &[T]) -> Vec<T> {
+            Vec::with_capacity(parts.iter().map(|part| values_of(part).len()).sum())
+        }
+        Self {
+            positions: room(parts, |it| &it.positions),
+            normals: room(parts, |it| &it.normals),
+            tangents: room(parts, |it| &it.tangents),
+            uvs: [0, 1].map(|set| room(parts, |it| &it.uvs[set])),
+            colors: room(parts, |it| &it.colors),
+            indices: room(parts, |it| &it.indices),
+        }
+    }
+
     /// Adds a placed copy of `other`. A mirrored copy is rewound, so that it still faces outward.
     pub fn append(&mut self, other: &Self, transform: &DAffine3) {
         let place: Affine3A = transform.as_affine3a();
@@ -88,9 +103,10 @@ impl Geometry {
         }));
         self.uvs.iter_mut().zip(&other.uvs).for_each(|(ours, theirs)| ours.extend(theirs));
         self.colors.extend(&other.colors);
-        self.indices.reserve(other.indices.len());
-        for &[a, b, c] in other.triangles() {
-            self.indices.extend(if flip < 0.0 { [a, c, b] } else { [a, b, c] }.map(|index| index + first));
+        let first_index = self.indices.len();
+        self.indices.extend(other.indices.iter().map(|index| index + first));
+        if flip < 0.0 {
+            self.indices[first_index..].as_chunks_mut().0.iter_mut().for_each(|[_, b, c]| std::mem::swap(b, c));
         }
     }
 

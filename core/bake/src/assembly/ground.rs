@@ -315,6 +315,30 @@ mod tests {
     use super::*;
 
     #[test]
+    fn eight_points_are_hidden_by_it_and_by_unset_voxels_exactly_as_each_is_alone() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let size = UVec3::new(2, 6, 9);
+        let mut ground = GroundLevel { hiding: [Vec2::new(3.0, 1.5), Vec2::new(90.0, 7.0)], ..GroundLevel::none(size) };
+        ground.heights.fill_with(|| [0.0, 2.5, 4.0, NONE][rng.usize(..4)]);
+        let mut bits = Bits::empty(size);
+        bits.words.fill_with(|| rng.u64(..));
+        for _ in 0..1000 {
+            // Half of the coordinates lie on the voxels' walls.
+            let axes = [262, 18, 24].map(|halves| [(); LANES].map(|()| rng.i32(-3..halves) as f32 * 0.5));
+            with_simd!(simd => {
+                let points = Vec3Lanes::load(simd, &axes);
+                let voxels = VoxelLanes::of(points);
+                let hidden = (ground.are_within_rim(points) & ground.buries_lanes(voxels, points.y)).to_bitmask();
+                let unset = bits.are_unset(voxels).to_bitmask();
+                for (lane, point) in (0..LANES).map(|lane| (lane, points.lane(lane).into())) {
+                    assert_eq!(hidden >> lane & 1 == 1, ground.hides(point), "{point}");
+                    assert_eq!(unset >> lane & 1 == 1, bits.get(point) == Some(false), "{point}");
+                }
+            });
+        }
+    }
+
+    #[test]
     fn runs_connect_the_columns_that_steps_between_neighbours_do() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..50 {

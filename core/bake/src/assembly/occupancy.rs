@@ -215,7 +215,7 @@ fn mark_meshes(
 
 fn mark_alone(words: &mut [BrickWords], corners: [Vec3A; 3], window: VoxelBox, growth: Growth) {
     let Some(triangle) = GridTriangle::of(corners, 1.0) else { return };
-    let width = triangle.width();
+    let width = if matches!(growth, Growth::ClosingJoints) { triangle.width() } else { 0.0 };
     with_simd!(simd => for_each_axis(
         #[inline(always)]
         |axis| {

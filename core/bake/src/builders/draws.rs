@@ -71,30 +71,36 @@ pub(super) struct Draws<'a> {
 
 /// `pixel` is in metres.
 pub(super) fn gather<'a>(meshes: &[AtlasMesh<'a>], material: &Material, pixel: f32) -> Draws<'a> {
+    const TWO_SIDED: usize = 1;
     const BLENDED: usize = 2;
     const LAMPS: usize = 3;
     let _span = tracing::info_span!("place pieces").entered();
     let blends = is_blending_worth_a_draw(meshes, pixel);
-    let empty = |two_sided: bool, alpha: AlphaMode| Primitive {
-        geometry: Geometry::default(),
-        material: Material { two_sided, alpha, ..material.clone() },
+    let is_blended = |mesh: &BakedMesh| blends && mesh.fill == Fill::Blended;
+    let draw_of = |mesh: &BakedMesh, side: usize| {
+        let by_surface = if is_blended(mesh) { BLENDED } else { side };
+        if mesh.material.emissive == material.emissive { by_surface } else { LAMPS }
     };
-    let opaque = |two_sided: bool| empty(two_sided, AlphaMode::Opaque);
-    let mut draws = [opaque(false), opaque(true), empty(false, AlphaMode::Blend), opaque(false)];
     let visible: Vec<[Vec<VisibleCopy>; 2]> =
         meshes.par_iter().with_max_len(4).map(|placed| [0, 1].map(|side| placed.visible_copies(side))).collect();
+    let mut parts: [Vec<&Geometry>; 4] = Default::default();
+    for (placed, sides) in meshes.iter().zip(&visible) {
+        (0..2).for_each(|side| parts[draw_of(placed.mesh, side)].extend(sides[side].iter().map(|(it, _)| &**it)));
+    }
+    let mut draws: [Primitive; 4] = std::array::from_fn(|number| {
+        let alpha = if number == BLENDED { AlphaMode::Blend } else { AlphaMode::Opaque };
+        let material = Material { two_sided: number == TWO_SIDED, alpha, ..material.clone() };
+        Primitive { geometry: Geometry::with_room_for(&parts[number]), material }
+    });
     let mut copies = Vec::new();
     let mut triangles = vec![0; meshes.len()];
     for ((AtlasMesh { mesh, transforms, .. }, sides), count) in meshes.iter().zip(visible).zip(&mut triangles) {
         for (side, visible) in sides.into_iter().enumerate().filter(|(_, visible)| !visible.is_empty()) {
-            let is_blended = blends && mesh.fill == Fill::Blended;
-            let is_lamp = mesh.material.emissive != material.emissive;
-            let by_surface = if is_blended { BLENDED } else { side };
-            let number = if is_lamp { LAMPS } else { by_surface };
+            let number = draw_of(mesh, side);
             let draw = &mut draws[number];
             draw.material.emissive = mesh.material.emissive;
             draw.material.two_sided |= side == 1;
-            if is_blended {
+            if is_blended(mesh) {
                 draw.material.alpha = AlphaMode::Blend;
             } else if mesh.fill != Fill::Solid && draw.material.alpha == AlphaMode::Opaque {
                 draw.material.alpha = AlphaMode::Mask { cutoff: 0.5 };

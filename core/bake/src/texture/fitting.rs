@@ -24,7 +24,7 @@ const HOPEFUL_FACTOR: u64 = 4;
 const MAX_HOPEFUL_TEXELS: u64 = 1_500_000;
 /// Fewer would fill the atlas too unevenly, if they took turns.
 const MIN_STAGGERED_PATCHES: usize = 16;
-/// A round trip to a GPU takes as long as the CPU does for a patch, so small patches go there together.
+/// A round trip to a GPU takes as long as the CPU does for a patch, so small patches go there together. Their triangles count too.
 const GPU_BATCH_TEXELS: usize = 150_000;
 /// Each triangle of a source takes about as long to draw as so many texels do.
 const TEXELS_A_TRIANGLE: usize = 4;

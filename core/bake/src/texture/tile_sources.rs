@@ -2,6 +2,7 @@
 
 use fearless_simd::prelude::*;
 use glam::{Affine3A, Vec3, Vec3A};
+use rayon::iter::Either;
 use wpd_base::{LANES, set_lanes, with_simd};
 use wpd_render::{ScreenTriangle, TriangleLanes, TrianglePack};
 
@@ -68,9 +69,11 @@ impl PatchSource<'_> {
         let TileWindow { to_tile, min, max, .. } = *window;
         let spread = to_tile.matrix3.abs();
         let mut nodes = Vec::new();
-        let near = self.copy_boxes.as_ref().map(|boxes| boxes.near(window.box_in_lod()));
-        for index in 0..near.as_ref().map_or(self.copies.len(), Vec::len) {
-            let number = near.as_ref().map_or(index, |near| near[index]);
+        let near = match &self.copy_boxes {
+            Some(boxes) => Either::Left(boxes.near(window.box_in_lod()).into_iter()),
+            None => Either::Right(0..self.copies.len()),
+        };
+        for number in near {
             let copy = &self.copies[number];
             let apart = (to_tile.transform_point3a(copy.centre) - Vec3A::from(min + max) * 0.5).abs();
             if !apart.cmple(spread * copy.half_size + Vec3A::from(max - min) * 0.5).all() {
@@ -122,5 +125,29 @@ impl PatchSource<'_> {
                 sources.push((screen.lane(lane), SourceTriangle { copy, triangle, cover: shaded.cover(triangle) }));
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use glam::{BVec3, Quat};
+
+    use super::*;
+
+    #[test]
+    fn a_slanted_windows_box_holds_all_its_corners_and_little_more() {
+        let turn = Quat::from_rotation_y(0.6) * Quat::from_rotation_x(0.2);
+        let to_tile = Affine3A::from_scale(Vec3::new(9.0, -7.0, 1.0))
+            * Affine3A::from_rotation_translation(turn, Vec3::splat(-300.0));
+        let window =
+            TileWindow { to_tile, extent: [128, 64], min: Vec3::new(0.0, 0.0, -2.0), max: Vec3::new(128.0, 64.0, 3.0) };
+        let corner =
+            |bits: u8| Vec3::select(BVec3::new(bits & 1 > 0, bits & 2 > 0, bits & 4 > 0), window.min, window.max);
+        let (least, most) =
+            crate::shape::box_around((0..8).map(|bits| to_tile.inverse().transform_point3(corner(bits))));
+        let [min, max] = window.box_in_lod().map(Vec3::from);
+        assert!(
+            [least - min, max - most].iter().all(|margin| margin.min_element() > 0.0 && margin.max_element() < 0.3)
+        );
     }
 }

@@ -7,8 +7,10 @@ use wpd_base::{LANES, greater, with_simd};
 use crate::srgb::{FROM_SRGB, LINEAR_STEPS, TO_SRGB};
 use crate::{Image, rounded};
 
-/// sRGB is the power 2.4 of a byte plus this, but for the very darkest.
+/// sRGB is the power 2.4 of a byte plus this.
 const SRGB_OFFSET: f32 = 14.0;
+/// The darkest bytes are linear instead. Their means come out best if that sum counts as this at the least.
+const MIN_SRGB_BASE: f32 = 34.0;
 /// Up to so many steps, the second order is enough to say how much brighter a mean of light is than a mean of bytes.
 const MAX_SMOOTH_LIFT: f32 = 4.0;
 
@@ -119,7 +121,7 @@ fn smooth_means<S: Simd>(simd: S, top: &[Pixel; 2 * LANES], bottom: &[Pixel; 2 *
         let [a, b, c, d] = [channel(a, shift), channel(b, shift), channel(c, shift), channel(d, shift)];
         let means = (a + b + c + d) * 0.25;
         let variances = (a * a + b * b + c * c + d * d) * 0.25 - means * means;
-        let lifts = variances * 0.7 / (means + SRGB_OFFSET);
+        let lifts = variances * 0.7 / greater(means + SRGB_OFFSET, MIN_SRGB_BASE);
         highest_lifts = greater(lifts, highest_lifts);
         words |= (means + lifts + 0.5).to_int::<i32x8<S>>() << shift;
     }
