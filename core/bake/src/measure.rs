@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use glam::{DAffine3, DVec3};
 use serde::{Deserialize, Serialize};
-use wpd_base::{Blob, Digest, MemoryStore};
+use wpd_base::{Blob, CompactSort, Digest, MemoryStore};
 use wpd_render::{FOCAL_PIXELS, Reference, Scene};
 use wpd_scene::{Image, Library, Mesh, Primitive};
 
@@ -204,7 +204,7 @@ fn instances_of(content: &CellCopies, recipe: &Recipe) -> Vec<Digest> {
     let digest =
         |origin: &Origin| Digest::of(&(origin.actor, origin.row, origin.batching.as_ref().filter(|_| origin.row == 0)));
     let mut digests: Vec<Digest> = instanced.flat_map(|copies| &copies.origins).map(digest).collect();
-    digests.sort_unstable();
+    digests.compact_sort();
     digests
 }
 

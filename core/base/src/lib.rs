@@ -10,6 +10,7 @@ mod lanes;
 mod lock;
 mod memory;
 mod pattern;
+mod sorting;
 mod vector;
 
 pub use appended::appended;
@@ -21,6 +22,7 @@ pub use lanes::{LANES, Vec3Lanes, bounded, greater, lane_numbers, lesser, overwr
 pub use lock::locked;
 pub use memory::{Claim, Lookup, Memory, Weigh};
 pub use pattern::matches;
+pub use sorting::CompactSort;
 pub use vector::vectorised;
 #[cfg(target_arch = "x86_64")]
 pub use vector::{avx2, sse2};

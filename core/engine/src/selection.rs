@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use wpd_base::matches;
+use wpd_base::{CompactSort, matches};
 use wpd_world::did_you_mean;
 
 use crate::error::{EngineError, Result, refused};
@@ -75,6 +75,6 @@ pub(crate) fn actors_matching<'a>(snapshot: &'a Snapshot, pattern: &str) -> Vec<
             || (!path.is_empty() && files.any(|(file, _)| is_within(file, path)))
     };
     let mut members: Vec<_> = snapshot.hierarchy.members().map(|(member, _)| member).filter(is_meant).collect();
-    members.sort_by_cached_key(|&member| (member.path(), member.actor.guid));
+    members.compact_sort_by_key(|&member| (member.path(), member.actor.guid));
     members
 }

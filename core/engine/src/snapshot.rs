@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
-use wpd_base::locked;
+use wpd_base::{CompactSort, locked};
 use wpd_cache::Index;
 use wpd_partition::Splitting;
 use wpd_world::{Guid, Settings};
@@ -83,7 +83,7 @@ impl Snapshot {
         let of_parts = || {
             let mut cells: FxHashMap<Guid, Vec<CellId>> = FxHashMap::default();
             self.hierarchy.parts().for_each(|(part, cell)| cells.entry(part.actor.guid).or_default().push(cell));
-            cells.values_mut().for_each(|cells| cells.sort_by_key(|&cell| &self.hierarchy.cell(cell).key));
+            cells.values_mut().for_each(|cells| cells.compact_sort_by_key(|&cell| &self.hierarchy.cell(cell).key));
             cells
         };
         let is_split = member.splitting() == Splitting::Split;

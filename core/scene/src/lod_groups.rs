@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use glam::DAffine3;
-use wpd_base::{Bounds, Digest};
+use wpd_base::{Bounds, CompactSort, Digest};
 
 use crate::conventions::{Centres, NameParts, marks_lod_group, nearest};
 use crate::{Children, Outline, OutlineMesh, ReadError};
@@ -69,7 +69,7 @@ fn without_lod(name: &str) -> String {
 /// Each object has the nodes of its levels, the finest first. A sibling without a number is level 0.
 fn by_name(mut siblings: Vec<usize>, names: &[NameParts], centres: &Centres) -> Vec<Vec<Vec<usize>>> {
     let level_of = |node: usize| names[node].lod.unwrap_or(0);
-    siblings.sort_by_key(|&node| level_of(node));
+    siblings.compact_sort_by_key(|&node| level_of(node));
     // A level may have many copies of an object, whose names differ in a number or not at all.
     let mut finest: [BTreeMap<String, Vec<usize>>; 2] = Default::default();
     let mut objects: BTreeMap<usize, BTreeMap<u32, Vec<usize>>> = BTreeMap::new();

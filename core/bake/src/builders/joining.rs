@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use glam::{Mat3, Vec3};
 use rayon::prelude::*;
+use wpd_base::CompactSort;
 
 use super::cell::{PlacedCopy, Treatment};
 use super::neighbours::Neighbours;
@@ -172,7 +173,7 @@ pub(super) fn join_crowds(placements: &mut [PlacedCopy], cap: Option<usize>) {
         kind.iter().map(|&number| placements[number].size * placements[number].detail).sum::<f32>() / kind.len() as f32
     };
     let mut kinds: Vec<(f32, Vec<usize>)> = kinds.into_values().map(|kind| (mean_size(&kind), kind)).collect();
-    kinds.sort_by(|a, b| a.0.total_cmp(&b.0));
+    kinds.compact_sort_by(|a, b| a.0.total_cmp(&b.0));
     for (_, kind) in kinds {
         if needed <= room {
             break;

@@ -6,6 +6,7 @@ use std::f32::consts::PI;
 
 use glam::{Vec3, Vec3A};
 use rustc_hash::FxHashMap;
+use wpd_base::CompactSort;
 
 use super::Triangle;
 use super::round::{Round, Simplified, Vertex};
@@ -113,7 +114,7 @@ fn cards_of<'a>(triangles: &'a [Triangle], mut corners: &'a [[Vec3; 3]], round: 
         let own_corners = corners.split_off(..own.len()).expect("each triangle has its corners");
         cards.push(Card::of(own, own_corners, round));
     }
-    cards.sort_by(|a, b| b.area.total_cmp(&a.area));
+    cards.compact_sort_by(|a, b| b.area.total_cmp(&a.area));
     cards
 }
 
@@ -132,7 +133,7 @@ fn scale_for(cards: &[&Card]) -> f32 {
 /// Adds what remains of the cards to `simplified`.
 pub(super) fn merge(triangles: &mut [Triangle], round: &Round, simplified: &mut Simplified) {
     let allowance = ERROR_ALLOWANCE * round.error;
-    triangles.sort_by_cached_key(|triangle| round.card_of(triangle));
+    triangles.compact_sort_by_key(|triangle| round.card_of(triangle));
     let corners: Vec<[Vec3; 3]> = triangles.iter().map(|it| it.map(|number| round.vertex(number).position)).collect();
     let cards = cards_of(triangles, &corners, round);
     let (min, max) = box_around(cards.iter().map(|card| card.centre));

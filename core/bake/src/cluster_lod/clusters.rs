@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use glam::Vec3;
+use wpd_base::CompactSort;
 use wpd_scene::{Detail, Geometry};
 use wpd_streaming::{Cluster, ClusterGroup, ClusterHierarchy, Sphere};
 
@@ -94,7 +95,7 @@ impl<'a> DrawClusters<'a> {
 
     pub(super) fn finish(self) -> (Detail, ClusterCounts) {
         let Self { geometry, own_vertices, finest, coarse, mut hierarchy } = self;
-        hierarchy.clusters.sort_by_key(|cluster| cluster.first);
+        hierarchy.clusters.compact_sort_by_key(|cluster| cluster.first);
         let counts = ClusterCounts {
             clusters: hierarchy.clusters.len() as u64,
             coarse_triangles: coarse.len() as u64,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use glam::Vec3;
-use wpd_base::Bounds;
+use wpd_base::{Bounds, CompactSort};
 use wpd_scene::Geometry;
 
 use crate::shape::{DisjointSets, bits};
@@ -40,7 +40,7 @@ fn outermost(points: &[Vec3], centre: Vec3, size: Vec3) -> Vec<Vec3> {
         points.iter().copied().max_by(|a, b| reach(a).total_cmp(&reach(b)))
     };
     let mut corners: Vec<Vec3> = (0..HULL_DIRECTIONS).filter_map(farthest).collect();
-    corners.sort_by_key(|corner| bits(*corner));
+    corners.compact_sort_by_key(|corner| bits(*corner));
     corners.dedup();
     corners
 }

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::ThreadPool;
 use rayon::prelude::*;
-use wpd_base::{Digest, Memory, StoreError};
+use wpd_base::{CompactSort, Digest, Memory, StoreError};
 use wpd_scene::Library;
 
 use crate::Gpu;
@@ -83,7 +83,7 @@ impl BakeContext<'_> {
         if tasks.is_empty() {
             return Ok(());
         }
-        tasks.sort_by_key(|task| Reverse(task.size));
+        tasks.compact_sort_by_key(|task| Reverse(task.size));
         let run = |task: Task| self.check().and_then(|()| (task.work)());
         self.pool.install(|| tasks.into_iter().par_bridge().try_for_each(run))
     }

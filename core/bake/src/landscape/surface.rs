@@ -1,6 +1,7 @@
 //! Turns a tile's net into geometry, with skirts that close the gap to a neighbour at any other detail.
 
 use glam::{UVec2, Vec2, Vec3};
+use wpd_base::CompactSort;
 use wpd_scene::Geometry;
 use wpd_streaming::TileSide;
 
@@ -55,7 +56,7 @@ pub(super) fn add_skirts(
         let max = first.max(last);
         let mut edge: Vec<usize> = (0..points.len()).filter(|&at| points[at].clamp(min, max) == points[at]).collect();
         let sample_of = |&at: &usize| points[at].manhattan_distance(first);
-        edge.sort_by_key(sample_of);
+        edge.compact_sort_by_key(sample_of);
         let has_skirt = terrain.skirt.map_or(has_neighbour, |depth| depth > 0.0);
         if has_neighbour {
             let skirt = (geometry.positions.len() as u32..).take(if has_skirt { edge.len() } else { 0 });

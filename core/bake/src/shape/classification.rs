@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use glam::{Vec2, Vec3};
 use rustc_hash::FxHashMap;
-use wpd_base::{Digest, Weigh};
+use wpd_base::{CompactSort, Digest, Weigh};
 use wpd_scene::{
     AlphaMode, Geometry, Library, Material, Mesh, Model, Shader, StoredPrimitive, SurfaceTriangle, TextureSlot,
 };
@@ -166,7 +166,7 @@ fn are_loose_leaves<'a>(thin: impl Iterator<Item = &'a Shell>, whole_area: f32) 
         let bin = |other: usize| ((normal[(axis + other) % 3] / normal[axis] * 1.5 + 2.2) as usize).min(3);
         by_direction[axis * 16 + bin(1) * 4 + bin(2)] += leaf.area;
     }
-    by_direction.sort_by(|a, b| b.total_cmp(a));
+    by_direction.compact_sort_by(|a, b| b.total_cmp(a));
     by_direction[..4].iter().sum::<f32>() < 0.6 * area
 }
 

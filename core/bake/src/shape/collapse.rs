@@ -3,6 +3,7 @@
 use glam::Vec3;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
+use wpd_base::CompactSort;
 
 use super::collapser::collapse_edges;
 use super::threads::{on_own_threads, tabulate};
@@ -104,7 +105,7 @@ fn simplify_chunks(lod: &Lod, is_locked: &[bool], limits: Limits) -> (Lod, Vec<b
     let mut runs: Vec<(Vec3, u32)> =
         (0..lod.triangles.len()).step_by(RUN).map(|first| (lod.corners(first)[0], first as u32)).collect();
     let extract = |runs: &mut [(Vec3, u32)]| {
-        runs.sort_unstable_by_key(|(_, first)| *first);
+        runs.compact_sort_by_key(|(_, first)| *first);
         lod.extract(&Vec::from_iter(runs.iter().flat_map(|&(_, first)| (first..lod.triangles.len() as u32).take(RUN))))
     };
     let chunks: Vec<_> = halve_until(&mut runs, CHUNK_TRIANGLES / RUN).into_par_iter().map(extract).collect();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use wpd_base::{Digest, Weigh};
+use wpd_base::{CompactSort, Digest, Weigh};
 
 use super::collapse::{LockedVertices, collapse};
 use super::seams::MAX_SEAMED_ERROR_SHARE;
@@ -230,7 +230,9 @@ fn descend(finest: Lod, locked: &LockedVertices) -> Vec<Lod> {
 fn best_of(mut lods: Vec<Lod>) -> Vec<Lod> {
     let finest = lods.remove(0);
     lods.retain(|lod| lod.triangles.len() < finest.triangles.len());
-    lods.sort_by(|a, b| a.triangles.len().cmp(&b.triangles.len()).then(a.visual_error.total_cmp(&b.visual_error)));
+    lods.compact_sort_by(|a, b| {
+        a.triangles.len().cmp(&b.triangles.len()).then(a.visual_error.total_cmp(&b.visual_error))
+    });
     let mut least_visual_error = f32::INFINITY;
     lods.retain(|lod| {
         let is_better = lod.visual_error < least_visual_error;

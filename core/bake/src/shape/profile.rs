@@ -5,7 +5,7 @@ use std::sync::Arc;
 use glam::{IVec3, Mat3, Vec3};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use wpd_base::{Digest, Weigh};
+use wpd_base::{CompactSort, Digest, Weigh};
 use wpd_scene::{Library, Model};
 
 use super::classification::{TriangleClasses, classification_key};
@@ -83,7 +83,7 @@ impl Profile {
         if profile.whole_area() > 0.0 {
             profile.facing *= 1.0 / profile.whole_area();
             let mut areas: Vec<f32> = by_direction.into_values().collect();
-            areas.sort_by(|a, b| b.total_cmp(a));
+            areas.compact_sort_by(|a, b| b.total_cmp(a));
             profile.faceted = areas.iter().take(8).sum::<f32>() / profile.whole_area();
             let triangle = |number: usize| parts.iter().flat_map(|part| &part.triangles).nth(number);
             let corners = |number: usize| triangle(number).expect("each area is a triangle's").corners;

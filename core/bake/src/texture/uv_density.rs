@@ -4,6 +4,8 @@
 
 use std::sync::OnceLock;
 
+use wpd_base::CompactSort;
+
 use crate::shape::{Part, PartTriangle, area_of};
 
 const SAMPLED_TRIANGLES: usize = 64;
@@ -29,7 +31,7 @@ impl UvDensity {
         let median = || {
             let sampled = part.triangles.iter().step_by(part.triangles.len().div_ceil(SAMPLED_TRIANGLES));
             let mut densities = Vec::from_iter(sampled.map(|it| density_of(it, part, uv_set)));
-            densities.sort_by(f32::total_cmp);
+            densities.compact_sort_by(f32::total_cmp);
             densities[densities.len() / 2]
         };
         texels <= MAX_STRAY_TEXELS

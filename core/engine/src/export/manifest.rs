@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use wpd_bake::{Cost, FOCAL_PIXELS, Recipe, SourceKind};
-use wpd_base::{Blob, Bounds, Digest};
+use wpd_base::{Blob, Bounds, CompactSort, Digest};
 use wpd_exchange::{ActorPose, ArtifactInfo, ExportPlan, ManifestPlace, NamesByGuid, Naming, PendingTile, PlannedFile};
 use wpd_partition::{CellKey, hlod_name};
 use wpd_streaming::{self as manifest, FORMAT, Manifest};
@@ -51,7 +51,7 @@ pub(super) fn export_plan(snapshot: &Snapshot, actor_lists: ActorLists) -> Expor
     let mut plan = ExportPlan { world, manifest, placements: vec![], landscapes: vec![], files: vec![], has_errors };
     for cell in snapshot.hierarchy.sorted_cells() {
         let mut streamed: Vec<_> = cell.streamed.values().filter_map(|&id| snapshot.hierarchy.hlod(id)).collect();
-        streamed.sort_by_key(|hlod| &hlod.label);
+        streamed.compact_sort_by_key(|hlod| &hlod.label);
         if let Some(bounds) = Bounds::around(streamed.iter().map(|hlod| hlod.bounds)) {
             let index = add_cell(&cell.key, bounds, settings, &mut plan.manifest);
             plan.manifest.cells[index].hlods = streamed.iter().map(|hlod| hlod.name.to_string()).collect();

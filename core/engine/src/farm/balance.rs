@@ -2,6 +2,8 @@
 //!
 //! Where a few trees outweigh the rest, their tops are put off to a later stage, which frees the branches under them.
 
+use wpd_base::CompactSort;
+
 /// A stage costs a wait in the farm's queue and another reading of the world, so it has to save this much.
 const WORTH_A_STAGE: f64 = 0.9;
 const MAX_STAGES: usize = 4;
@@ -63,7 +65,7 @@ fn in_one_stage(nodes: &[BakeNode], members: &[usize], builders: usize) -> FarmS
     let costs = tree_costs(nodes, members);
     let parent_among = |node: usize| nodes[node].parent.filter(|parent| members.binary_search(parent).is_ok());
     let mut roots: Vec<usize> = members.iter().copied().filter(|&node| parent_among(node).is_none()).collect();
-    roots.sort_by(|&a, &b| costs[b].total_cmp(&costs[a]));
+    roots.compact_sort_by(|&a, &b| costs[b].total_cmp(&costs[a]));
     let mut loads = vec![0.0f64; builders];
     let mut builder_of = vec![0; nodes.len()];
     for root in roots {

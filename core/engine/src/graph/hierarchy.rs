@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
 use wpd_bake::{BakeSources, Builder, Measurement, Recipe};
-use wpd_base::{Blob, Bounds, Digest};
+use wpd_base::{Blob, Bounds, CompactSort, Digest};
 /// An HLOD's state. It is `wpd_inspect::BuildState`, so that the debug map takes it as it is.
 pub use wpd_inspect::BuildState as State;
 use wpd_partition::CellKey;
@@ -212,7 +212,7 @@ impl Cell {
 
 /// Those of one level go by label.
 pub(crate) fn sort_by_level(hlods: &mut [&Hlod]) {
-    hlods.sort_by_key(|hlod| (hlod.level, &hlod.label));
+    hlods.compact_sort_by_key(|hlod| (hlod.level, &hlod.label));
 }
 
 impl Hierarchy {
@@ -228,7 +228,7 @@ impl Hierarchy {
     /// Those that hold anything, in the order of their keys.
     pub(crate) fn sorted_cells(&self) -> Vec<&Cell> {
         let mut cells: Vec<_> = self.cells().filter(|it| !it.members.is_empty() || !it.streamed.is_empty()).collect();
-        cells.sort_by_key(|cell| &cell.key);
+        cells.compact_sort_by_key(|cell| &cell.key);
         cells
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
-use wpd_base::Digest;
+use wpd_base::{CompactSort, Digest};
 use wpd_cache::{Index, Table};
 use wpd_world::{Guid, SETTINGS_FILE};
 
@@ -152,7 +152,7 @@ impl RecipeInputs {
             count => (count > MAX_CHANGES).then(|| Change::new(ChangeKind::More, (count - MAX_CHANGES).to_string())),
         };
         let mut changes = Vec::from_iter(changes);
-        changes.sort_by_cached_key(|change| change.field.to_string());
+        changes.compact_sort_by_key(|change| change.field.to_string());
         changes.into_iter().take(MAX_CHANGES).chain(rest).collect()
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use glam::{DAffine3, Vec3Swizzles};
 use rustc_hash::FxHashMap;
-use wpd_base::Bounds;
+use wpd_base::{Bounds, CompactSort};
 use wpd_partition::{Assignment, Splitting, is_large};
 use wpd_shaping::Fragment;
 use wpd_world::{
@@ -129,7 +129,7 @@ impl<'a> Deriver<'a> {
     fn sculpt(&mut self, copy: &PlacedCopy, tile: &Fragment) -> Option<Fragment> {
         let transform = copy.transform * tile.transforms[0];
         let mut over = Vec::from_iter(self.map.strokes_over(&with_apron(copy.component, tile.bounds, &transform)));
-        over.sort_by_cached_key(|&(spline, _)| self.sculpting_order(spline));
+        over.compact_sort_by_key(|&(spline, _)| self.sculpting_order(spline));
         let strokes: Vec<Stroke> = over.chunk_by(|a, b| a.0 == b.0).filter_map(|it| self.stroke(copy, it)).collect();
         if strokes.is_empty() {
             return Some(tile.clone());

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
 use wpd_bake::BakeSources;
+use wpd_base::CompactSort;
 
 use super::meshes::{MeshStats, mesh_stats};
 use super::stats::Figures;
@@ -68,7 +69,7 @@ pub struct Culprit {
 /// The few with the greatest values above 0.
 fn largest<T>(mut items: Vec<T>, value: fn(&T) -> u64) -> Vec<T> {
     items.retain(|item| value(item) > 0);
-    items.sort_by_key(|item| Reverse(value(item)));
+    items.compact_sort_by_key(|item| Reverse(value(item)));
     items.truncate(MAX_CULPRITS);
     items
 }
@@ -144,7 +145,7 @@ fn culprits(snapshot: &Snapshot, top: &Hlod, measure: Measure) -> Vec<Culprit> {
     let hierarchy = &snapshot.hierarchy;
     let mut sources: Vec<_> =
         hierarchy.subtree(top).flat_map(|hlod| sources_of(&hlod.members, hierarchy.layer(hlod))).collect();
-    sources.sort_by_key(|(member, _)| member.actor.guid);
+    sources.compact_sort_by_key(|(member, _)| member.actor.guid);
     let culprits = sources.chunk_by(|a, b| a.0.actor.guid == b.0.actor.guid).filter_map(|of_one| {
         let sources =
             BakeSources { own: of_one.iter().map(|(_, source)| source.clone()).collect(), inherited: Vec::new() };

@@ -1,7 +1,7 @@
 //! The cells' collision artifacts, made on demand. A cell that has not changed finds its artifact again.
 
 use serde::{Deserialize, Serialize};
-use wpd_base::matches;
+use wpd_base::{CompactSort, matches};
 use wpd_cache::FileStore;
 
 use crate::error::{Result, refused};
@@ -34,7 +34,7 @@ pub fn collision(snapshot: &Snapshot, patterns: &[String]) -> Result<CollisionLi
     let cells = named.into_iter().map(|(name, cell)| {
         let mut blocked_by = Vec::new();
         let colliders = colliders(&cell.members, snapshot.settings(), &mut blocked_by);
-        blocked_by.sort();
+        blocked_by.compact_sort();
         blocked_by.dedup();
         let made = snapshot.workers.lend(|context| wpd_bake::collision(&colliders, context));
         let made = made.map_err(|error| refused(format!("cannot make the collision of {name}: {error}")))?;

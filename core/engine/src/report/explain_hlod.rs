@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
+use wpd_base::CompactSort;
 use wpd_cache::Table;
 use wpd_world::did_you_mean;
 
@@ -119,8 +120,8 @@ fn pending_changes(snapshot: &Snapshot, hlod: &Hlod) -> Result<Vec<Change>> {
 
 fn source_tree(hierarchy: &Hierarchy, hlod: &Hlod) -> SourceTree {
     let mut children: Vec<_> = hierarchy.children(hlod).map(|child| source_tree(hierarchy, child)).collect();
-    children.sort_by(|a, b| a.label.cmp(&b.label));
+    children.compact_sort_by(|a, b| a.label.cmp(&b.label));
     let mut actors: Vec<String> = hlod.members.iter().map(|member| member.label().into()).collect();
-    actors.sort();
+    actors.compact_sort();
     SourceTree { label: hlod.label.clone(), state: hlod.state, actors, children }
 }

@@ -1,7 +1,7 @@
 //! The lists of HLODs, actors and cells.
 
 use serde::{Deserialize, Serialize};
-use wpd_base::Bounds;
+use wpd_base::{Bounds, CompactSort};
 use wpd_cache::FileStore;
 use wpd_partition::{Reason, Representation};
 
@@ -96,7 +96,7 @@ pub fn hlods(snapshot: &Snapshot) -> HlodList {
 pub fn actors(snapshot: &Snapshot) -> ActorList {
     let entries = snapshot.hierarchy.members().map(|(member, cell)| actor_entry(snapshot, member, cell));
     let mut actors: Vec<ActorEntry> = entries.collect();
-    actors.sort_by(|a, b| (&a.path, &a.guid).cmp(&(&b.path, &b.guid)));
+    actors.compact_sort_by(|a, b| (&a.path, &a.guid).cmp(&(&b.path, &b.guid)));
     ActorList { actors }
 }
 

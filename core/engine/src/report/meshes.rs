@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use wpd_bake::Analysis;
-use wpd_base::Blob;
+use wpd_base::{Blob, CompactSort};
 
 use crate::graph::{Hierarchy, Hlod};
 
@@ -39,6 +39,6 @@ pub(super) fn mesh_stats(hlod: &Hlod, hierarchy: &Hierarchy, analysis: &Analysis
         }
     }
     let mut meshes: Vec<MeshStats> = meshes.into_values().collect();
-    meshes.sort_by_key(|mesh| std::cmp::Reverse(mesh.triangles));
+    meshes.compact_sort_by_key(|mesh| std::cmp::Reverse(mesh.triangles));
     meshes
 }

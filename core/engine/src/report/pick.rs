@@ -5,7 +5,7 @@ use std::sync::Arc;
 use glam::{DAffine3, DVec3, Vec3, Vec3Swizzles};
 use serde::Serialize;
 use wpd_bake::{Terrain, distance_to_triangle};
-use wpd_base::{Blob, StoreError};
+use wpd_base::{Blob, CompactSort, StoreError};
 use wpd_scene::Library;
 use wpd_world::Role;
 
@@ -42,7 +42,7 @@ pub fn pick(snapshot: &Snapshot, subject: &str, point: [f64; 3]) -> Result<Picke
             }
         }
     }
-    copies.sort_by(|a, b| a.0.total_cmp(&b.0));
+    copies.compact_sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut least = f64::INFINITY;
     let mut nearest = None;
     for (distance_to_box, member, measure, record, transform) in copies {

@@ -1,6 +1,7 @@
 //! Finds actors and HLODs by the words of their labels and files.
 
 use serde::Serialize;
+use wpd_base::CompactSort;
 
 use super::explain_actor::HlodRef;
 use super::listings::{ActorEntry, actor_entry};
@@ -32,7 +33,7 @@ pub fn search(snapshot: &Snapshot, text: &str) -> Found {
             actors.push(((misses, label, path, guid), member, cell));
         }
     }
-    actors.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    actors.compact_sort_by(|a, b| a.0.cmp(&b.0));
     let hlods = snapshot.hierarchy.sorted_hlods(|hlod| {
         let label = hlod.label.to_lowercase();
         hlod.name.to_lowercase() == text || words.iter().all(|word| label.contains(word))

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use wpd_bake::{ClusterCounts, Measurement};
+use wpd_base::CompactSort;
 
 use super::meshes::{MeshStats, mesh_stats};
 use crate::advice::Measure;
@@ -156,7 +157,7 @@ pub fn stats(snapshot: &Snapshot, request: &StatsRequest) -> Result<Stats> {
         });
     }
     if let Some(key) = request.sort {
-        hlods.sort_by(|a, b| b.badness(key).total_cmp(&a.badness(key)));
+        hlods.compact_sort_by(|a, b| b.badness(key).total_cmp(&a.badness(key)));
     }
     let layers = snapshot.settings().layers.iter().map(|layer| {
         let own = || hlods.iter().filter(|hlod| hlod.layer == **layer.name());

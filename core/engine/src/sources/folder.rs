@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 
 use icu_normalizer::ComposingNormalizerBorrowed;
 use rustc_hash::FxHashMap;
-use wpd_base::locked;
+use wpd_base::{CompactSort, locked};
 use wpd_exchange::SHARING_VIOLATION;
 
 use crate::world::{is_within, resolved};
@@ -149,7 +149,7 @@ impl WorldFolder {
             for name in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name()) {
                 names.entry(folded(&name.to_string_lossy())).or_default().push(name);
             }
-            names.values_mut().for_each(|alike| alike.sort());
+            names.values_mut().for_each(|alike| alike.compact_sort());
             Arc::new(names)
         };
         let names = locked(&self.listings).entry(folder.into()).or_insert_with(list).clone();

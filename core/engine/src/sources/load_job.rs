@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use wpd_base::{Blob, Bounds, Digest};
+use wpd_base::{Blob, Bounds, CompactSort, Digest};
 use wpd_scene::{Conventions, Library};
 use wpd_shaping::Fragment;
 use wpd_world::Asset;
@@ -136,9 +136,9 @@ impl LoadJob {
         };
         // The largest start first, so that the threads end together.
         let mut order = Vec::from_iter(self.assets.iter().enumerate());
-        order.sort_by_cached_key(|(_, (_, asset, known))| Reverse(self.bytes_of_new(asset, known)));
+        order.compact_sort_by_key(|(_, (_, asset, known))| Reverse(self.bytes_of_new(asset, known)));
         let mut checked: Vec<_> = order.par_iter().with_max_len(1).map(|&(number, it)| (number, check(it))).collect();
-        checked.sort_unstable_by_key(|(number, _)| *number);
+        checked.compact_sort_by_key(|(number, _)| *number);
         LoadOutcome(checked.into_iter().map(|(_, checked)| checked).collect())
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use wpd_base::CompactSort;
 use wpd_world::{Actor, Asset, MeshOptions, NamedSceneMesh, SceneFile};
 
 use super::loading::{AssetContent, LoadContext, MeshLoader, Result, fault};
@@ -31,7 +32,7 @@ pub(super) fn load(scene: &SceneFile, loader: &dyn MeshLoader, context: &mut Loa
         let lods = component.options().lods.iter().map(|(distance, lod)| (*distance, stored(lod))).collect();
         component.set_options(MeshOptions { lods, ..component.options().clone() });
     }
-    parts.sort();
+    parts.compact_sort();
     parts.dedup();
     Ok(AssetContent { record: context.library.add_record(&actors)?, bounds: None, parts })
 }

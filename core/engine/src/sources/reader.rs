@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use wpd_base::{Digest, locked};
+use wpd_base::{CompactSort, Digest, locked};
 use wpd_scene::{Field, FieldError, FieldRequest};
 
 use super::folder::WorldFolder;
@@ -140,7 +140,7 @@ impl<'a> TrackedReader<'a> {
 
     pub(crate) fn into_observations(self) -> Vec<FileObservation> {
         let mut observations = self.observations.into_inner().unwrap_or_else(PoisonError::into_inner);
-        observations.sort_by(|a, b| a.path.cmp(&b.path));
+        observations.compact_sort_by(|a, b| a.path.cmp(&b.path));
         observations.dedup();
         observations
     }

@@ -9,7 +9,7 @@ use std::time::UNIX_EPOCH;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
-use wpd_base::{Blob, Digest, locked};
+use wpd_base::{Blob, CompactSort, Digest, locked};
 use wpd_cache::{CachedFile, Index, Item, Table};
 
 use super::sweep::{SweepScope, sweep};
@@ -155,7 +155,7 @@ fn sort_newest_first(entries: &mut [CachedFile], rows: &[SpareRow]) {
             *last = row.last_use.max(*last);
         }
     }
-    entries.sort_by_cached_key(|entry| {
+    entries.compact_sort_by_key(|entry| {
         let own = entry.used.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64);
         std::cmp::Reverse(own.max(last_uses.get(&entry.item).copied().unwrap_or(0)))
     });

@@ -6,6 +6,7 @@ use std::fs::File;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use wpd_base::CompactSort;
 use wpd_cache::Table;
 use wpd_partition::CellKey;
 use wpd_unreal::{BuiltHlod, BuiltSource, FALLBACK_LAYER, Fault, FaultKind, UnrealMap, read_built_hlod};
@@ -149,7 +150,7 @@ fn read_built_hlods(snapshot: &Snapshot) -> Result<(Vec<BuiltFile>, Vec<Problem>
             Err(fault) => rayon::iter::Either::Right(problem(fault, Severity::Error, &path)),
         })
     });
-    built.sort_by(|a, b| a.1.label.cmp(&b.1.label));
+    built.compact_sort_by(|a, b| a.1.label.cmp(&b.1.label));
     Ok((built, unreadable))
 }
 
@@ -220,7 +221,7 @@ fn add_missing(
     };
     let members = snapshot.hierarchy.members().map(|(member, _)| member);
     let mut lacking: Vec<_> = members.filter(|member| holders.get(&member.actor.guid) != Some(&true)).collect();
-    lacking.sort_by_key(|member| (member.label(), member.actor.guid));
+    lacking.compact_sort_by_key(|member| (member.label(), member.actor.guid));
     let mut uncovered = Vec::new();
     for member in lacking.into_iter().filter(|member| member.path().ends_with(".uasset") && !is_level(member)) {
         let Some(group) = group_of(member.actor.guid).filter(|(key, _)| key.square.is_some()) else { continue };

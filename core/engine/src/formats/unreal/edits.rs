@@ -2,7 +2,7 @@
 
 use glam::DVec3;
 use rustc_hash::FxHashMap;
-use wpd_base::Bounds;
+use wpd_base::{Bounds, CompactSort};
 use wpd_unreal::BuiltHlod;
 use wpd_world::Asset;
 
@@ -59,7 +59,7 @@ impl<'a> Places<'a> {
     fn of(places: impl Iterator<Item = (&'a str, DVec3)>) -> Self {
         let mut by_mesh = FxHashMap::<_, Vec<DVec3>>::default();
         places.for_each(|(mesh, place)| by_mesh.entry(mesh).or_default().push(place));
-        by_mesh.values_mut().for_each(|places| places.sort_by(|a, b| a.x.total_cmp(&b.x)));
+        by_mesh.values_mut().for_each(|places| places.compact_sort_by(|a, b| a.x.total_cmp(&b.x)));
         Self(by_mesh)
     }
 

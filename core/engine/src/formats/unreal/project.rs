@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use wpd_base::CompactSort;
 use wpd_unreal::Catalogue;
 use wpd_world::ACTORS_FOLDER;
 
@@ -19,7 +20,7 @@ pub(super) const BUNDLE_FOLDERS: [&str; 2] = ["ContentBundle", "EDL"];
 pub(super) fn names_in(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-    names.sort();
+    names.compact_sort();
     names
 }
 
@@ -94,7 +95,7 @@ fn maps(root: &Path, catalogue: &Catalogue) -> Vec<String> {
     // A daemon must stay within reach while a checkout has taken its map's actors away.
     let cached = names_in(&root.join(CACHES)).into_iter().map(|name| format!("/{}", name.replace('.', "/")));
     maps.extend(cached.filter(|name| maps.is_empty() && catalogue.stem(name).is_some()).collect::<Vec<_>>());
-    maps.sort();
+    maps.compact_sort();
     maps
 }
 

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use wpd_base::CompactSort;
 use wpd_cache::{Index, Table};
 use wpd_scene::{Conventions, Library};
 use wpd_unreal::{ActorPackage, Catalogue, Fault, FaultKind, MapActor, Oodle, Project, UnrealMap};
@@ -82,7 +83,7 @@ impl MapSource {
                 provenance.level_hlod_layers.extend(hlod_layer);
                 provenance.data_layers.extend(data_layers);
             }
-            provenance.level_actors.sort_by_key(|actor| actor.guid);
+            provenance.level_actors.compact_sort_by_key(|actor| actor.guid);
         } else {
             match wpd_unreal::read_actor(path, file, self.reads_all, project)? {
                 ActorPackage::Actor(placed) => {
