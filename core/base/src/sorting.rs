@@ -59,11 +59,14 @@ mod tests {
     fn it_gives_the_order_of_the_standard_stable_sort() {
         for count in 0..70 {
             let items = Vec::from_iter((0..count).map(|number| (number * number * 7 % 11, number)));
-            let [mut standard, mut by_key, mut compared] = [(); 3].map(|()| items.clone());
-            standard.sort_by_key(|item| item.0);
-            by_key.compact_sort_by_key(|item| item.0);
-            compared.compact_sort_by(|one, other| one.0.cmp(&other.0));
-            assert_eq!([by_key, compared], [standard.clone(), standard]);
+            let sorted = |sort: fn(&mut [(i32, i32)])| {
+                let mut items = items.clone();
+                sort(&mut items);
+                items
+            };
+            let expected = sorted(|items| items.sort_by_key(|item| item.0));
+            assert_eq!(sorted(|items| items.compact_sort_by_key(|item| item.0)), expected);
+            assert_eq!(sorted(|items| items.compact_sort_by(|one, other| one.0.cmp(&other.0))), expected);
         }
     }
 }

@@ -118,9 +118,14 @@ fn smooth_means<S: Simd>(simd: S, top: &[Pixel; 2 * LANES], bottom: &[Pixel; 2 *
     let mut words = (alphas + 0.5).to_int::<i32x8<S>>() << 24;
     let mut highest_lifts = f32x8::splat(simd, 0.0);
     for shift in [0, 8, 16] {
-        let [a, b, c, d] = [channel(a, shift), channel(b, shift), channel(c, shift), channel(d, shift)];
-        let means = (a + b + c + d) * 0.25;
-        let variances = (a * a + b * b + c * c + d * d) * 0.25 - means * means;
+        let mut means = f32x8::splat(simd, 0.0);
+        let mut mean_squares = means;
+        for pixels in [a, b, c, d] {
+            let values = channel(pixels, shift);
+            means += values * 0.25;
+            mean_squares += values * values * 0.25;
+        }
+        let variances = mean_squares - means * means;
         let lifts = variances * 0.7 / greater(means + SRGB_OFFSET, MIN_SRGB_BASE);
         highest_lifts = greater(lifts, highest_lifts);
         words |= (means + lifts + 0.5).to_int::<i32x8<S>>() << shift;
