@@ -19,6 +19,8 @@ pub(crate) const RETRY: Duration = Duration::from_millis(10);
 const PATIENCE: Duration = Duration::from_secs(30);
 /// A daemon that polls takes a second to notice that its cache is gone.
 const START_OVER: Duration = Duration::from_secs(4);
+/// Wine keeps open a connection that a daemon had yet to accept when it ended, so whoever waits for a start asks anew after so long.
+const MAX_START_WAIT: Duration = Duration::from_secs(10);
 const NO_ANSWER: &str = "a daemon has this world, but does not answer";
 
 /// It hears what is said while work goes on.
@@ -37,7 +39,7 @@ pub fn ask(world: &World, options: &Options, request: &Request, listen: Listener
                 unreachable_since = None;
                 listen(notice);
             };
-            match address.map(|address| ask_daemon(&address, request, &mut hear)) {
+            match address.map(|address| ask_daemon(&address, request, None, &mut hear)) {
                 Some(Ok(outcome)) => return outcome,
                 // It is starting or stopping, or has just died.
                 _ if unreachable_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE => {}
@@ -89,10 +91,10 @@ fn with_dropped_index(mut response: Response, world: &World) -> Response {
     response
 }
 
-/// Waits until the daemon has read the world. False if it ends first, or does not listen yet.
+/// Waits until the daemon has read the world. False if it ends first, does not listen yet, or takes long.
 pub fn daemon_answers(world: &World) -> Result<bool> {
     let address = Locks::of(world)?.address();
-    Ok(address.is_some_and(|address| ask_daemon(&address, &Request::Status, &mut drop).is_ok()))
+    Ok(address.is_some_and(|address| ask_daemon(&address, &Request::Status, Some(MAX_START_WAIT), &mut drop).is_ok()))
 }
 
 /// Gives a daemon whose cache has just been deleted the time to take its locks again.
@@ -111,7 +113,7 @@ pub fn pause_daemon(world: &World, length: Option<Duration>) -> Result<bool> {
     let started = Instant::now();
     while locks.has_daemon()? {
         let pause = |address: Address| {
-            let reply = || next_reply(&mut post(&address, REQUEST_ROUTE, Some(&Request::Pause(length)))?);
+            let reply = || next_reply(&mut post(&address, REQUEST_ROUTE, Some(&Request::Pause(length)), None)?);
             check_version(&address).map(|()| matches!(reply(), Ok(Reply::Noted)))
         };
         match locks.address().map(pause).transpose()? {
@@ -156,11 +158,16 @@ fn ask_to_stop(address: &Address) -> io::Result<()> {
         let line = json!({ "token": address.token, "request": null });
         return writeln!(TcpStream::connect((Ipv4Addr::LOCALHOST, address.port))?, "{line}");
     }
-    post(address, STOP_ROUTE, None).map(drop)
+    post(address, STOP_ROUTE, None, None).map(drop)
 }
 
-fn post(address: &Address, route: &str, request: Option<&Request>) -> io::Result<impl BufRead + use<>> {
-    let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+fn post(
+    address: &Address,
+    route: &str,
+    request: Option<&Request>,
+    timeout: Option<Duration>,
+) -> io::Result<impl BufRead + use<>> {
+    let agent = ureq::Agent::config_builder().proxy(None).timeout_global(timeout).build().new_agent();
     let call = agent.post(format!("http://127.0.0.1:{}{route}", address.port));
     let call = call.header("Authorization", format!("Bearer {}", address.token)).content_type("application/json");
     let response = call.send(serde_json::to_vec(&request)?).map_err(ureq::Error::into_io)?;
@@ -178,11 +185,16 @@ fn check_version(Address { version, .. }: &Address) -> Result<()> {
 }
 
 /// The outer error is a lost connection, after which it is safe to ask again.
-fn ask_daemon(address: &Address, request: &Request, listen: Listener) -> io::Result<Result<Response>> {
+fn ask_daemon(
+    address: &Address,
+    request: &Request,
+    timeout: Option<Duration>,
+    listen: Listener,
+) -> io::Result<Result<Response>> {
     if let Err(mismatch) = check_version(address) {
         return Ok(Err(mismatch));
     }
-    let mut replies = post(address, REQUEST_ROUTE, Some(request))?;
+    let mut replies = post(address, REQUEST_ROUTE, Some(request), timeout)?;
     loop {
         match next_reply(&mut replies)? {
             Reply::Notice(notice) => listen(notice),
@@ -213,4 +225,17 @@ fn run_alone(world: &World, options: &Options, request: &Request, listen: Listen
         runner.abandon();
     }
     Ok(response)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_with_a_timeout_counts_a_connection_that_nobody_accepts_as_lost() {
+        let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let address = Address { version: VERSION.into(), pid: 0, port, token: "t".into(), http: None, sharing: None };
+        assert!(ask_daemon(&address, &Request::Status, Some(RETRY), &mut drop).is_err());
+    }
 }
