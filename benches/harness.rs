@@ -134,6 +134,11 @@ impl World {
         self.edit(LANDMARK_FILE, |actor| actor["transform"]["translation"][1] = json!(step + 1));
     }
 
+    pub(crate) fn move_landmark_across_cells(&self, step: usize) {
+        let x = 32.0 + 64.0 * ((step + 1) % 2) as f64 + step as f64 / 8.0;
+        self.edit(LANDMARK_FILE, |actor| actor["transform"]["translation"][0] = json!(x));
+    }
+
     /// Returns once the world is fresh.
     pub(crate) fn watch(&self, arguments: &[&str]) -> Daemon {
         let mut child = self.command(&[&["watch"], arguments].concat()).stdout(Stdio::piped()).spawn().unwrap();

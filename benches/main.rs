@@ -83,10 +83,7 @@ fn saves() {
     let world = World::town(&Town::default());
     let mut daemon = world.watch(&[]);
     daemon.report_saves("a move", 9, |step| world.lift_landmark(step));
-    daemon.report_saves("a move into another cell", 9, |step| {
-        let x = 32.0 + 64.0 * ((step + 1) % 2) as f64 + step as f64 / 8.0;
-        world.edit(LANDMARK_FILE, |actor| actor["transform"]["translation"][0] = json!(x));
-    });
+    daemon.report_saves("a move into another cell", 9, |step| world.move_landmark_across_cells(step));
     daemon.report_saves("a rescaled actor", 3, |step| {
         world.edit(LANDMARK_FILE, |actor| actor["transform"]["scale"] = json!(vec![[0.45, 0.22, 1.3][step]; 3]));
     });

@@ -13,6 +13,8 @@ use crate::harness::{World, median, report, report_latencies};
 const SMALL: i32 = 10;
 const MEDIUM: i32 = 50;
 const MILLION: i32 = 158;
+/// The smallest town that fills the farthest cell of [`levels`], as the largest does.
+const FILLING: i32 = 22;
 
 /// The corner of the small town, in metres. The grids start there, so that all of it lies in their first large cell.
 const CORNER: i32 = -32 * SMALL;
@@ -36,7 +38,7 @@ fn five_levels(cell_size: i32, default_layer: &str) -> String {
 ///
 /// A million actors in such cells would take 150 GB, so those beyond the farthest cell of the saves are only instanced.
 pub(crate) fn levels() {
-    let worlds = [SMALL, MILLION].map(|side| {
+    let worlds = [SMALL, FILLING, MILLION].map(|side| {
         let world = World::town(&Town { side, ..Town::default() });
         world.save("world.toml", five_levels(64, "Instanced"));
         let simplify = |actor: &mut Value| actor["hlod_layer"] = json!("L0");
@@ -63,7 +65,7 @@ pub(crate) fn wide_levels() {
 }
 
 /// The worlds take turns, so that the machine's changes of pace fall on both.
-fn compare_saves(worlds: &[World; 2]) {
+fn compare_saves<const COUNT: usize>(worlds: &[World; COUNT]) {
     let mut daemons = worlds.each_ref().map(|world| {
         let started = Instant::now();
         let daemon = world.watch(&["--cache-size", "40000"]);
@@ -71,10 +73,10 @@ fn compare_saves(worlds: &[World; 2]) {
         daemon
     });
     // Every level keeps the landmark as a piece, where a crowded one joins the lamp into its skin.
-    let saves: [fn(&World, usize); 2] = [World::lift_landmark, move_lamp];
-    for (what, save) in ["a landmark", "a lamp"].into_iter().zip(saves) {
-        let rounds = (0..21).map(|step| [0, 1].map(|it| daemons[it].latencies(|| save(&worlds[it], step))));
-        let rounds: Vec<[[f64; 2]; 2]> = rounds.collect();
+    let saves: [fn(&World, usize); 3] = [World::lift_landmark, World::move_landmark_across_cells, move_lamp];
+    for (what, save) in ["a landmark", "a landmark across cells", "a lamp"].into_iter().zip(saves) {
+        let round = |step| std::array::from_fn(|it| daemons[it].latencies(|| save(&worlds[it], step)));
+        let rounds: Vec<[[f64; 2]; COUNT]> = (0..21).map(round).collect();
         for (number, world) in worlds.iter().enumerate() {
             report_latencies(&format!("{} actors, {what}", world.actors), rounds.len(), |step| rounds[step][number]);
         }
