@@ -123,7 +123,7 @@ fn turn(near: Vec3, far: Vec3, along: Vec3) -> f32 {
     if angle < -3.0 { PI } else { angle }
 }
 
-/// It is within 0.0001, and has no branch. The library's took a third of the time of finding the components.
+/// It is within 0.0001, and has no branch.
 fn rough_atan2(y: f32, x: f32) -> f32 {
     // This is the angle from the diagonal, by a fit of the arctangent (Abramowitz and Stegun, 4.4.47).
     let tangent = (y.abs() - x.abs()) / (y.abs() + x.abs());

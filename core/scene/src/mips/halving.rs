@@ -4,6 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, i32x8};
 use wpd_base::{LANES, greater, with_simd};
 
+use super::lanes::channel_of;
 use crate::srgb::{FROM_SRGB, LINEAR_STEPS, TO_SRGB};
 use crate::{Image, rounded};
 
@@ -102,11 +103,6 @@ fn even_and_odd<S: Simd>(simd: S, row: &[Pixel; 2 * LANES]) -> (i32x8<S>, i32x8<
     i32x8::load_array(simd, left).deinterleave(i32x8::load_array(simd, right))
 }
 
-#[inline(always)]
-fn channel<S: Simd>(pixels: i32x8<S>, shift: u32) -> f32x8<S> {
-    ((pixels >> shift) & 0xFF).to_float()
-}
-
 /// A mean under the power p lies above the plain one by (p - 1) / 2 times the variance, over the plain one.
 ///
 /// None where some pixels differ too much for that.
@@ -114,21 +110,21 @@ fn channel<S: Simd>(pixels: i32x8<S>, shift: u32) -> f32x8<S> {
 fn smooth_means<S: Simd>(simd: S, top: &[Pixel; 2 * LANES], bottom: &[Pixel; 2 * LANES]) -> Option<[Pixel; LANES]> {
     let (a, b) = even_and_odd(simd, top);
     let (c, d) = even_and_odd(simd, bottom);
-    let alphas = (channel(a, 24) + channel(b, 24) + channel(c, 24) + channel(d, 24)) * 0.25;
+    let alphas = (channel_of(a, 3) + channel_of(b, 3) + channel_of(c, 3) + channel_of(d, 3)) * 0.25;
     let mut words = (alphas + 0.5).to_int::<i32x8<S>>() << 24;
     let mut highest_lifts = f32x8::splat(simd, 0.0);
-    for shift in [0, 8, 16] {
+    for channel in 0..3 {
         let mut means = f32x8::splat(simd, 0.0);
         let mut mean_squares = means;
         for pixels in [a, b, c, d] {
-            let values = channel(pixels, shift);
+            let values = channel_of(pixels, channel);
             means += values * 0.25;
             mean_squares += values * values * 0.25;
         }
         let variances = mean_squares - means * means;
         let lifts = variances * 0.7 / greater(means + SRGB_OFFSET, MIN_SRGB_BASE);
         highest_lifts = greater(lifts, highest_lifts);
-        words |= (means + lifts + 0.5).to_int::<i32x8<S>>() << shift;
+        words |= (means + lifts + 0.5).to_int::<i32x8<S>>() << (8 * channel);
     }
     highest_lifts.simd_le(MAX_SMOOTH_LIFT).all_true().then_some(bytemuck::cast(words.to_array()))
 }

@@ -15,6 +15,12 @@ pub(crate) struct Quads<S: Simd> {
     down: f32x8<S>,
 }
 
+/// One byte of each of eight pixels.
+#[inline(always)]
+pub(super) fn channel_of<S: Simd>(pixels: i32x8<S>, channel: u32) -> f32x8<S> {
+    ((pixels >> (8 * channel)) & 0xFF).to_float()
+}
+
 /// The texels before and after each place along one axis, and how far between them it lies.
 #[inline(always)]
 fn neighbours<S: Simd>(coordinates: f32x8<S>, size: u32, wrap: Wrap, snap: bool) -> ([i32x8<S>; 2], f32x8<S>) {
@@ -79,7 +85,7 @@ impl Mips {
 impl<S: Simd> Quads<S> {
     #[inline(always)]
     fn bytes(&self, tap: usize, channel: u32) -> f32x8<S> {
-        ((self.texels[tap] >> (8 * channel)) & 0xFF).to_float()
+        channel_of(self.texels[tap], channel)
     }
 
     #[inline(always)]
