@@ -165,6 +165,10 @@ impl Sandbox {
     pub(crate) fn watch(&self, arguments: &str) -> Watch {
         let watch = self.start(arguments);
         watch.until("idle");
+        // Unlike Windows, Wine watches a folder only once that, and each one above it, has been opened.
+        if cfg!(windows) {
+            files_in(self.0.path());
+        }
         watch
     }
 

@@ -55,8 +55,6 @@ fn new_and_renamed_folders_are_followed() {
     sandbox.rename("__ExternalActors__/2", "__ExternalActors__/two");
     sandbox.rename("__ExternalActors__/3", "outside");
     assert_eq!(sandbox.json("status", 0)["actors"], 20);
-    sandbox.write("__ExternalActors__/two/a/b/more.json", hut(30, 20.0));
-    assert_eq!(sandbox.json("status", 0)["actors"], 21);
 
     sandbox.rename("Meshes", "Old");
     assert_eq!(sandbox.json("status", 1)["problems"][0]["path"], "Meshes/hut.glb");
@@ -64,6 +62,18 @@ fn new_and_renamed_folders_are_followed() {
     sandbox.text("status", 0);
     sandbox.write("Meshes/hut.glb", "broken");
     sandbox.text("status", 1);
+}
+
+#[test]
+fn a_save_in_a_renamed_folder_is_followed() {
+    let sandbox = Sandbox::with_hut();
+    let _watch = sandbox.watch("watch");
+    sandbox.write("__ExternalActors__/2/a/b/hut.json", hut(2, 20.0));
+    assert_eq!(sandbox.json("status", 0)["actors"], 2);
+    sandbox.rename("__ExternalActors__/2", "__ExternalActors__/two");
+    assert_eq!(sandbox.json("status", 0)["actors"], 2);
+    sandbox.write("__ExternalActors__/two/a/b/more.json", hut(3, 20.0));
+    assert_eq!(sandbox.json("status", 0)["actors"], 3);
 }
 
 #[test]
