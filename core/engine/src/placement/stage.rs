@@ -127,29 +127,46 @@ impl Placer {
         let as_it_is = |guid| Some(self.actors.actor(guid)?.node.clone());
         let unchanged: Vec<Node> = affected.into_iter().filter_map(as_it_is).collect();
         let mut treatments = FxHashSet::default();
-        let plain = unchanged.into_iter().chain(plain.into_iter().flatten());
-        for ChangedNode { guid, root, node } in plain.map(ChangedNode::of).chain(others) {
-            let member = match node.map(|node| (assets_of(&node, sources.assets_mut()), node)) {
-                Some((Some(assets), node)) => Some(self.member_of(node, assets, &mut treatments, sources, journal)?),
-                Some((None, _)) => {
-                    self.awaiting_assets.push(root);
-                    continue;
-                }
-                None => {
-                    self.kept_bounds.release(guid, &journal.index)?;
-                    journal.problems.clear(Owner::Actor(guid));
-                    journal.problems.clear(Owner::Cluster(guid));
-                    self.divisions.remove(guid, sources.assets_mut(), &mut self.edits, &mut journal.problems);
-                    None
-                }
-            };
-            self.replace(guid, member, sources.assets_mut(), &mut to_cluster);
+        let lists =
+            [unchanged].into_iter().chain(plain).map(|nodes| Vec::from_iter(nodes.into_iter().map(ChangedNode::of)));
+        for list in lists.chain([others]) {
+            self.actors.prefetch(&Vec::from_iter(list.iter().map(|changed| changed.guid)));
+            for changed in list {
+                self.place_node(changed, &mut treatments, &mut to_cluster, sources, journal)?;
+            }
         }
         to_cluster.extend(self.divisions.ground_map.take_affected());
         self.cluster(to_cluster, sources.assets_mut(), &mut journal.problems);
         if self.awaiting_assets.is_empty() {
             sources.assets_mut().release_unused(&mut journal.problems);
         }
+        Ok(())
+    }
+
+    /// One whose assets have yet to be loaded waits for them.
+    fn place_node(
+        &mut self,
+        ChangedNode { guid, root, node }: ChangedNode,
+        treatments: &mut FxHashSet<Arc<Treatment>>,
+        to_cluster: &mut Vec<Guid>,
+        sources: &mut Sources,
+        journal: &mut Journal,
+    ) -> Result<()> {
+        let member = match node.map(|node| (assets_of(&node, sources.assets_mut()), node)) {
+            Some((Some(assets), node)) => Some(self.member_of(node, assets, treatments, sources, journal)?),
+            Some((None, _)) => {
+                self.awaiting_assets.push(root);
+                return Ok(());
+            }
+            None => {
+                self.kept_bounds.release(guid, &journal.index)?;
+                journal.problems.clear(Owner::Actor(guid));
+                journal.problems.clear(Owner::Cluster(guid));
+                self.divisions.remove(guid, sources.assets_mut(), &mut self.edits, &mut journal.problems);
+                None
+            }
+        };
+        self.replace(guid, member, sources.assets_mut(), to_cluster);
         Ok(())
     }
 
