@@ -133,12 +133,13 @@ impl Visibility {
         corners.rotate_left(shortest);
         let [apex, left, right] = corners;
         let steps = |length: f32x8<S>| bounded(length * (1.0 / PROBE_SPACING), 0.0, 512.0).floor() + 1.0;
-        let rows = steps(f32x8::splat(simd, apex.distance(left).max(apex.distance(right))))[0];
+        let length = |squared: f32| f32x8::splat(simd, squared).sqrt();
+        let rows = steps(length(apex.distance_squared(left).max(apex.distance_squared(right))))[0];
         // Each lane has a row. One that has run out of points, or lies beyond the last row, repeats a probe.
         for first in (0..rows as usize).step_by(LANES) {
             let shares = (lesser(lane_numbers(simd) + first as f32, rows - 1.0) + 0.67) / rows;
             let starts = Vec3Lanes::splat(simd, apex) + Vec3Lanes::splat(simd, left - apex) * shares;
-            let counts = steps(shares * left.distance(right));
+            let counts = steps(shares * length(left.distance_squared(right)));
             let step = Vec3Lanes::splat(simd, right - left) * (shares / counts);
             for number in 0..counts[LANES - 1] as u32 {
                 let points = starts + step * (lesser(counts - 1.0, number as f32) + 0.5);
