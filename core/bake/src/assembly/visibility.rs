@@ -133,6 +133,7 @@ impl Visibility {
         corners.rotate_left(shortest);
         let [apex, left, right] = corners;
         let steps = |length: f32x8<S>| bounded(length * (1.0 / PROBE_SPACING), 0.0, 512.0).floor() + 1.0;
+        // The root of glam's `distance` is an SSE instruction, which would stall this loop.
         let length = |squared: f32| f32x8::splat(simd, squared).sqrt();
         let rows = steps(length(apex.distance_squared(left).max(apex.distance_squared(right))))[0];
         // Each lane has a row. One that has run out of points, or lies beyond the last row, repeats a probe.
