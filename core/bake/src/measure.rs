@@ -114,7 +114,7 @@ impl SourceScene {
 
     pub(crate) fn draw<'a>(&'a self, distance: f64, context: &BakeContext<'a>) -> Result<SourcePictures<'a>> {
         let cancelled = context.cancelled;
-        let reference = context.pool.install(|| Reference::of(&self.scene, distance as f32, cancelled))?;
+        let reference = context.on_pool(|| Reference::of(&self.scene, distance as f32, cancelled))?;
         self.scene.check()?;
         Ok(SourcePictures { source: self, reference, distance })
     }
@@ -136,7 +136,7 @@ impl SourcePictures<'_> {
             let (primitives, origin) = copies::read_artifact(artifact, &library)?;
             add_primitives(&mut proxy, primitives, origin - self.source.origin, &library)?;
         }
-        let comparison = context.pool.install(|| self.reference.compare(&proxy))?;
+        let comparison = context.on_pool(|| self.reference.compare(&proxy))?;
         [&self.source.scene, &proxy].into_iter().try_for_each(Scene::check)?;
         let mut lost_copies: BTreeMap<Blob, u64> = BTreeMap::new();
         for &model in comparison.lost_parts.iter().filter_map(|&model| self.source.models.get(model)) {
@@ -192,7 +192,7 @@ pub fn difference(old: &Recipe, new: &Recipe, distance: f64, context: &BakeConte
     let new = scene(&after)?;
     let cancelled = context.cancelled;
     let difference =
-        context.pool.install(|| wpd_render::difference_from_all_sides(&old, &new, distance as f32, cancelled))?;
+        context.on_pool(|| wpd_render::difference_from_all_sides(&old, &new, distance as f32, cancelled))?;
     [&old, &new].into_iter().try_for_each(Scene::check)?;
     Ok(difference)
 }

@@ -9,6 +9,7 @@ mod floor;
 mod lanes;
 mod lock;
 mod memory;
+pub mod parallel;
 mod pattern;
 mod sorting;
 mod vector;

@@ -8,8 +8,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use rayon::prelude::*;
-use wpd_base::{Blob, BlobKind, Digest, Store, StoreError, locked};
+use wpd_base::{Blob, BlobKind, Digest, Store, StoreError, locked, parallel};
 
 use crate::seals::Seals;
 use crate::{CacheError, at};
@@ -122,7 +121,8 @@ impl FileStore {
             };
             Some(CachedFile { item, bytes: metadata.len(), used })
         };
-        folders.par_iter().flat_map_iter(|folder| entries(folder).into_iter().filter_map(entry)).collect()
+        let files_in = |folder: PathBuf| Vec::from_iter(entries(&folder).into_iter().filter_map(entry));
+        parallel::map(folders, 1, files_in).into_iter().flatten().collect()
     }
 
     /// Hashes every blob, unless it is cancelled.
@@ -131,7 +131,8 @@ impl FileStore {
         let mut blobs: Vec<Blob> = self.inventory().into_iter().filter_map(blob).collect();
         blobs.sort();
         let is_damaged = |&blob: &Blob| !cancelled.load(Ordering::Relaxed) && self.read(blob).is_err();
-        Scrub { checked: blobs.len(), damaged: blobs.par_iter().copied().filter(is_damaged).collect() }
+        let damaged = parallel::map(&blobs, 4, |blob| is_damaged(blob).then_some(*blob));
+        Scrub { checked: blobs.len(), damaged: damaged.into_iter().flatten().collect() }
     }
 
     /// Returns the bytes that it freed, or None if the file stays. No row may name it any more.

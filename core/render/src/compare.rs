@@ -3,8 +3,7 @@
 use std::sync::atomic::AtomicBool;
 
 use glam::{DVec3, Vec4};
-use rayon::prelude::*;
-use wpd_base::Bounds;
+use wpd_base::{Bounds, parallel};
 use wpd_scene::Image;
 
 use crate::camera::Camera;
@@ -79,8 +78,8 @@ impl<'a> Reference<'a> {
     /// The eye stands `distance` from the scene's box.
     pub fn of(scene: &'a Scene, distance: f32, cancelled: &'a AtomicBool) -> Result<Self, Cancelled> {
         let views =
-            cameras(scene.bounds, distance, 0.0).into_par_iter().map(|camera| Rendering::of(scene, camera, cancelled));
-        Ok(Self { scene, views: views.collect::<Result<_, _>>()?, cancelled })
+            parallel::map(cameras(scene.bounds, distance, 0.0), 1, |camera| Rendering::of(scene, camera, cancelled));
+        Ok(Self { scene, views: views.into_iter().collect::<Result<_, _>>()?, cancelled })
     }
 
     pub fn compare(&self, proxy: &Scene) -> Result<Comparison, Cancelled> {
@@ -90,7 +89,8 @@ impl<'a> Reference<'a> {
                 source.perceived.errors(&perceived, |at| is_covered(source.picture.pixels[at], picture.pixels[at]));
             Ok((picture, errors))
         };
-        let drawn: Vec<(Picture, Vec<f32>)> = self.views.par_iter().map(draw).collect::<Result<_, _>>()?;
+        let drawn: Vec<(Picture, Vec<f32>)> =
+            parallel::map(&self.views, 1, draw).into_iter().collect::<Result<_, _>>()?;
         let mut losses = Losses::default();
         let mut rows = Vec::new();
         for (source, (picture, errors)) in self.views.iter().zip(drawn) {
@@ -152,7 +152,7 @@ pub fn difference_from_all_sides(
     let difference = |turn: f32| {
         let mut pairs = Vec::new();
         for camera in cameras(bounds, distance, turn) {
-            let (old, new) = rayon::join(|| old.render(&camera, cancelled), || new.render(&camera, cancelled));
+            let (old, new) = parallel::join(|| old.render(&camera, cancelled), || new.render(&camera, cancelled));
             pairs.extend(old?.pixels.into_iter().zip(new?.pixels));
         }
         Ok(mean_difference(pairs.into_iter()))

@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use glam::{Affine2, Affine3A, DAffine3, Vec2, Vec3, Vec3A, Vec4};
-use rayon::prelude::*;
-use wpd_base::{Bounds, StoreError};
+use wpd_base::{Bounds, StoreError, parallel};
 use wpd_scene::{Barycentric, Library, Material, Mesh, Orientation, Shader, SurfaceTriangle};
 
 use crate::ScreenTriangle;
@@ -131,13 +130,17 @@ impl Scene {
     }
 
     pub(crate) fn render(&self, camera: &Camera, cancelled: &AtomicBool) -> Result<Picture, Cancelled> {
+        const ROWS_A_TASK: usize = 8;
         let seen = self.draw(camera, cancelled)?;
         let translucencies = self.draw_translucent(camera, &seen, cancelled)?;
         let width = camera.size[0];
         let mut pixels = vec![Vec4::ZERO; width * camera.size[1]];
         let mut samples = vec![Sample::default(); seen.len()];
-        let rows = pixels.par_chunks_mut(width).zip(samples.par_chunks_mut(width * SAMPLES * SAMPLES)).enumerate();
-        rows.try_for_each(|(row, (pixels, samples))| {
+        let rows = pixels.chunks_mut(width).zip(samples.chunks_mut(width * SAMPLES * SAMPLES)).enumerate();
+        parallel::map(rows, ROWS_A_TASK, |(row, (pixels, samples))| {
+            if check(cancelled).is_err() {
+                return;
+            }
             let first = row * samples.len();
             let mut last: Option<ShadedTriangle> = None;
             // It goes down each column of the pixels' samples, since neighbours mostly see the same triangle.
@@ -158,8 +161,8 @@ impl Scene {
                 pixels[x / SAMPLES] +=
                     translucency.map_or(light, |translucency| translucency.over(light)) / (SAMPLES * SAMPLES) as f32;
             }
-            check(cancelled)
-        })?;
+        });
+        check(cancelled)?;
         Ok(Picture { pixels, samples })
     }
 

@@ -6,10 +6,9 @@
 use std::collections::BTreeMap;
 
 use glam::{DAffine3, DVec3};
-use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use wpd_bake::{DisjointSets, point_key};
-use wpd_base::Bounds;
+use wpd_base::{Bounds, parallel};
 use wpd_scene::{Geometry, Library, Material, Primitive};
 use wpd_world::{CellGrid, PlacedRecord};
 
@@ -56,7 +55,7 @@ impl PlacedMesh<'_> {
         let parts: Vec<Vec<&Geometry>> = clipped.values().map(|geometries| geometries.iter().collect()).collect();
         let seams = seams::find(&parts, &self.joints);
         let parts: Vec<_> = clipped.iter().zip(seams).chain(whole.iter().map(|part| (part, Vec::new()))).collect();
-        let records = parts.into_par_iter().map(|((index, geometries), seams)| {
+        let records = parallel::map(parts, 1, |((index, geometries), seams)| {
             let drawn = geometries.iter().zip(&self.primitives).filter(|(geometry, _)| !geometry.indices.is_empty());
             let primitive = |geometry, material: &Material| Primitive { geometry, material: material.clone() };
             let drawn = drawn.map(|(geometry, (_, material))| primitive(in_canonical_order(geometry), material));
@@ -64,7 +63,7 @@ impl PlacedMesh<'_> {
             Ok((index, omitted, library.add_model_with_seams(&drawn.collect::<Vec<_>>(), seams)?))
         });
         let mut shaped = Shaped::default();
-        for (index, omitted, record) in records.collect::<Result<Vec<_>>>()? {
+        for (index, omitted, record) in records.into_iter().collect::<Result<Vec<_>>>()? {
             let middle = DVec3::from(index.map(|index| index as f64 + 0.5));
             let cell = grid.map(|(grid, level)| (level, grid.origin + (middle - grid.shift) * grid.side(level)));
             shaped.add_model(record, vec![DAffine3::IDENTITY], cell, omitted, library)?;

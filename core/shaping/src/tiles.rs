@@ -1,8 +1,8 @@
 //! Cuts a large landscape into tiles. Each keeps only its own samples, so an edit elsewhere leaves it alone.
 
 use glam::{DAffine3, DVec3, IVec2, UVec2, Vec3Swizzles};
-use rayon::prelude::*;
 use wpd_bake::Terrain;
+use wpd_base::parallel;
 use wpd_scene::Library;
 use wpd_world::{CellGrid, PlacedRecord};
 
@@ -23,9 +23,9 @@ pub(crate) fn cut(placed: &PlacedRecord, grid: &CellGrid, library: &Library) -> 
         columns.windows(2).map(|column| [0, 1].map(|end| UVec2::new(column[end], row[end]))).collect()
     };
     let regions: Vec<[UVec2; 2]> = rows.windows(2).flat_map(in_row).collect();
-    let tiles = regions.par_iter().map(|&[first, last]| tile(&terrain, first, last, library));
+    let tiles = parallel::map(&regions, 1, |&[first, last]| tile(&terrain, first, last, library));
     let mut shaped = Shaped::default();
-    for (tile, [first, _]) in tiles.collect::<Result<Vec<_>>>()?.iter().zip(regions) {
+    for (tile, [first, _]) in tiles.into_iter().collect::<Result<Vec<_>>>()?.iter().zip(regions) {
         let transform = DAffine3::from_translation(DVec3::new(first.x.into(), 0.0, first.y.into()) * spacing);
         let centre = (placed.transform * transform).transform_point3(tile.bounds().centre());
         shaped.add_terrain(tile, transform, Some((level, centre)), library)?;

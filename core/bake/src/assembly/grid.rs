@@ -160,9 +160,8 @@ impl Voxels {
             let select =
                 |level: bool| all.clone().filter(|(_, it)| it.is_level == level).map(|(it, _)| it).collect::<Vec<_>>();
             let [level, others] = [true, false].map(select);
-            ground = context
-                .pool
-                .install(|| GroundLevel::of_solids(grid.size, [&level, &others], grid.voxel, pixel, context));
+            ground =
+                context.on_pool(|| GroundLevel::of_solids(grid.size, [&level, &others], grid.voxel, pixel, context));
             if let Some(landscape) = landscape {
                 let to_voxels = grid.in_voxels(&DAffine3::IDENTITY);
                 ground.add_landscape(corners_of(landscape).map(|it| it.map(|at| to_voxels.transform_point3(at))));
@@ -188,7 +187,7 @@ impl Voxels {
         let free = blocked.inverted();
         let has_skin = !(joined.is_empty() && inherited.is_empty());
         let (seen, open_air) =
-            context.pool.join(|| seen_air(&free, !has_ground), || has_skin.then(|| OpenAir::of(&free, grid.voxel)));
+            context.join(|| seen_air(&free, !has_ground), || has_skin.then(|| OpenAir::of(&free, grid.voxel)));
         let grown = |air: Bits, _| {
             let mut air = air.dilated();
             air.combine(&solid, |air, solid| air & !solid);
@@ -196,7 +195,7 @@ impl Voxels {
         };
         let steps = if joined.is_empty() { 0 } else { OVERLAP };
         let (visibility, air) =
-            context.pool.join(|| Some(Visibility::new(&seen, ground)), || (0..steps).fold(seen.clone(), grown));
+            context.join(|| Some(Visibility::new(&seen, ground)), || (0..steps).fold(seen.clone(), grown));
         Ok(Self { joined, solid, skin, dense, air, visibility, open_air, has_ground })
     }
 

@@ -8,8 +8,7 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, mask32x8};
 use glam::{Affine3A, IVec3, UVec3, Vec2, Vec3, Vec3A, Vec3Swizzles};
-use rayon::prelude::*;
-use wpd_base::{Digest, LANES, Vec3Lanes, Weigh, set_lanes, with_simd};
+use wpd_base::{Digest, LANES, Vec3Lanes, Weigh, parallel, set_lanes, with_simd};
 
 use super::bits::{BRICK, Bits};
 use super::crossings::{Crossings, GridTriangle, VoxelBox, VoxelLanes, voxel_of};
@@ -179,7 +178,7 @@ impl GroundLevel {
         solids.sort_by(|(_, (one, _)), (_, (other, _))| one.y.total_cmp(&other.y));
         let whole = self.window();
         let width = self.width() as usize;
-        self.heights.par_chunks_mut(BAND_ROWS * width).enumerate().for_each(|(number, heights)| {
+        parallel::map(self.heights.chunks_mut(BAND_ROWS * width).enumerate(), 1, |(number, heights)| {
             let first = whole.first.with_z((number * BAND_ROWS) as i32);
             let last = whole.last.with_z(first.z + (heights.len() / width) as i32 - 1);
             let window = VoxelBox { first, last, ..whole };

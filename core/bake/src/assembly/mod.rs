@@ -24,9 +24,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use glam::{DAffine3, Vec3, Vec3A};
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use wpd_base::Digest;
+use wpd_base::{Digest, parallel};
 use wpd_scene::Geometry;
 
 use crate::Reduction;
@@ -285,8 +284,7 @@ impl Assembly {
             let brick_of = |centre: Vec3| (in_voxels(centre) / BRICK as f32).as_ivec3().to_array();
             open.map(|(number, segment)| (number, (fill, brick_of(segment.moments.centre)))).collect()
         };
-        let open: Vec<Vec<_>> =
-            context.pool.install(|| self.joined.par_iter().with_min_len(64).map(open_segments).collect());
+        let open: Vec<Vec<_>> = context.on_pool(|| parallel::map(&self.joined, 64, open_segments));
 
         // Each group comes with the number of the copy that it saw last.
         let mut groups: BTreeMap<(Fill, [i32; 3]), (SegmentGroup, usize)> = BTreeMap::new();

@@ -1,13 +1,12 @@
 //! Marks the voxels of one brick that solid surfaces pass through, so that no path of air crosses any of them.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, i32x8};
 use glam::{Affine3A, IVec3, Vec3, Vec3A};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use wpd_base::{Digest, Weigh, bounded, lane_numbers, lesser, vectorised, with_simd};
+use wpd_base::{Digest, Weigh, bounded, lane_numbers, lesser, locked, parallel, vectorised, with_simd};
 use wpd_scene::Orientation;
 
 use super::bits::{BRICK, SparseBrick};
@@ -110,8 +109,13 @@ impl Occupancy {
     pub(super) fn of(brick: IVec3, solids: &[&Solid], are_joined: bool) -> Self {
         let _span = tracing::info_span!("voxelise").entered();
         let first = brick * BRICK;
-        let batches = solids.par_chunks(SOLIDS_A_BATCH).map(|solids| Marks::of(solids, first, are_joined));
-        let Marks { bulk, thin } = batches.reduce_with(Marks::with).expect("a brick has a solid");
+        let whole: Mutex<Option<Marks>> = Mutex::default();
+        parallel::map(solids.chunks(SOLIDS_A_BATCH), 1, |solids| {
+            let own = Marks::of(solids, first, are_joined);
+            let mut whole = locked(&whole);
+            *whole = Some(whole.take().into_iter().fold(own, Marks::with));
+        });
+        let Marks { bulk, thin } = locked(&whole).take().expect("a brick has a solid");
         let mut dense = vec![0; if thin.is_empty() { 0 } else { WORDS }];
         thin.iter().enumerate().for_each(|(axis, hits)| add_dense(&mut dense, hits, axis));
         dense.iter_mut().zip(&bulk[0]).for_each(|(dense, bulk)| *dense &= !bulk);

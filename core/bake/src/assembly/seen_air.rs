@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use wpd_base::parallel;
+
 use super::bits::Bits;
 
 /// Finds those of the `free` voxels that a line of sight from outside may reach.
@@ -12,7 +14,7 @@ pub(super) fn seen_air(free: &Bits, from_below: bool) -> Bits {
     let _span = tracing::info_span!("visibility").entered();
     let blocked_rows = blocked_rows(free);
     let sweep = |free: &Bits| sweep_along_x(free, &blocked_rows, from_below);
-    let (mut seen, others) = rayon::join(|| sweep(free), || sweep(&free.clone().mirrored()).mirrored());
+    let (mut seen, others) = parallel::join(|| sweep(free), || sweep(&free.clone().mirrored()).mirrored());
     seen.combine(&others, |one, other| one | other);
     seen
 }

@@ -1,6 +1,6 @@
 //! Picks an LOD for each group of pieces and each block of the assembly, within the cap.
 
-use rayon::prelude::*;
+use wpd_base::parallel;
 
 use super::Output;
 use super::budget::{self, Candidate};
@@ -42,7 +42,8 @@ pub(super) fn choose<'a>(
             Some(group) if candidate.visible_eighths < 8 => group.visible_triangles(firsts[number] + chosen, assembly),
             _ => candidate.choices[chosen].triangles * candidate.copies,
         };
-        let drawn: usize = context.pool.install(|| candidates.par_iter().zip(&choices).enumerate().map(drawn).sum());
+        let drawn: usize =
+            context.on_pool(|| parallel::map(candidates.iter().zip(&choices).enumerate(), 8, drawn)).iter().sum();
         (choices, drawn)
     };
     // How much of a piece is hidden is only an estimate until its LOD is known, so the allowance is found by trial.

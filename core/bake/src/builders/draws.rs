@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use glam::DAffine3;
-use rayon::prelude::*;
+use wpd_base::parallel;
 use wpd_scene::{AlphaMode, Geometry, Material, Primitive};
 
 use crate::assembly::{Assembly, ShownTriangles, VisibilityMargin};
@@ -82,7 +82,7 @@ pub(super) fn gather<'a>(meshes: &[AtlasMesh<'a>], material: &Material, pixel: f
         if mesh.material.emissive == material.emissive { by_surface } else { LAMPS }
     };
     let visible: Vec<[Vec<VisibleCopy>; 2]> =
-        meshes.par_iter().with_max_len(4).map(|placed| [0, 1].map(|side| placed.visible_copies(side))).collect();
+        parallel::map(meshes, 3, |placed| [0, 1].map(|side| placed.visible_copies(side)));
     let mut parts: [Vec<&Geometry>; 4] = Default::default();
     for (placed, sides) in meshes.iter().zip(&visible) {
         (0..2).for_each(|side| parts[draw_of(placed.mesh, side)].extend(sides[side].iter().map(|(it, _)| &**it)));

@@ -5,8 +5,7 @@
 use std::collections::BTreeMap;
 
 use glam::{Mat3, Vec3};
-use rayon::prelude::*;
-use wpd_base::CompactSort;
+use wpd_base::{CompactSort, parallel};
 
 use super::cell::{PlacedCopy, Treatment};
 use super::neighbours::Neighbours;
@@ -92,7 +91,7 @@ pub(super) fn join_touching(placements: &mut [PlacedCopy], neighbours: &Neighbou
         it.size <= most * pixel && it.detail <= 1.0 && !it.is_foliage() && !it.has_seams()
     };
     let extents: Vec<Option<OrientedBox>> =
-        placements.par_iter().with_min_len(COPIES_A_TASK).map(|it| may_join(it).then(|| OrientedBox::of(it))).collect();
+        parallel::map(&*placements, COPIES_A_TASK, |it| may_join(it).then(|| OrientedBox::of(it)));
 
     let size = |number: usize| placements[number].size;
     let are_in_contact = |first: usize, second: usize| {
@@ -117,7 +116,7 @@ pub(super) fn join_touching(placements: &mut [PlacedCopy], neighbours: &Neighbou
         }
         fittings
     };
-    let fittings: Vec<_> = (0..placements.len()).into_par_iter().step_by(COPIES_A_TASK).map(fittings_from).collect();
+    let fittings = parallel::map((0..placements.len()).step_by(COPIES_A_TASK), 1, fittings_from);
 
     let roots: Vec<usize> = (0..placements.len() as u32).map(|number| kits.root(number) as usize).collect();
     let mut counts = vec![0; placements.len()];

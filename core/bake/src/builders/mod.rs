@@ -61,7 +61,7 @@ pub(crate) fn bake_for_pixel(recipe: &Recipe, pixel: f32, context: &BakeContext)
     };
     let neighbours = reduction.map(|_| Neighbours::among(&placements));
     if let Some((reduction, neighbours)) = reduction.zip(neighbours.as_ref()).filter(|_| !placements.is_empty()) {
-        context.pool.install(|| joining::join_touching(&mut placements, neighbours, pixel, reduction.max_triangles));
+        context.on_pool(|| joining::join_touching(&mut placements, neighbours, pixel, reduction.max_triangles));
     }
     overlays::assign(&mut placements, neighbours, &content.baked, &mut tiles, pixel, context)?;
 

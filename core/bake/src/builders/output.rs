@@ -123,7 +123,7 @@ impl Output {
         let references = writer.references();
         let glb = writer.finish(origin, &nodes, |blob| blob.uri());
         let library = context.library;
-        let (artifact, sources) = context.pool.join(|| library.add_artifact(glb), || sources.store(library));
+        let (artifact, sources) = context.join(|| library.add_artifact(glb), || sources.store(library));
         Ok(Baked { artifact: artifact?, sources: sources?, references, report, analysis, clusters, measurement: None })
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use glam::{DAffine3, DVec3, Vec3};
-use rayon::prelude::*;
+use wpd_base::parallel;
 use wpd_scene::{Geometry, UvFormat};
 
 use super::Output;
@@ -94,7 +94,7 @@ pub(super) fn build(inputs: ProxyInputs, output: &mut Output) -> Result<Option<S
     groups.iter().flat_map(|group| &group.lod_chain.warnings).for_each(|warning| output.warn(warning.clone()));
     let assembly = assemble(inputs, output)?;
     if let Some(assembly) = &assembly {
-        context.pool.install(|| groups.par_iter_mut().for_each(|group| group.drop_hidden_copies(assembly)));
+        context.on_pool(|| parallel::map(&mut groups, 1, |group| group.drop_hidden_copies(assembly)));
         groups.retain(|group| !group.copies.is_empty());
     }
     let allocation = choose(inputs, &groups, assembly.as_ref(), output);
@@ -112,8 +112,8 @@ pub(super) fn build(inputs: ProxyInputs, output: &mut Output) -> Result<Option<S
     let mut requests: Vec<PatchRequest> =
         allocation.pieces.iter().map(|(group, lod)| group.request(*lod, plan)).collect();
     if let Some(assembly) = &assembly {
-        let of_blocks = allocation.blocks.par_iter().map(|(block, lod)| block_request(assembly, block, *lod, plan));
-        context.pool.install(|| requests.par_extend(of_blocks));
+        let request = |&(block, lod)| block_request(assembly, block, lod, plan);
+        requests.extend(context.on_pool(|| parallel::map(&allocation.blocks, 4, request)));
     }
     if requests.is_empty() {
         return Ok(None);
@@ -136,7 +136,7 @@ pub(super) fn build(inputs: ProxyInputs, output: &mut Output) -> Result<Option<S
     }
     let corner = DAffine3::from_translation(assembly.as_ref().map_or(DVec3::ZERO, |it| it.grid.local_corner));
     meshes.extend(block_meshes.iter().flatten().map(|mesh| AtlasMesh { mesh, transforms: vec![corner], hider: None }));
-    let (Draws { mut primitives, copies, triangles }, of_blocks) = context.pool.join(
+    let (Draws { mut primitives, copies, triangles }, of_blocks) = context.join(
         || draws::gather(&meshes, &baked_atlas.material, plan.finest_detail()),
         || assembly.as_ref().map(|assembly| compositions(inputs, &allocation, assembly)),
     );

@@ -6,9 +6,8 @@
 use std::ops::Range;
 
 use glam::Vec3;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use wpd_base::Weigh;
+use wpd_base::{Weigh, parallel};
 use wpd_scene::Geometry;
 
 use super::charts::Charts;
@@ -190,7 +189,7 @@ impl LevelBuilder {
         }
         let min_cards = if self.form == Form::Chain { 1 } else { MIN_GROUP_CARDS };
         let round = Round { vertices: &self.vertices, charts, is_locked: &is_locked, error, min_cards };
-        let results: Vec<_> = groups.par_iter().with_max_len(1).map(|group| self.simplify(group, &round)).collect();
+        let results = parallel::map(&groups, 1, |group| self.simplify(group, &round));
         let first_new = self.vertices.len() as u32;
         for (members, result) in groups.into_iter().zip(results) {
             let Some((simplified, mut made)) = result else {

@@ -16,7 +16,6 @@ mod solids;
 use std::sync::Arc;
 
 use glam::{DAffine3, Vec3};
-use rayon::prelude::*;
 use wpd_scene::{AlphaMode, Detail, Geometry, Primitive};
 
 use crate::ClusterCounts;
@@ -24,6 +23,7 @@ use crate::context::{BakeContext, MemoKey, Result};
 use crate::shape::BakedMesh;
 use islands::Island;
 use levels::Schedule;
+use wpd_base::parallel;
 
 const MAX_CLUSTER_TRIANGLES: usize = 128;
 const CLUSTERS_A_GROUP: usize = 12;
@@ -81,7 +81,7 @@ pub(crate) fn build(
         packing::pack(draw, own.map(|(island, levels)| (island, &**levels)), &pinned, schedules[number])
     };
     let (details, counts): (Vec<Detail>, Vec<ClusterCounts>) =
-        context.pool.install(|| draws.par_iter_mut().enumerate().map(pack).unzip());
+        context.on_pool(|| parallel::map(draws.iter_mut().enumerate(), 1, pack)).into_iter().unzip();
     let whole = ClusterCounts {
         clusters: counts.iter().map(|it| it.clusters).sum(),
         coarse_triangles: counts.iter().map(|it| it.coarse_triangles).sum(),

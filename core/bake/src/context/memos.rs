@@ -185,7 +185,7 @@ impl BakeContext<'_> {
             }
         }
         self.run(batches.into_iter().map(|(size, batch)| Task::new(size, move || self.fulfil(batch, make))).collect())?;
-        let make_one = |number: usize| Ok(self.pool.install(|| make(&[number]))?.remove(0));
+        let make_one = |number: usize| Ok(self.on_pool(|| make(&[number]))?.remove(0));
         let await_other = |number: usize| self.memo(keys[number], || make_one(number));
         found.into_iter().enumerate().map(|(number, value)| value.map_or_else(|| await_other(number), Ok)).collect()
     }

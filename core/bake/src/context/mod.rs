@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::ThreadPool;
 use rayon::prelude::*;
-use wpd_base::{CompactSort, Digest, Memory, StoreError};
+use wpd_base::{CompactSort, Digest, Memory, StoreError, parallel};
 use wpd_scene::Library;
 
 use crate::Gpu;
@@ -68,6 +68,19 @@ impl BakeContext<'_> {
         if self.cancelled.load(Ordering::Relaxed) { Err(BakeError::Cancelled) } else { Ok(()) }
     }
 
+    /// The work may then use [`parallel`].
+    pub(crate) fn on_pool<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        parallel::on_pool(self.pool, work)
+    }
+
+    pub(crate) fn join<A: Send, B: Send>(
+        &self,
+        first: impl FnOnce() -> A + Send,
+        second: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        self.on_pool(|| parallel::join(first, second))
+    }
+
     pub(crate) fn map<I: Sync, T: Send>(&self, items: &[I], work: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
         let mut results: Vec<Option<T>> = items.iter().map(|_| None).collect();
         let mut tasks = Vec::with_capacity(items.len());
@@ -85,6 +98,6 @@ impl BakeContext<'_> {
         }
         tasks.compact_sort_by_key(|task| Reverse(task.size));
         let run = |task: Task| self.check().and_then(|()| (task.work)());
-        self.pool.install(|| tasks.into_iter().par_bridge().try_for_each(run))
+        self.on_pool(|| tasks.into_iter().par_bridge().try_for_each(run))
     }
 }

@@ -4,8 +4,7 @@
 //! The outermost texels lie on the tile's edge, so neighbours meet without a seam.
 
 use glam::{UVec2, Vec2, Vec3};
-use rayon::prelude::*;
-use wpd_base::vectorised;
+use wpd_base::{parallel, vectorised};
 use wpd_render::ScreenTriangle;
 use wpd_scene::{Geometry, Library, Shader, Surface, SurfaceTriangle, rounded};
 
@@ -91,7 +90,7 @@ pub(super) fn paint(
     let is_uniform = terrain.is_untextured() && layers.iter().all(|layer| layer.weights.is_none());
     let (first, first_bump) = shade(0, 0);
     let mut texels = vec![first; width * size.y as usize];
-    texels.par_chunks_mut(ROWS_A_TASK * width).enumerate().for_each(|(task, rows)| {
+    parallel::map(texels.chunks_mut(ROWS_A_TASK * width).enumerate(), 1, |(task, rows)| {
         let mut row_slopes = [0.0; 2].map(|slope| vec![slope; width]);
         let mut bumps = first_bump.to_array().map(|component| vec![component; width]);
         let mut normals = vec![0; width];

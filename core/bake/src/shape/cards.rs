@@ -9,8 +9,7 @@ use std::array::from_fn;
 use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
 use glam::{Mat3, Vec2, Vec3};
-use rayon::prelude::*;
-use wpd_base::{greater, vectorised, with_simd};
+use wpd_base::{greater, parallel, vectorised, with_simd};
 
 use super::{Lod, LodKind, Part, box_around, outer};
 
@@ -69,7 +68,7 @@ pub(super) fn lods(part: &Part, limit: usize, seen_area: f32, pixel: f32, uprigh
         clouds.push(cloud.clone());
         cloud.add_cards(cloud.cards.len().div_ceil(3));
     }
-    clouds.par_iter().with_max_len(1).map(|cloud| cloud.lod(part, &leaves, seen_area, pixel)).collect()
+    parallel::map(&clouds, 1, |cloud| cloud.lod(part, &leaves, seen_area, pixel))
 }
 
 fn leaves(part: &Part, upright: bool) -> Vec<Leaf> {

@@ -1,9 +1,8 @@
 //! Simplifies bare triangles by collapsing edges, around locked vertices, and a large mesh in chunks.
 
 use glam::Vec3;
-use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use wpd_base::CompactSort;
+use wpd_base::{CompactSort, parallel};
 
 use super::collapser::collapse_edges;
 use super::threads::{on_own_threads, tabulate};
@@ -108,7 +107,7 @@ fn simplify_chunks(lod: &Lod, is_locked: &[bool], limits: Limits) -> (Lod, Vec<b
         runs.compact_sort_by_key(|(_, first)| *first);
         lod.extract(&Vec::from_iter(runs.iter().flat_map(|&(_, first)| (first..lod.triangles.len() as u32).take(RUN))))
     };
-    let chunks: Vec<_> = halve_until(&mut runs, CHUNK_TRIANGLES / RUN).into_par_iter().map(extract).collect();
+    let chunks = parallel::map(halve_until(&mut runs, CHUNK_TRIANGLES / RUN), 1, extract);
     let mut users = vec![0u8; lod.positions.len()];
     for &vertex in chunks.iter().flat_map(|(_, origins)| origins) {
         users[vertex as usize] = users[vertex as usize].saturating_add(1);
@@ -126,7 +125,7 @@ fn simplify_chunks(lod: &Lod, is_locked: &[bool], limits: Limits) -> (Lod, Vec<b
         (chunk, origins)
     };
     let mut whole = Lod { positions: lod.positions.clone(), two_sided: lod.two_sided.clone(), ..Lod::default() };
-    for (chunk, origins) in chunks.into_par_iter().with_max_len(1).map(reduce).collect::<Vec<_>>() {
+    for (chunk, origins) in parallel::map(chunks, 1, reduce) {
         origins.iter().zip(chunk.positions).for_each(|(&vertex, moved)| whole.positions[vertex as usize] = moved);
         whole.triangles.extend(chunk.triangles.iter().map(|triangle| triangle.map(|own| origins[own as usize])));
         whole.error = whole.error.max(chunk.error);

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use wpd_base::{CompactSort, Digest, Weigh};
+use wpd_base::{CompactSort, Digest, Weigh, parallel};
 
 use super::collapse::{LockedVertices, collapse};
 use super::seams::MAX_SEAMED_ERROR_SHARE;
@@ -139,7 +138,7 @@ impl Piece {
             Lod { visual_error, error, ..seen }
         };
         let mut lods = vec![finest_as_seen];
-        lods.par_extend(meshes.par_drain(1..).with_max_len(1).map(assess));
+        lods.extend(parallel::map(meshes.drain(1..), 1, assess));
         if !is_solid {
             lods.extend(cards::lods(&part, lods[0].triangles.len(), seen_area, pixel, self.upright));
         }

@@ -7,10 +7,9 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{LazyLock, Mutex};
 
-use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use wpd_base::locked;
+use wpd_base::{locked, parallel};
 
 /// A thread pays for itself from so many triangles or vertices. Chunks are the same at any thread count, so sums of floats are too.
 pub(super) const CHUNK: usize = 1 << 16;
@@ -21,6 +20,14 @@ fn is_worth_sharing(items: usize) -> bool {
 
 /// The work may use rayon, and must wait for no other value. All bakes share these threads, and have as many.
 pub(super) fn on_own_threads<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    let mut work = Some(work);
+    let mut result = None;
+    run_on_own_threads(&mut || result = work.take().map(|work| work()));
+    result.expect("the work has run")
+}
+
+/// The work is `dyn`, since a thread's code would otherwise be compiled again for each kind.
+fn run_on_own_threads(work: &mut (dyn FnMut() + Send)) {
     static POOL: LazyLock<ThreadPool> = LazyLock::new(|| {
         let builder = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());
         builder.thread_name(|number| format!("mesh {number}")).build().expect("the system starts threads")
@@ -30,15 +37,14 @@ pub(super) fn on_own_threads<T: Send>(work: impl FnOnce() -> T + Send) -> T {
         return work();
     }
     // A thread of a pool takes other tasks while it waits for another pool, but not while it waits for a plain thread.
-    let result = std::thread::scope(|scope| scope.spawn(|| pool.install(work)).join());
+    let result = std::thread::scope(|scope| scope.spawn(|| parallel::on_pool(pool, work)).join());
     result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-/// The task is `dyn`, since rayon's code would otherwise be compiled again for each kind of work.
 fn run_tasks(count: usize, task: &(dyn Fn(usize) + Sync)) {
     match count {
         ..2 => (0..count).for_each(task),
-        _ => on_own_threads(|| (0..count).into_par_iter().with_max_len(1).for_each(task)),
+        _ => on_own_threads(|| parallel::for_each_number(count, task)),
     }
 }
 
@@ -59,12 +65,19 @@ pub(super) fn map_chunks<I: Sync, T: Send>(items: &[I], value: impl Fn(&[I]) -> 
     map_ranges(items.len(), |range| value(&items[range]))
 }
 
-/// Gives `value` of each number below `count`.
+/// Gives `value` of each number below `count`. It fills the result in place, since a copy would take one thread.
+#[allow(unsafe_code)]
 pub(super) fn tabulate<T: Send>(count: usize, value: impl Fn(usize) -> T + Sync) -> Vec<T> {
-    match is_worth_sharing(count) {
-        true => on_own_threads(|| (0..count).into_par_iter().map(&value).collect()),
-        false => (0..count).map(value).collect(),
-    }
+    let mut values = Vec::with_capacity(count);
+    let chunks = Vec::from_iter(values.spare_capacity_mut()[..count].chunks_mut(CHUNK).map(Mutex::new));
+    run_tasks(chunks.len(), &|chunk| {
+        for (number, place) in (chunk * CHUNK..).zip(locked(&chunks[chunk]).iter_mut()) {
+            place.write(value(number));
+        }
+    });
+    // SAFETY: the chunks cover the first `count` places, and each task has written all of its chunk's.
+    unsafe { values.set_len(count) };
+    values
 }
 
 /// Does two pieces of work on so many items.
@@ -73,7 +86,7 @@ pub(super) fn join<A: Send, B: Send>(
     first: impl FnOnce() -> A + Send,
     second: impl FnOnce() -> B + Send,
 ) -> (A, B) {
-    if is_worth_sharing(items) { on_own_threads(|| rayon::join(first, second)) } else { (first(), second()) }
+    if is_worth_sharing(items) { on_own_threads(|| parallel::join(first, second)) } else { (first(), second()) }
 }
 
 /// Gives each key the number of the first that equals it.

@@ -1,7 +1,7 @@
 //! Paints an LOD's charts from its sources, each at the size that its detail is worth.
 
 use glam::UVec2;
-use rayon::prelude::*;
+use wpd_base::parallel;
 use wpd_scene::Shader;
 
 use super::charts::{Chart, Charts};
@@ -45,8 +45,8 @@ pub(super) fn bake(paintings: &[&Painting], tolerance: f32, context: &BakeContex
             PatchSource::new(request.lod, request.fill, &request.sources, request.min_reach, context.library)?;
         projections.push(Projection { subject, charts: &charts.0, sizes: frames.iter().map(|it| it.0.size).collect() });
     }
-    let projected = draw(&projections, context)?.into_par_iter().zip(frames).zip(&projections);
-    Ok(projected.map(|((projected, frames), it)| patch_of(projected, frames, &it.subject, tolerance)).collect())
+    let projected = draw(&projections, context)?.into_iter().zip(frames).zip(&projections);
+    Ok(parallel::map(projected, 1, |((projected, frames), it)| patch_of(projected, frames, &it.subject, tolerance)))
 }
 
 /// Each frame comes with the area of its texels.
@@ -61,8 +61,7 @@ fn patch_of(projected: Projected, frames: Vec<(Frame, f32)>, subject: &PatchSour
         })
     };
     let task = if subject.is_dense() { 1 } else { 8 };
-    let reduced =
-        projected.images.into_par_iter().zip(frames).with_min_len(task).with_max_len(2 * task).map(finish).collect();
+    let reduced = parallel::map(projected.images.into_iter().zip(frames), task, finish);
     let is_unlit = subject.shaders().any(|shader| shader.material.unlit);
     Patch::of(with_blanks_filled(reduced, fill), is_unlit, tolerance > 0.0, projected.on_gpu)
 }
@@ -71,43 +70,41 @@ pub(super) fn draw(projections: &[Projection], context: &BakeContext) -> Result<
     let _span = tracing::info_span!("patch").entered();
     let charts: Vec<(&Projection, usize)> =
         projections.iter().flat_map(|it| (0..it.charts.len()).map(move |number| (it, number))).collect();
-    // Left to itself, rayon would give one thread a quarter of the charts, and another might have nothing to take.
     let is_any_dense = projections.iter().any(|it| it.subject.is_dense());
     let task = if is_any_dense { 1 } else { (charts.len() / 32).clamp(1, 8) };
-    let tasks = || charts.par_iter().with_min_len(task).with_max_len(task);
     let tiles_of =
         |&(it, number): &(&Projection, usize)| it.subject.tiles(number, &it.charts[number], it.sizes[number]);
     let finish = |&(it, number): &(&Projection, usize), tiles: Vec<TexelTile>, from_gpu: Vec<Option<Vec<Texel>>>| {
-        context.check()?;
         let on_gpu = from_gpu.iter().any(Option::is_some);
         let tiles_a_task = if it.subject.is_dense() { 1 } else { 2 };
-        let rest = tiles.par_iter().zip(from_gpu).with_min_len(tiles_a_task).with_max_len(tiles_a_task);
-        let projected = rest.map(|(tile, done)| done.unwrap_or_else(|| project(&it.subject, tile))).collect();
-        Ok((chart_image(it.sizes[number], &tiles, projected), on_gpu))
+        let unless_done = |(tile, done): (_, Option<_>)| done.unwrap_or_else(|| project(&it.subject, tile));
+        let projected = parallel::map(tiles.iter().zip(from_gpu), tiles_a_task, unless_done);
+        (chart_image(it.sizes[number], &tiles, projected), on_gpu)
     };
     let draw_on_cpu = |chart| {
+        context.check()?;
         let tiles = tiles_of(chart);
         let undone = vec![None; tiles.len()];
-        finish(chart, tiles, undone)
+        Ok(finish(chart, tiles, undone))
     };
-    let drawn: Result<Vec<(ChartImage, bool)>> = match context.gpu {
-        None => tasks().map(draw_on_cpu).collect(),
+    let drawn: Vec<Result<(ChartImage, bool)>> = match context.gpu {
+        None => parallel::map(&charts, task, draw_on_cpu),
         Some(gpu) => {
             // A dense chart's lists of source triangles are large, so each goes before the next is made.
             let is_dense = |(it, _): &(&Projection, usize)| it.subject.is_dense();
             let for_gpu = |chart| if is_dense(chart) { Vec::new() } else { tiles_of(chart) };
-            let tiles: Vec<Vec<TexelTile>> = tasks().map(for_gpu).collect();
+            let tiles: Vec<Vec<TexelTile>> = parallel::map(&charts, task, for_gpu);
             context.check()?;
             let all = charts.iter().zip(&tiles).flat_map(|((it, _), own)| own.iter().map(|tile| (&it.subject, tile)));
             let mut from_gpu = gpu.project(&Vec::from_iter(all)).into_iter();
             let by_chart: Vec<Vec<_>> = tiles.iter().map(|own| from_gpu.by_ref().take(own.len()).collect()).collect();
-            let charts = tasks().zip(tiles).zip(by_chart);
-            let complete =
-                |((chart, tiles), done)| if is_dense(chart) { draw_on_cpu(chart) } else { finish(chart, tiles, done) };
-            charts.map(complete).collect()
+            let complete = |((chart, tiles), done)| {
+                if is_dense(chart) { draw_on_cpu(chart) } else { Ok(finish(chart, tiles, done)) }
+            };
+            parallel::map(charts.iter().zip(tiles).zip(by_chart), task, complete)
         }
     };
-    let mut drawn = drawn?.into_iter();
+    let mut drawn = drawn.into_iter().collect::<Result<Vec<_>>>()?.into_iter();
     projections.iter().flat_map(|it| it.subject.shaders()).try_for_each(Shader::check)?;
     let projected = |projection: &Projection| {
         let (images, on_gpu): (_, Vec<bool>) = drawn.by_ref().take(projection.charts.len()).unzip();

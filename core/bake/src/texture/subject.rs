@@ -1,7 +1,7 @@
 //! What a patch is baked from: placed copies of parts, with their materials at hand.
 
 use glam::{Affine2, Affine3A, Vec2, Vec3A};
-use rayon::prelude::*;
+use wpd_base::parallel;
 use wpd_render::ScreenTriangle;
 use wpd_scene::{AlphaMode, Geometry, Library, Orientation, Shader, SurfaceTriangle, TextureSlot};
 
@@ -117,7 +117,7 @@ impl<'a> PatchSource<'a> {
             let has_one_sided = drawn().any(|(shader, _)| !shader.material.two_sided);
             Ok(ShadedPart { part, shaders, has_two_sided, has_one_sided, footprint, uv_density: UvDensity::default() })
         };
-        let parts: Vec<ShadedPart> = part_refs.par_iter().map(shade).collect::<Result<_>>()?;
+        let parts: Vec<ShadedPart> = parallel::map(&part_refs, 1, shade).into_iter().collect::<Result<_>>()?;
         let reach = match lod.kind {
             // The error is a mean of sorts, and the surface may stray twice as far.
             LodKind::Near => (lod.error * 2.0).max(min_reach),

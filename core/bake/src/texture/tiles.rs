@@ -3,7 +3,7 @@
 //! A tile is the unit of per-texel work, and holds all that a back end needs for it.
 
 use glam::{Affine3A, UVec2, Vec3, Vec3A};
-use rayon::prelude::*;
+use wpd_base::parallel;
 use wpd_render::ScreenTriangle;
 
 use super::charts::Chart;
@@ -55,7 +55,7 @@ impl PatchSource<'_> {
             Some(TexelTile { corner: offset, size, right: chart.right(), gain, sources, proxy })
         };
         if self.is_dense() {
-            return Vec::from_iter(offsets).into_par_iter().with_max_len(1).filter_map(tile).collect();
+            return parallel::map(offsets, 1, tile).into_iter().flatten().collect();
         }
         offsets.filter_map(tile).collect()
     }

@@ -1,7 +1,7 @@
 //! What a start does for every HLOD at once, and so on all cores.
 
-use rayon::prelude::*;
-use wpd_base::Digest;
+use salsa::DatabaseImpl;
+use wpd_base::{Digest, parallel};
 use wpd_cache::Index;
 
 use super::hierarchy::CellId;
@@ -29,7 +29,7 @@ impl Graph {
             let mut cache = CacheView::default();
             recipes.iter().filter_map(|&recipe| cache.read_result(recipe, &index, files).transpose()).collect()
         };
-        let found = tasks.into_par_iter().map(find).collect::<Result<Vec<_>>>()?;
+        let found = parallel::map(tasks, 1, find).into_iter().collect::<Result<Vec<_>>>()?;
         self.cache.recalled = found.into_iter().flatten().collect();
         Ok(())
     }
@@ -38,10 +38,7 @@ impl Graph {
     pub(super) fn prepare_setups(&self, cells: &[(u32, CellId)]) {
         if cells.len() >= 2 * MIN_TASK {
             let inputs: Vec<_> = cells.iter().map(|(_, id)| self.cells[id.0]).collect();
-            inputs
-                .into_par_iter()
-                .with_min_len(MIN_TASK)
-                .for_each_with(self.db.clone(), |db, cell| _ = cell_setup(db, cell));
+            self.query_all(&inputs, |db, cell| _ = cell_setup(db, cell));
         }
     }
 
@@ -49,6 +46,11 @@ impl Graph {
     pub(super) fn prepare_recipes(&self) {
         let first_level = self.dirty_hlods.iter().take_while(|(level, _)| *level == 0);
         let inputs: Vec<_> = first_level.map(|(_, id)| self.hlod_inputs[id.0]).collect();
-        inputs.into_par_iter().with_min_len(MIN_TASK).for_each_with(self.db.clone(), |db, hlod| _ = recipe(db, hlod));
+        self.query_all(&inputs, |db, hlod| _ = recipe(db, hlod));
+    }
+
+    fn query_all<I: Copy + Sync>(&self, inputs: &[I], query: fn(&DatabaseImpl, I)) {
+        let tasks = inputs.chunks(MIN_TASK).map(|inputs| (inputs, self.db.clone()));
+        parallel::map(tasks, 1, |(inputs, db)| inputs.iter().for_each(|&input| query(&db, input)));
     }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use wpd_base::parallel;
 
 use super::bakes::Bakes;
 use super::measurements::MeasurementQueue;
@@ -88,7 +89,7 @@ impl Jobs {
         self.loads.insert(ticket, false);
         let pool = self.workers.new_pool("loader", job.len().min(self.workers.options.jobs))?;
         self.workers.spawn("load", move |workers| {
-            let outcome = pool.install(|| job.run(&|| workers.report(JobReport::LargeLoad(ticket))));
+            let outcome = parallel::on_pool(&pool, || job.run(&|| workers.report(JobReport::LargeLoad(ticket))));
             workers.report(JobReport::Load(ticket, outcome));
         })
     }

@@ -5,9 +5,8 @@ use std::hash::{Hash, Hasher};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use wpd_base::{Blob, Bounds, CompactSort, Digest};
+use wpd_base::{Blob, Bounds, CompactSort, Digest, parallel};
 use wpd_scene::{Conventions, Library};
 use wpd_shaping::Fragment;
 use wpd_world::Asset;
@@ -137,7 +136,7 @@ impl LoadJob {
         // The largest start first, so that the threads end together.
         let mut order = Vec::from_iter(self.assets.iter().enumerate());
         order.compact_sort_by_key(|(_, (_, asset, known))| Reverse(self.bytes_of_new(asset, known)));
-        let mut checked: Vec<_> = order.par_iter().with_max_len(1).map(|&(number, it)| (number, check(it))).collect();
+        let mut checked = parallel::map(order, 1, |(number, it)| (number, check(it)));
         checked.compact_sort_by_key(|(number, _)| *number);
         LoadOutcome(checked.into_iter().map(|(_, checked)| checked).collect())
     }
@@ -154,7 +153,10 @@ impl LoadJob {
     pub(super) fn outdated(&self) -> Vec<AssetId> {
         let pass = ReadPass::new(&self.folder);
         let holds = |asset: &Asset, row: &AssetRow| self.confirmed(asset, row, &pass).as_ref() == Some(row);
-        self.assets.par_iter().filter(|(_, asset, row)| !holds(asset, row)).map(|(id, ..)| *id).collect()
+        parallel::map(&self.assets, 16, |(id, asset, row)| (!holds(asset, row)).then_some(*id))
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     fn loader(&self, asset: &Asset) -> Option<&dyn MeshLoader> {

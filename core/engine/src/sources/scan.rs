@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use rayon::prelude::*;
+use wpd_base::parallel;
 
 use super::folder::{WorldFolder, is_missing};
 use super::listed_files::ListedFiles;
@@ -44,7 +44,7 @@ pub(super) fn scan_root(world: &WorldFolder, root: &str, only: Option<&[String]>
     let Some(paths) = only else { return scan(world, root, root, source) };
     let mut paths: Vec<&String> = paths.iter().filter(|path| is_within(path, root)).collect();
     paths.sort_unstable();
-    let listings: Vec<Listing> = paths.par_iter().map(|path| scan(world, root, path, source)).collect();
+    let listings: Vec<Listing> = parallel::map(paths.iter(), 1, |path| scan(world, root, path, source));
     let mut whole = Listing::default();
     listings.into_iter().for_each(|listing| whole.append(listing));
     whole
@@ -141,7 +141,7 @@ impl FolderWalk<'_> {
         files.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         folders.sort_unstable_by(|a, b| a.prefix.cmp(&b.prefix));
         let list = |it: &Subfolder| self.folder(&it.place, it.prefix.trim_end_matches('/'), it.links);
-        let insides: Vec<Listing> = folders.par_iter().map(list).collect();
+        let insides: Vec<Listing> = parallel::map(&folders, 1, list);
         let mut files = files.into_iter().peekable();
         for (folder, inside) in folders.iter().zip(insides) {
             listing.files.append(files.peeking_take_while(|(path, _)| *path < folder.prefix).collect());

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
-use rayon::prelude::*;
+use wpd_base::parallel;
 use wpd_cache::{Index, Table};
 use wpd_partition::Node;
 use wpd_scene::{Conventions, Library};
@@ -76,7 +76,7 @@ impl FirstScan {
             let _span = tracing::info_span!("scan").entered();
             roots.iter().map(|root| scan_root(&folder, root, only.as_deref(), &*source)).collect()
         };
-        thread::Builder::new().spawn(move || pool.install(walk)).map(Self).map_err(EngineError::Threads)
+        thread::Builder::new().spawn(move || parallel::on_pool(&pool, walk)).map(Self).map_err(EngineError::Threads)
     }
 }
 
@@ -232,7 +232,7 @@ impl Sources {
             let is_covered = |path: &str| path.match_indices('/').any(|(slash, _)| wanted.contains(&path[..slash]));
             let outermost: Vec<&str> = wanted.iter().copied().filter(|path| !is_covered(path)).collect();
             let list = |path| (path, scan(&self.folder, top, path, &*self.source));
-            listings.par_extend(outermost.into_par_iter().with_min_len(64).map(list));
+            listings.extend(parallel::map(outermost, 64, list));
         }
         self.actor_files.reconcile(listings, &*self.source, &self.folder, journal)
     }

@@ -9,7 +9,7 @@ use std::time::UNIX_EPOCH;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
-use wpd_base::{Blob, CompactSort, Digest, locked};
+use wpd_base::{Blob, CompactSort, Digest, locked, parallel};
 use wpd_cache::{CachedFile, Index, Item, Table};
 
 use super::sweep::{SweepScope, sweep};
@@ -89,7 +89,7 @@ pub fn collect(link: &Link, target: u64) -> Result<Collection> {
 }
 
 fn inventory(workers: &Workers) -> Result<Vec<CachedFile>> {
-    Ok(workers.new_idle_pool("inventory")?.install(|| workers.files.inventory()))
+    Ok(parallel::on_pool(&workers.new_idle_pool("inventory")?, || workers.files.inventory()))
 }
 
 fn evict(link: &Link, workers: &Workers, target: u64) -> Result<Collection> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
-use wpd_base::{Blob, Store, locked};
+use wpd_base::{Blob, Store, locked, parallel};
 use wpd_cache::{FileStore, Table};
 
 use crate::engine::Engine;
@@ -36,7 +36,7 @@ pub struct Verification {
 pub fn sweep(link: &Link, scope: SweepScope) -> Result<Vec<String>> {
     let (snapshot, sources) = link.call(|engine| Ok((engine.snapshot()?, engine.sources.sweep())))?;
     let span = tracing::info_span!("sweep").entered();
-    let suspects = snapshot.workers.new_idle_pool("sweep")?.install(|| match scope {
+    let suspects = parallel::on_pool(&snapshot.workers.new_idle_pool("sweep")?, || match scope {
         SweepScope::Cache => Ok(sources.check_assets()),
         _ => snapshot.read_index(|index| sources.check_all(index)),
     })?;
@@ -94,7 +94,7 @@ pub fn verify(link: &Link) -> Result<Verification> {
     let _no_eviction = locked(&workers.maintenance);
     let snapshot = link.snapshot()?;
     snapshot.read_index(|index| Ok(index.check()?))?;
-    let scrub = workers.new_idle_pool("verify")?.install(|| workers.files.scrub(workers.is_stopping()));
+    let scrub = parallel::on_pool(&workers.new_idle_pool("verify")?, || workers.files.scrub(workers.is_stopping()));
     let mut damaged = BTreeSet::from_iter(scrub.damaged);
     let mut present = HashMap::new();
     let mut broken_rows = Vec::new();

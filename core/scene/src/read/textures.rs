@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::io;
 
 use glam::Vec2;
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde_json::Value;
+use wpd_base::parallel;
 
 use super::document::Document;
 use super::source::{GltfReader, embedded, unescape};
@@ -34,7 +34,7 @@ impl<'a> Textures<'a> {
         for (key, info) in infos {
             used.extend(image_index(document, info)?.map(|index| (index, COLOR_TEXTURES.contains(&key))));
         }
-        let loaded: Vec<_> = used.par_iter().map(|(&index, &srgb)| load_image(source, index, srgb)).collect();
+        let loaded = parallel::map(&used, 1, |(&index, &srgb)| load_image(source, index, srgb));
         let mut images = FxHashMap::default();
         for (index, image) in used.into_keys().zip(loaded) {
             images.extend(image?.map(|image| (index, image)));

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 
-use rayon::prelude::*;
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use wpd_base::CompactSort;
+use wpd_base::{CompactSort, parallel};
 use wpd_cache::Table;
 use wpd_partition::CellKey;
 use wpd_unreal::{BuiltHlod, BuiltSource, FALLBACK_LAYER, Fault, FaultKind, UnrealMap, read_built_hlod};
@@ -144,12 +144,12 @@ fn read_built_hlods(snapshot: &Snapshot) -> Result<(Vec<BuiltFile>, Vec<Problem>
         read_built_hlod(path, &mut file.map_err(|error| Fault::new(FaultKind::Damage, error.to_string()))?)
     };
     let pool = snapshot.workers.new_idle_pool("audit")?;
-    let (mut built, unreadable): (Vec<_>, Vec<_>) = pool.install(|| {
-        paths.into_par_iter().partition_map(|path| match read(&path) {
-            Ok(hlod) => rayon::iter::Either::Left((path, hlod)),
-            Err(fault) => rayon::iter::Either::Right(problem(fault, Severity::Error, &path)),
-        })
-    });
+    let read_named = |path: String| match read(&path) {
+        Ok(hlod) => Ok((path, hlod)),
+        Err(fault) => Err(problem(fault, Severity::Error, &path)),
+    };
+    let (mut built, unreadable): (Vec<_>, Vec<_>) =
+        parallel::on_pool(&pool, || parallel::map(paths, 4, read_named)).into_iter().partition_result();
     built.compact_sort_by(|a, b| a.1.label.cmp(&b.1.label));
     Ok((built, unreadable))
 }
