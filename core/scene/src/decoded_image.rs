@@ -3,14 +3,15 @@
 use std::io::Cursor;
 use std::ops::Range;
 
-use ::image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
+use ::image::{DynamicImage, RgbImage};
+use wpd_base::BlobKind;
+use wpd_codecs::{check_size, decode_image};
 use zune_jpeg::errors::DecodeErrors;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 use zune_jpeg::{JpegDecoder, ScanlineReadStatus};
 
 use crate::grouping::grouped;
-use crate::image::{check_size, without_pixels};
 use crate::{Image, ImageError};
 
 /// Its samples have 8 or 16 bits.
@@ -18,24 +19,10 @@ pub(crate) struct DecodedImage(DynamicImage);
 
 impl DecodedImage {
     pub(crate) fn of(bytes: &[u8]) -> Result<Self, ImageError> {
-        // TGA has no signature, so only its header can tell.
-        let as_tga = || ::image::codecs::tga::TgaDecoder::new(Cursor::new(bytes)).map(|_| ImageFormat::Tga);
-        let format = match ::image::guess_format(bytes).or_else(|_| as_tga()) {
-            Ok(ImageFormat::Jpeg) => return Self::of_jpeg(bytes),
-            Ok(format) if format.reading_enabled() => format,
-            _ => return Err(ImageError::UnknownFormat),
-        };
-        let damaged = |error: ::image::ImageError| ImageError::Damaged(error.to_string());
-        let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
-        reader.no_limits();
-        let decoder = reader.into_decoder().map_err(damaged)?;
-        let (width, height) = decoder.dimensions();
-        check_size(width, height)?;
-        let image = DynamicImage::from_decoder(decoder).map_err(damaged)?;
-        if image.as_bytes().is_empty() {
-            return Err(without_pixels());
+        match Image::core_kind(bytes) {
+            Some(BlobKind::Jpeg) => Self::of_jpeg(bytes),
+            _ => decode_image(bytes).map(Self),
         }
-        Ok(Self(if image.as_flat_samples_f32().is_some() { image.into_rgba8().into() } else { image }))
     }
 
     /// It is the decoder that `image` would call. That crate is built for size, which would slow it.
@@ -48,7 +35,7 @@ impl DecodedImage {
         let (width, height) = jpeg_dimensions(&mut decoder).map_err(damaged)?;
         check_size(width, height)?;
         let image = RgbImage::from_raw(width, height, decoder.decode().map_err(damaged)?);
-        image.filter(|it| !it.is_empty()).map(|it| Self(it.into())).ok_or_else(without_pixels)
+        image.filter(|it| !it.is_empty()).map(|it| Self(it.into())).ok_or_else(ImageError::without_pixels)
     }
 
     pub(crate) fn width(&self) -> u32 {
@@ -187,6 +174,8 @@ fn has_jpeg_end(bytes: &[u8]) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use ::image::ImageFormat;
+
     use super::*;
 
     #[test]

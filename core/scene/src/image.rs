@@ -6,10 +6,9 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, i32x8};
 use serde::{Deserialize, Serialize};
 use wpd_base::{BlobKind, Weigh, bounded, vectorised};
+use wpd_codecs::ImageError;
 
 use crate::decoded_image::{DecodedImage, jpeg_decoder, jpeg_dimensions};
-
-const MAX_SIDE: u32 = 16_384;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Image {
@@ -17,22 +16,6 @@ pub struct Image {
     pub height: u32,
     #[serde(with = "wpd_base::as_bytes")]
     pub pixels: Vec<[u8; 4]>,
-}
-
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum ImageError {
-    #[error("it is a Git LFS pointer, not the image; run `git lfs pull`")]
-    LfsPointer,
-    #[error("it is not a PNG, JPEG, WebP, KTX2, TGA, BMP, DDS or TIFF image")]
-    UnknownFormat,
-    #[error("the image cannot be decoded: {0}")]
-    Damaged(String),
-    #[error("it is {0} × {1} pixels, over the limit of {MAX_SIDE} a side")]
-    TooLarge(u32, u32),
-}
-
-pub fn is_lfs_pointer(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"version https://git-lfs")
 }
 
 impl Image {
@@ -52,15 +35,6 @@ impl Image {
 
     pub fn decode(bytes: &[u8]) -> Result<Self, ImageError> {
         let _span = tracing::info_span!("decode image").entered();
-        if is_lfs_pointer(bytes) {
-            return Err(ImageError::LfsPointer);
-        }
-        if bytes.starts_with(b"\xABKTX 20\xBB") {
-            return Self::decode_basis(bytes);
-        }
-        if bytes.starts_with(b"DDS ") {
-            return Self::decode_dds(bytes);
-        }
         DecodedImage::of(bytes).map(DecodedImage::into_image)
     }
 
@@ -70,41 +44,6 @@ impl Image {
             BlobKind::Jpeg => jpeg_dimensions(&mut jpeg_decoder(bytes)).ok(),
             _ => png::Decoder::new(Cursor::new(bytes)).read_header_info().ok().map(png::Info::size),
         }
-    }
-
-    fn decode_basis(bytes: &[u8]) -> Result<Self, ImageError> {
-        let damaged = |error: basisu::Error| ImageError::Damaged(format!("not a Basis Universal texture ({error:?})"));
-        // The transcoder believes what the level claims. No Basis format takes more than a byte a pixel.
-        let level = bytes.get(ktx2::Header::LENGTH..).and_then(<[u8]>::first_chunk).map(ktx2::LevelIndex::from_bytes);
-        let is_too_long = |level: ktx2::LevelIndex| {
-            level.byte_offset.saturating_add(level.byte_length) > bytes.len() as u64
-                || level.uncompressed_byte_length > u64::from(MAX_SIDE).pow(2)
-        };
-        if level.is_some_and(is_too_long) {
-            return Err(ImageError::Damaged("its first level claims more bytes than it can have".into()));
-        }
-        let texture = basisu::Transcoder::new(bytes).map_err(damaged)?;
-        let (width, height) = texture.base_dimensions();
-        check_size(width, height)?;
-        let rgba = texture.transcode(0, basisu::TargetFormat::Rgba32, basisu::DecodeFlags::NONE).map_err(damaged)?;
-        Self { width, height, pixels: rgba.as_chunks().0.to_vec() }.not_empty()
-    }
-
-    fn decode_dds(bytes: &[u8]) -> Result<Self, ImageError> {
-        let damaged = |error: dds::DecodingError| ImageError::Damaged(error.to_string());
-        let mut decoder = dds::Decoder::new(Cursor::new(bytes)).map_err(damaged)?;
-        let size = decoder.main_size();
-        check_size(size.width, size.height)?;
-        let mut pixels = vec![[0; 4]; size.pixels() as usize];
-        if let Some(view) = dds::ImageViewMut::new(pixels.as_flattened_mut(), size, dds::ColorFormat::RGBA_U8) {
-            decoder.read_surface(view).map_err(damaged)?;
-        }
-        Self { width: size.width, height: size.height, pixels }.not_empty()
-    }
-
-    fn not_empty(self) -> Result<Self, ImageError> {
-        let whole = !self.pixels.is_empty() && self.pixels.len() == self.width as usize * self.height as usize;
-        if whole { Ok(self) } else { Err(without_pixels()) }
     }
 
     pub fn min_alpha(&self) -> u8 {
@@ -130,14 +69,6 @@ impl Image {
         let stretched = image::imageops::resize(&whole, width, height, image::imageops::FilterType::Triangle);
         Self { width, height, pixels: stretched.as_chunks().0.to_vec() }
     }
-}
-
-pub(crate) fn without_pixels() -> ImageError {
-    ImageError::Damaged("it has no pixels".into())
-}
-
-pub(crate) fn check_size(width: u32, height: u32) -> Result<(), ImageError> {
-    if width.max(height) > MAX_SIDE { Err(ImageError::TooLarge(width, height)) } else { Ok(()) }
 }
 
 impl Weigh for Image {
@@ -170,19 +101,6 @@ pub fn rounded_lanes<S: Simd>(values: f32x8<S>, scale: u32) -> i32x8<S> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_block_compressed_dds_is_read_and_its_size_is_checked_first() {
-        let file = |side: u32| {
-            let mut bytes = Vec::new();
-            dds::header::Header::new_image(side, side, dds::Format::BC1_UNORM).write(&mut bytes).unwrap();
-            // One block, in which every texel is the first colour: pure red.
-            [bytes, vec![0x00, 0xF8, 0, 0, 0, 0, 0, 0]].concat()
-        };
-        assert_eq!(Image::decode(&file(4)).unwrap().pixels, [[255, 0, 0, 255]; 16]);
-        assert!(matches!(Image::decode(&file(8)), Err(ImageError::Damaged(_))));
-        assert_eq!(Image::decode(&file(20_000)), Err(ImageError::TooLarge(20_000, 20_000)));
-    }
 
     #[test]
     fn half_an_image_is_refused() {

@@ -7,7 +7,6 @@ mod conventions;
 mod decoded_image;
 mod deflate;
 mod detail;
-mod field;
 mod geometry;
 pub mod glb;
 mod grouping;
@@ -27,9 +26,8 @@ mod write;
 
 pub use conventions::{Conventions, has_meaning as is_conventional_name, is_collision_helper};
 pub use detail::ArtifactDetail;
-pub use field::{ByteOrder, Field, FieldError, FieldRequest};
 pub use geometry::{BufferLayout, Geometry, Orientation, UvFormat};
-pub use image::{Image, ImageError, is_lfs_pointer, rounded, rounded_lanes, to_byte};
+pub use image::{Image, rounded, rounded_lanes, to_byte};
 pub use library::{Library, LibraryError};
 pub use material::{AlphaMode, Extension, ImageRef, Material, Sampler, Texture, TextureSlot, Wrap};
 pub use mips::Mips;
@@ -38,4 +36,5 @@ pub use outline::{Children, CollisionHelper, MeshFile, Outline, OutlineMesh, Out
 pub use png_encoding::PngEncoder;
 pub use read::{ReadError, Sidecars, invalid, read_artifact, read_gltf, read_outline};
 pub use shading::{Barycentric, CornerAxes, Shader, Surface, SurfaceLanes, SurfaceTriangle};
+pub use wpd_codecs::{ByteOrder, Field, FieldError, FieldRequest, ImageError, is_lfs_pointer};
 pub use write::{Batch, Detail, GlbWriter, Instance, NodeId};

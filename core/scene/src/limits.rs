@@ -1,11 +1,10 @@
 //! The limits on a model, which are the same in every format.
 
 use glam::Vec3;
+pub use wpd_codecs::MAX_DECOMPRESSED_BYTES;
 
 use crate::ReadError;
 
-/// It holds for one map, or for all the compressed data in one mesh file.
-pub const MAX_DECOMPRESSED_BYTES: u64 = 1 << 31;
 const MAX_TRIANGLES: usize = 50_000_000;
 const MAX_INSTANCES: u64 = 1 << 22;
 /// It is in metres, far below where squares of `f32` overflow, and far beyond where they are of any use.

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{ReadError, Result, invalid};
-use crate::image::is_lfs_pointer;
+use crate::is_lfs_pointer;
 
 /// Each takes far more memory than its text.
 const MAX_VALUES: usize = 1 << 25;

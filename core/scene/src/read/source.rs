@@ -12,9 +12,8 @@ use wpd_base::locked;
 use super::compression::MeshoptView;
 use super::document::Document;
 use super::{ReadError, Result, Sidecars, invalid, item};
-use crate::Library;
-use crate::image::is_lfs_pointer;
 use crate::limits::MAX_DECOMPRESSED_BYTES;
+use crate::{Library, is_lfs_pointer};
 
 pub(super) struct GltfReader<'a> {
     pub(super) document: &'a Document<'a>,

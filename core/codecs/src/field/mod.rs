@@ -1,6 +1,7 @@
 //! A grid of single values, such as heights or weights.
 //!
 //! Samples stay as narrow as they came, and are never widened as a whole: a large heightmap must fit in memory.
+//! This crate is built for size, so the loops over samples are `inline`, and are compiled with their callers.
 
 mod decode;
 mod voids;
@@ -35,6 +36,7 @@ impl Weigh for Field {
 }
 
 impl Precision {
+    #[inline]
     fn width(self) -> usize {
         match self {
             Self::U8 => 1,
@@ -60,10 +62,12 @@ impl Field {
         Self { size, encoding: Precision::U8, bytes: samples }
     }
 
+    #[inline]
     pub fn of_u16(size: UVec2, samples: &[u16]) -> Self {
         Self { size, encoding: Precision::U16, bytes: samples.iter().flat_map(|it| it.to_le_bytes()).collect() }
     }
 
+    #[inline]
     pub fn of_f32(size: UVec2, samples: &[f32]) -> Self {
         Self { size, encoding: Precision::F32, bytes: samples.iter().flat_map(|it| it.to_le_bytes()).collect() }
     }
@@ -98,6 +102,7 @@ impl Field {
     }
 
     /// Adds each sample of the row, times `weight`, to its sum.
+    #[inline]
     pub fn add_row(&self, y: u32, weight: f32, sums: &mut [f32]) {
         #[inline(always)]
         fn add(encoding: Precision, row: &[u8], weight: f32, sums: &mut [f32]) {

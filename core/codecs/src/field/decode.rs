@@ -2,13 +2,12 @@
 
 use std::io::Cursor;
 
-use ::image::{DynamicImage, ImageDecoder};
 use glam::UVec2;
+use image::{DynamicImage, ImageDecoder};
 use tiff::decoder::DecodingResult;
 
 use super::{Field, Precision, voids};
-use crate::image::is_lfs_pointer;
-use crate::limits::MAX_DECOMPRESSED_BYTES;
+use crate::{MAX_DECOMPRESSED_BYTES, is_lfs_pointer};
 
 const MAX_SIDE: u32 = 32_768;
 
@@ -188,9 +187,9 @@ impl Field {
     }
 
     fn from_image(bytes: &[u8], channel: usize) -> Result<Self> {
-        let format = ::image::guess_format(bytes).map_err(|_| FieldError::UnknownFormat)?;
-        let mut reader = ::image::ImageReader::with_format(Cursor::new(bytes), format);
-        let mut limits = ::image::Limits::default();
+        let format = image::guess_format(bytes).map_err(|_| FieldError::UnknownFormat)?;
+        let mut reader = image::ImageReader::with_format(Cursor::new(bytes), format);
+        let mut limits = image::Limits::default();
         limits.max_alloc = Some(MAX_DECOMPRESSED_BYTES);
         reader.limits(limits);
         let decoder = reader.into_decoder().map_err(damaged)?;
@@ -298,8 +297,8 @@ mod tests {
     fn every_format_gives_the_same_samples() {
         let sized = FieldRequest { size: Some(UVec2::new(3, 2)), ..FieldRequest::default() };
         let mut png = Vec::new();
-        let grey = ::image::ImageBuffer::<::image::Luma<u16>, _>::from_raw(3, 2, SAMPLES.to_vec()).unwrap();
-        grey.write_to(&mut Cursor::new(&mut png), ::image::ImageFormat::Png).unwrap();
+        let grey = image::ImageBuffer::<image::Luma<u16>, _>::from_raw(3, 2, SAMPLES.to_vec()).unwrap();
+        grey.write_to(&mut Cursor::new(&mut png), image::ImageFormat::Png).unwrap();
         for (name, bytes) in [
             ("a.png", png),
             ("a.R16", SAMPLES.map(u16::to_le_bytes).concat()),
