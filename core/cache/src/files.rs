@@ -89,6 +89,11 @@ impl FileStore {
         format!("{cache}/{OBJECTS}/{}", blob.name())
     }
 
+    /// Whether no blob or memo has ever been stored.
+    pub fn is_new(&self) -> bool {
+        [OBJECTS, MEMOS].iter().all(|name| !self.folder.join(name).exists())
+    }
+
     /// It counts from when the files were opened.
     pub fn bytes_written(&self) -> u64 {
         self.bytes_written.load(Ordering::Relaxed)

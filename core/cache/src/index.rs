@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row, ffi};
 use serde::{Serialize, de::DeserializeOwned};
@@ -18,6 +19,7 @@ type Migration = fn(&Connection) -> rusqlite::Result<()>;
 const MIGRATIONS: &[Migration] = &[extend_rows];
 /// Left where a damaged index could not be deleted while it was open, as on Windows.
 const CONDEMNED: &str = "index.damaged";
+const MAX_UNSYNCED_AGE: Duration = Duration::from_secs(5);
 pub const INDEX_FILE: &str = "index.sqlite";
 
 /// A variant's name is that of its table in the file.
@@ -49,6 +51,17 @@ pub struct Index {
     checkpoints: Checkpoints,
     connection: Connection,
     path: PathBuf,
+    /// None unless this value has made the file.
+    created: Option<Instant>,
+}
+
+/// Closing waits for the disk three times. A power cut that tears an index this young costs only that much work.
+impl Drop for Index {
+    fn drop(&mut self) {
+        if self.created.is_some_and(|created| created.elapsed() < MAX_UNSYNCED_AGE) {
+            let _ = self.connection.execute_batch("PRAGMA synchronous = OFF");
+        }
+    }
 }
 
 type Result<T> = std::result::Result<T, CacheError>;
@@ -73,7 +86,7 @@ impl Index {
         // One that is opened as read-only would not share the process's lock.
         let opened = open_file(&path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE);
         match opened.and_then(|connection| connection.pragma_update(None, "query_only", true).map(|()| connection)) {
-            Ok(connection) => Ok(Self { connection, path, checkpoints: Checkpoints::default() }),
+            Ok(connection) => Ok(Self { connection, path, checkpoints: Checkpoints::default(), created: None }),
             Err(cause) => Err(CacheError::Index { path, cause }),
         }
     }
@@ -92,7 +105,8 @@ impl Index {
         };
         match connected {
             Ok((connection, found)) if found <= latest(migrations) => {
-                Ok(Self { connection, path, checkpoints: Checkpoints::default() })
+                let created = (found == 0).then(Instant::now);
+                Ok(Self { connection, path, checkpoints: Checkpoints::default(), created })
             }
             Ok((_, found)) => Err(CacheError::TooNew { path: folder.to_owned(), found }),
             Err(cause) => Err(CacheError::Index { path, cause }),

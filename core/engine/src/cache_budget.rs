@@ -1,7 +1,7 @@
 //! Knows how large the cache is without walking it, and whether that is too large.
 
 use serde::{Deserialize, Serialize};
-use wpd_cache::{Index, Table};
+use wpd_cache::{FileStore, Index, Table};
 
 use crate::error::Result;
 
@@ -24,8 +24,10 @@ pub(crate) struct CacheBudget {
 }
 
 impl CacheBudget {
-    pub(crate) fn open(index: &Index, cap: u64) -> Result<Self> {
-        Ok(Self { cap, size: index.get(Table::Settings, KEY)?, counted: 0 })
+    /// Call it before any file is stored.
+    pub(crate) fn open(index: &Index, files: &FileStore, cap: u64) -> Result<Self> {
+        let of_new = files.is_new().then_some(CacheSize { bytes: 0, needed: 0 });
+        Ok(Self { cap, size: of_new.or(index.get(Table::Settings, KEY)?), counted: 0 })
     }
 
     pub(crate) fn count_growth(&mut self, written: u64, index: &Index) -> Result<()> {

@@ -56,7 +56,9 @@ impl Engine {
     pub(crate) fn open(world: &World, options: &Options, report: Reporter) -> Result<Self> {
         let cache = wpd_cache::prepare_folder(world.cache_folder())?;
         let index = Index::open(&cache)?;
-        let workers = Arc::new(Workers::new(FileStore::open(&cache)?, options, report));
+        let files = FileStore::open(&cache)?;
+        let budget = CacheBudget::open(&index, &files, options.cache_size)?;
+        let workers = Arc::new(Workers::new(files, options, report));
         let files = workers.files.clone();
         let mut journal =
             Journal { index, files, problems: Problems::default(), events: Vec::new(), queries: QueryLog::default() };
@@ -70,7 +72,7 @@ impl Engine {
             sources,
             placer: Placer::open(&journal.index)?,
             graph: Graph::open(&world.cache, options.allow_commands, &journal)?,
-            budget: CacheBudget::open(&journal.index, options.cache_size)?,
+            budget,
             journal,
             exports: ExportSchedule::default(),
             only_restores: false,
