@@ -10,6 +10,9 @@ use rayon::prelude::*;
 
 use crate::locked;
 
+/// A pass over fewer takes about as long as to start a thread and wait for it.
+const MIN_SHARED_BYTES: usize = 4 << 20;
+
 type Work<'a> = &'a mut (dyn FnMut() + Send);
 
 /// Each number below `count` is a task of its own. They start in order, so a caller can put the longest first.
@@ -45,6 +48,23 @@ pub fn join<A: Send, B: Send>(first: impl FnOnce() -> A + Send, second: impl FnO
     (first.into_result(), second.into_result())
 }
 
+/// As [`join`], for two passes over so many bytes. It takes no other task meanwhile, so a pool's threads may wait for its result.
+pub fn join_passes<A: Send, B: Send>(
+    bytes: usize,
+    first: impl FnOnce() -> A + Send,
+    second: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    let mut first = Pending::new(first);
+    let mut second = Pending::new(second);
+    run_passes(bytes, &mut || first.run(), &mut || second.run());
+    (first.into_result(), second.into_result())
+}
+
+/// Whether [`join_passes`] would take a second thread. Only work on a pool knows that it may.
+pub(crate) fn is_worth_a_thread(bytes: usize) -> bool {
+    bytes >= MIN_SHARED_BYTES && rayon::current_thread_index().is_some() && rayon::current_num_threads() > 1
+}
+
 /// Makes `pool` the current one for the work.
 pub fn on_pool<T: Send>(pool: &ThreadPool, work: impl FnOnce() -> T + Send) -> T {
     let mut work = Pending::new(work);
@@ -55,6 +75,18 @@ pub fn on_pool<T: Send>(pool: &ThreadPool, work: impl FnOnce() -> T + Send) -> T
 #[inline(never)]
 fn run_both(first: Work, second: Work) {
     rayon::join(first, second);
+}
+
+#[inline(never)]
+fn run_passes(bytes: usize, first: Work, second: Work) {
+    if !is_worth_a_thread(bytes) {
+        first();
+        return second();
+    }
+    std::thread::scope(|scope| {
+        scope.spawn(second);
+        first();
+    });
 }
 
 #[inline(never)]
@@ -78,7 +110,7 @@ impl<F: FnOnce() -> T, T> Pending<F, T> {
     }
 
     fn into_result(self) -> T {
-        self.result.expect("rayon runs the work, or passes its panic on")
+        self.result.expect("the work has run, or its panic has been passed on")
     }
 }
 
@@ -112,5 +144,14 @@ mod tests {
         let (first, second) = on_pool(&pool, || join(thread, thread));
         assert_eq!(first + second, 1);
         assert_eq!(on_pool(&pool, || map(0..2, 1, |_| thread())).iter().sum::<usize>(), 1);
+    }
+
+    #[test]
+    fn only_a_long_pass_on_a_pool_of_several_threads_takes_another() {
+        let thread = || std::thread::current().id();
+        let takes_another = |bytes| matches!(join_passes(bytes, thread, thread), (first, second) if first != second);
+        let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+        assert!(on_pool(&two_threads(), || takes_another(MIN_SHARED_BYTES) && !takes_another(MIN_SHARED_BYTES - 1)));
+        assert!(!on_pool(&one_thread, || takes_another(MIN_SHARED_BYTES)) && !takes_another(MIN_SHARED_BYTES));
     }
 }

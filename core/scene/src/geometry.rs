@@ -5,6 +5,7 @@ use glam::{Affine3A, DAffine3, Mat3A, Vec2, Vec3, Vec3A};
 use meshopt::VertexStream;
 use serde::{Deserialize, Serialize};
 use wpd_base::Bounds;
+use wpd_base::parallel::join_passes;
 
 /// Each attribute is either empty or has a value for every position.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -95,19 +96,25 @@ impl Geometry {
         let Orientation { linear, for_normals, flip } = Orientation::of(&place);
         let first = self.positions.len() as u32;
 
-        self.positions.extend(other.positions.iter().map(|&p| linear * p + Vec3::from(place.translation)));
-        self.normals.extend(other.normals.iter().map(|&n| (for_normals * n).normalize_or(Vec3::Y)));
-        self.tangents.extend(other.tangents.iter().map(|&[x, y, z, w]| {
-            let tangent = (linear * Vec3::new(x, y, z)).normalize_or(Vec3::X);
-            [tangent.x, tangent.y, tangent.z, w * flip]
-        }));
-        self.uvs.iter_mut().zip(&other.uvs).for_each(|(ours, theirs)| ours.extend(theirs));
-        self.colors.extend(&other.colors);
-        let first_index = self.indices.len();
-        self.indices.extend(other.indices.iter().map(|index| index + first));
-        if flip < 0.0 {
-            self.indices[first_index..].as_chunks_mut().0.iter_mut().for_each(|[_, b, c]| std::mem::swap(b, c));
-        }
+        let Self { positions, normals, tangents, uvs, colors, indices } = self;
+        let add_shape = || {
+            positions.extend(other.positions.iter().map(|&p| linear * p + Vec3::from(place.translation)));
+            let first_index = indices.len();
+            indices.extend(other.indices.iter().map(|index| index + first));
+            if flip < 0.0 {
+                indices[first_index..].as_chunks_mut().0.iter_mut().for_each(|[_, b, c]| std::mem::swap(b, c));
+            }
+        };
+        let add_attributes = || {
+            normals.extend(other.normals.iter().map(|&n| (for_normals * n).normalize_or(Vec3::Y)));
+            tangents.extend(other.tangents.iter().map(|&[x, y, z, w]| {
+                let tangent = (linear * Vec3::new(x, y, z)).normalize_or(Vec3::X);
+                [tangent.x, tangent.y, tangent.z, w * flip]
+            }));
+            uvs.iter_mut().zip(&other.uvs).for_each(|(ours, theirs)| ours.extend(theirs));
+            colors.extend(&other.colors);
+        };
+        join_passes(other.byte_size(), add_shape, add_attributes);
     }
 
     /// The triangles `indices`, with only the vertices that they use.
@@ -126,14 +133,12 @@ impl Geometry {
         fn pick<T: Copy>(values: &[T], used: &[u32]) -> Vec<T> {
             if values.is_empty() { Vec::new() } else { used.iter().map(|&index| values[index as usize]).collect() }
         }
-        Self {
-            positions: pick(&self.positions, &used),
-            normals: pick(&self.normals, &used),
-            tangents: pick(&self.tangents, &used),
-            uvs: [pick(&self.uvs[0], &used), pick(&self.uvs[1], &used)],
-            colors: pick(&self.colors, &used),
-            indices,
-        }
+        let ((positions, tangents, colors), (normals, uvs)) = join_passes(
+            used.len() * size_of::<[Vec3; 2]>(),
+            || (pick(&self.positions, &used), pick(&self.tangents, &used), pick(&self.colors, &used)),
+            || (pick(&self.normals, &used), self.uvs.each_ref().map(|uvs| pick(uvs, &used))),
+        );
+        Self { positions, normals, tangents, uvs, colors, indices }
     }
 
     /// The same triangles with equal vertices welded, in the order that suits a GPU's vertex cache and its fetches.
@@ -218,17 +223,19 @@ impl BufferLayout {
             offset.map_or_else(Vec::new, |at| bytemuck::pod_collect_to_vec(&buffer[at..at + count * size_of::<T>()]))
         }
         let count = self.vertex_count;
-        Geometry {
+        let vertices = || Geometry {
             positions: take(buffer, Some(self.positions), count),
             normals: take(buffer, self.normals, count),
             tangents: take(buffer, self.tangents, count),
             uvs: self.uvs.map(|offset| take(buffer, offset, count)),
             colors: take(buffer, self.colors, count),
-            indices: if Self::has_short_indices(count) {
-                take::<u16>(buffer, Some(self.indices), self.index_count).into_iter().map(u32::from).collect()
-            } else {
-                take(buffer, Some(self.indices), self.index_count)
-            },
-        }
+            indices: Vec::new(),
+        };
+        let indices = || match Self::has_short_indices(count) {
+            true => take::<u16>(buffer, Some(self.indices), self.index_count).into_iter().map(u32::from).collect(),
+            false => take(buffer, Some(self.indices), self.index_count),
+        };
+        let (vertices, indices) = join_passes(self.index_count * size_of::<u32>(), vertices, indices);
+        Geometry { indices, ..vertices }
     }
 }

@@ -10,7 +10,7 @@ use wpd_scene::{
 };
 
 use super::components::{Components, Shell};
-use super::threads::map_chunks;
+use super::threads::{map_chunks, tabulate};
 use super::welding::Welding;
 use super::{Fill, SizeStep, area_of, box_around, corners_of, scattered};
 use crate::context::{Result, key};
@@ -101,46 +101,57 @@ impl TriangleClasses {
     pub(super) fn of(model: &Model, mesh: &Mesh, pixel: f32, library: &Library) -> Result<Self> {
         let _span = tracing::info_span!("classify").entered();
         let welding = Welding::of(model, mesh, library)?;
-        let triangles = || mesh.0.iter().flat_map(corners_of);
         let area_of_primitive = |geometry: &Geometry| {
             let corners = |indices: &[u32; 3]| indices.map(|index| geometry.positions[index as usize]);
             map_chunks(geometry.triangles(), |chunk| chunk.iter().map(corners).map(area_of).sum::<f32>())
         };
         let whole_area: f32 = mesh.0.iter().flat_map(area_of_primitive).sum();
-        let solid = Class { fill: Some(Fill::Solid), thin_width: None, opacity: 1.0, component: 0 };
-        let mut classes = Vec::with_capacity(model.triangles());
+        // Only a primitive that may have holes has a list.
+        let mut by_alpha: Vec<Vec<Class>> = vec![Vec::new(); mesh.0.len()];
         for (number, (primitive, geometry)) in (0..).zip(model.primitives.iter().zip(&mesh.0)) {
             if may_have_holes(primitive) {
                 let shader = Shader::new(&holes_of(&primitive.material), library)?;
                 let welded = welding.lod(mesh, geometry.triangles().iter().map(|&indices| (number, indices, false)));
-                classes.extend(fills_by_alpha(geometry, &welded.components(), &shader, pixel, whole_area));
+                by_alpha[number as usize] = fills_by_alpha(geometry, &welded.components(), &shader, pixel, whole_area);
                 shader.check()?;
-            } else {
-                classes.extend(std::iter::repeat_n(solid, geometry.triangles().len()));
             }
         }
+        let firsts = mesh.first_triangles();
+        let unmeasured = |triangle: usize| {
+            let primitive = firsts.partition_point(|&first| first <= triangle) - 1;
+            let solid = Class { fill: Some(Fill::Solid), thin_width: None, opacity: 1.0, component: 0 };
+            by_alpha[primitive].get(triangle - firsts[primitive]).copied().unwrap_or(solid)
+        };
 
         // Welding keeps the solid triangles apart from the others.
         let is_solid = |class: &Class| class.fill == Some(Fill::Solid);
-        let marked =
-            || numbered_triangles(mesh).zip(&classes).map(|((number, indices), it)| (number, indices, is_solid(it)));
-        let components = if classes.iter().all(is_solid) || !welding.do_marks_meet(marked()) {
+        let marked = || {
+            let triangles = numbered_triangles(mesh).enumerate();
+            triangles.map(|(triangle, (number, indices))| (number, indices, is_solid(&unmeasured(triangle))))
+        };
+        let is_all_solid = by_alpha.iter().flatten().all(is_solid);
+        let components = if is_all_solid || !welding.do_marks_meet(marked()) {
             solid_components(model, mesh, library)?
         } else {
             Arc::new(Components::of(&welding.lod(mesh, marked())))
         };
         let widths: Vec<f32> = components.all.iter().map(Shell::width).collect();
-        let mut are_thin = vec![false; components.all.len()];
-        for (class, &component) in classes.iter_mut().zip(&components.of_triangle) {
-            class.component = component;
+        let mut classes = tabulate(components.of_triangle.len(), |triangle| {
+            let class = unmeasured(triangle);
+            let component = components.of_triangle[triangle];
             let width = widths[component as usize];
-            class.thin_width = (is_solid(class) && is_thin(width, pixel)).then_some(width);
-            are_thin[component as usize] = class.thin_width.is_some();
-        }
-
+            Class { component, thin_width: (is_solid(&class) && is_thin(width, pixel)).then_some(width), ..class }
+        });
+        let mut are_thin = Vec::from_iter(widths.iter().map(|&width| is_thin(width, pixel)));
+        by_alpha.iter().zip(&firsts).for_each(|(own, &first)| {
+            classes[first..][..own.len()].iter().for_each(|it| are_thin[it.component as usize] &= is_solid(it));
+        });
         let has_thin = are_thin.contains(&true);
         let thin = components.all.iter().zip(are_thin).filter_map(|(component, is_thin)| is_thin.then_some(component));
-        let cut_out = classes.iter().zip(triangles()).filter(|(class, _)| class.fill == Some(Fill::CutOut));
+        let cut_out = classes
+            .iter()
+            .zip(mesh.0.iter().flat_map(corners_of))
+            .filter(|(class, _)| class.fill == Some(Fill::CutOut));
         let is_mostly_cut_out = || cut_out.map(|(_, corners)| area_of(corners)).sum::<f32>() > 0.5 * whole_area;
         if has_thin && (is_mostly_cut_out() || are_loose_leaves(thin, whole_area)) {
             // Twigs and modelled leaves go onto the cards with the rest of the crown.

@@ -274,6 +274,10 @@ impl Part {
     }
 
     pub(super) fn thin(&self) -> Lod {
+        let has_thin = |chunk: &[PartTriangle]| chunk.iter().any(|triangle| triangle.thin_width.is_some());
+        if !map_chunks(&self.triangles, has_thin).contains(&true) {
+            return Lod::default();
+        }
         self.welded(|triangle| triangle.thin_width.is_some()).compacted()
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use glam::{DAffine3, DMat4, Vec2, Vec3};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
+use wpd_base::parallel::join_passes;
 
 use super::compression::DracoMesh;
 use super::materials::{Materials, NamedMaterial};
@@ -102,12 +103,17 @@ impl<'a> Attributes<'a> {
         Ok(if width == N { grouped(values) } else { values.chunks_exact(width).map(padded).collect() })
     }
 
-    /// `None` for points and lines.
-    fn triangle_list(&self, vertex_count: usize) -> Result<Option<Vec<u32>>> {
-        let mode = self.json["mode"].as_u64().unwrap_or(4);
-        if mode < 4 {
-            return Ok(None);
-        }
+    fn mode(&self) -> u64 {
+        self.json["mode"].as_u64().unwrap_or(4)
+    }
+
+    /// The lower modes are points and lines.
+    fn has_triangles(&self) -> bool {
+        self.mode() >= 4
+    }
+
+    fn triangle_list(&self, vertex_count: usize) -> Result<Vec<u32>> {
+        let mode = self.mode();
         let list = match (&self.draco, as_index(&self.json["indices"])) {
             (Some(draco), _) => draco.indices(),
             (None, Some(index)) => self.source.indices(index)?,
@@ -124,7 +130,7 @@ impl<'a> Attributes<'a> {
             _ => return invalid(format!("a primitive has the unknown mode {mode}")),
         };
         triangles.retain(|[a, b, c]| a != b && b != c && c != a);
-        Ok(Some(triangles.into_flattened()))
+        Ok(triangles.into_flattened())
     }
 }
 
@@ -133,10 +139,23 @@ fn read_primitive(attributes: &Attributes, draw: &Draw, material: &Material) -> 
     if positions.is_empty() {
         return Ok(None);
     }
-    let Some(indices) = attributes.triangle_list(positions.len())? else {
+    if !attributes.has_triangles() {
         attributes.source.warn("its points and lines are left out; only triangles are drawn");
         return Ok(None);
-    };
+    }
+    let count = positions.len();
+    let (indices, vertices) = join_passes(
+        size_of_val(&positions[..]),
+        || attributes.triangle_list(count),
+        || read_vertices(positions, attributes, draw, material),
+    );
+    let indices = indices?;
+    let Primitive { geometry, material } = vertices?;
+    Ok((!indices.is_empty()).then(|| Primitive { geometry: geometry.subset(&indices), material }))
+}
+
+/// The result has no triangles yet.
+fn read_vertices(positions: Vec<Vec3>, attributes: &Attributes, draw: &Draw, material: &Material) -> Result<Primitive> {
     let count = Some(positions.len());
     let normals: Vec<Vec3> = bytemuck::cast_vec(attributes.read::<3>("NORMAL", count)?);
     let tangents = if normals.is_empty() { Vec::new() } else { attributes.read::<4>("TANGENT", count)? };
@@ -150,7 +169,7 @@ fn read_primitive(attributes: &Attributes, draw: &Draw, material: &Material) -> 
     let mut geometry = Geometry { positions, normals, tangents, uvs, colors, indices: Vec::new() };
     morph(&mut geometry, attributes, &draw.morph_weights)?;
     skin(&mut geometry, attributes, &draw.joints)?;
-    Ok((!indices.is_empty()).then(|| Primitive { geometry: geometry.subset(&indices), material }))
+    Ok(Primitive { geometry, material })
 }
 
 /// Renumbers the UV sets that the material uses to 0 and 1, and returns their numbers in the file.
