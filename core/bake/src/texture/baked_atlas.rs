@@ -21,6 +21,8 @@ use crate::shape::{BakedMesh, Fill, Lod, PlacedPart, SizeStep};
 
 /// Steps by which a skin's level charts give way beyond its others, where the atlas is full.
 const MAX_LEVEL_SHIFT: i32 = 3;
+/// Fewer are cut into charts sooner than a file is written.
+const MIN_STORED_CHARTS_TRIANGLES: usize = 400;
 
 /// One LOD to be baked, at the texel size that it would like. Lengths are in the LOD's units.
 pub(crate) struct PatchRequest<'a> {
@@ -106,7 +108,9 @@ pub(crate) fn baked_atlas(
 
 fn make(requests: &[PatchRequest], keys: &[Digest], options: &TextureOptions, context: &BakeContext) -> Result<Atlas> {
     let charts_key = |request: &PatchRequest| {
-        request.memo_key(key("charts", &(request.lod_key, request.charting, request.shelter.digest)))
+        let key = request.memo_key(key("charts", &(request.lod_key, request.charting, request.shelter.digest)));
+        let is_quick = !request.is_of_cell && request.lod.triangles.len() < MIN_STORED_CHARTS_TRIANGLES;
+        if is_quick { key.in_memory_only() } else { key }
     };
     let charts = context
         .memos(requests, charts_key, |request| Ok(charts::cut(request.lod, request.charting, request.shelter)))?;
