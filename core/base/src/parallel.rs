@@ -60,9 +60,9 @@ pub fn join_passes<A: Send, B: Send>(
     (first.into_result(), second.into_result())
 }
 
-/// Whether [`join_passes`] would take a second thread. Only work on a pool knows that it may.
+/// Whether [`join_passes`] would take a second thread. The size of the current pool says whether it may.
 pub(crate) fn is_worth_a_thread(bytes: usize) -> bool {
-    bytes >= MIN_SHARED_BYTES && rayon::current_thread_index().is_some() && rayon::current_num_threads() > 1
+    bytes >= MIN_SHARED_BYTES && rayon::current_num_threads() > 1
 }
 
 /// Makes `pool` the current one for the work.
@@ -152,6 +152,6 @@ mod tests {
         let takes_another = |bytes| matches!(join_passes(bytes, thread, thread), (first, second) if first != second);
         let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
         assert!(on_pool(&two_threads(), || takes_another(MIN_SHARED_BYTES) && !takes_another(MIN_SHARED_BYTES - 1)));
-        assert!(!on_pool(&one_thread, || takes_another(MIN_SHARED_BYTES)) && !takes_another(MIN_SHARED_BYTES));
+        assert!(!on_pool(&one_thread, || takes_another(MIN_SHARED_BYTES)));
     }
 }
