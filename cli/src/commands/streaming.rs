@@ -155,11 +155,9 @@ pub(crate) fn map(global: &Global, world: &World, map: MapArgs) -> Result<ExitCo
 
 /// It brings a font of its own, since a build machine may have none.
 fn rasterise(svg: &str) -> Result<Vec<u8>> {
-    let mut fonts = usvg::fontdb::Database::new();
-    fonts.load_font_data(dejavu::sans::regular().to_vec());
-    let font = usvg::FontdbResolver::new(move || fonts);
-    let resolvers = usvg::Resolvers { font: &font, ..usvg::Resolvers::default() };
-    let tree = usvg::Tree::from_str(svg, &usvg::Options::default(), &resolvers)?;
+    let mut options = usvg::Options::default();
+    options.fontdb_mut().load_font_data(dejavu::sans::regular().to_vec());
+    let tree = usvg::Tree::from_str(svg, &options)?;
     let size = tree.size().to_int_size();
     let mut pixmap = tiny_skia::Pixmap::new(size.width(), size.height()).context("the map is too large")?;
     resvg::render(&tree, tiny_skia::Transform::identity(), &mut pixmap.as_mut());
