@@ -6,6 +6,7 @@ mod breakdown;
 mod budget;
 mod cell;
 mod clearance;
+mod decal_fit;
 mod draws;
 mod handover;
 mod instancing;

@@ -5,42 +5,19 @@
 
 use std::collections::BTreeSet;
 
-use glam::{Affine3A, DAffine3, Vec3};
-use wpd_base::Bounds;
-use wpd_scene::Library;
+use glam::{DAffine3, Vec3};
 
 use super::cell::{PlacedCopy, Treatment};
-use super::clearance::clearance;
+use super::decal_fit::{DecalFit, Host};
 use super::neighbours::{Neighbours, grown, overlap};
 use crate::context::{BakeContext, Result};
 use crate::copies::{BakedCopy, scale_of};
 use crate::landscape::{LandscapeTile, OVERLAY_REACH_PIXELS, Relief};
 use crate::shape::{BoxTree, Fill, Part, PlacedPart, area_of, area_vector};
 
-/// Within this many pixels above a host, a surface needs no geometry.
-const FLUSH_PIXELS: f32 = 1.0;
 /// It is measured as `Profile::flatness` gives it.
 const MIN_FLATNESS: f32 = 0.55;
-/// This share of a copy's probes must lie on hosts and face as they do.
-const MIN_LYING_SHARE: f32 = 0.2;
 const COPIES_A_TASK: usize = 64;
-
-enum Host<'a> {
-    LandscapeTile(usize, &'a Relief),
-    /// It has its number unless it is a child's, the transform into the HLOD, and its box there.
-    Mesh(Option<usize>, Part, Affine3A, Bounds),
-}
-
-impl Host<'_> {
-    /// How far the point lies in front of the host, and the host's normal there. None beyond `reach`.
-    fn clearance(&self, point: Vec3, reach: f32) -> Option<(f32, Vec3)> {
-        match self {
-            Self::LandscapeTile(_, relief) => relief.clearance(point, reach).filter(|(height, _)| *height <= reach),
-            Self::Mesh(.., bounds) if !overlap(bounds, &Bounds::point(point.as_dvec3()), reach) => None,
-            Self::Mesh(_, part, transform, _) => clearance(part.tree(), transform, point, reach),
-        }
-    }
-}
 
 /// The hosts that one copy lies on.
 #[derive(Default)]
@@ -59,7 +36,7 @@ struct Search<'a> {
     baked_boxes: BoxTree,
     reliefs: &'a [Relief],
     pixel: f32,
-    library: &'a Library,
+    context: &'a BakeContext<'a>,
 }
 
 /// A road that crosses a cell is as long as the ground there, once both have been cut at the cell's borders.
@@ -69,7 +46,7 @@ fn is_larger(host: &PlacedCopy, guest: &PlacedCopy) -> bool {
 }
 
 impl Search<'_> {
-    fn hosts_near(&self, guest: &PlacedCopy) -> Result<Vec<Host<'_>>> {
+    fn hosts_near(&self, guest: &PlacedCopy) -> Vec<Host<'_>> {
         let reach = OVERLAY_REACH_PIXELS * self.pixel;
         let tiles = self.reliefs.iter().enumerate().filter(|(_, relief)| overlap(&relief.bounds, &guest.bounds, reach));
         let mut hosts: Vec<Host> = tiles.map(|(number, relief)| Host::LandscapeTile(number, relief)).collect();
@@ -81,60 +58,37 @@ impl Search<'_> {
             let rises_above = host.bounds.max.y > guest.bounds.max.y + f64::from(reach);
             let is_wall = guest.is_level && host.is_joined() && rises_above && !host.is_level;
             if let Some(part) = host.solid_part().filter(|_| may_host && !is_wall) {
-                let part = part.load(self.library)?;
-                hosts.push(Host::Mesh(Some(number), part, host.transform.as_affine3a(), host.bounds));
+                let placed = PlacedPart { part: part.clone(), transform: host.transform.as_affine3a() };
+                hosts.push(Host::Mesh(Some(number), placed));
             }
         }
         let baked = if guest.is_joined() { Vec::new() } else { self.baked_boxes.near(grown(&guest.bounds, reach)) };
         for BakedCopy { part, transform, .. } in baked.into_iter().map(|number| &self.baked[number]) {
             if part.fill == Fill::Solid {
-                let bounds = part.bounds.placed(transform);
-                hosts.push(Host::Mesh(None, part.load(self.library)?, transform.as_affine3a(), bounds));
+                let placed = PlacedPart { part: part.clone(), transform: transform.as_affine3a() };
+                hosts.push(Host::Mesh(None, placed));
             }
         }
-        Ok(hosts)
+        hosts
     }
 
     fn support(&self, guest: &PlacedCopy) -> Result<Option<Support>> {
-        let hosts = self.hosts_near(guest)?;
+        let hosts = self.hosts_near(guest);
         if hosts.is_empty() {
             return Ok(None);
         }
-        let profile = &guest.variant.profile;
-        let transform = guest.transform.as_affine3a();
-        let for_normals = guest.for_normals();
-        let reach = OVERLAY_REACH_PIXELS * self.pixel;
-        let is_flush = |point: Vec3| {
-            let point = transform.transform_point3(point);
-            hosts.iter().any(|host| host.clearance(point, reach).is_some_and(|it| it.0 <= FLUSH_PIXELS * self.pixel))
-        };
-        let mut support = Support::default();
-        let mut lying = 0;
-        // Every fourth probe comes first, and settles it for the many copies that only stand on a host.
-        let first = profile.probes.iter().step_by(4);
-        let others = profile.probes.iter().enumerate().filter(|(number, _)| number % 4 != 0).map(|(_, probe)| probe);
-        for (tried, (point, normal)) in first.chain(others).enumerate() {
-            if tried == profile.probes.len() / 4 && lying == 0 {
-                return Ok(None);
-            }
-            let normal = (for_normals * *normal).normalize_or_zero();
-            let lies_on = |host: &&Host| {
-                // A road may dip into a landscape, but what lies inside a mesh is not meant to be seen.
-                let depth = if matches!(host, Host::LandscapeTile(..)) { reach } else { 0.02 * reach };
-                let clearance = host.clearance(transform.transform_point3(*point), reach);
-                clearance.is_some_and(|(height, facing)| height >= -depth && facing.dot(normal) > 0.7)
-            };
-            let Some(host) = hosts.iter().find(lies_on) else { continue };
-            lying += 1;
+        let fit = DecalFit::of(guest, &hosts, self.pixel, self.context)?;
+        if fit.hosts.is_empty() {
+            return Ok(None);
+        }
+        let mut support = Support { is_flush: fit.is_flush, ..Support::default() };
+        for host in fit.hosts.iter().map(|&index| &hosts[index]) {
             match *host {
                 Host::Mesh(Some(number), ..) if self.placements[number].is_joined() => support.is_on_joined = true,
                 Host::Mesh(Some(number), ..) => _ = support.pieces.insert(number),
                 Host::Mesh(None, ..) => support.is_on_inherited = true,
                 Host::LandscapeTile(..) => {}
             }
-        }
-        if (lying as f32) < MIN_LYING_SHARE * profile.probes.len() as f32 {
-            return Ok(None);
         }
         // The probes may all miss a tile or a level host that only a corner of the copy reaches.
         for host in &hosts {
@@ -146,8 +100,6 @@ impl Search<'_> {
                 Host::Mesh(..) => {}
             }
         }
-        support.is_flush =
-            profile.extremes.iter().chain(profile.probes.iter().map(|(point, _)| point)).all(|&it| is_flush(it));
         Ok(Some(support))
     }
 }
@@ -167,8 +119,7 @@ pub(super) fn assign(
     let simplifies = mesh_hosts.is_some();
     let baked_boxes =
         BoxTree::new(&Vec::from_iter(baked.iter().map(|it| grown(&it.part.bounds.placed(&it.transform), 0.0))));
-    let library = context.library;
-    let search = Search { placements, mesh_hosts, baked, baked_boxes, reliefs: &reliefs, pixel, library };
+    let search = Search { placements, mesh_hosts, baked, baked_boxes, reliefs: &reliefs, pixel, context };
     // Anything under two pixels is left to the cap, since it would dirty its host for no visible gain.
     let is_sheet =
         |it: &PlacedCopy| it.size >= 2.0 * pixel && it.variant.profile.flatness(&it.for_normals()) >= MIN_FLATNESS;

@@ -215,6 +215,21 @@ fn signs_and_soft_stains_are_baked_into_a_piece_and_into_an_assembly() {
 }
 
 #[test]
+fn a_sign_is_baked_into_its_wall_only_while_that_lies_behind_it() {
+    let baker = TestBaker::new();
+    let sign = baker.source(&[card(1.2).with(red())], &[at(0.9, 0.9, 6.02)]);
+    // These keep the HLOD's origin, and so the sign's place in it, as it is.
+    let posts = baker.source(&[cuboid([0.0; 3], [1.0; 3]).with(grey())], &[at(-9.0, 0.0, -9.0), at(15.0, 0.0, 15.0)]);
+    for (depth, z, is_baked_in) in [(6.0, 0.0, true), (6.0, -0.15, false), (5.85, 0.0, false), (6.0, 0.0, true)] {
+        let wall = baker.source(&[cuboid([0.0; 3], [6.0, 6.0, depth]).with(grey())], &[at(0.0, 0.0, z)]);
+        let proxy = baker.bake(SIMPLIFY, &[wall, sign.clone(), posts.clone()]);
+        assert_near(proxy.front(1.2, 1.2).unwrap().base_color, [1.0, 0.0, 0.0], 0.03);
+        let meets_the_wall = proxy.look([1.2, 1.2, 6.03], Vec3::NEG_Z).unwrap().distance > 0.02;
+        assert_eq!(meets_the_wall, is_baked_in, "{depth} {z}");
+    }
+}
+
+#[test]
 fn a_wire_fence_finer_than_a_texel_keeps_its_coverage() {
     let baker = TestBaker::new();
     let wires = baker.texture(16, |x, y| [255, 255, 255, if x < 2 || y < 2 { 255 } else { 0 }]);
