@@ -139,6 +139,11 @@ impl World {
         self.edit(LANDMARK_FILE, |actor| actor["transform"]["translation"][0] = json!(x));
     }
 
+    pub(crate) fn give_landmark_a_new_mesh(&self, step: usize) {
+        let mesh = self.add_house(step);
+        self.edit(LANDMARK_FILE, |actor| actor["components"][0]["mesh"] = json!(mesh));
+    }
+
     /// Returns once the world is fresh.
     pub(crate) fn watch(&self, arguments: &[&str]) -> Daemon {
         let mut child = self.command(&[&["watch"], arguments].concat()).stdout(Stdio::piped()).spawn().unwrap();

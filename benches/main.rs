@@ -87,10 +87,7 @@ fn saves() {
     daemon.report_saves("a rescaled actor", 3, |step| {
         world.edit(LANDMARK_FILE, |actor| actor["transform"]["scale"] = json!(vec![[0.45, 0.22, 1.3][step]; 3]));
     });
-    daemon.report_saves("a mesh new to the world", 3, |step| {
-        let mesh = world.add_house(step);
-        world.edit(LANDMARK_FILE, |actor| actor["components"][0]["mesh"] = json!(mesh));
-    });
+    daemon.report_saves("a mesh new to the world", 3, |step| world.give_landmark_a_new_mesh(step));
     let textures =
         ["stone", "plaster", "asphalt"].map(|name| fs::read(world.path(&format!("Meshes/{name}.png"))).unwrap());
     daemon.report_saves("a texture that every cell uses", 3, |step| world.save("Meshes/shingles.png", &textures[step]));

@@ -73,8 +73,9 @@ fn compare_saves<const COUNT: usize>(worlds: &[World; COUNT]) {
         daemon
     });
     // Every level keeps the landmark as a piece, where a crowded one joins the lamp into its skin.
-    let saves: [fn(&World, usize); 3] = [World::lift_landmark, World::move_landmark_across_cells, move_lamp];
-    for (what, save) in ["a landmark", "a landmark across cells", "a lamp"].into_iter().zip(saves) {
+    let saves: [fn(&World, usize); 4] =
+        [World::lift_landmark, World::move_landmark_across_cells, move_lamp, World::give_landmark_a_new_mesh];
+    for (what, save) in ["a landmark", "a landmark across cells", "a lamp", "a new mesh"].into_iter().zip(saves) {
         let round = |step| std::array::from_fn(|it| daemons[it].latencies(|| save(&worlds[it], step)));
         let rounds: Vec<[[f64; 2]; COUNT]> = (0..21).map(round).collect();
         for (number, world) in worlds.iter().enumerate() {
