@@ -9,7 +9,7 @@ use wpd_base::{Blob, Digest};
 use crate::{Analysis, ClusterCounts, Measurement, StandIn};
 
 /// Raise it with any change to what a recipe bakes into. It is part of every recipe's and memo's key.
-pub const VERSION: u32 = 18;
+pub const VERSION: u32 = 19;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Recipe {

@@ -13,6 +13,9 @@ use crate::context::{BakeContext, Memo, Result, key};
 
 /// Each LOD has this share of the triangles of the one before.
 const LOD_RATIO: f32 = 0.7;
+/// A large LOD is slow to measure and to paint. So those lie farther apart, and more cells choose the same one.
+const LARGE_LOD_RATIO: f32 = 0.6;
+const MIN_LARGE_LOD_TRIANGLES: usize = 100;
 /// A collapse within the tolerance that keeps less of the area than this has deleted parts, and not only detail.
 const MIN_KEPT_AREA: f32 = 0.6;
 /// An LOD that gets more than this share of such a model wrong is never within the tolerance.
@@ -211,7 +214,8 @@ fn descend(finest: Lod, locked: &LockedVertices) -> Vec<Lod> {
     let mut locked = locked;
     let mut target = meshes[0].triangles.len();
     while target > 2 {
-        target = (target as f32 * LOD_RATIO) as usize;
+        let ratio = if target >= MIN_LARGE_LOD_TRIANGLES { LARGE_LOD_RATIO } else { LOD_RATIO };
+        target = (target as f32 * ratio) as usize;
         // Planes that are taken afresh from each LOD measure better than the source's (Lindstrom and Turk 1998).
         let coarser = collapse(&meshes[meshes.len() - 1], locked, target, f32::MAX);
         let count = coarser.triangles.len();
