@@ -17,7 +17,7 @@ impl Digest {
         if !is_worth_a_thread(bytes.len()) {
             return Self(*blake3::hash(bytes).as_bytes());
         }
-        let (left, right) = subtrees(bytes, 0);
+        let (left, right) = subtrees(bytes, 0, rayon::current_num_threads());
         Self(*merge_subtrees_root(&left, &right, Mode::Hash).as_bytes())
     }
 
@@ -41,12 +41,14 @@ impl Digest {
 }
 
 /// Hashes both branches of BLAKE3's tree at once. The crate's own way runs on rayon, where it could take a task that waits for it.
-fn subtrees(bytes: &[u8], offset: usize) -> (ChainingValue, ChainingValue) {
-    let subtree = |bytes: &[u8], offset: usize| {
-        if !is_worth_a_thread(bytes.len()) {
-            return blake3::Hasher::new().set_input_offset(offset as u64).update(bytes).finalize_non_root();
+fn subtrees(bytes: &[u8], offset: usize, threads: usize) -> (ChainingValue, ChainingValue) {
+    let subtree = |branch: &[u8], offset: usize| {
+        // The branches may differ much in size, so each gets its share of the threads.
+        let threads = (threads * branch.len() + bytes.len() / 4) / bytes.len();
+        if threads < 2 || !is_worth_a_thread(branch.len()) {
+            return blake3::Hasher::new().set_input_offset(offset as u64).update(branch).finalize_non_root();
         }
-        let (left, right) = subtrees(bytes, offset);
+        let (left, right) = subtrees(branch, offset, threads);
         merge_subtrees_non_root(&left, &right, Mode::Hash)
     };
     let (left, right) = bytes.split_at(left_subtree_len(bytes.len() as u64) as usize);
@@ -73,7 +75,7 @@ mod tests {
     #[test]
     fn threads_give_a_large_file_the_hash_that_one_does() {
         let bytes = Vec::from_iter((0..13u32 << 18).flat_map(u32::to_le_bytes));
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
         for length in [4 << 20, (4 << 20) + 1, (8 << 20) - 1, bytes.len()] {
             assert_eq!(
                 &pool.install(|| Digest::of_bytes(&bytes[..length])).0,

@@ -1,6 +1,6 @@
 //! Shares work among the threads of the current pool, through one copy of rayon's code.
 //!
-//! Each direct call of rayon compiles its scheduler again, which adds about a quarter of a second to a first build.
+//! Each direct call of rayon compiles its scheduler again, which lengthens a first build.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
