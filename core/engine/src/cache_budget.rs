@@ -55,3 +55,24 @@ impl CacheBudget {
         self.size.is_some_and(|size| size.bytes > self.cap.max(size.needed + size.needed / 8))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use wpd_base::{BlobKind, Store};
+
+    use super::*;
+
+    #[test]
+    fn a_new_cache_needs_no_walk_unless_it_stored_files_that_it_never_counted() {
+        let folder = tempfile::tempdir().unwrap();
+        let index = Index::open(folder.path()).unwrap();
+        let files = FileStore::open(folder.path()).unwrap();
+        let open = || CacheBudget::open(&index, &files, 4).unwrap();
+        let mut budget = open();
+        assert!(!budget.is_unknown() && !budget.is_exceeded());
+        files.write(BlobKind::Glb, b"five!").unwrap();
+        assert!(open().is_unknown());
+        budget.count_growth(files.bytes_written(), &index).unwrap();
+        assert!(budget.is_exceeded() && open().is_exceeded());
+    }
+}
