@@ -102,6 +102,7 @@ pub(super) fn groups(placements: &[PlacedCopy], plan: &ProxyPlan, context: &Bake
             upright: key.upright,
             seams: seams.get(&numbers[0]).cloned(),
             culls_hidden: plan.culls_hidden(),
+            is_capped: plan.reduction.is_some_and(|reduction| reduction.max_triangles.is_some()),
             tolerance: plan.reduction.map_or(0.0, |reduction| reduction.error_pixels * pixel),
             voxel: voxel_size.map(|metres| SizeStep::nearest(metres / plan.pixel * pixel)),
         }

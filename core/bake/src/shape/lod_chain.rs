@@ -13,7 +13,7 @@ use crate::context::{BakeContext, Memo, Result, key};
 
 /// Each LOD has this share of the triangles of the one before.
 const LOD_RATIO: f32 = 0.7;
-/// A large LOD is slow to measure and to paint. So those lie farther apart, and more cells choose the same one.
+/// A large LOD is slow to measure and to paint. So under a cap those lie farther apart, and more cells choose the same one.
 const LARGE_LOD_RATIO: f32 = 0.6;
 const MIN_LARGE_LOD_TRIANGLES: usize = 100;
 /// A collapse within the tolerance that keeps less of the area than this has deleted parts, and not only detail.
@@ -43,6 +43,8 @@ pub(crate) struct Piece {
     pub(crate) upright: bool,
     /// Whether triangles that show from no side may be dropped.
     pub(crate) culls_hidden: bool,
+    /// Without a cap, a copy draws the first LOD within its error, and wide steps between LODs would add to its triangles.
+    pub(crate) is_capped: bool,
     /// The error of the finest LOD.
     pub(crate) tolerance: f32,
     pub(crate) voxel: Option<SizeStep>,
@@ -79,8 +81,13 @@ impl LodChain {
 
 impl Piece {
     pub(crate) fn key(&self) -> Digest {
-        let detail =
-            (self.method != Method::Exact).then_some((self.upright, self.culls_hidden, self.tolerance, self.voxel));
+        let detail = (self.method != Method::Exact).then_some((
+            self.upright,
+            self.culls_hidden,
+            self.is_capped,
+            self.tolerance,
+            self.voxel,
+        ));
         let own = key("LOD chain", &(self.part.shape_key, self.method, detail));
         self.seams.as_ref().map_or(own, |seams| Digest::of(&(own, seams.key)))
     }
@@ -123,7 +130,7 @@ impl Piece {
         // Leaves hide each other less than their triangles do, so none may be dropped as unseen.
         let keeps_unseen = !(is_solid && self.culls_hidden);
         let (viewer, finest_as_seen) = Viewer::new(&finest, pixel, self.upright, keeps_unseen);
-        let mut meshes = if is_eroded && !is_solid { vec![finest] } else { descend(finest, &locked) };
+        let mut meshes = if is_eroded && !is_solid { vec![finest] } else { descend(finest, &locked, self.is_capped) };
         let wants_skin = self.method == Method::Heap || (self.method == Method::Voxels && locked.is_empty());
         if is_solid && (is_eroded || wants_skin) {
             meshes.extend(self.skins(&meshes[0], &mut warnings));
@@ -203,18 +210,22 @@ impl Piece {
         if skin.is_empty() {
             return Vec::new();
         }
-        descend(collapse(&skin, &LockedVertices::default(), mesh.triangles.len(), f32::MAX), &LockedVertices::default())
+        descend(
+            collapse(&skin, &LockedVertices::default(), mesh.triangles.len(), f32::MAX),
+            &LockedVertices::default(),
+            self.is_capped,
+        )
     }
 }
 
 /// `finest`, then ever coarser meshes. Locked borders are let go only when nothing else can.
-fn descend(finest: Lod, locked: &LockedVertices) -> Vec<Lod> {
+fn descend(finest: Lod, locked: &LockedVertices, is_capped: bool) -> Vec<Lod> {
     let mut meshes = vec![finest];
     let unlocked = LockedVertices::default();
     let mut locked = locked;
     let mut target = meshes[0].triangles.len();
     while target > 2 {
-        let ratio = if target >= MIN_LARGE_LOD_TRIANGLES { LARGE_LOD_RATIO } else { LOD_RATIO };
+        let ratio = if is_capped && target >= MIN_LARGE_LOD_TRIANGLES { LARGE_LOD_RATIO } else { LOD_RATIO };
         target = (target as f32 * ratio) as usize;
         // Planes that are taken afresh from each LOD measure better than the source's (Lindstrom and Turk 1998).
         let coarser = collapse(&meshes[meshes.len() - 1], locked, target, f32::MAX);

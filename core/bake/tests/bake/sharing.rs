@@ -61,11 +61,11 @@ fn in_a_cell_of_unique_meshes_an_edit_costs_one_meshs_steps() {
         baker.bake(SIMPLIFY, &rocks);
         store.memos.swap(0, Ordering::Relaxed)
     };
-    // Each mesh stores a profile, a hull, an LOD chain, charts and a patch. The others are bricks of voxels.
-    let bricks = steps_after(rock(1.0, 0.5, 0.0)) - 12 * 5;
+    // Each mesh stores a profile, a hull, an LOD chain and a patch, and is too small to store its charts. The others are bricks of voxels.
+    let bricks = steps_after(rock(1.0, 0.5, 0.0)) - 12 * 4;
     let moved = steps_after(rock(1.0, 0.5, 0.1));
     assert!(0 < moved && moved < bricks, "{moved} of {bricks}");
-    assert_eq!(steps_after(rock(0.9, 0.5, 0.1)), 5 + moved, "reshaped");
+    assert_eq!(steps_after(rock(0.9, 0.5, 0.1)), 4 + moved, "reshaped");
     assert_eq!(steps_after(rock(0.9, 0.1, 0.1)), 1, "recoloured");
 }
 
